@@ -1,0 +1,56 @@
+// Package tool holds the built-in agent's tools. A call is first prepared,
+// which changes nothing and says what the call would do; only the gate runs it.
+package tool
+
+import (
+	"context"
+
+	"reeve/internal/guard/rules"
+	"reeve/internal/platform/model"
+)
+
+// A Call is a tool call whose arguments are sound, ready for the gate.
+type Call struct {
+	Action rules.Action
+	// Summary is the call's subject in a few words: a path, a pattern, a command.
+	Summary string
+	// Replaces is the content that the call will overwrite and that the ledger
+	// holds nowhere else. It is saved before the call runs.
+	Replaces []byte
+	// Run carries out exactly Action, or nothing. It returns soon after ctx ends.
+	Run func(ctx context.Context) Result
+}
+
+// A Result is what came of a call.
+type Result struct {
+	// Text is for the model: bounded, valid UTF-8, free of terminal escapes.
+	Text    string
+	IsError bool
+	Images  []model.Image
+	// Brief is for a person, in a few words: "42 lines", "exit 1", "+3 -1".
+	Brief string
+	// Full is a command's output, up to a cap, when Text holds only part of it.
+	Full []byte
+	// State is what the tools must remember of this call.
+	State State
+}
+
+// State is a change to what the tools remember. It is stored with the result,
+// and handed back to Set.Restore when a session is taken up again.
+type State struct {
+	// Seen maps a file's real path to the hash of the content that the agent
+	// last read or wrote.
+	Seen map[string]string `json:"seen,omitempty"`
+	// Dir is the folder in which the next command starts, if it has changed.
+	Dir string `json:"dir,omitempty"`
+	// Todos is the whole list, if the call set it.
+	Todos *[]Todo `json:"todos,omitempty"`
+	// Job is the number of the background job that the call started, if any.
+	Job int `json:"job,omitempty"`
+}
+
+// A Todo is one item of the agent's own list of work.
+type Todo struct {
+	Content string `json:"content"`
+	Status  string `json:"status"` // pending, in_progress, completed or cancelled
+}

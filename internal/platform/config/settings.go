@@ -1,0 +1,75 @@
+// Package config reads Reeve's settings: the user's, then the repository's,
+// then the environment. A mistake is an error that names its file and line;
+// nothing is ever dropped in silence.
+package config
+
+import "time"
+
+// Settings is the merged result of every layer.
+type Settings struct {
+	Model          string              `yaml:"model"`
+	FallbackModels []string            `yaml:"fallback_models"`
+	Providers      map[string]Provider `yaml:"providers"`
+	Permissions    Permissions         `yaml:"permissions"`
+	Verify         []string            `yaml:"verify"`
+	VerifyTimeout  time.Duration       `yaml:"verify_timeout"`
+	Attempts       int                 `yaml:"attempts"`
+	Caps           Caps                `yaml:"caps"`
+	Worktree       Worktree            `yaml:"worktree"`
+}
+
+// A Provider is a place where models are served.
+type Provider struct {
+	// API is the wire format: anthropic, openai, compat, google or ollama. It
+	// defaults to the provider's name if that is one of these, else to compat.
+	API       string `yaml:"api"`
+	BaseURL   string `yaml:"base_url"`
+	APIKeyEnv string `yaml:"api_key_env"`
+	Tuning    `yaml:",inline"`
+	// Models overrides Tuning for single models, by their id.
+	Models map[string]Tuning `yaml:"models"`
+}
+
+// Tuning holds what can be set for a provider or for one of its models. A zero
+// or nil value is unset.
+type Tuning struct {
+	ContextWindow   int               `yaml:"context_window"`
+	MaxOutputTokens int               `yaml:"max_output_tokens"`
+	Price           *Price            `yaml:"price"`
+	Thinking        string            `yaml:"thinking"` // off, minimal, low, medium, high or max
+	Temperature     *float64          `yaml:"temperature"`
+	TopP            *float64          `yaml:"top_p"`
+	TopK            *int              `yaml:"top_k"`
+	Images          *bool             `yaml:"images"`
+	Headers         map[string]string `yaml:"headers"`
+	Retries         *int              `yaml:"retries"`
+	StallTimeout    time.Duration     `yaml:"stall_timeout"`
+}
+
+// A Price is in US dollars for a million tokens. Cache prices default to Input.
+type Price struct {
+	Input      float64  `yaml:"input"`
+	Output     float64  `yaml:"output"`
+	CacheRead  *float64 `yaml:"cache_read"`
+	CacheWrite *float64 `yaml:"cache_write"`
+}
+
+// Permissions says what agents may do without asking.
+type Permissions struct {
+	Mode string `yaml:"mode"`
+}
+
+// Caps bound one run. Zero is no bound.
+type Caps struct {
+	MaxTurns int           `yaml:"max_turns"`
+	MaxCost  float64       `yaml:"max_cost"`
+	Timeout  time.Duration `yaml:"timeout"`
+}
+
+// Worktree says how a private checkout is made ready.
+type Worktree struct {
+	// Copy lists files, folders or globs, relative to the repository's root.
+	Copy         []string      `yaml:"copy"`
+	Setup        string        `yaml:"setup"`
+	SetupTimeout time.Duration `yaml:"setup_timeout"`
+}

@@ -1,0 +1,52 @@
+// Package hint lets an error say what to do about it, and whether the person's
+// own input caused it. Surfaces print the advice once, under the error.
+package hint
+
+import (
+	"errors"
+	"fmt"
+)
+
+type advised struct {
+	error
+	advice string
+}
+
+func (a advised) Unwrap() error { return a.error }
+
+type invalid struct{ error }
+
+func (i invalid) Unwrap() error { return i.error }
+
+// With attaches advice to err: one or a few whole sentences.
+func With(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return advised{err, fmt.Sprintf(format, args...)}
+}
+
+// Of returns the outermost advice attached to err, or "".
+func Of(err error) string {
+	a, _ := errors.AsType[advised](err)
+	return a.advice
+}
+
+// Invalid marks err as bad usage or bad settings, found before any work began.
+func Invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return invalid{err}
+}
+
+// Invalidf is Invalid over fmt.Errorf.
+func Invalidf(format string, args ...any) error {
+	return invalid{fmt.Errorf(format, args...)}
+}
+
+// IsInvalid reports whether err was marked by Invalid.
+func IsInvalid(err error) bool {
+	_, ok := errors.AsType[invalid](err)
+	return ok
+}

@@ -1,0 +1,82 @@
+package model
+
+import (
+	"context"
+	"errors"
+)
+
+// ErrContextTooLong is matched, with errors.Is, by every provider's way of
+// saying that a request does not fit the model's window.
+var ErrContextTooLong = errors.New("the conversation does not fit the model's context window")
+
+// A Request is everything that a model sees. Messages need not be well formed
+// (neighbours of one role, calls without results): the client repairs them.
+type Request struct {
+	System   string
+	Tools    []Tool
+	Messages []Message
+	// CacheKey is the same for all requests of one conversation.
+	CacheKey string
+}
+
+// Stop says why a model stopped, judged by what it wrote.
+type Stop string
+
+// The reasons to stop.
+const (
+	StopEnd     Stop = "end"
+	StopCalls   Stop = "tool_calls"
+	StopLength  Stop = "length"
+	StopRefusal Stop = "refusal"
+)
+
+// A Response is a finished assistant message, with the receipt of the attempt
+// that produced it.
+type Response struct {
+	Message Message
+	Stop    Stop
+	Receipt Receipt
+}
+
+// Usage counts tokens. InputTokens includes those read from or written to a
+// cache, and OutputTokens includes thinking.
+type Usage struct {
+	InputTokens      int `json:"input_tokens"`
+	OutputTokens     int `json:"output_tokens"`
+	CachedTokens     int `json:"cached_tokens"`
+	CacheWriteTokens int `json:"cache_write_tokens,omitempty"`
+	// Estimated is set when the provider did not report the counts.
+	Estimated bool `json:"estimated,omitempty"`
+}
+
+// A Receipt accounts for one attempt at one call, whether or not it worked.
+type Receipt struct {
+	Model   string `json:"model"`
+	Attempt int    `json:"attempt"`
+	Usage
+	// CostUSD is nil when the model's price is unknown.
+	CostUSD    *float64 `json:"cost_usd"`
+	DurationMS int64    `json:"duration_ms"`
+	Error      string   `json:"error,omitempty"`
+	// RetryInMS is the wait before the next attempt, if there is to be one.
+	RetryInMS int64 `json:"retry_in_ms,omitempty"`
+}
+
+// A Delta is a piece of an answer that is still being written.
+type Delta struct {
+	Kind PartKind // TextPart or ThinkingPart
+	Text string
+}
+
+// An Observer follows a call through its retries and fallbacks.
+type Observer interface {
+	// Attempting is called before each attempt, with the receipt that the
+	// attempt earns if it is sent and nothing comes back: estimated input, no
+	// output. An error ends the call, and is returned as it is.
+	Attempting(ctx context.Context, estimate Receipt) error
+	// Streamed passes on the answer as it arrives.
+	Streamed(Delta)
+	// Failed reports an attempt that gave no answer, a cancelled one too; what
+	// it streamed is void. An error ends the call.
+	Failed(ctx context.Context, r Receipt) error
+}
