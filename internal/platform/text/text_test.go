@@ -1,0 +1,75 @@
+package text
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+func TestCleanDropsWhatATerminalWouldObey(t *testing.T) {
+	for in, want := range map[string]string{
+		"plain\ttext\n":                    "plain\ttext\n",
+		"\x1b[1;31mred\x1b[0m":             "red",
+		"a\x1b]0;title\ab":                 "ab",
+		"a\x1b]52;c;aGk=\x1b\\b":           "ab",
+		"a\x1b]never closed\nnext":         "a\nnext",
+		"a\x1b(Bb\x1bcc":                   "abc",
+		"one\r\ntwo\rthree":                "one\ntwo\nthree",
+		"bad \xff byte, \x00\u009b31m C1.": "bad \ufffd byte, 31m C1.",
+	} {
+		if got := Clean(in); got != want {
+			t.Errorf("Clean(%q) = %q, want %q", in, got, want)
+		}
+	}
+}
+
+func TestRevealHidesNothing(t *testing.T) {
+	got := Reveal("rm -rf x\r\x1b[2Kls \u202e\xff é")
+	if want := `rm -rf x\x0d\x1b[2Kls \u202e\xff é`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestDecodeReadsFilesAsPeopleSaveThem(t *testing.T) {
+	for name, data := range map[string]string{
+		"clean":           "aé\nb",
+		"BOM and CRLF":    "\xef\xbb\xbfaé\r\nb",
+		"CR":              "aé\rb",
+		"Latin-1":         "a\xe9\nb",
+		"UTF-16LE":        "\xff\xfea\x00\xe9\x00\r\x00\n\x00b\x00",
+		"UTF-16BE":        "\xfe\xff\x00a\x00\xe9\x00\n\x00b",
+		"UTF-16LE no BOM": "a\x00\xe9\x00\n\x00b\x00",
+	} {
+		if got := Decode([]byte(data)); got != "aé\nb" {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestNearestSuggestsOnlyWhatIsClose(t *testing.T) {
+	choices := []string{"permissions", "providers", "model"}
+	for word, want := range map[string]string{"permisions": "permissions", "MODLE": "model", "banana": ""} {
+		if got := Nearest(word, choices); got != want {
+			t.Errorf("Nearest(%q) = %q, want %q", word, got, want)
+		}
+	}
+}
+
+func FuzzCleanAndClip(f *testing.F) {
+	f.Add("\x1b[31mé\r\x1b]0;x\a\xff", 5)
+	f.Fuzz(func(t *testing.T, s string, n int) {
+		n = n&63 + 1
+		clean := Clean(s)
+		for _, got := range []string{clean, Reveal(s), Head(clean, n), Tail(clean, n), Ends(clean, n), Shorten(clean, n)} {
+			if !utf8.ValidString(got) || strings.ContainsAny(got, "\x1b\r\x00\u009b") {
+				t.Errorf("%q is not safe", got)
+			}
+		}
+		if got := Shorten(clean, n); utf8.RuneCountInString(got) > n {
+			t.Errorf("Shorten(%q, %d) = %q", clean, n, got)
+		}
+		if got := Decode([]byte(s)); !utf8.ValidString(got) || strings.Contains(got, "\r") {
+			t.Errorf("Decode(%q) = %q", s, got)
+		}
+	})
+}
