@@ -1,0 +1,122 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sort"
+	"strings"
+	"syscall"
+
+	"go.yaml.in/yaml/v3"
+
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
+)
+
+const maxFileSize = 256 << 10
+
+// readLayer reads the settings file in dir, which messages call shownDir.
+func readLayer(scope Scope, dir, shownDir string) (Layer, error) {
+	name := "config.yaml"
+	if exists(filepath.Join(dir, "config.yml")) {
+		if exists(filepath.Join(dir, name)) {
+			return Layer{}, hint.With(hint.Invalidf("%s holds both config.yaml and config.yml", shownDir),
+				"Move the settings into config.yaml, and delete config.yml.")
+		}
+		name = "config.yml"
+	}
+	layer := Layer{Scope: scope, File: filepath.Join(shownDir, name)}
+	if !exists(filepath.Join(dir, name)) {
+		return layer, nil
+	}
+	data, err := readFile(filepath.Join(dir, name))
+	if err != nil {
+		return Layer{}, hint.Invalidf("%s: %w", layer.File, err)
+	}
+	return layer.parse(data)
+}
+
+// exists counts a broken link or a locked folder as there, so that reading it
+// fails aloud.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrPermission) {
+		return filepath.Ext(path) == ".yaml"
+	}
+	return err == nil
+}
+
+func readFile(path string) ([]byte, error) {
+	// Without O_NONBLOCK, opening a FIFO waits for a writer.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, fmt.Errorf("can't be read: %w", errors.Unwrap(err))
+	}
+	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.New("is not a regular file")
+	}
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("is larger than the limit of %d KiB", maxFileSize>>10)
+	}
+	return data, err
+}
+
+// parse returns the layer, filled from the bytes of its file.
+func (l Layer) parse(data []byte) (Layer, error) {
+	source := text.Decode(data)
+	lines := strings.SplitAfter(source, "\n")
+	documents, err := parseYAML(source)
+	switch {
+	case err != nil:
+		return Layer{}, l.syntaxError(lines, err)
+	case len(documents) > 1:
+		return Layer{}, l.mistake(documents[1].Line, hint.With(errors.New("a second YAML document starts here"),
+			`Remove the "---" line, and give each key once.`))
+	case len(documents) == 0:
+		return l, nil
+	}
+	return decode(l, documents[0].Content[0], lines)
+}
+
+// parseYAML returns the first two documents that are not empty.
+func parseYAML(source string) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	stream := yaml.NewDecoder(strings.NewReader(source))
+	for len(documents) < 2 {
+		document := new(yaml.Node)
+		if err := stream.Decode(document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if len(document.Content) > 0 && !isNull(document.Content[0]) {
+			documents = append(documents, document)
+		}
+	}
+	return documents, nil
+}
+
+// syntaxError finds the line to blame. The parser gives none for some faults,
+// and for others the start of the enclosing section, so this looks for the
+// shortest head of the file that fails in the same way.
+func (l Layer) syntaxError(lines []string, cause error) error {
+	i := sort.Search(len(lines)-1, func(i int) bool {
+		_, err := parseYAML(strings.Join(lines[:i+1], ""))
+		return err != nil && err.Error() == cause.Error()
+	})
+	if indent := lines[i][:len(lines[i])-len(strings.TrimLeft(lines[i], " \t"))]; strings.Contains(indent, "\t") {
+		return l.mistake(i+1, hint.With(errors.New("the line is indented with a tab"), "YAML is indented with spaces."))
+	}
+	problem := strings.TrimPrefix(cause.Error(), "yaml: ")
+	if strings.HasPrefix(problem, "line ") {
+		_, problem, _ = strings.Cut(problem, ": ")
+	}
+	return l.mistake(i+1, hint.With(fmt.Errorf("not valid YAML: %s", text.Shorten(problem, 100)),
+		`Check the indentation, and put quotes around a value that holds ": " or starts with a symbol.`))
+}

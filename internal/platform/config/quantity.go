@@ -1,0 +1,86 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"reeve/internal/platform/hint"
+)
+
+// setQuantity stores the duration, number or boolean that s spells.
+func setQuantity(dst reflect.Value, s, key string) error {
+	switch dst.Interface().(type) {
+	case time.Duration:
+		d, err := ParseDuration(s)
+		if err == nil && d == 0 && (key == "verify_timeout" || key == "setup_timeout") {
+			return refuse("must be more than 0", "Give a time such as 30m.")
+		}
+		dst.SetInt(int64(d))
+		return err
+	case bool:
+		b, err := parseBool(s)
+		dst.SetBool(b)
+		return err
+	case int:
+		n, err := parseNumber(s, key)
+		if err == nil && n != math.Trunc(n) {
+			return fmt.Errorf("%s is not a whole number", quote(s))
+		}
+		dst.SetInt(int64(n))
+		return err
+	default:
+		n, err := parseNumber(s, key)
+		dst.SetFloat(n)
+		return err
+	}
+}
+
+// ParseDuration reads a time such as 90s, 30m or 1h30m. A bare number is seconds.
+func ParseDuration(s string) (time.Duration, error) {
+	spelled := strings.ToLower(strings.TrimSpace(s))
+	if strings.Trim(spelled, "0123456789.") == "" {
+		spelled += "s"
+	}
+	d, err := time.ParseDuration(spelled)
+	if err != nil || d < 0 {
+		return 0, hint.With(hint.Invalidf("%s is not a length of time", quote(s)), "Write it as 90s, 30m or 1h30m.")
+	}
+	return d, nil
+}
+
+func parseNumber(s, key string) (float64, error) {
+	n, err := strconv.ParseFloat(s, 64)
+	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
+		return 0, hint.With(fmt.Errorf("%s is not a number", quote(s)), "Write it as 32768 or 0.5, with no unit or comma.")
+	}
+	least, most := 0.0, float64(math.MaxInt32)
+	switch key {
+	case "attempts":
+		least = 1
+	case "top_p":
+		most = 1
+	case "temperature":
+		most = 2
+	}
+	switch {
+	case n < least:
+		return 0, fmt.Errorf("must be at least %.0f, not %s", least, quote(s))
+	case n > most:
+		return 0, fmt.Errorf("must be at most %.0f, not %s", most, quote(s))
+	}
+	return n, nil
+}
+
+func parseBool(s string) (bool, error) {
+	switch strings.ToLower(s) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%s is neither true nor false", quote(s))
+}

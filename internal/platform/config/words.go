@@ -1,0 +1,165 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
+)
+
+const (
+	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	digits  = "0123456789"
+)
+
+// A parser checks a string, and returns it in its usual spelling. One for a
+// value that may hold a secret never repeats it in an error.
+type parser func(string) (string, error)
+
+func setString(dst reflect.Value, s string, parse parser) error {
+	s, err := parse(s)
+	dst.SetString(s)
+	return err
+}
+
+// parser returns the parser for a key's value, or for each of its items.
+func (l Layer) parser(key string) parser {
+	switch key {
+	case "model", "fallback_models":
+		if l.Scope == Repository {
+			return parseRepositoryModel
+		}
+		return ParseModel
+	case "mode":
+		return ParseMode
+	case "api":
+		return oneOf("api", "anthropic", "openai", "compat", "google", "ollama")
+	case "thinking":
+		return oneOf("thinking level", "off", "minimal", "low", "medium", "high", "max")
+	case "base_url":
+		return parseBaseURL
+	case "api_key_env":
+		return parseVariable
+	case "copy":
+		return parseCopied
+	case "verify":
+		return parseCheck
+	default:
+		return func(s string) (string, error) { return s, nil }
+	}
+}
+
+// naming returns how the names in a section are spelled, and how they are
+// folded to find duplicates.
+func naming(section string) (spell parser, fold func(string) string) {
+	switch section {
+	case "providers":
+		return parseProvider, strings.ToLower
+	case "headers":
+		return parseHeaderName, strings.ToLower
+	default:
+		return parseModelID, strings.TrimSpace
+	}
+}
+
+// Modes returns the permission modes, from the strictest to the loosest.
+func Modes() []string { return []string{"plan", "ask", "edits", "sandboxed", "auto", "full"} }
+
+// ParseMode returns the mode that s names, in any letter case.
+func ParseMode(s string) (string, error) { return oneOf("mode", Modes()...)(s) }
+
+// ParseModel checks a PROVIDER/MODEL name, and puts the provider in lower case.
+func ParseModel(s string) (string, error) {
+	provider, id, _ := strings.Cut(s, "/")
+	provider, providerErr := parseProvider(provider)
+	id, idErr := parseModelID(id)
+	if providerErr != nil || idErr != nil {
+		return "", hint.With(hint.Invalidf("%s is not PROVIDER/MODEL", quote(s)),
+			"Put the provider first, as in compat/qwen3-coder: anthropic, openai, google, ollama, compat or one of your own.")
+	}
+	return provider + "/" + id, nil
+}
+
+func oneOf(noun string, choices ...string) parser {
+	return func(s string) (string, error) {
+		if word := strings.ToLower(s); slices.Contains(choices, word) {
+			return word, nil
+		}
+		err := hint.Invalidf("unknown %s %s", noun, quote(s))
+		if near := text.Nearest(s, choices); near != "" {
+			return "", hint.With(err, "Did you mean %q?", near)
+		}
+		return "", hint.With(err, "Use one of %s.", strings.Join(choices, ", "))
+	}
+}
+
+func parseProvider(s string) (string, error) {
+	if !madeOf(s, letters+digits+"-_.") {
+		return "", errors.New(`a provider's name is made of letters, digits, "-", "_" and "."`)
+	}
+	return strings.ToLower(s), nil
+}
+
+func parseModelID(s string) (string, error) {
+	if s = strings.TrimSpace(s); s == "" || strings.ContainsFunc(s, unicode.IsControl) {
+		return "", fmt.Errorf("%s is not a model's id", quote(s))
+	}
+	return s, nil
+}
+
+func parseHeaderName(s string) (string, error) {
+	if !madeOf(s, letters+digits+"!#$%&'*+-.^_`|~") {
+		return "", refuse("this is not a header's name", `Write each header as "Name: value".`)
+	}
+	return s, nil
+}
+
+func parseHeaderValue(s string) (string, error) {
+	if strings.ContainsFunc(s, unicode.IsControl) {
+		return "", errors.New("a header's value must be one line of text")
+	}
+	return s, nil
+}
+
+func parseBaseURL(s string) (string, error) {
+	if u, err := url.Parse(s); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return "", refuse("this is not an HTTP address", "Write it in full, starting with http:// or https://.")
+	}
+	return s, nil
+}
+
+func parseVariable(s string) (string, error) {
+	if !madeOf(s, letters+digits+"_") || madeOf(s[:1], digits) {
+		return "", refuse("this is not the name of an environment variable",
+			`Give the name alone, such as MY_KEY: no "$", and never the key itself.`)
+	}
+	return s, nil
+}
+
+func parseCopied(s string) (string, error) {
+	if !filepath.IsLocal(s) || strings.HasPrefix(s, "~/") {
+		return "", hint.With(fmt.Errorf("%s is not inside the repository", quote(s)), "Give a path from the repository's root.")
+	}
+	if !doublestar.ValidatePattern(s) {
+		return "", fmt.Errorf("%s is not a valid glob", quote(s))
+	}
+	return s, nil
+}
+
+func parseCheck(s string) (string, error) {
+	if s == "" {
+		return "", refuse("an empty command would always pass", "Give a command, or remove it.")
+	}
+	return s, nil
+}
+
+func madeOf(s, alphabet string) bool { return s != "" && strings.Trim(s, alphabet) == "" }
