@@ -1,0 +1,166 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// A link is Reeve's hold on one supervisor.
+type link struct {
+	supervisor *exec.Cmd
+	wire       *wire
+	mark       mark
+	workers    sync.WaitGroup
+	// gone is closed once the supervisor and all its commands are.
+	gone     chan struct{}
+	leftover error // why some of them are not; set before gone closes
+
+	mu      sync.Mutex
+	fate    error // ErrClosed or ErrLost, once no more commands are taken
+	lastID  int
+	waiting map[expectation]chan message
+}
+
+// An expectation names a reply that someone waits for.
+type expectation struct {
+	verb verb
+	id   int
+}
+
+// launch starts a supervisor, in its own session so that Ctrl-C and the end of
+// Reeve's process group leave it alive to clean up.
+func launch(spec Spec) (*link, error) {
+	self, err := executable()
+	if err != nil {
+		return nil, fmt.Errorf("finding Reeve's own program: %w", err)
+	}
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, fmt.Errorf("making a socket for the command supervisor: %w", err)
+	}
+	defer closeAll(theirs)
+	l := &link{mark: ownerMark(spec.Owner).newSupervisor(), gone: make(chan struct{}), waiting: map[expectation]chan message{}}
+	if l.wire, err = newWire(ours); err != nil {
+		return nil, fmt.Errorf("making a socket for the command supervisor: %w", err)
+	}
+	l.supervisor = &exec.Cmd{
+		Path:        self,
+		Args:        []string{"reeve", superviseFlag, string(l.mark)},
+		Env:         l.mark.on(append(without(spec.Env, "FORCE_COLOR", "CLICOLOR_FORCE"), unattended()...)),
+		Dir:         "/",
+		ExtraFiles:  []*os.File{theirs},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := l.supervisor.Start(); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the command supervisor: %w", err), l.wire.conn.Close())
+	}
+	l.workers.Go(l.listen)
+	return l, nil
+}
+
+// listen hands out replies until the supervisor goes, and then does its last
+// duty for it if it could not.
+func (l *link) listen() {
+	defer close(l.gone)
+	for m, err := l.wire.receive(); err == nil; m, err = l.wire.receive() {
+		key := expectation{m.Verb, m.ID}
+		l.mu.Lock()
+		if reply, ok := l.waiting[key]; ok {
+			reply <- m
+			delete(l.waiting, key)
+		}
+		l.mu.Unlock()
+	}
+	l.seal(ErrLost)
+	_ = l.wire.conn.Close()
+	if l.supervisor.Wait() != nil {
+		l.leftover = l.mark.endAll(context.Background())
+	}
+}
+
+// seal takes no more commands. The first reason stands.
+func (l *link) seal(fate error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.fate == nil {
+		l.fate = fate
+	}
+}
+
+func (l *link) isBroken() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.fate != nil
+}
+
+// admit numbers a new command, and keeps close waiting until workers.Done.
+func (l *link) admit() (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.fate != nil {
+		return 0, l.fate
+	}
+	l.workers.Add(1)
+	l.lastID++
+	return l.lastID, nil
+}
+
+func (l *link) expect(v verb, id int) <-chan message {
+	reply := make(chan message, 1)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting[expectation{v, id}] = reply
+	return reply
+}
+
+func (l *link) forget(v verb, id int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.waiting, expectation{v, id})
+}
+
+// await returns a reply, or the reason that none will come.
+func (l *link) await(reply <-chan message) (message, error) {
+	select {
+	case m := <-reply:
+		return m, nil
+	case <-l.gone:
+	}
+	if len(reply) > 0 {
+		return <-reply, nil
+	}
+	return message{Code: -1}, l.fate
+}
+
+// ask sends a request and waits for its answer. A supervisor that gives none,
+// because a command has frozen it, is killed.
+func (l *link) ask(request message, answer verb) error {
+	reply := l.expect(answer, request.ID)
+	defer time.AfterFunc(patience, l.kill).Stop()
+	if l.wire.send(request) != nil && !l.isBroken() {
+		l.kill()
+	}
+	m, err := l.await(reply)
+	if m.Error != "" {
+		return errors.New(m.Error)
+	}
+	return err
+}
+
+func (l *link) kill() {
+	_ = l.supervisor.Process.Kill() // It fails only if the supervisor is gone already.
+}
+
+func (l *link) close() error {
+	l.seal(ErrClosed)
+	defer time.AfterFunc(patience, l.kill).Stop()
+	_ = l.wire.conn.CloseWrite() // It fails only if the supervisor is gone already.
+	l.workers.Wait()
+	return l.leftover
+}

@@ -1,0 +1,177 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	readSize = 32 << 10
+	// maxPipe is the most that a pipe holds.
+	maxPipe = 1 << 20
+)
+
+// A Process is a command that has started. Its methods may be called at once.
+type Process struct {
+	link     *link
+	id       int
+	stdin    *stdin
+	output   collector
+	stopping sync.Once
+	timedOut atomic.Bool
+
+	done chan struct{}
+	exit Exit // set before done closes, as is err
+	err  error
+}
+
+func (l *link) start(c Command) (*Process, error) {
+	id, err := l.admit()
+	if err != nil {
+		return nil, err
+	}
+	defer l.workers.Done()
+	p := &Process{link: l, id: id, done: make(chan struct{})}
+	p.output.printed = make(chan struct{}, 1)
+	exited := l.expect(verbExited, id)
+	began := time.Now()
+	pipe, err := p.spawn(c)
+	if err != nil {
+		l.forget(verbExited, id)
+		return nil, fmt.Errorf("starting the command: %w", err)
+	}
+	l.workers.Go(func() { p.follow(pipe, exited, began, c.Timeout) })
+	return p, nil
+}
+
+// spawn has the supervisor start the shell, and returns the pipe of its output.
+func (p *Process) spawn(c Command) (*os.File, error) {
+	pipe, stdout, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll(stdout)
+	if p.stdin, err = newStdin(c.Input); err != nil {
+		closeAll(pipe)
+		return nil, err
+	}
+	fds := []int{int(p.stdin.reader.Fd()), int(stdout.Fd())}
+	if err := p.link.ask(message{Verb: verbStart, ID: p.id, Script: []byte(c.Script), Dir: []byte(c.Dir), fds: fds}, verbStarted); err != nil {
+		closeAll(pipe)
+		p.stdin.close()
+		return nil, err
+	}
+	p.stdin.handedOver()
+	return pipe, nil
+}
+
+// follow collects output until the shell ends, and announces the end. It then
+// reads on for the children left behind, which would block or die of SIGPIPE.
+func (p *Process) follow(pipe *os.File, exited <-chan message, began time.Time, timeout time.Duration) {
+	defer closeAll(pipe)
+	buf := make([]byte, readSize)
+	if timeout > 0 {
+		defer p.stopAfter(timeout)()
+	}
+
+	interrupt := p.collect(pipe, buf, nil)
+	m, err := p.link.await(exited)
+	interrupt()
+	// All that the shell wrote is in the pipe by now.
+	for left, n := maxPipe, 1; left > 0 && n > 0; left -= n {
+		n = readReady(pipe, buf)
+		p.output.add(buf[:n])
+	}
+	p.stdin.close()
+	p.exit, p.err = Exit{Code: m.Code, TimedOut: p.timedOut.Load(), Duration: time.Since(began), Dir: string(m.Dir)}, err
+	if p.exit.TimedOut {
+		p.stopTree() // This waits for the rest of the tree.
+	}
+	close(p.done)
+
+	ended := make(chan struct{})
+	defer p.collect(pipe, buf, ended)()
+	select {
+	case <-ended:
+	case <-p.link.gone:
+	}
+}
+
+// collect reads pipe until interrupt is called. If reading ends, it closes ended.
+func (p *Process) collect(pipe *os.File, buf []byte, ended chan struct{}) (interrupt func()) {
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		for n, err := pipe.Read(buf); err == nil; n, err = pipe.Read(buf) {
+			p.output.add(buf[:n])
+		}
+		if ended != nil {
+			close(ended)
+		}
+	})
+	return func() {
+		_ = pipe.SetReadDeadline(time.Now()) // An open pipe always takes a deadline.
+		reader.Wait()
+		_ = pipe.SetReadDeadline(time.Time{})
+	}
+}
+
+// stopAfter ends the tree if the shell still runs after timeout.
+func (p *Process) stopAfter(timeout time.Duration) (cancel func() bool) {
+	return time.AfterFunc(timeout, func() {
+		select {
+		case <-p.done:
+		default:
+			p.timedOut.Store(true)
+			p.stopTree()
+		}
+	}).Stop
+}
+
+func (p *Process) stopTree() {
+	p.stopping.Do(func() {
+		// A shell that resists would hold up Wait for ever. Losing the
+		// supervisor ends every wait.
+		if p.link.ask(message{Verb: verbStop, ID: p.id}, verbStopped) != nil && !p.link.isBroken() {
+			p.link.kill()
+		}
+	})
+}
+
+// readReady reads what a pipe holds, and does not wait for more.
+func readReady(pipe *os.File, buf []byte) (n int) {
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), buf) }) // Any failure is nothing read.
+	}
+	return max(n, 0)
+}
+
+// Done is closed when the command's shell has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait returns how the shell ended, with the output that has not been taken.
+// The error is ErrClosed or ErrLost if it did not end by itself or by Stop.
+func (p *Process) Wait() (Exit, error) {
+	<-p.done
+	exit := p.exit
+	exit.Output = p.Take()
+	return exit, p.err
+}
+
+// Stop ends the command's whole tree, or what it left behind, and waits.
+func (p *Process) Stop() {
+	p.stopTree()
+	<-p.done
+}
+
+// Take returns what was printed since the last Take or Wait.
+func (p *Process) Take() Output { return p.output.take() }
+
+// Printed yields a value when there is output to take.
+func (p *Process) Printed() <-chan struct{} { return p.output.printed }
+
+// Release says that nobody will take more output, so none is kept.
+func (p *Process) Release() { p.output.discard() }

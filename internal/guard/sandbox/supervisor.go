@@ -1,0 +1,200 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+)
+
+const (
+	// superviseFlag makes this program a supervisor. A test binary that forgets
+	// to call Supervise rejects it, and so does not run its tests again.
+	superviseFlag = "--supervise-commands"
+	socketFD      = 3
+	// maxDirReport holds both of a shell's reports of its last folder.
+	maxDirReport = 16 << 10
+)
+
+// Supervise must be the first call in main and in TestMain. It returns at once,
+// unless this process was started as a supervisor: then it never returns.
+func Supervise() {
+	if len(os.Args) != 3 || os.Args[1] != superviseFlag {
+		return
+	}
+	code := 0
+	if err := supervise(mark(os.Args[2])); err != nil {
+		code = 1
+	}
+	// os.Exit would wait a second under the race detector.
+	syscall.Exit(code)
+}
+
+// A supervisor starts, reaps and ends the commands of one sandbox.
+type supervisor struct {
+	wire     *wire
+	mark     mark
+	shell    shell
+	running  map[int]child // by process id
+	stoppers sync.WaitGroup
+}
+
+// A child is a command's shell.
+type child struct {
+	id        int
+	dirReport *os.File
+}
+
+func supervise(m mark) error {
+	w, err := newWire(os.NewFile(socketFD, "socket"))
+	if err != nil {
+		return err
+	}
+	if err := adoptOrphans(); err != nil {
+		return err
+	}
+	s := &supervisor{wire: w, mark: m, shell: findShell(), running: map[int]child{}}
+	s.serve()
+	return s.endEverything()
+}
+
+// serve answers requests until the socket closes or a signal says to go.
+func (s *supervisor) serve() {
+	exits, quit := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(exits, syscall.SIGCHLD)
+	signal.Notify(quit, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
+	requests := make(chan message)
+	go func() { // It ends with the process.
+		defer close(requests)
+		for m, err := s.wire.receive(); err == nil; m, err = s.wire.receive() {
+			requests <- m
+		}
+	}()
+	for {
+		select {
+		case m := <-requests:
+			switch m.Verb {
+			case verbStart:
+				s.reply(message{Verb: verbStarted, ID: m.ID}, s.start(m))
+			case verbStop:
+				s.stop(m.ID)
+			default:
+				return
+			}
+		case <-exits:
+			s.reap()
+		case <-quit:
+			return
+		}
+	}
+}
+
+func (s *supervisor) reply(m message, err error) {
+	if err != nil {
+		m.Error = err.Error()
+	}
+	_ = s.wire.send(m) // If Reeve is gone, serve finds out by reading.
+}
+
+// start runs a command in a session of its own, and so with no terminal.
+func (s *supervisor) start(m message) error {
+	for _, fd := range m.fds {
+		defer syscall.Close(fd) //nolint:errcheck,gocritic // The shell has its own copies by then.
+	}
+	if len(m.fds) != 2 {
+		return errors.New("its pipes did not arrive: too many files may be open")
+	}
+	report, reporter, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer closeAll(reporter)
+	files := slices.Repeat([]uintptr{^uintptr(0)}, s.shell.dirFD+1) // All ones means closed.
+	files[0], files[1], files[2] = uintptr(m.fds[0]), uintptr(m.fds[1]), uintptr(m.fds[1])
+	files[s.shell.dirFD] = reporter.Fd()
+	args, env := s.shell.invocation(string(m.Script), string(m.Dir))
+	pid, err := syscall.ForkExec(s.shell.path, args, &syscall.ProcAttr{
+		Dir:   string(m.Dir),
+		Env:   s.mark.command(m.ID).on(env),
+		Files: files,
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		closeAll(report)
+		return fmt.Errorf("%s in %s: %w", s.shell.path, m.Dir, err)
+	}
+	s.running[pid] = child{m.ID, report}
+	return nil
+}
+
+// reap collects every child that has ended, adopted ones too, and reports
+// whether any is left.
+func (s *supervisor) reap() bool {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if pid <= 0 {
+			return !errors.Is(err, syscall.ECHILD)
+		}
+		c, ok := s.running[pid]
+		if !ok {
+			continue
+		}
+		delete(s.running, pid)
+		code := status.ExitStatus()
+		if status.Signaled() {
+			code = 128 + int(status.Signal())
+		}
+		s.reply(message{Verb: verbExited, ID: c.id, Code: code, Dir: c.lastDir()}, nil)
+	}
+}
+
+func (c child) lastDir() []byte {
+	defer closeAll(c.dirReport)
+	buf := make([]byte, maxDirReport)
+	reports := bytes.Split(buf[:readReady(c.dirReport, buf)], []byte{0})
+	if len(reports) < 2 {
+		return nil
+	}
+	return reports[len(reports)-2]
+}
+
+// stop ends one command's tree, while the others carry on.
+func (s *supervisor) stop(id int) {
+	var shell process
+	for pid, c := range s.running {
+		if c.id == id {
+			shell, _ = describe(pid)
+		}
+	}
+	alone := shell.pid != 0 && len(s.running) == 1
+	self, clock := os.Getpid(), now()
+	belongs := func(p process) bool {
+		if shell.pid != 0 && p.session == shell.pid || s.mark.command(id).isOn(p.pid) {
+			return true
+		}
+		// A daemon may shed its parent, its session and its environment. If it
+		// was born while only this command ran, it is this command's.
+		return alone && p.parent == self && p.isYoungerThan(shell) && p.born <= clock && !s.mark.isOn(p.pid)
+	}
+	s.stoppers.Go(func() {
+		s.reply(message{Verb: verbStopped, ID: id}, endTrees(context.Background(), belongs))
+	})
+}
+
+func (s *supervisor) endEverything() error {
+	defer s.stoppers.Wait()
+	if !s.reap() && adoptsOrphans {
+		return nil
+	}
+	self := os.Getpid()
+	err := endTrees(context.Background(), func(p process) bool { return p.parent == self || s.mark.isOn(p.pid) })
+	clear(s.running) // Reeve is to learn that the sandbox closed, not that a shell was signalled.
+	s.reap()
+	return err
+}
