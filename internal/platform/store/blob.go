@@ -1,0 +1,33 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+)
+
+// MaxBlob is the size of the largest blob, in bytes.
+const MaxBlob = 64 << 20
+
+// PutBlob stores data and returns its name, which is its SHA-256. Empty data is
+// no blob, and has the empty name.
+func (t *Tx) PutBlob(data []byte) (string, error) {
+	switch {
+	case len(data) == 0:
+		return "", nil
+	case len(data) > MaxBlob:
+		return "", fmt.Errorf("%d bytes are too many to store; the limit is %d MiB", len(data), MaxBlob>>20)
+	}
+	name := blobName(data)
+	return name, t.Exec(`INSERT INTO blobs (tenant, hash, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, name, data)
+}
+
+// Blob returns a blob's content, or ErrNotFound.
+func (r Reader) Blob(name string) ([]byte, error) {
+	return One(r, Column[[]byte], `SELECT data FROM blobs WHERE tenant = $1 AND hash = $2`, name)
+}
+
+func blobName(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}

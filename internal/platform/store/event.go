@@ -1,0 +1,159 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// An Event is one entry of a stream. It is never changed once appended.
+type Event struct {
+	Stream string          `json:"session"`
+	Seq    int64           `json:"seq"`
+	Type   string          `json:"type"`
+	Time   time.Time       `json:"time"`
+	Data   json.RawMessage `json:"data"`
+	// Blobs lists the blobs that Data names.
+	Blobs []string `json:"blobs,omitempty"`
+	Hash  string   `json:"hash"`
+}
+
+// A Payload is the typed content of an event. One that names blobs also has
+// the method Blobs() []string, where an empty name stands for none.
+type Payload interface {
+	EventType() string
+}
+
+// Append adds events to the end of a stream.
+func (t *Tx) Append(stream string, payloads ...Payload) error {
+	last, err := t.head(stream)
+	if err != nil {
+		return err
+	}
+	for _, payload := range payloads {
+		e := Event{Stream: stream, Seq: last.seq + 1, Type: payload.EventType(), Time: t.Now, Blobs: blobsOf(payload)}
+		if e.Data, err = encode(payload); err != nil {
+			return fmt.Errorf("encode %s: %w", e.Type, err)
+		}
+		e.Hash = link(last.hash, e)
+		err = t.Exec(`INSERT INTO events (tenant, stream, seq, type, time, blobs, hash, data) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+			stream, e.Seq, e.Type, e.Time.UnixMicro(), strings.Join(e.Blobs, " "), e.Hash, []byte(e.Data))
+		if err != nil {
+			return err
+		}
+		last = head{e.Seq, e.Hash}
+		t.appended = append(t.appended, e)
+	}
+	return t.Exec(`INSERT INTO streams (tenant, id, seq, hash) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (tenant, id) DO UPDATE SET seq = $3, hash = $4`, stream, last.seq, last.hash)
+}
+
+// Appended lists the events that the transaction has added so far.
+func (t *Tx) Appended() []Event { return t.appended }
+
+func encode(payload Payload) ([]byte, error) {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(payload)
+	return bytes.TrimSpace(b.Bytes()), err
+}
+
+func blobsOf(payload Payload) (names []string) {
+	if p, ok := payload.(interface{ Blobs() []string }); ok {
+		for _, name := range p.Blobs() {
+			if name != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+const selectEvents = `SELECT stream, seq, type, time, blobs, hash, data FROM events WHERE tenant = $1 AND stream = $2 `
+
+func scanEvent(row Row) (e Event, err error) {
+	var micros int64
+	var blobs string
+	err = row.Scan(&e.Stream, &e.Seq, &e.Type, &micros, &blobs, &e.Hash, (*[]byte)(&e.Data))
+	e.Time = Time(micros)
+	if blobs != "" {
+		e.Blobs = strings.Split(blobs, " ")
+	}
+	return e, err
+}
+
+// Events returns up to limit events of a stream, from the one after a seq.
+func (r Reader) Events(stream string, after int64, limit int) ([]Event, error) {
+	return All(r, scanEvent, selectEvents+`AND seq > $3 ORDER BY seq LIMIT $4`, stream, after, limit)
+}
+
+// Replay hands each event after a seq to handle, a page at a time, and returns
+// the seq of the last one that was handled.
+func (r Reader) Replay(stream string, after int64, handle Handler) (int64, error) {
+	const page = 200
+	for {
+		events, err := r.Events(stream, after, page)
+		if err != nil {
+			return after, err
+		}
+		for _, e := range events {
+			if err := handle(e); err != nil {
+				return after, err
+			}
+			after = e.Seq
+		}
+		if len(events) < page {
+			return after, nil
+		}
+	}
+}
+
+// Last returns a stream's latest event of one type, and its seq: 0 if there is
+// none.
+func Last[P Payload](r Reader, stream string) (payload P, seq int64, err error) {
+	e, err := Optional(One(r, scanEvent, selectEvents+`AND type = $3 ORDER BY seq DESC LIMIT 1`, stream, payload.EventType()))
+	if err != nil || e.Seq == 0 {
+		return payload, 0, err
+	}
+	return payload, e.Seq, On(func(p P) { payload = p })(e)
+}
+
+// A Handler takes events, in order.
+type Handler func(Event) error
+
+// On makes a Handler that decodes events of one type and passes over the rest.
+func On[P Payload](handle func(P)) Handler {
+	return Try(func(_ Event, p P) error {
+		handle(p)
+		return nil
+	})
+}
+
+// Try is On for a function that needs the whole event, or can fail.
+func Try[P Payload](handle func(Event, P) error) Handler {
+	return func(e Event) error {
+		var payload P
+		if e.Type != payload.EventType() {
+			return nil
+		}
+		if err := json.Unmarshal(e.Data, &payload); err != nil {
+			return fmt.Errorf("event %d of %s is damaged: %w", e.Seq, e.Stream, err)
+		}
+		return handle(e, payload)
+	}
+}
+
+// Each joins handlers into one.
+func Each(handlers ...Handler) Handler {
+	return func(e Event) error {
+		for _, handle := range handlers {
+			if err := handle(e); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}

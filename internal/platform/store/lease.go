@@ -1,0 +1,152 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// ErrLeaseLost is returned by a write under a lease that has passed to another.
+var ErrLeaseLost = errors.New("another process has taken over")
+
+// A Lease is the sole right to something. Its holder is alive for as long as
+// it holds a file lock, so a killed process is replaced at once and a sleeping
+// one is not. Locks are taken, probed and removed only inside write
+// transactions, which keeps those steps from racing.
+type Lease struct {
+	// TakenOver is set if the last holder died with the lease in hand.
+	TakenOver bool
+
+	store *Store
+	name  string
+	epoch int64
+	lock  *os.File
+}
+
+// HeldError names the live holder of a lease.
+type HeldError struct {
+	Holder string
+	Since  time.Time
+}
+
+func (e *HeldError) Error() string {
+	return fmt.Sprintf("in use by %s since %s", e.Holder, e.Since.Local().Format(time.DateTime))
+}
+
+// Acquire takes a lease, or returns a *HeldError at once.
+func (s *Store) Acquire(ctx context.Context, name string) (*Lease, error) {
+	l := &Lease{store: s, name: name}
+	err := s.Write(ctx, func(tx *Tx) (err error) {
+		l.TakenOver = exists(s.lockPath(name))
+		if l.lock, err = s.tryLock(tx, name); err != nil {
+			return err
+		}
+		host, _ := os.Hostname()
+		l.epoch, err = One(tx.Reader, Column[int64], `INSERT INTO leases (tenant, name, epoch, holder, since) VALUES ($1, $2, 1, $3, $4)
+			ON CONFLICT (tenant, name) DO UPDATE SET epoch = leases.epoch + 1, holder = $3, since = $4 RETURNING epoch`,
+			name, fmt.Sprintf("process %d on %s", os.Getpid(), host), tx.Now.UnixMicro())
+		return err
+	})
+	if err != nil {
+		unlock(l.lock)
+		return nil, err
+	}
+	return l, nil
+}
+
+// Held reports whether a lease has a live holder.
+func (s *Store) Held(ctx context.Context, name string) (bool, error) {
+	if !exists(s.lockPath(name)) {
+		return false, nil
+	}
+	err := s.Write(ctx, func(tx *Tx) error {
+		if !exists(s.lockPath(name)) {
+			return nil
+		}
+		lock, err := s.tryLock(tx, name)
+		unlock(lock)
+		return err
+	})
+	if _, held := errors.AsType[*HeldError](err); held {
+		return true, nil
+	}
+	return false, err
+}
+
+// Write is Store.Write, refused if the lease has passed to another.
+func (l *Lease) Write(ctx context.Context, change func(*Tx) error) error {
+	return l.store.Write(ctx, func(tx *Tx) error {
+		epoch, err := One(tx.Reader, Column[int64], `SELECT epoch FROM leases WHERE tenant = $1 AND name = $2`, l.name)
+		if err != nil {
+			return err
+		}
+		if epoch != l.epoch {
+			return ErrLeaseLost
+		}
+		return change(tx)
+	})
+}
+
+// Release gives the lease up. If the lock's file can't be removed, the next
+// holder merely takes over as it would after a crash.
+func (l *Lease) Release(ctx context.Context) {
+	_ = l.Write(ctx, func(*Tx) error { return os.Remove(l.lock.Name()) })
+	unlock(l.lock)
+}
+
+func (s *Store) tryLock(tx *Tx, name string) (*os.File, error) {
+	lock, err := os.OpenFile(s.lockPath(name), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err = flock(lock, syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		return lock, nil
+	}
+	_ = lock.Close()
+	if !errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("lock %s: %w", lock.Name(), err)
+	}
+	held, err := One(tx.Reader, scanHolder, `SELECT holder, since FROM leases WHERE tenant = $1 AND name = $2`, name)
+	if err != nil {
+		return nil, err
+	}
+	return nil, held
+}
+
+func scanHolder(row Row) (*HeldError, error) {
+	var holder string
+	var since int64
+	err := row.Scan(&holder, &since)
+	return &HeldError{holder, Time(since)}, err
+}
+
+func (s *Store) lockPath(name string) string {
+	return filepath.Join(s.locks, url.PathEscape(s.tenant+"."+name))
+}
+
+func flock(f *os.File, how int) error {
+	for {
+		if err := syscall.Flock(int(f.Fd()), how); !errors.Is(err, syscall.EINTR) {
+			return err
+		}
+	}
+}
+
+// unlock does not rely on closing alone, because a child that is being started
+// shares the file for a moment.
+func unlock(lock *os.File) {
+	if lock != nil {
+		_ = flock(lock, syscall.LOCK_UN)
+		_ = lock.Close()
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

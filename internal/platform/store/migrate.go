@@ -1,0 +1,70 @@
+package store
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/pressly/goose/v3"
+
+	"reeve/internal/platform/hint"
+)
+
+// Migrations are numbered from 1 with no gaps, so the count is the version.
+//
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+const versionTable = "schema_versions"
+
+func (s *Store) migrate(ctx context.Context) error {
+	files, err := migrations.ReadDir("migrations")
+	if err != nil {
+		return err
+	}
+	switch have, want := s.version(ctx), len(files); {
+	case have == want:
+		return nil
+	case have > want:
+		err := fmt.Errorf("%s was written by a newer Reeve (format %d; this one reads up to %d)", s.path, have, want)
+		return hint.With(err, "Upgrade Reeve, or set REEVE_HOME to another folder. Nothing was changed.")
+	}
+	return s.upgrade(ctx)
+}
+
+// version is 0 if it can't be read: upgrade then makes the table, or meets the
+// same fault and reports it.
+func (s *Store) version(ctx context.Context) (version int) {
+	_ = s.writer.QueryRowContext(ctx, "SELECT max(version_id) FROM "+versionTable).Scan(&version)
+	return version
+}
+
+func (s *Store) upgrade(ctx context.Context) error {
+	// Processes that start together take turns; the later ones find nothing to do.
+	lock, err := os.OpenFile(filepath.Join(s.locks, ".migrate"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	defer unlock(lock)
+	if err := flock(lock, syscall.LOCK_EX); err != nil {
+		return err
+	}
+	if _, err := s.writer.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+		return err
+	}
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, s.writer, files,
+		goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	_, err = provider.Up(ctx)
+	return err
+}

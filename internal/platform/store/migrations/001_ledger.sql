@@ -1,0 +1,98 @@
+-- +goose Up
+-- Times are microseconds since 1970, UTC.
+
+-- A stream's head is kept apart from its events, so that a lost tail shows.
+CREATE TABLE streams (
+    tenant TEXT   NOT NULL,
+    id     TEXT   NOT NULL,
+    seq    BIGINT NOT NULL,
+    hash   TEXT   NOT NULL,
+    PRIMARY KEY (tenant, id)
+);
+
+CREATE TABLE events (
+    tenant TEXT   NOT NULL,
+    stream TEXT   NOT NULL,
+    seq    BIGINT NOT NULL,
+    type   TEXT   NOT NULL,
+    time   BIGINT NOT NULL,
+    blobs  TEXT   NOT NULL,
+    hash   TEXT   NOT NULL,
+    data   BYTEA  NOT NULL,
+    PRIMARY KEY (tenant, stream, seq)
+);
+CREATE INDEX events_by_type ON events (tenant, stream, type, seq);
+
+CREATE TABLE blobs (
+    tenant TEXT  NOT NULL,
+    hash   TEXT  NOT NULL,
+    data   BYTEA NOT NULL,
+    PRIMARY KEY (tenant, hash)
+);
+
+CREATE TABLE leases (
+    tenant TEXT   NOT NULL,
+    name   TEXT   NOT NULL,
+    epoch  BIGINT NOT NULL,
+    holder TEXT   NOT NULL,
+    since  BIGINT NOT NULL,
+    PRIMARY KEY (tenant, name)
+);
+
+-- What each idempotency key has already made.
+CREATE TABLE requests (
+    tenant      TEXT NOT NULL,
+    scope       TEXT NOT NULL,
+    id          TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    made        TEXT NOT NULL,
+    PRIMARY KEY (tenant, scope, id)
+);
+
+-- The columns from model on are a digest of the session's events.
+CREATE TABLE sessions (
+    tenant        TEXT   NOT NULL,
+    id            TEXT   NOT NULL,
+    dir           TEXT   NOT NULL,
+    title         TEXT   NOT NULL,
+    created       BIGINT NOT NULL,
+    updated       BIGINT NOT NULL,
+    model         TEXT   NOT NULL DEFAULT '',
+    mode          TEXT   NOT NULL DEFAULT '',
+    turns         BIGINT NOT NULL DEFAULT 0,
+    calls         BIGINT NOT NULL DEFAULT 0,
+    input_tokens  BIGINT NOT NULL DEFAULT 0,
+    output_tokens BIGINT NOT NULL DEFAULT 0,
+    cached_tokens BIGINT NOT NULL DEFAULT 0,
+    estimated     BOOLEAN NOT NULL DEFAULT FALSE,
+    cost_usd      DOUBLE PRECISION DEFAULT 0, -- NULL once a call had no known price
+    PRIMARY KEY (tenant, id)
+);
+CREATE INDEX sessions_by_time ON sessions (tenant, updated, id);
+CREATE INDEX sessions_by_dir ON sessions (tenant, dir, updated, id);
+
+CREATE TABLE inbox (
+    tenant   TEXT   NOT NULL,
+    session  TEXT   NOT NULL,
+    position BIGINT NOT NULL,
+    source   TEXT   NOT NULL,
+    text     BYTEA  NOT NULL,
+    PRIMARY KEY (tenant, session, position),
+    FOREIGN KEY (tenant, session) REFERENCES sessions (tenant, id)
+);
+
+CREATE TABLE asks (
+    tenant      TEXT   NOT NULL,
+    id          TEXT   NOT NULL,
+    session     TEXT   NOT NULL,
+    call_id     TEXT   NOT NULL,
+    created     BIGINT NOT NULL,
+    question    BYTEA  NOT NULL,
+    decision    TEXT   NOT NULL DEFAULT '', -- empty while the ask is open
+    answer_text TEXT   NOT NULL DEFAULT '',
+    answered_by TEXT   NOT NULL DEFAULT '',
+    PRIMARY KEY (tenant, id),
+    FOREIGN KEY (tenant, session) REFERENCES sessions (tenant, id)
+);
+CREATE INDEX asks_by_session ON asks (tenant, session, call_id, created);
+CREATE INDEX asks_open ON asks (tenant, created, id) WHERE decision = '';

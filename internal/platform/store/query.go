@@ -1,0 +1,119 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+)
+
+// A Reader runs queries. In every query $1 is the tenant, which the store
+// supplies, so that none can forget it; the caller's arguments start at $2.
+type Reader struct {
+	ctx    context.Context
+	tenant string
+	db     interface {
+		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	}
+}
+
+// A Tx is a write transaction. Its reads see its own writes.
+type Tx struct {
+	Reader
+	// Now is the time of everything that the transaction records.
+	Now      time.Time
+	tx       *sql.Tx
+	appended []Event
+}
+
+// A Row is one row of a query's answer.
+type Row interface {
+	Scan(dest ...any) error
+}
+
+// Read returns a Reader that sees what has been committed. Like Write, it
+// outlasts ctx: cancelled work must still be able to record how it ended.
+func (s *Store) Read(ctx context.Context) Reader {
+	return Reader{context.WithoutCancel(ctx), s.tenant, s.reader}
+}
+
+// Write runs change in a transaction, and returns once that is on disk.
+func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
+	ctx = context.WithoutCancel(ctx)
+	tx, err := s.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return s.explain(err)
+	}
+	defer func() { _ = tx.Rollback() }()
+	now := time.Now().UTC().Truncate(time.Microsecond)
+	if err := change(&Tx{Reader: Reader{ctx, s.tenant, tx}, Now: now, tx: tx}); err != nil {
+		return s.explain(err)
+	}
+	return s.explain(tx.Commit())
+}
+
+// Exec runs a statement.
+func (t *Tx) Exec(query string, args ...any) error {
+	_, err := t.tx.ExecContext(t.ctx, query, t.withTenant(args)...)
+	return err
+}
+
+// All returns every row of a query, which must bound their number itself.
+func All[T any](r Reader, scan func(Row) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := r.db.QueryContext(r.ctx, query, r.withTenant(args)...)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = rows.Close() }()
+	all := []T{}
+	for rows.Next() {
+		item, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, rows.Err()
+}
+
+// One returns the only row of a query, or ErrNotFound.
+func One[T any](r Reader, scan func(Row) (T, error), query string, args ...any) (one T, err error) {
+	all, err := All(r, scan, query, args...)
+	if err != nil {
+		return one, err
+	}
+	if len(all) == 0 {
+		return one, ErrNotFound
+	}
+	return all[0], nil
+}
+
+// Column scans a row of one column.
+func Column[T any](row Row) (value T, err error) {
+	err = row.Scan(&value)
+	return value, err
+}
+
+// Optional turns ErrNotFound into the zero value.
+func Optional[T any](value T, err error) (T, error) {
+	if errors.Is(err, ErrNotFound) {
+		return value, nil
+	}
+	return value, err
+}
+
+func (r Reader) withTenant(args []any) []any {
+	return append([]any{r.tenant}, args...)
+}
+
+// Time turns a stored count of microseconds back into a time.
+func Time(micros int64) time.Time {
+	return time.UnixMicro(micros).UTC()
+}
+
+// NewID returns a random id that is easy to type: 12 letters and digits.
+func NewID() string {
+	return strings.ToLower(rand.Text()[:12])
+}

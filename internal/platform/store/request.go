@@ -1,0 +1,25 @@
+package store
+
+// A Request is what an idempotency key stands for.
+type Request struct {
+	// Fingerprint tells a repeat from another request under the same key.
+	Fingerprint string
+	// Made names what the request made. It is never empty.
+	Made string
+}
+
+// Request looks up a key. An unused one gives the zero Request.
+func (r Reader) Request(scope, key string) (Request, error) {
+	scan := func(row Row) (q Request, err error) {
+		err = row.Scan(&q.Fingerprint, &q.Made)
+		return q, err
+	}
+	return Optional(One(r, scan, `SELECT fingerprint, made FROM requests WHERE tenant = $1 AND scope = $2 AND id = $3`, scope, key))
+}
+
+// Claim uses up a key, and reports whether it was still unused.
+func (t *Tx) Claim(scope, key string, q Request) (bool, error) {
+	claimed, err := All(t.Reader, Column[string], `INSERT INTO requests (tenant, scope, id, fingerprint, made)
+		VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING id`, scope, key, q.Fingerprint, q.Made)
+	return len(claimed) == 1, err
+}

@@ -1,0 +1,112 @@
+// Package store keeps Reeve's state: connections, transactions, migrations,
+// hash-linked events, blobs and leases. Feature packages bring their own
+// queries.
+//
+// A write that has returned is on disk, and any number of processes can share
+// one store.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"reeve/internal/platform/hint"
+)
+
+// ErrNotFound is returned for a row, event or blob that does not exist.
+var ErrNotFound = errors.New("not found")
+
+const (
+	// localTenant owns everything in a home that one person uses.
+	localTenant = "local"
+	maxReaders  = 4
+	// busyTimeout is how many milliseconds a write waits for other processes.
+	busyTimeout = "30000"
+)
+
+// A Store is one tenant's view of a database.
+type Store struct {
+	path           string
+	locks          string
+	tenant         string
+	writer, reader *sql.DB
+}
+
+// Open opens the SQLite database in dir, making or migrating it as needed.
+func Open(ctx context.Context, dir string) (*Store, error) {
+	s := &Store{path: filepath.Join(dir, "reeve.db"), locks: filepath.Join(dir, "locks"), tenant: localTenant}
+	if err := os.MkdirAll(s.locks, 0o700); err != nil {
+		return nil, err
+	}
+	if err := createPrivate(s.path); err != nil {
+		return nil, err
+	}
+	var err error
+	if s.writer, err = s.connect(1, "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"); err != nil {
+		return nil, err
+	}
+	if s.reader, err = s.connect(maxReaders, "_pragma=query_only(1)"); err != nil {
+		return nil, errors.Join(err, s.writer.Close())
+	}
+	if err := s.migrate(ctx); err != nil {
+		return nil, errors.Join(s.explain(err), s.Close())
+	}
+	return s, nil
+}
+
+// createPrivate makes the database's file, because SQLite would let others read
+// it. An existing one is not opened: closing it would drop this process's locks.
+func createPrivate(path string) error {
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+func (s *Store) connect(connections int, options string) (*sql.DB, error) {
+	source := url.URL{Scheme: "file", Path: s.path, RawQuery: "_busy_timeout=" + busyTimeout + "&" + options}
+	db, err := sql.Open("sqlite", source.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return db, nil
+}
+
+// Close releases the connections. Nothing depends on its being called.
+func (s *Store) Close() error {
+	return errors.Join(s.reader.Close(), s.writer.Close())
+}
+
+// explain names the database in its own errors, and says what to do about them.
+func (s *Store) explain(err error) error {
+	cause, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return err
+	}
+	err = fmt.Errorf("%s: %w", s.path, err)
+	switch cause.Code() & 0xff {
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
+		return hint.With(err, "Check that the disk has room. All that was recorded is safe, and --continue goes on from there.")
+	case sqlite3.SQLITE_BUSY:
+		return hint.With(err, "Another program keeps the database locked. Close it and try again.")
+	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+		return hint.With(err, "The file is damaged. Restore it from a backup, or move it away to start afresh.")
+	case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
+		return hint.With(err, "Check who owns the file and its folder, or set REEVE_HOME to another folder.")
+	}
+	return err
+}
