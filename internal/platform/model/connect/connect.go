@@ -1,0 +1,159 @@
+// Package connect turns a choice of model, the settings and the environment
+// into a client. A key goes only to the provider and base URL that it was set
+// for, and a mistake is found before anything is sent.
+package connect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/model/compat"
+	"reeve/internal/platform/model/scripted"
+	"reeve/internal/platform/text"
+)
+
+const maxScript = 16 << 20
+
+// A Choice is what a person asks for.
+type Choice struct {
+	// Model is PROVIDER/MODEL. Empty picks one from what is at hand.
+	Model string
+	// BaseURL moves Model's provider, and no other.
+	BaseURL string
+	// Thinking overrides the settings' effort, for fallbacks too.
+	Thinking  string
+	Fallbacks []string
+}
+
+// Open returns a client for choice. Mistakes in the choice or the settings are
+// marked hint.Invalid. It reaches the network only to ask Ollama about a model.
+func Open(ctx context.Context, choice Choice, providers map[string]config.Provider, getenv func(string) string) (*model.Client, error) {
+	o := opener{choice: choice, providers: providers, getenv: getenv}
+	if choice.Model == "" {
+		found, err := o.discover(ctx)
+		if err != nil {
+			return nil, hint.Invalid(err)
+		}
+		o.choice.Model = found
+	}
+	var chain []model.Endpoint
+	for _, name := range slices.Concat([]string{o.choice.Model}, choice.Fallbacks) {
+		if slices.ContainsFunc(chain, func(e model.Endpoint) bool { return e.Name == name }) {
+			continue
+		}
+		endpoint, err := o.endpoint(ctx, name)
+		if err != nil {
+			return nil, hint.Invalid(err)
+		}
+		chain = append(chain, endpoint)
+	}
+	return model.NewClient(chain[0], chain[1:]...), nil
+}
+
+// Scripted returns a client named scripted/NAME that replays script.
+func Scripted(name string, script []byte) (*model.Client, error) {
+	endpoint, err := scriptedEndpoint(strings.TrimPrefix(name, "scripted/"), script)
+	if err != nil {
+		return nil, hint.Invalid(err)
+	}
+	return model.NewClient(endpoint), nil
+}
+
+type opener struct {
+	choice    Choice
+	providers map[string]config.Provider
+	getenv    func(string) string
+}
+
+func (o opener) endpoint(ctx context.Context, name string) (model.Endpoint, error) {
+	provider, id, _ := strings.Cut(name, "/")
+	if provider == "" || id == "" {
+		return model.Endpoint{}, hint.With(fmt.Errorf("the model %q is not PROVIDER/MODEL", name),
+			"For example: ollama/qwen3-coder. The providers are %s.", strings.Join(o.names(), ", "))
+	}
+	if provider == "scripted" {
+		return scriptedFile(id)
+	}
+	if !slices.Contains(o.names(), provider) {
+		return model.Endpoint{}, o.unknown(provider)
+	}
+	settings := o.providers[provider]
+	tuning := overlay(settings.Tuning, settings.Models[id])
+	tuning.Thinking = cmp.Or(o.choice.Thinking, tuning.Thinking)
+	moved := ""
+	if strings.HasPrefix(o.choice.Model, provider+"/") {
+		moved = o.choice.BaseURL
+	}
+	place, err := o.locate(provider, moved, tuning.Headers)
+	if err != nil {
+		return model.Endpoint{}, err
+	}
+	spec, err := specify(ctx, place, id, tuning)
+	if err != nil {
+		return model.Endpoint{}, err
+	}
+	return model.Endpoint{Spec: spec, Provider: speak(place, spec), Secrets: place.secrets, KeyAdvice: place.keyAdvice}, nil
+}
+
+func speak(p place, spec model.Spec) model.Provider {
+	switch p.api {
+	default:
+		return compat.New(p.server, spec)
+	}
+}
+
+func (o opener) names() []string {
+	names := slices.Concat(apis(), []string{"scripted"}, slices.Collect(maps.Keys(o.providers)))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (o opener) unknown(provider string) error {
+	err := fmt.Errorf("unknown provider %q", provider)
+	near := text.Nearest(provider, o.names())
+	if provider == "gemini" {
+		near = "google"
+	}
+	if near != "" {
+		return hint.With(err, "Did you mean %q?", near)
+	}
+	return hint.With(err, "The providers are %s. Add another under providers: in config.yaml.", strings.Join(o.names(), ", "))
+}
+
+func scriptedFile(path string) (model.Endpoint, error) {
+	script, err := readScript(path)
+	if err != nil {
+		return model.Endpoint{}, hint.With(fmt.Errorf("can't read the script: %w", err),
+			"A path from the root has two slashes: scripted//tmp/script.yaml.")
+	}
+	return scriptedEndpoint(path, script)
+}
+
+func readScript(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxScript {
+		return nil, fmt.Errorf("%s is not a file of at most %d MiB", path, maxScript>>20)
+	}
+	return os.ReadFile(path)
+}
+
+func scriptedEndpoint(id string, script []byte) (model.Endpoint, error) {
+	provider, err := scripted.New(script)
+	if err != nil {
+		return model.Endpoint{}, hint.With(fmt.Errorf("%s: %w", id, err),
+			"A script is a list of steps, each with text, thinking or calls: [{name, arguments}].")
+	}
+	spec := model.Spec{Name: "scripted/" + id, ID: id, Images: true, Price: &model.Price{}}
+	return model.Endpoint{Spec: spec, Provider: provider}, nil
+}

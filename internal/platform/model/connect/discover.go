@@ -1,0 +1,77 @@
+package connect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/model/catalog"
+	"reeve/internal/platform/model/ollama"
+)
+
+const (
+	// ollamaPatience bounds the questions to Ollama before a run begins.
+	ollamaPatience = 3 * time.Second
+	// ollamaWindow is the most asked for by default, since it costs memory.
+	ollamaWindow = 32_768
+
+	gettingStarted = "Export ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY,\n" +
+		"or start Ollama and run: ollama pull qwen3-coder,\n" +
+		"or name any Chat Completions server: --model compat/NAME --base-url http://127.0.0.1:8080/v1"
+)
+
+// discover picks a model when none is named.
+func (o opener) discover(ctx context.Context) (string, error) {
+	// To guess the provider is to guess which key and wire format the URL wants.
+	if o.choice.BaseURL != "" {
+		return "", hint.With(errors.New("--base-url needs a model"), "Add --model compat/NAME for a Chat Completions server.")
+	}
+	for _, provider := range []string{"anthropic", "openai", "google"} {
+		variables := makerOf(provider).keyVars
+		if named := o.providers[provider].APIKeyEnv; named != "" {
+			variables = []string{named}
+		}
+		if _, key := o.firstSet(variables); key != "" {
+			return provider + "/" + catalog.Default(provider), nil
+		}
+	}
+	p, err := o.locate("ollama", "", o.providers["ollama"].Headers)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, ollamaPatience)
+	defer cancel()
+	installed, err := ollama.Installed(ctx, p.server)
+	if err != nil {
+		return "", hint.With(errors.New("no model is set, and none was found"), gettingStarted)
+	}
+	for _, id := range installed {
+		// Code is not sent off the machine by a guess.
+		details, err := ollama.Show(ctx, p.server, id)
+		if err == nil && details.Can("tools") && details.RemoteHost == "" && !ollama.InCloud(id) {
+			return "ollama/" + id, nil
+		}
+	}
+	return "", hint.With(errors.New("no model is set, and Ollama has no local one that can use tools"), gettingStarted)
+}
+
+// askOllama fills s with what Ollama knows. A server that is down or lacks the
+// model is left to the first call, which has retries and fallbacks.
+func askOllama(ctx context.Context, p place, s *model.Spec) {
+	ctx, cancel := context.WithTimeout(ctx, ollamaPatience)
+	defer cancel()
+	details, _ := ollama.Show(ctx, p.server, s.ID)
+	s.Window = min(cmp.Or(details.Window(), ollamaWindow), ollamaWindow)
+	if details.RemoteHost == "" && !ollama.InCloud(s.ID) && p.server.Host() != "ollama.com" {
+		s.Price = &model.Price{}
+	}
+	if len(details.Capabilities) > 0 {
+		s.Images = details.Can("vision")
+		if !details.Can("thinking") {
+			s.Thinking = model.Thinking{Style: model.NoThinking}
+		}
+	}
+}
