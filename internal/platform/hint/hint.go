@@ -18,7 +18,7 @@ type invalid struct{ error }
 
 func (i invalid) Unwrap() error { return i.error }
 
-// With attaches advice to err: one or a few whole sentences.
+// With attaches advice to err, if there is one: a few whole sentences at most.
 func With(err error, format string, args ...any) error {
 	if err == nil {
 		return nil

@@ -2,10 +2,8 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
-	"strings"
 	"time"
 )
 
@@ -111,9 +109,4 @@ func (r Reader) withTenant(args []any) []any {
 // Time turns a stored count of microseconds back into a time.
 func Time(micros int64) time.Time {
 	return time.UnixMicro(micros).UTC()
-}
-
-// NewID returns a random id that is easy to type: 12 letters and digits.
-func NewID() string {
-	return strings.ToLower(rand.Text()[:12])
 }

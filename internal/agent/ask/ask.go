@@ -1,0 +1,165 @@
+// Package ask stores what waits for a person. An ask outlives the process that
+// opened it, can be answered from any other, and takes the first answer only.
+package ask
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/rules"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+)
+
+// ErrSettled is returned for an answer that came second.
+var ErrSettled = errors.New("already settled")
+
+// A Decision settles an ask.
+type Decision string
+
+// The decisions.
+const (
+	Allow Decision = "allow"
+	Deny  Decision = "deny"
+	// Withdrawn closes an ask that no longer needs an answer.
+	Withdrawn Decision = "withdrawn"
+)
+
+// A Question asks leave for one call.
+type Question struct {
+	CallID  string       `json:"call_id"`
+	Tool    string       `json:"tool"`
+	Summary string       `json:"summary"`
+	Action  rules.Action `json:"action"`
+	// Reason says why a person is asked.
+	Reason string `json:"reason"`
+}
+
+// An Answer settles an ask. It is zero while the ask is open.
+type Answer struct {
+	Decision Decision `json:"decision,omitempty"`
+	// Text is passed on to the agent with a refusal.
+	Text string `json:"text,omitempty"`
+	// By names the surface or setting that answered.
+	By string `json:"by,omitempty"`
+}
+
+// An Ask is a question and what has become of it.
+type Ask struct {
+	ID      string    `json:"id"`
+	Session string    `json:"session"`
+	Created time.Time `json:"created"`
+	Question
+	Answer
+}
+
+// Opened is the event that announces an ask.
+type Opened struct {
+	Ask string `json:"ask"`
+	Question
+	// DiffBlob is the whole diff, if Action holds only its start.
+	DiffBlob string `json:"diff_blob,omitempty"`
+}
+
+// Settled is the event that announces an answer.
+type Settled struct {
+	Ask    string `json:"ask"`
+	CallID string `json:"call_id"`
+	Answer
+}
+
+func (Opened) EventType() string  { return "ask.opened" }
+func (Settled) EventType() string { return "ask.answered" }
+
+// Blobs lists the blobs that the event names.
+func (o Opened) Blobs() []string { return []string{o.DiffBlob} }
+
+// Open stores a question.
+func Open(tx *store.Tx, sessionID string, q Question) (Ask, error) {
+	a := Ask{ID: store.NewID(), Session: sessionID, Created: tx.Now, Question: q}
+	question, err := json.Marshal(q)
+	if err != nil {
+		return a, err
+	}
+	err = tx.Exec(`INSERT INTO asks (tenant, id, session, call_id, created, question) VALUES ($1, $2, $3, $4, $5, $6)`,
+		a.ID, a.Session, q.CallID, a.Created.UnixMicro(), question)
+	if err != nil {
+		return a, err
+	}
+	opened := Opened{Ask: a.ID, Question: q}
+	if opened.Action, opened.DiffBlob, err = session.Inline(tx, q.Action); err != nil {
+		return a, err
+	}
+	return a, tx.Append(sessionID, opened)
+}
+
+// Settle answers an open ask. With ErrSettled it returns the first answer.
+func Settle(tx *store.Tx, id string, answer Answer) (Ask, error) {
+	a, err := Find(tx.Reader, id)
+	if err != nil {
+		return a, err
+	}
+	if a.Decision != "" {
+		return a, fmt.Errorf("ask %s is %w: %s, by %s", a.ID, ErrSettled, a.Decision, a.By)
+	}
+	a.Answer = answer
+	err = tx.Exec(`UPDATE asks SET decision = $3, answer_text = $4, answered_by = $5 WHERE tenant = $1 AND id = $2`,
+		a.ID, a.Decision, a.Text, a.By)
+	if err != nil {
+		return a, err
+	}
+	return a, tx.Append(a.Session, Settled{a.ID, a.CallID, answer})
+}
+
+const selectAsks = `SELECT id, session, created, question, decision, answer_text, answered_by FROM asks WHERE tenant = $1 `
+
+func scan(row store.Row) (a Ask, err error) {
+	var created int64
+	var question []byte
+	if err := row.Scan(&a.ID, &a.Session, &created, &question, &a.Decision, &a.Text, &a.By); err != nil {
+		return a, err
+	}
+	a.Created = store.Time(created)
+	return a, json.Unmarshal(question, &a.Question)
+}
+
+// Find returns the ask with this id, or the only one whose id begins so.
+func Find(r store.Reader, id string) (Ask, error) {
+	a, err := store.ByPrefix(r, "ask", scan, selectAsks, id)
+	return a, hint.With(err, "List the open ones with: reeve ask list")
+}
+
+// Latest returns the last ask about a call, or the zero Ask.
+func Latest(r store.Reader, sessionID, callID string) (Ask, error) {
+	return store.Optional(store.One(r, scan,
+		selectAsks+`AND session = $2 AND call_id = $3 AND decision <> $4 ORDER BY created DESC LIMIT 1`, sessionID, callID, Withdrawn))
+}
+
+// ListOpen returns the open asks that come after a place, oldest first: those
+// of one session, or of all if none is named.
+func ListOpen(r store.Reader, sessionID string, after store.Place, limit int) ([]Ask, error) {
+	return store.All(r, scan, selectAsks+`AND decision = '' AND $2 IN ('', session) AND (created, id) > ($3, $4)
+		ORDER BY created, id LIMIT $5`, sessionID, after.Micros, after.ID, limit)
+}
+
+// pollInterval is how often Wait looks for an answer from another process.
+const pollInterval = 100 * time.Millisecond
+
+// Wait returns once an ask is settled.
+func Wait(ctx context.Context, r store.Reader, id string) error {
+	for tick := time.Tick(pollInterval); ; {
+		decision, err := store.One(r, store.Column[string], `SELECT decision FROM asks WHERE tenant = $1 AND id = $2`, id)
+		if err != nil || decision != "" {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-tick:
+		}
+	}
+}

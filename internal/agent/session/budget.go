@@ -1,0 +1,106 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/text"
+)
+
+// Caps bound a piece of work. Zero is no bound.
+type Caps struct {
+	MaxCalls  int     `json:"max_turns,omitempty"`
+	MaxCost   float64 `json:"max_cost,omitempty"`
+	TimeoutMS int64   `json:"timeout_ms,omitempty"`
+}
+
+// A Budget holds work to its caps, over as many turns as it takes.
+type Budget struct {
+	caps Caps
+
+	mu    sync.Mutex
+	usage Usage
+	// spent is the known part of the cost, which the cap holds even when
+	// another part has no price.
+	spent   float64
+	timer   *time.Timer
+	left    time.Duration
+	since   time.Time
+	waiters int
+}
+
+// NewBudget returns a budget of which nothing is used.
+func NewBudget(caps Caps) *Budget {
+	return &Budget{caps: caps, usage: NoUsage()}
+}
+
+// Start starts the clock. The context ends, with a *Halt, when time is up.
+func (b *Budget) Start(ctx context.Context) (_ context.Context, stop func()) {
+	if b.caps.TimeoutMS == 0 {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	b.left, b.since = time.Duration(b.caps.TimeoutMS)*time.Millisecond, time.Now()
+	timeUp := &Halt{Limit, fmt.Sprintf("the time cap of %s was reached", b.left)}
+	b.timer = time.AfterFunc(b.left, func() { cancel(timeUp) })
+	return ctx, func() {
+		b.timer.Stop()
+		cancel(nil)
+	}
+}
+
+// Pause stops the clock while a person decides.
+func (b *Budget) Pause() (resume func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waiters++; b.waiters == 1 && b.timer != nil {
+		b.timer.Stop()
+		b.left -= time.Since(b.since)
+	}
+	return func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.waiters--; b.waiters == 0 && b.timer != nil {
+			b.since = time.Now()
+			b.timer.Reset(b.left)
+		}
+	}
+}
+
+// Charge counts a receipt against the caps.
+func (b *Budget) Charge(r model.Receipt) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.usage = b.usage.Plus(r)
+	if r.CostUSD != nil {
+		b.spent += *r.CostUSD
+	}
+}
+
+// Usage is the sum of what was charged.
+func (b *Budget) Usage() Usage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.usage
+}
+
+// afford returns a *Halt if one more call, whose input alone is estimated,
+// would pass a cap.
+func (b *Budget) afford(estimate model.Receipt) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.caps.MaxCalls > 0 && b.usage.Calls >= b.caps.MaxCalls {
+		return &Halt{Limit, fmt.Sprintf("the cap of %s was reached", text.Count(b.caps.MaxCalls, "model call"))}
+	}
+	cost := b.spent
+	if estimate.CostUSD != nil {
+		cost += *estimate.CostUSD
+	}
+	if b.caps.MaxCost > 0 && cost >= b.caps.MaxCost {
+		return &Halt{Limit, fmt.Sprintf("another model call would pass the cost cap of %s (%s is spent)", Dollars(b.caps.MaxCost), Dollars(b.spent))}
+	}
+	return nil
+}

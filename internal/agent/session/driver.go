@@ -1,0 +1,63 @@
+package session
+
+import (
+	"context"
+
+	"reeve/internal/agent/tool"
+	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/store"
+)
+
+// A Driver runs one turn of one kind of agent, and returns its answer.
+type Driver interface {
+	Turn(ctx context.Context, in Input, host Host) (answer string, err error)
+}
+
+// Input is what a turn starts with.
+type Input struct {
+	Session string
+	// Messages were taken from the inbox, and are already in the ledger. With
+	// none, the turn carries on where the last one stopped.
+	Messages []UserMessage
+	// Dir is the folder to work in, and Root the top of its workspace.
+	Dir, Root string
+	// Box is for the Run functions of effects, and for nothing else.
+	Box *sandbox.Sandbox
+}
+
+// A Host is all that a driver can do. Its methods are safe to call together,
+// and an error from any of them ends the turn.
+type Host interface {
+	// Observer meters model calls, and stops them at a cap.
+	model.Observer
+	// Answered records a model's answer together with its receipt.
+	Answered(ctx context.Context, r model.Response) error
+	// Do takes an effect through the gate, and records what came of it.
+	Do(ctx context.Context, e Effect) error
+	// Record appends events to the ledger.
+	Record(ctx context.Context, events ...store.Payload) error
+	// Replay hands over the events after a seq, and returns the last one's.
+	Replay(ctx context.Context, after int64, handle store.Handler) (int64, error)
+	// Blob returns a blob that an event names.
+	Blob(ctx context.Context, name string) ([]byte, error)
+}
+
+// An Effect is a call that an agent wants to make.
+type Effect struct {
+	CallID, Tool string
+	tool.Call
+}
+
+// A Gate decides whether an effect may run. It returns nil to let it through, a
+// *Halt to end the turn with the effect still to come, or the refusal.
+type Gate interface {
+	Admit(ctx context.Context, r *Runner, e Effect) error
+}
+
+// A Listener follows a session as it runs. It gets one call at a time, each
+// event once and in order, and must not call back into the session.
+type Listener interface {
+	Event(store.Event)
+	Delta(model.Delta)
+}

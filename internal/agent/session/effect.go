@@ -1,0 +1,89 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"reeve/internal/agent/tool"
+	"reeve/internal/guard/rules"
+	"reeve/internal/platform/store"
+	"reeve/internal/platform/text"
+)
+
+// maxInlineDiff is the size, in bytes, above which a diff is stored as a blob.
+const maxInlineDiff = 16 << 10
+
+// errUnrecorded marks a failure to store the result of something that was done.
+var errUnrecorded = errors.New("a result could not be recorded")
+
+func unrecorded(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", errUnrecorded, err)
+}
+
+// Do is the only place where an agent's effect runs: gate, intent, run, result.
+func (h host) Do(ctx context.Context, e Effect) error {
+	done := ToolFinished{CallID: e.CallID, Tool: e.Tool, Summary: e.Summary}
+	refusal := h.agent.Gate.Admit(ctx, h.Runner, e)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if halt, ok := errors.AsType[*Halt](refusal); ok {
+		return halt
+	}
+	if refusal != nil {
+		done.Status, done.Output, done.Brief = ToolRefused, "Refused: "+refusal.Error(), "refused"
+		return h.Record(ctx, done)
+	}
+
+	if err := h.Write(ctx, func(tx *store.Tx) error { return h.recordIntent(tx, e) }); err != nil {
+		return err
+	}
+	start := time.Now()
+	result := e.Run(ctx)
+	done.DurationMS = time.Since(start).Milliseconds()
+	return unrecorded(h.Write(ctx, func(tx *store.Tx) error { return h.recordResult(tx, done, result) }))
+}
+
+func (h host) recordIntent(tx *store.Tx, e Effect) (err error) {
+	intent := ToolStarted{CallID: e.CallID, Tool: e.Tool, Summary: e.Summary}
+	if intent.Action, intent.DiffBlob, err = Inline(tx, e.Action); err != nil {
+		return err
+	}
+	if intent.ReplacedBlob, err = tx.PutBlob(e.Replaces); err != nil {
+		return err
+	}
+	return tx.Append(h.ID, intent)
+}
+
+func (h host) recordResult(tx *store.Tx, done ToolFinished, result tool.Result) (err error) {
+	done.Status, done.Output, done.Brief, done.State = ToolOK, result.Text, result.Brief, result.State
+	if result.IsError {
+		done.Status = ToolFailed
+	}
+	if done.OutputBlob, err = tx.PutBlob(result.Full); err != nil {
+		return err
+	}
+	for _, image := range result.Images {
+		name, err := tx.PutBlob(image.Data)
+		if err != nil {
+			return err
+		}
+		done.Images = append(done.Images, Image{image.MediaType, name})
+	}
+	return tx.Append(h.ID, done)
+}
+
+// Inline makes an action small enough for an event. A long diff is cut, and the
+// whole of it becomes the blob that is named.
+func Inline(tx *store.Tx, a rules.Action) (_ rules.Action, blob string, err error) {
+	if len(a.Diff) > maxInlineDiff {
+		blob, err = tx.PutBlob([]byte(a.Diff))
+		a.Diff = text.Head(a.Diff, maxInlineDiff)
+	}
+	return a, blob, err
+}

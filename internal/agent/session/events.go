@@ -1,0 +1,132 @@
+package session
+
+import (
+	"reeve/internal/agent/tool"
+	"reeve/internal/guard/rules"
+	"reeve/internal/platform/model"
+)
+
+// The events of a conversation. Their names and fields are a stored and public
+// format: add to them, and change nothing.
+
+// Created opens every ledger.
+type Created struct {
+	Dir   string `json:"dir"`
+	Title string `json:"title"`
+}
+
+// MessageQueued announces input in the inbox. Its text enters the ledger when a
+// turn takes it.
+type MessageQueued struct {
+	Source Source `json:"source"`
+}
+
+// TurnStarted opens a turn.
+type TurnStarted struct {
+	Turn    int    `json:"turn"`
+	Agent   string `json:"agent"`
+	Model   string `json:"model"`
+	Mode    string `json:"mode"`
+	Sandbox string `json:"sandbox"`
+	Dir     string `json:"dir"`
+}
+
+// TurnEnded closes a turn.
+type TurnEnded struct {
+	Turn    int     `json:"turn"`
+	Outcome Outcome `json:"outcome"`
+	Reason  string  `json:"reason,omitempty"`
+	Answer  string  `json:"answer,omitempty"`
+}
+
+// UserMessage is input, from the inbox or for it.
+type UserMessage struct {
+	Source Source `json:"source"`
+	Text   string `json:"text"`
+}
+
+// ModelRequested is the intent to call a model, with what the call is taken to
+// have cost if Reeve dies before its receipt.
+type ModelRequested struct {
+	Estimate model.Receipt `json:"estimate"`
+}
+
+// ModelCalled is the receipt of one attempt.
+type ModelCalled struct {
+	model.Receipt
+}
+
+// AssistantMessage is a finished message from the agent.
+type AssistantMessage struct {
+	model.Message
+	Stop model.Stop `json:"stop"`
+}
+
+// ToolStarted is the intent to run a call that the gate has let through.
+type ToolStarted struct {
+	CallID  string       `json:"call_id"`
+	Tool    string       `json:"tool"`
+	Summary string       `json:"summary"`
+	Action  rules.Action `json:"action"`
+	// DiffBlob is the whole diff, if Action holds only its start.
+	DiffBlob string `json:"diff_blob,omitempty"`
+	// ReplacedBlob is what the file held before it was overwritten.
+	ReplacedBlob string `json:"replaced_blob,omitempty"`
+}
+
+// ToolStatus says how a call ended.
+type ToolStatus string
+
+// The ways for a call to end.
+const (
+	ToolOK      ToolStatus = "ok"
+	ToolFailed  ToolStatus = "failed"
+	ToolRefused ToolStatus = "refused" // by the gate
+	ToolNotRun  ToolStatus = "not_run" // malformed, or overtaken
+	ToolUnknown ToolStatus = "unknown" // Reeve died while it ran
+)
+
+// ToolFinished is the result of a call, whether or not it ran.
+type ToolFinished struct {
+	CallID  string     `json:"call_id"`
+	Tool    string     `json:"tool"`
+	Summary string     `json:"summary,omitempty"`
+	Status  ToolStatus `json:"status"`
+	// Output is what the agent is told, and Brief what a person is.
+	Output string `json:"output"`
+	Brief  string `json:"brief,omitempty"`
+	// OutputBlob is more of the output, if Output holds only its ends.
+	OutputBlob string     `json:"output_blob,omitempty"`
+	Images     []Image    `json:"images,omitempty"`
+	State      tool.State `json:"state,omitzero"`
+	DurationMS int64      `json:"duration_ms"`
+}
+
+// An Image is a picture that is stored as a blob.
+type Image struct {
+	MediaType string `json:"media_type"`
+	Blob      string `json:"blob"`
+}
+
+// Blobs lists the blobs that the event names.
+func (t ToolStarted) Blobs() []string { return []string{t.DiffBlob, t.ReplacedBlob} }
+
+// Blobs lists the blobs that the event names.
+func (t ToolFinished) Blobs() []string {
+	names := []string{t.OutputBlob}
+	for _, image := range t.Images {
+		names = append(names, image.Blob)
+	}
+	return names
+}
+
+func (Created) EventType() string          { return "session.created" }
+func (MessageQueued) EventType() string    { return "message.queued" }
+func (TurnStarted) EventType() string      { return "turn.started" }
+func (TurnEnded) EventType() string        { return "turn.ended" }
+func (UserMessage) EventType() string      { return "user.message" }
+func (ModelRequested) EventType() string   { return "model.requested" }
+func (ModelCalled) EventType() string      { return "model.called" }
+func (AssistantMessage) EventType() string { return "assistant.message" }
+func (ToolStarted) EventType() string      { return "tool.started" }
+func (ToolFinished) EventType() string     { return "tool.finished" }

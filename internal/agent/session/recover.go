@@ -1,0 +1,60 @@
+package session
+
+import (
+	"context"
+	"slices"
+
+	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/store"
+)
+
+const outcomeUnknown = "Outcome unknown: Reeve was stopped while this call ran, and has not run it again. " +
+	"It may have done all, part or none of its work. Look at the current state before you repeat it."
+
+// recover ends the commands of a holder that died, and closes its turn.
+func (r *Runner) recover(ctx context.Context) error {
+	if r.lease.TakenOver {
+		if err := sandbox.EndAll(ctx, r.ID); err != nil {
+			return err
+		}
+	}
+	turn, started, err := store.Last[TurnStarted](r.Read(ctx), r.ID)
+	if err != nil {
+		return err
+	}
+	_, ended, err := store.Last[TurnEnded](r.Read(ctx), r.ID)
+	if err != nil || ended >= started {
+		return err
+	}
+	events, err := r.looseEnds(ctx, started)
+	if err != nil {
+		return err
+	}
+	return r.Record(ctx, append(events, TurnEnded{Turn: turn.Turn, Outcome: Interrupted, Reason: "Reeve was stopped in mid-turn"})...)
+}
+
+// looseEnds makes a result for each intent after a seq that has none.
+func (r *Runner) looseEnds(ctx context.Context, after int64) ([]store.Payload, error) {
+	var request *ModelRequested
+	var calls []ToolStarted
+	_, err := r.Replay(ctx, after, store.Each(
+		store.On(func(m ModelRequested) { request = &m }),
+		store.On(func(ModelCalled) { request = nil }),
+		store.On(func(t ToolStarted) { calls = append(calls, t) }),
+		store.On(func(t ToolFinished) {
+			calls = slices.DeleteFunc(calls, func(c ToolStarted) bool { return c.CallID == t.CallID })
+		}),
+	))
+	var events []store.Payload
+	if request != nil {
+		request.Estimate.Error = "Reeve was stopped before the answer came"
+		events = append(events, ModelCalled{request.Estimate})
+	}
+	for _, c := range calls {
+		events = append(events, ToolFinished{
+			CallID: c.CallID, Tool: c.Tool, Summary: c.Summary,
+			Status: ToolUnknown, Output: outcomeUnknown, Brief: "outcome unknown",
+		})
+	}
+	return events, err
+}

@@ -1,0 +1,130 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/store"
+)
+
+// A Runner holds a session's lease, and is the only way to run its turns.
+type Runner struct {
+	ID string
+
+	store *store.Store
+	lease *store.Lease
+	env   []string
+	box   *sandbox.Sandbox
+
+	mu       sync.Mutex // orders writes with what the listener hears
+	listener Listener
+	heard    int64
+}
+
+// Take leases a session, which need not exist yet, and sets right whatever its
+// last holder left unfinished. The session's commands get the environment env.
+func Take(ctx context.Context, s *store.Store, id string, env []string, listener Listener) (*Runner, error) {
+	lease, err := s.Acquire(ctx, id)
+	if _, held := errors.AsType[*store.HeldError](err); held {
+		return nil, hint.With(fmt.Errorf("session %s is %w", id, err), "Wait for it to end, or stop that process.")
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &Runner{ID: id, store: s, lease: lease, env: env, listener: listener}
+	r.box = r.NewSandbox()
+	if r.heard, err = r.Read(ctx).Head(id); err == nil {
+		err = r.recover(ctx)
+	}
+	if err != nil {
+		lease.Release(ctx)
+		return nil, err
+	}
+	return r, nil
+}
+
+// Release ends the session's commands and gives up its lease.
+func (r *Runner) Release(ctx context.Context) error {
+	defer r.lease.Release(ctx)
+	return r.EndJobs()
+}
+
+// EndJobs ends whatever the agent has left running.
+func (r *Runner) EndJobs() error { return r.box.Close() }
+
+// NewSandbox returns a sandbox apart from the agent's, for Reeve's own commands
+// in this session. The caller closes it.
+func (r *Runner) NewSandbox() *sandbox.Sandbox {
+	return sandbox.New(sandbox.Spec{Owner: r.ID, Env: r.env})
+}
+
+// Read returns a reader of the store.
+func (r *Runner) Read(ctx context.Context) store.Reader { return r.store.Read(ctx) }
+
+// Record appends events to the ledger.
+func (r *Runner) Record(ctx context.Context, events ...store.Payload) error {
+	return r.Write(ctx, func(tx *store.Tx) error { return tx.Append(r.ID, events...) })
+}
+
+// Replay hands over the events after a seq, and returns the last one's.
+func (r *Runner) Replay(ctx context.Context, after int64, handle store.Handler) (int64, error) {
+	return r.Read(ctx).Replay(r.ID, after, handle)
+}
+
+// Blob returns a blob that an event names.
+func (r *Runner) Blob(ctx context.Context, name string) ([]byte, error) {
+	return r.Read(ctx).Blob(name)
+}
+
+// Write runs a transaction under the lease. Once that is on disk, the listener
+// hears of the events that it appended.
+func (r *Runner) Write(ctx context.Context, change func(*store.Tx) error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var events []store.Event
+	err := r.lease.Write(ctx, func(tx *store.Tx) error {
+		if err := change(tx); err != nil {
+			return err
+		}
+		events = tx.Appended()
+		update := digest(tx, r.ID)
+		for _, e := range events {
+			if err := update(e); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return r.announce(ctx, events)
+}
+
+func (r *Runner) announce(ctx context.Context, events []store.Event) (err error) {
+	// Another process has appended meanwhile, for one by answering an ask.
+	if len(events) > 0 && events[0].Seq != r.heard+1 {
+		r.heard, err = r.Replay(ctx, r.heard, func(e store.Event) error {
+			r.listener.Event(e)
+			return nil
+		})
+		return err
+	}
+	for _, e := range events {
+		r.listener.Event(e)
+		r.heard = e.Seq
+	}
+	return nil
+}
+
+// Streamed passes a piece of an unfinished answer to the listener alone.
+func (r *Runner) Streamed(d model.Delta) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listener.Delta(d)
+}

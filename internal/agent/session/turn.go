@@ -1,0 +1,76 @@
+package session
+
+import (
+	"context"
+	"errors"
+
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/store"
+)
+
+// An Agent is a driver, with the bounds that it works within.
+type Agent struct {
+	Name, Model, Mode string
+	Driver            Driver
+	Gate              Gate
+	Budget            *Budget
+	// Dir is the folder to work in, and Root the top of its workspace.
+	Dir, Root string
+}
+
+// Turn gives the inbox to an agent, lets it work, and records how that ended.
+// It returns what ended the turn early, which Ending puts a name to.
+func (r *Runner) Turn(ctx context.Context, a Agent) error {
+	in := Input{Session: r.ID, Dir: a.Dir, Root: a.Root, Box: r.box}
+	started := TurnStarted{Agent: a.Name, Model: a.Model, Mode: a.Mode, Sandbox: r.box.Level(), Dir: a.Dir}
+	err := r.Write(ctx, func(tx *store.Tx) error {
+		last, _, err := store.Last[TurnStarted](tx.Reader, r.ID)
+		if err != nil {
+			return err
+		}
+		started.Turn = last.Turn + 1
+		if in.Messages, err = takeInbox(tx, r.ID); err != nil {
+			return err
+		}
+		events := []store.Payload{started}
+		for _, m := range in.Messages {
+			events = append(events, m)
+		}
+		return tx.Append(r.ID, events...)
+	})
+	if err != nil {
+		return err
+	}
+
+	answer, err := a.Driver.Turn(ctx, in, host{r, a})
+	// A turn whose results could not be stored stays open, so that recovery
+	// reports them as unknown.
+	if errors.Is(err, errUnrecorded) {
+		return err
+	}
+	outcome, reason := Ending(ctx, err)
+	return errors.Join(err, r.Record(ctx, TurnEnded{started.Turn, outcome, reason, answer}))
+}
+
+// host is the Host of one turn.
+type host struct {
+	*Runner
+	agent Agent
+}
+
+func (h host) Attempting(ctx context.Context, estimate model.Receipt) error {
+	if err := errors.Join(ctx.Err(), h.agent.Budget.afford(estimate)); err != nil {
+		return err
+	}
+	return h.Record(ctx, ModelRequested{estimate})
+}
+
+func (h host) Failed(ctx context.Context, r model.Receipt) error {
+	h.agent.Budget.Charge(r)
+	return unrecorded(h.Record(ctx, ModelCalled{r}))
+}
+
+func (h host) Answered(ctx context.Context, r model.Response) error {
+	h.agent.Budget.Charge(r.Receipt)
+	return unrecorded(h.Record(ctx, AssistantMessage{r.Message, r.Stop}, ModelCalled{r.Receipt}))
+}
