@@ -1,0 +1,178 @@
+package tool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"reeve/internal/guard/rules"
+	"reeve/internal/guard/sandbox"
+)
+
+const bashSchema = `{"type": "object", "required": ["command"], "properties": {
+	"command": {"type": "string"}, "timeout": {"type": "number"}, "background": {"type": "boolean"}}}`
+
+// maxOutput is how much of a command's output the model sees at once.
+const maxOutput = 24 << 10
+
+func (s *Set) prepareBash(args *arguments) (Call, error) {
+	c := sandbox.Command{Script: args.required("command", "cmd", "script"), Timeout: args.seconds("timeout", "timeout_seconds")}
+	background := args.flag("background", "run_in_background", "is_background")
+	// To ignore this one would run the command in the wrong place.
+	asked := args.scalar("workdir", args.takeUnlisted("workdir", "cwd", "working_directory", "directory"))
+	current, goneNote := s.currentDir(), ""
+	if !isFolder(current) {
+		current, goneNote = s.dir, fmt.Sprintf("%s is gone, so this command started in %s", current, s.dir)
+	}
+	var err error
+	c.Dir, err = s.resolve(cmp.Or(asked, current))
+	return Call{
+		Action:  rules.Action{Kind: rules.Bash, Path: c.Dir, Command: c.Script},
+		Summary: c.Script,
+		Run: func(ctx context.Context) Result {
+			if now, _ := realPath(c.Dir); now != c.Dir {
+				return s.fileFailure(c.Dir, errLink)
+			}
+			run := s.foreground
+			if background {
+				run = s.background
+			}
+			r := run(ctx, c)
+			if goneNote != "" {
+				r.Text, r.State.Dir = withNotes(r.Text, goneNote), cmp.Or(r.State.Dir, s.dir)
+			}
+			return r
+		},
+	}, err
+}
+
+func (s *Set) currentDir() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.shellDir
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// foreground waits for a command, until it ends or becomes a job.
+func (s *Set) foreground(ctx context.Context, c sandbox.Command) Result {
+	var yield <-chan time.Time
+	if c.Timeout == 0 {
+		yield = time.After(s.yieldAfter)
+		if !searchesPipes(c.Script) {
+			c.Input = sandbox.LateInput
+		}
+	}
+	p, err := s.box.Start(ctx, c)
+	if err != nil {
+		return failure("not run", "The command was not run: %v.", err)
+	}
+	select {
+	case <-p.Done():
+		defer p.Release()
+		return s.finished(p, c.Dir)
+	case <-yield:
+		return s.yield(p)
+	case <-ctx.Done():
+		return stopped(p, context.Cause(ctx))
+	}
+}
+
+// searchesPipes reports a script that may run ripgrep or its like. Given a pipe
+// for input, even an empty one, they search that in place of the folder.
+func searchesPipes(script string) bool {
+	words := strings.FieldsFunc(script, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()`'\"/", r) })
+	return slices.ContainsFunc(words, func(word string) bool { return word == "rg" || word == "ag" || word == "ack" })
+}
+
+// finished reports a command that ended in the foreground, and follows it to
+// the folder where it did.
+func (s *Set) finished(p *sandbox.Process, began string) Result {
+	exit, err := p.Wait()
+	r := outputResult(exit.Output)
+	r.Brief, r.IsError = ending(exit, err)
+	switch {
+	case err != nil:
+		r.Text = withNotes(r.Text, "Unfinished: "+err.Error())
+	case exit.TimedOut:
+		r.Text = withNotes(r.Text, "It timed out, and was ended with all that it started. Give a longer timeout, or set background")
+	case exit.Code != 0:
+		r.Text = withNotes(r.Text, fmt.Sprint("Exit code ", exit.Code))
+	case r.Text == "":
+		r.Text = "[No output; exit code 0]"
+	}
+	if dir, err := realPath(exit.Dir); err == nil && strings.HasPrefix(exit.Dir, "/") && !exit.TimedOut && dir != began {
+		r.Text, r.State.Dir = withNotes(r.Text, "The shell's folder is now "+dir), dir
+	}
+	return r
+}
+
+// ending says in a word or two how a command ended, and whether that was badly.
+func ending(exit sandbox.Exit, err error) (brief string, failed bool) {
+	switch {
+	case err != nil:
+		return "ended", true
+	case exit.TimedOut:
+		return "timed out", true
+	}
+	return fmt.Sprint("exit ", exit.Code), exit.Code != 0
+}
+
+func outputResult(output sandbox.Output) Result {
+	r := Result{Text: output.Text(maxOutput)}
+	if !output.Fits(maxOutput) {
+		r.Text = withNotes(r.Text, "The output was cut. To see the rest, filter it, or send it to a file and read that")
+		r.Full = output.Bytes()
+	}
+	return r
+}
+
+// stopped ends a command that can't be waited for any longer.
+func stopped(p *sandbox.Process, why error) Result {
+	defer p.Release()
+	p.Stop()
+	r := outputResult(p.Take())
+	r.Text, r.Brief, r.IsError = withNotes(r.Text, "The command was stopped: "+why.Error()), "stopped", true
+	return r
+}
+
+// yield turns a command that is still running into a job.
+func (s *Set) yield(p *sandbox.Process) Result {
+	if err := s.jobs.makeRoom(); err != nil {
+		return stopped(p, fmt.Errorf("it ran for %v, and %w", s.yieldAfter, err))
+	}
+	id := s.jobs.add(p)
+	actions := "read, write to or stop"
+	if errors.Is(p.OpenInput(), sandbox.ErrNoInput) {
+		actions = "read or stop"
+	}
+	r := outputResult(p.Take())
+	r.Text = withNotes(r.Text, fmt.Sprintf("Still running after %v, as job %d. Use the job tool to %s it", s.yieldAfter, id, actions))
+	r.Brief, r.State.Job = fmt.Sprint("job ", id), id
+	return r
+}
+
+func (s *Set) background(ctx context.Context, c sandbox.Command) Result {
+	if err := s.jobs.makeRoom(); err != nil {
+		return failure("not run", "The command was not run: %v.", err)
+	}
+	c.Input = sandbox.OpenedInput
+	p, err := s.box.Start(ctx, c)
+	if err != nil {
+		return failure("not run", "The command was not run: %v.", err)
+	}
+	id := s.jobs.add(p)
+	return Result{
+		Text:  fmt.Sprintf("Started job %d. Use the job tool to read, write to or stop it.", id),
+		Brief: fmt.Sprint("job ", id),
+		State: State{Job: id},
+	}
+}

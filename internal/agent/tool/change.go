@@ -1,0 +1,76 @@
+package tool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"reeve/internal/guard/rules"
+)
+
+var errStale = errors.New("it has changed since you last read or wrote it, so nothing was written; read it again, then redo the change")
+
+// A target is a file that is about to be changed, as it is beforehand.
+type target struct {
+	*document
+	path   string
+	exists bool
+	linked bool // it has other hard links
+}
+
+// load reads a file that is to be changed, unless the agent's idea of it is stale.
+func (s *Set) load(path string) (target, error) {
+	f, err := openFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return target{document: newDocument(nil), path: path}, nil
+	}
+	if err != nil {
+		return target{}, err
+	}
+	defer f.close()
+	content, err := f.content()
+	if err != nil {
+		return target{}, err
+	}
+	s.mu.Lock()
+	seen, known := s.seen[path]
+	s.mu.Unlock()
+	if known && seen != hash(content) {
+		return target{}, errStale
+	}
+	return target{document: newDocument(content), path: path, exists: true, linked: f.stat.Nlink > 1}, nil
+}
+
+// refusal is the call for a change that can't be made. Why it can't is news of
+// the file's content, so the gate must first allow reading it.
+func (s *Set) refusal(path string, why func() Result) Call {
+	return Call{
+		Action:  rules.Action{Kind: rules.Read, Path: path},
+		Summary: s.show(path),
+		Run:     func(context.Context) Result { return why() },
+	}
+}
+
+// change is the call that gives a target new content. did is its report so far.
+func (s *Set) change(t target, content []byte, did string) Call {
+	diff, brief := t.diff(s.show(t.path), content)
+	call := Call{Action: rules.Action{Kind: rules.Edit, Path: t.path, Diff: diff}, Summary: s.show(t.path)}
+	if t.linked {
+		// It will be written in place, which a crash can leave half done.
+		call.Replaces = t.raw
+	}
+	call.Run = func(context.Context) Result {
+		var err error
+		if t.exists {
+			err = replace(t.path, t.raw, content)
+		} else {
+			err = create(t.path, content)
+		}
+		if err != nil {
+			return s.fileFailure(t.path, err)
+		}
+		return Result{Text: fmt.Sprintf("%s (%s).", did, brief), Brief: brief, State: sawContent(t.path, content)}
+	}
+	return call
+}

@@ -1,0 +1,168 @@
+package tool
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/text"
+)
+
+//go:embed descriptions
+var descriptions embed.FS
+
+// Options say where a Set's tools work.
+type Options struct {
+	// Dir is the folder where the agent works.
+	Dir string
+	// Box runs the commands. Closing it ends the background jobs.
+	Box *sandbox.Sandbox
+	// YieldAfter is when a command with no timeout becomes a job. Zero means two minutes.
+	YieldAfter time.Duration
+}
+
+// A Set is the tools of one session, with what they remember. It is safe for
+// concurrent use.
+type Set struct {
+	dir        string // a real path
+	box        *sandbox.Sandbox
+	yieldAfter time.Duration
+	tools      []definition
+	jobs       jobTable
+
+	mu       sync.Mutex
+	seen     map[string]string
+	shellDir string
+}
+
+// A definition is one tool.
+type definition struct {
+	name     string
+	readOnly bool
+	schema   string
+	prepare  func(*arguments) (Call, error)
+}
+
+// NewSet returns the tools, with nothing remembered.
+func NewSet(o Options) *Set {
+	s := &Set{dir: o.Dir, box: o.Box, yieldAfter: cmp.Or(o.YieldAfter, 2*time.Minute), seen: map[string]string{}}
+	// A folder that can't be resolved is reported by each call that needs it.
+	if abs, err := filepath.Abs(o.Dir); err == nil {
+		resolved, _ := realPath(abs)
+		s.dir = cmp.Or(resolved, abs)
+	}
+	s.shellDir = s.dir
+	s.tools = []definition{
+		{"read", true, readSchema, s.prepareRead},
+		{"write", false, writeSchema, s.prepareWrite},
+		{"edit", false, editSchema, s.prepareEdit},
+		{"bash", false, bashSchema, s.prepareBash},
+		{"grep", true, grepSchema, s.prepareGrep},
+		{"glob", true, globSchema, s.prepareGlob},
+		{"todo", false, todoSchema, prepareTodo},
+		{"job", false, jobSchema, s.prepareJob},
+	}
+	return s
+}
+
+// Specs describes the tools to a model, the same way every time.
+func (s *Set) Specs() []model.Tool {
+	specs := make([]model.Tool, len(s.tools))
+	for i, d := range s.tools {
+		description, _ := descriptions.ReadFile("descriptions/" + d.name + ".md") // A test finds one that is missing.
+		schema := strings.Join(strings.Fields(d.schema), "")
+		specs[i] = model.Tool{Name: d.name, Description: strings.TrimSpace(string(description)), Schema: json.RawMessage(schema)}
+	}
+	return specs
+}
+
+// ReadOnly reports whether calls of a tool may run beside each other.
+func (s *Set) ReadOnly(name string) bool {
+	d, err := s.find(name)
+	return err == nil && d.readOnly
+}
+
+// Prepare checks a call and says what it would do. It changes nothing, and its
+// error, which is for the model, holds nothing from any file.
+func (s *Set) Prepare(name string, raw json.RawMessage) (Call, error) {
+	d, err := s.find(name)
+	if err != nil {
+		return Call{}, err
+	}
+	args := parseArguments(raw)
+	call, err := d.prepare(args)
+	if args.err != nil {
+		return Call{}, fmt.Errorf("%w; %s takes {%s}", args.err, d.name, strings.Join(args.known, ", "))
+	}
+	if err != nil {
+		return Call{}, err
+	}
+	run := call.Run
+	call.Summary = text.Shorten(text.Line(call.Summary), 200)
+	call.Run = func(ctx context.Context) Result {
+		if err := context.Cause(ctx); err != nil {
+			return failure("not run", "The call was not run: %v.", err)
+		}
+		r := run(ctx)
+		r.Text = text.Clean(withNotes(r.Text, args.unusedNote()))
+		s.Restore(r.State)
+		return r
+	}
+	return call, nil
+}
+
+// Restore takes up what an earlier call left to remember. A call that this Set
+// ran is remembered already, and restoring it again does no harm.
+func (s *Set) Restore(state State) {
+	s.jobs.countFrom(state.Job)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.Copy(s.seen, state.Seen)
+	s.shellDir = cmp.Or(state.Dir, s.shellDir)
+}
+
+func (s *Set) find(name string) (definition, error) {
+	// Some models put a namespace before the name, as in functions.read.
+	wanted := plainName(name[strings.LastIndexByte(name, '.')+1:])
+	switch wanted {
+	case "readfile", "writefile", "editfile", "todowrite":
+		wanted = strings.TrimSuffix(strings.Replace(wanted, "todowrite", "todo", 1), "file")
+	case "shell":
+		wanted = "bash"
+	}
+	var names []string
+	for _, d := range s.tools {
+		if d.name == wanted {
+			return d, nil
+		}
+		names = append(names, d.name)
+	}
+	return definition{}, fmt.Errorf("there is no tool %q; use one of %s", text.Shorten(name, 60), strings.Join(names, ", "))
+}
+
+func failure(brief, format string, args ...any) Result {
+	return Result{IsError: true, Brief: brief, Text: fmt.Sprintf(format, args...)}
+}
+
+// withNotes puts Reeve's own remarks under a tool's output, each in brackets.
+func withNotes(output string, notes ...string) string {
+	for _, note := range notes {
+		if note == "" {
+			continue
+		}
+		if output != "" && !strings.HasSuffix(output, "\n") {
+			output += "\n"
+		}
+		output += "[" + note + "]"
+	}
+	return output
+}
