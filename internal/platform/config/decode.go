@@ -160,6 +160,9 @@ func (d *decoder) store(node *yaml.Node, at address, set func(string) error) err
 		return d.mistake(node.Line, refuse(at.String()+" takes a single value, not a list or keys",
 			`Put quotes around a value that holds ": " or starts with a bracket.`))
 	}
+	if node.Style == 0 && strings.IndexAny(node.Value, "“‘") == 0 {
+		return d.mistake(node.Line, refuse(at.String()+" starts with a curly quote", `Use straight quotes: " or '.`))
+	}
 	if err := set(strings.TrimSpace(node.Value)); err != nil {
 		return d.mistake(node.Line, fmt.Errorf("%s: %w", at, err))
 	}

@@ -69,14 +69,16 @@ func readFile(path string) ([]byte, error) {
 
 // parse returns the layer, filled from the bytes of its file.
 func (l Layer) parse(data []byte) (Layer, error) {
-	source := text.Decode(data)
+	// Text copied from a web page has no-break spaces, which neither YAML nor
+	// the shell takes for spaces.
+	source := strings.ReplaceAll(text.Decode(data), "\u00a0", " ")
 	lines := strings.SplitAfter(source, "\n")
 	documents, err := parseYAML(source)
 	switch {
 	case err != nil:
 		return Layer{}, l.syntaxError(lines, err)
 	case len(documents) > 1:
-		return Layer{}, l.mistake(documents[1].Line, hint.With(errors.New("a second YAML document starts here"),
+		return Layer{}, l.mistake(documents[1].Line, refuse("a second YAML document starts here",
 			`Remove the "---" line, and give each key once.`))
 	case len(documents) == 0:
 		return l, nil
@@ -111,7 +113,10 @@ func (l Layer) syntaxError(lines []string, cause error) error {
 		return err != nil && err.Error() == cause.Error()
 	})
 	if indent := lines[i][:len(lines[i])-len(strings.TrimLeft(lines[i], " \t"))]; strings.Contains(indent, "\t") {
-		return l.mistake(i+1, hint.With(errors.New("the line is indented with a tab"), "YAML is indented with spaces."))
+		return l.mistake(i+1, refuse("the line is indented with a tab", "YAML is indented with spaces."))
+	}
+	if strings.HasPrefix(lines[i], "```") {
+		return l.mistake(i+1, refuse("the line is a Markdown fence", "Remove the lines that start with ```."))
 	}
 	problem := strings.TrimPrefix(cause.Error(), "yaml: ")
 	if strings.HasPrefix(problem, "line ") {

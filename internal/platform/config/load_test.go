@@ -131,6 +131,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 		"bare seconds":  swap("30m", "1800"),
 		"quoted number": swap("40", `"40"`),
 		"markers":       "---\n" + sample + "---\n# the end\n",
+		"web page":      swap(" ", "\u00a0"),
 		"merge key":     swap("thinking: high,", "<<: {thinking: high, images: true},"),
 	} {
 		got, err := load(t, variant, "# nothing yet\n")
@@ -162,6 +163,8 @@ func TestMistakesNameTheirLineAndFix(t *testing.T) {
 		"permissions:\n  deny: [Read(.env)]":               {":2: permissions.deny is not supported by this version"},
 		"mcp_servers: {}":                                  {"not supported by this version"},
 		"permissions: plan":                                {"must hold keys"},
+		"verify: “make”":                                   {"curly quote"},
+		"```yaml\nattempts: 1\n```":                        {":1:", "Markdown fence"},
 		"model: gpt":                                       {"PROVIDER/MODEL"},
 		"fallback_models:\n - a/b\n - c/":                  {":3:", "PROVIDER/MODEL"},
 		"attempts: 0":                                      {"at least 1"},
