@@ -1,0 +1,90 @@
+package git
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Status says what happened to a file. A renamed file is deleted and added.
+type Status string
+
+// The statuses of a change.
+const (
+	Added    Status = "added"
+	Modified Status = "modified"
+	Deleted  Status = "deleted"
+)
+
+// A Change is one file that differs between two trees, with its counts of lines.
+type Change struct {
+	Path    string `json:"path"`
+	Status  Status `json:"status"`
+	Added   int    `json:"added"`
+	Deleted int    `json:"deleted"`
+	Binary  bool   `json:"binary,omitempty"`
+}
+
+// A Difference is what two trees hold at one path.
+type Difference struct{ From, To Entry }
+
+// Differences compares two trees or commits, in the order of their paths.
+func (s Store) Differences(ctx context.Context, from, to string) ([]Difference, error) {
+	lines, err := s.diffTree(ctx, "--raw", from, to)
+	var all []Difference
+	for pair := range slices.Chunk(lines, 2) {
+		about, path := strings.Fields(strings.TrimPrefix(pair[0], ":")), pair[1]
+		all = append(all, Difference{side(path, about[0], about[2]), side(path, about[1], about[3])})
+	}
+	return all, err
+}
+
+func side(path, mode, id string) Entry {
+	if mode == "000000" {
+		return Entry{Path: path}
+	}
+	return Entry{path, mode, id}
+}
+
+// Changes compares two trees or commits, and counts the lines that differ.
+func (s Store) Changes(ctx context.Context, from, to string) ([]Change, error) {
+	differences, err := s.Differences(ctx, from, to)
+	if err != nil {
+		return nil, err
+	}
+	lines, err := s.diffTree(ctx, "--numstat", from, to)
+	if err != nil {
+		return nil, err
+	}
+	counts := make(map[string]Change, len(lines))
+	for _, line := range lines {
+		parts := strings.SplitN(line, "\t", 3)
+		added, _ := strconv.Atoi(parts[0])
+		deleted, _ := strconv.Atoi(parts[1])
+		counts[parts[2]] = Change{Added: added, Deleted: deleted, Binary: parts[0] == "-"}
+	}
+	changes := make([]Change, len(differences))
+	for i, d := range differences {
+		changes[i] = counts[d.To.Path]
+		changes[i].Path, changes[i].Status = d.To.Path, d.status()
+	}
+	return changes, nil
+}
+
+func (d Difference) status() Status {
+	switch {
+	case d.From.Absent():
+		return Added
+	case d.To.Absent():
+		return Deleted
+	}
+	return Modified
+}
+
+func (s Store) diffTree(ctx context.Context, format, from, to string) ([]string, error) {
+	if err := checkIDs(from, to); err != nil || from == to {
+		return nil, err
+	}
+	return s.bare().list(ctx, "diff-tree", "-z", "-r", "--no-renames", "--ignore-submodules=none", format, from, to)
+}

@@ -1,0 +1,176 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// A Store is a git directory of Reeve's own, with a private index, laid over a
+// work tree. Its objects are in the source's mirror. One process uses it at a time.
+type Store struct {
+	Dir      string
+	WorkTree string
+	// Hidden lists paths in the work tree that are treated as ignored.
+	Hidden []string
+}
+
+// Exists reports whether the store has been made.
+func (s Store) Exists() bool {
+	_, err := os.Stat(s.path("HEAD"))
+	return err == nil
+}
+
+// Create makes the store, or makes it anew, and brings the source's mirror in
+// the folder mirrors up to date. If the work tree is the source's own, the
+// store starts from what the person's index knows, and so need not read every file.
+func (s Store) Create(ctx context.Context, source Source, mirrors string) error {
+	inPlace, mirror := s.WorkTree == source.root, source.mirrorIn(mirrors)
+	conventions, err := source.conventions(ctx, inPlace)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(removeIfThere(s.path("HEAD")), os.RemoveAll(s.Dir)); err != nil {
+		return err
+	}
+	err = errors.Join(
+		os.MkdirAll(s.path("refs"), 0o700),
+		os.MkdirAll(s.path("info"), 0o700),
+		os.MkdirAll(filepath.Join(mirror, "pack"), 0o700),
+		os.Symlink(mirror, s.path("objects")),
+		os.WriteFile(s.path("conventions"), []byte(formatSection(source.format)+"[core]\n"+conventions), 0o600),
+		os.WriteFile(s.path("config"), []byte(formatSection(source.format)+storeConfig), 0o600),
+	)
+	if err == nil && source.IsRepository() {
+		err = s.takeFrom(ctx, source, inPlace)
+	}
+	// The objects come last, so that they hold all that the rest refers to.
+	if err == nil {
+		err = source.mirrorTo(ctx, mirror)
+	}
+	if err == nil {
+		err = os.WriteFile(s.path("HEAD.new"), []byte("ref: refs/heads/none\n"), 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(s.path("HEAD.new"), s.path("HEAD"))
+}
+
+const storeConfig = `[include]
+	path = conventions
+[core]
+	bare = true
+	safecrlf = false
+	splitIndex = false
+	untrackedCache = false
+	commitGraph = false
+[checkout]
+	workers = 0
+`
+
+func formatSection(format string) string {
+	if format == "sha1" {
+		return "[core]\n\trepositoryformatversion = 0\n"
+	}
+	return "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = " + format + "\n"
+}
+
+// takeFrom notes what a repository has beside its objects.
+func (s Store) takeFrom(ctx context.Context, source Source, inPlace bool) error {
+	for _, name := range []string{"info/exclude", "info/attributes"} {
+		if err := os.Symlink(filepath.Join(source.common, name), s.path(name)); err != nil {
+			return err
+		}
+	}
+	if inPlace {
+		return ignoreAbsent(s.copyIndex("index"))
+	}
+	// Builds often take their version from `git describe`.
+	tags, err := source.git.output(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+	if err == nil && tags != "" {
+		err = os.WriteFile(s.path("tags"), []byte(tags+"\n"), 0o600)
+	}
+	return errors.Join(err, ignoreAbsent(copyFile(filepath.Join(source.common, "shallow"), s.path("shallow"))))
+}
+
+// copyIndex copies the index of the work tree's own repository into the store.
+func (s Store) copyIndex(name string) error {
+	dir := gitDirOf(s.WorkTree)
+	if dir == "" {
+		return os.ErrNotExist
+	}
+	if err := copyFile(filepath.Join(dir, "index"), s.path(name)); err != nil {
+		return err
+	}
+	files, err := os.ReadDir(dir)
+	for _, file := range files {
+		if strings.HasPrefix(file.Name(), "sharedindex.") {
+			err = errors.Join(err, ignoreAbsent(copyFile(filepath.Join(dir, file.Name()), s.path(file.Name()))))
+		}
+	}
+	return err
+}
+
+// Unlock removes the lock files that a killed process left in the store.
+func (s Store) Unlock() error {
+	return errors.Join(removeIfThere(s.path("index.lock")), removeIfThere(s.path(scratchIndex+".lock")))
+}
+
+func (s Store) path(name string) string { return filepath.Join(s.Dir, name) }
+
+// bare runs git on the store alone. With the person's own settings out of
+// reach too, no filter is defined for an attributes file to call on.
+func (s Store) bare() runner {
+	env := environment(func(name string) bool { return strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" })
+	return runner{s.Dir, env}.with("GIT_DIR="+s.Dir, "HOME="+s.Dir, "GIT_CONFIG_NOSYSTEM=1")
+}
+
+// work runs git on the store and its work tree.
+func (s Store) work() runner {
+	git := s.bare().with("GIT_WORK_TREE=" + s.WorkTree)
+	git.dir = s.WorkTree
+	return git
+}
+
+// TreeOf returns a commit's tree.
+func (s Store) TreeOf(ctx context.Context, commit string) (string, error) {
+	return s.bare().output(ctx, "rev-parse", "--verify", commit+"^{tree}")
+}
+
+// Commit makes a commit of tree on top of parent.
+func (s Store) Commit(ctx context.Context, tree, parent, message string, author, committer Identity) (string, error) {
+	if err := checkIDs(tree, parent); err != nil {
+		return "", err
+	}
+	git := s.bare().with(author.as("AUTHOR")...).with(committer.as("COMMITTER")...)
+	return git.feed(ctx, message, "commit-tree", "-p", parent, tree)
+}
+
+// send copies the objects that revs select, one to a line, between two repositories.
+func (s Store) send(ctx context.Context, from runner, revs string, to runner, options ...string) error {
+	pack, err := os.Create(s.path("outgoing.pack"))
+	if err != nil {
+		return err
+	}
+	defer func() { _, _ = pack.Close(), os.Remove(pack.Name()) }()
+	if err := from.stream(ctx, strings.NewReader(revs), pack, "pack-objects", "--quiet", "--revs", "--stdout", "--window=0"); err != nil {
+		return err
+	}
+	if _, err := pack.Seek(0, 0); err != nil {
+		return err
+	}
+	return to.stream(ctx, pack, nil, append([]string{"unpack-objects", "-q"}, options...)...)
+}
+
+func checkIDs(ids ...string) error {
+	for _, id := range ids {
+		if !isID(id) {
+			return fmt.Errorf("%q is not the id of a git object", id)
+		}
+	}
+	return nil
+}

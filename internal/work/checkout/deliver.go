@@ -1,0 +1,159 @@
+package checkout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"reeve/internal/platform/git"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
+)
+
+// maxNames bounds the branch names that one delivery tries.
+const maxNames = 64
+
+// A Delivery is a commit in the person's repository, and the branch that has it.
+type Delivery struct {
+	Branch string `json:"branch"`
+	Commit string `json:"commit"`
+}
+
+// Deliver commits tree, and brings the commit into the person's repository as a
+// branch. Later deliveries add to that branch, unless someone else has moved it
+// or checked it out: then they go to a new one. While the work amounts to no
+// change there is no branch, and the Delivery is zero.
+func (c *Checkout) Deliver(ctx context.Context, tree, message string) (Delivery, error) {
+	if !c.plan.Private {
+		return Delivery{}, errors.New("only a private checkout delivers a branch")
+	}
+	r, err := c.loadReady()
+	if err != nil {
+		return Delivery{}, err
+	}
+	if err := c.deliver(ctx, &r, tree, message); err != nil {
+		return r.Delivered, hint.With(fmt.Errorf("deliver the branch: %w", err), "The work is kept in %s.", c.plan.Root)
+	}
+	return r.Delivered, nil
+}
+
+func (c *Checkout) deliver(ctx context.Context, r *record, tree, message string) error {
+	if err := c.finishDelivery(ctx, r); err != nil {
+		return err
+	}
+	commit := cmp.Or(r.Delivered.Commit, c.plan.Base)
+	last, err := c.store.TreeOf(ctx, commit)
+	if err != nil || tree == last && commit == c.plan.Base {
+		return err
+	}
+	source, err := c.repository(ctx)
+	if err != nil {
+		return err
+	}
+	if tree != last {
+		if commit, err = c.commit(ctx, *r, source, tree, message); err != nil {
+			return err
+		}
+	} else if there, err := source.Contains(ctx, r.Delivered.Branch, commit); err != nil || there {
+		return err
+	}
+	return c.publish(ctx, r, source, Delivery{cmp.Or(r.Delivered.Branch, c.plan.Branch), commit})
+}
+
+// commit puts tree on top of the agent's own commits, if they can be kept.
+func (c *Checkout) commit(ctx context.Context, r record, source git.Source, tree, message string) (string, error) {
+	barred, err := c.foreign()
+	if err != nil {
+		return "", err
+	}
+	bySetup, err := c.differences(ctx, r.Start, r.Ready)
+	if err != nil {
+		return "", err
+	}
+	for path := range bySetup {
+		barred[path] = true
+	}
+	parent, err := c.store.Adopt(ctx, cmp.Or(r.Delivered.Commit, c.plan.Base), barred)
+	if err != nil {
+		return "", err
+	}
+	author, committer, err := source.Identities(ctx)
+	if err != nil {
+		return "", err
+	}
+	message = cmp.Or(strings.TrimSpace(text.Clean(message)), "Work by Reeve") + "\n"
+	return c.store.Commit(ctx, tree, parent, message, author, committer)
+}
+
+// publish moves or makes a branch, recording each name before it tries it.
+func (c *Checkout) publish(ctx context.Context, r *record, source git.Source, d Delivery) error {
+	err := source.Receive(ctx, c.store, d.Commit, cmp.Or(r.Delivered.Commit, c.plan.Base), c.plan.Base)
+	if err != nil {
+		return err
+	}
+	var tried []string
+	for range maxNames {
+		r.Intended = d
+		if err := c.save(*r); err != nil {
+			return err
+		}
+		from := ""
+		if d.Branch == r.Delivered.Branch {
+			from = r.Delivered.Commit
+		}
+		if err = source.MoveBranch(ctx, d.Branch, from, d.Commit); err == nil {
+			return c.settle(ctx, r)
+		} else if !errors.Is(err, git.ErrBranchTaken) {
+			return err
+		}
+		branches, err := source.Branches(ctx)
+		if err != nil {
+			return err
+		}
+		tried = append(tried, d.Branch)
+		d.Branch = freeName(c.plan.Branch, append(branches, tried...))
+	}
+	return err
+}
+
+// finishDelivery looks up a delivery that a kill cut short, and retries it if
+// it did not happen.
+func (c *Checkout) finishDelivery(ctx context.Context, r *record) error {
+	if r.Intended == (Delivery{}) {
+		return nil
+	}
+	source, err := c.repository(ctx)
+	if err != nil {
+		return err
+	}
+	there, err := source.Contains(ctx, r.Intended.Branch, r.Intended.Commit)
+	if err != nil {
+		return err
+	}
+	if there {
+		return c.settle(ctx, r)
+	}
+	return c.publish(ctx, r, source, r.Intended)
+}
+
+// settle records that the intended delivery happened, and puts the checkout's
+// own HEAD and index on it.
+func (c *Checkout) settle(ctx context.Context, r *record) error {
+	// The branch is safe by now. A clone that the agent has broken beyond this
+	// costs it no more than a confusing `git status`.
+	if err := c.store.Align(ctx, r.Intended.Branch, r.Intended.Commit); err != nil && !errors.Is(err, git.ErrBrokenClone) {
+		return err
+	}
+	r.Delivered, r.Intended = r.Intended, Delivery{}
+	return c.save(*r)
+}
+
+func (c *Checkout) repository(ctx context.Context) (git.Source, error) {
+	source, err := git.OpenSource(ctx, c.plan.Source)
+	if err == nil && !source.IsRepository() {
+		err = fmt.Errorf("%s is not a git repository", c.plan.Source)
+	}
+	return source, err
+}

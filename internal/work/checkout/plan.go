@@ -1,0 +1,112 @@
+package checkout
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"reeve/internal/platform/git"
+	"reeve/internal/platform/hint"
+)
+
+const maxLeftOut = 20
+
+// A Plan says where a run works. It is recorded before anything is made. Its
+// paths are absolute, with links resolved.
+type Plan struct {
+	Private bool `json:"private"`
+	// Source is the root of the person's repository, or their folder.
+	Source string `json:"source"`
+	// Root is the top of the tree that is worked on.
+	Root string `json:"root"`
+	// Dir is where the agent and the checks run: the same subfolder of Root
+	// that the person was in.
+	Dir string `json:"dir"`
+	// Base is the commit that a private checkout starts from.
+	Base string `json:"base,omitempty"`
+	// Branch is the name that the work is meant for. A Delivery has the one it got.
+	Branch string `json:"branch,omitempty"`
+	// LeftOut names the first of the LeftOutCount uncommitted changes that a
+	// private checkout lacks.
+	LeftOut      []string `json:"left_out,omitempty"`
+	LeftOutCount int      `json:"left_out_count,omitempty"`
+}
+
+// InPlace plans work on the person's own files, in a repository or not. It
+// starts no process.
+func InPlace(dir string) Plan {
+	dir = physical(dir)
+	root, ok := git.Root(dir)
+	if !ok {
+		root = dir
+	}
+	return Plan{Source: root, Root: root, Dir: dir}
+}
+
+// Private plans a checkout of its own, from the HEAD of the repository that
+// holds dir, with a branch named after title. It changes nothing.
+func Private(ctx context.Context, dataDir, id, dir, title string) (Plan, error) {
+	if !filepath.IsLocal(id) || filepath.Base(id) != id || id == "." {
+		return Plan{}, fmt.Errorf("%q can't name a checkout", id)
+	}
+	here, dataDir := InPlace(dir), physical(dataDir)
+	source, base, err := headOf(ctx, here.Source)
+	if err != nil {
+		return Plan{}, err
+	}
+	branches, err := source.Branches(ctx)
+	if err != nil {
+		return Plan{}, err
+	}
+	leftOut, err := source.Uncommitted(ctx)
+	if err != nil {
+		return Plan{}, err
+	}
+	own := ownPaths(here.Source, dataDir)
+	leftOut = slices.DeleteFunc(leftOut, func(path string) bool { return within(path, own) })
+	root := filepath.Join(dataDir, checkoutsDir, id)
+	return Plan{
+		Private: true, Source: here.Source,
+		Root: root, Dir: filepath.Join(root, strings.TrimPrefix(here.Dir, here.Root)),
+		Base: base, Branch: freeName(branchPrefix+slug(title), branches),
+		LeftOut: leftOut[:min(len(leftOut), maxLeftOut)], LeftOutCount: len(leftOut),
+	}, nil
+}
+
+func headOf(ctx context.Context, root string) (git.Source, string, error) {
+	source, err := git.OpenSource(ctx, root)
+	if err != nil {
+		return source, "", hint.Invalid(err)
+	}
+	if !source.IsRepository() {
+		return source, "", hint.With(hint.Invalidf("%s is not in a git repository", root),
+			"Run `git init` and make a commit, or leave out --worktree to work in place.")
+	}
+	head, err := source.Resolve(ctx, "HEAD")
+	if err == nil && head == "" {
+		err = hint.With(hint.Invalidf("%s has no commit to start from", root),
+			"Make a first commit, or leave out --worktree to work in place.")
+	}
+	return source, head, err
+}
+
+// physical makes path absolute, and resolves the links in as much of it as exists.
+func physical(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(physical(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// within reports whether path is one of the folders, or lies under one.
+func within(path string, folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(path+"/", folder+"/") })
+}

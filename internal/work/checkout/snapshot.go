@@ -1,0 +1,89 @@
+package checkout
+
+import (
+	"context"
+	"fmt"
+
+	"reeve/internal/platform/git"
+)
+
+// Snapshot returns the git tree of the files as they would be committed, less
+// what copying and set-up did. Its objects go to Reeve's own store.
+func (c *Checkout) Snapshot(ctx context.Context) (string, error) {
+	take := c.snapshotInPlace
+	if c.plan.Private {
+		take = c.snapshotPrivate
+	}
+	tree, err := take(ctx)
+	if err != nil {
+		return "", fmt.Errorf("take a snapshot: %w", err)
+	}
+	return tree, nil
+}
+
+func (c *Checkout) snapshotInPlace(ctx context.Context) (string, error) {
+	if !c.store.Exists() {
+		if err := c.createStore(ctx, c.store, c.plan.Source); err != nil {
+			return "", err
+		}
+	}
+	if err := c.store.Unlock(); err != nil {
+		return "", err
+	}
+	return c.store.Snapshot(ctx, nil)
+}
+
+func (c *Checkout) snapshotPrivate(ctx context.Context) (string, error) {
+	r, err := c.loadReady()
+	if err != nil {
+		return "", err
+	}
+	foreign, err := c.foreign()
+	if err != nil {
+		return "", err
+	}
+	tree, err := c.store.Snapshot(ctx, foreign)
+	if err != nil {
+		return "", err
+	}
+	return c.withoutSetup(ctx, r, tree)
+}
+
+// withoutSetup takes back set-up's changes to the tracked files that the agent
+// has not changed further. The store's index holds tree.
+func (c *Checkout) withoutSetup(ctx context.Context, r record, tree string) (string, error) {
+	bySetup, err := c.differences(ctx, r.Start, r.Ready)
+	if err != nil || len(bySetup) == 0 {
+		return tree, err
+	}
+	byAgent, err := c.differences(ctx, r.Ready, tree)
+	if err != nil {
+		return "", err
+	}
+	var originals []git.Entry
+	for path, d := range bySetup {
+		if _, further := byAgent[path]; !further {
+			originals = append(originals, d.From)
+		}
+	}
+	if err := c.store.Put(ctx, originals); err != nil {
+		return "", err
+	}
+	return c.store.WriteTree(ctx)
+}
+
+// differences compares two trees, by path.
+func (c *Checkout) differences(ctx context.Context, from, to string) (map[string]git.Difference, error) {
+	all, err := c.store.Differences(ctx, from, to)
+	byPath := make(map[string]git.Difference, len(all))
+	for _, d := range all {
+		byPath[d.To.Path] = d
+	}
+	return byPath, err
+}
+
+// Changes lists the files that differ between two snapshots, in the order of
+// their paths. The plan's Base may stand for either.
+func (c *Checkout) Changes(ctx context.Context, from, to string) ([]git.Change, error) {
+	return c.store.Changes(ctx, from, to)
+}
