@@ -1,6 +1,7 @@
 package tool
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,13 @@ import (
 	"reeve/internal/guard/rules"
 )
 
-var errStale = errors.New("it has changed since you last read or wrote it, so nothing was written; read it again, then redo the change")
+// maxEditLines bounds the time and memory of a diff.
+const maxEditLines = 1_000_000
+
+var (
+	errStale   = errors.New("it has changed since you last read or wrote it, so nothing was written; read it again, then redo the change")
+	errTooTall = errors.New("it has over a million lines, too many for this tool; use bash")
+)
 
 // A target is a file that is about to be changed, as it is beforehand.
 type target struct {
@@ -32,6 +39,9 @@ func (s *Set) load(path string) (target, error) {
 	content, err := f.content()
 	if err != nil {
 		return target{}, err
+	}
+	if bytes.Count(content, []byte{'\n'}) > maxEditLines {
+		return target{}, errTooTall
 	}
 	s.mu.Lock()
 	seen, known := s.seen[path]

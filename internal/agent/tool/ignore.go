@@ -34,7 +34,7 @@ func parseIgnore(base, content string) (parsed ignoreRules) {
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.dirOnly = strings.CutSuffix(line, "/")
 		rule.anchored = strings.Contains(line, "/")
-		rule.segments = strings.Split(strings.TrimPrefix(line, "/"), "/")
+		rule.segments = splitPattern(strings.TrimPrefix(line, "/"))
 		parsed = append(parsed, rule)
 	}
 	return parsed

@@ -1,10 +1,33 @@
 package tool
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // These follow git's wildcards, which unlike doublestar's work on bytes, have no
 // braces and have named classes. After a mismatch only the latest star takes
 // more, so no pattern costs more than its length times the path's.
+
+// splitPattern cuts a pattern at each slash that is not inside a set.
+func splitPattern(pattern string) (segments []string) {
+	start := 0
+	for i := 0; i < len(pattern); i++ {
+		switch rest := pattern[i:]; {
+		case rest[0] == '/':
+			segments, start = append(segments, pattern[start:i]), i+1
+		case strings.HasPrefix(rest, `\/`):
+			segments, start = append(segments, pattern[start:i]), i+2
+			i++
+		case rest[0] == '\\':
+			i++
+		case rest[0] == '[':
+			size, _ := readSet(rest, 0)
+			i += cmp.Or(size, len(rest)) - 1
+		}
+	}
+	return append(segments, pattern[start:])
+}
 
 // matchPath matches a relative path against a pattern's segments.
 func matchPath(segments []string, path string) bool {
@@ -54,7 +77,9 @@ func matchByte(pattern string, c byte) int {
 	switch {
 	case pattern == "":
 	case pattern[0] == '[':
-		return matchSet(pattern, c)
+		if size, matches := readSet(pattern, c); matches {
+			return size
+		}
 	case pattern[0] == '\\':
 		if len(pattern) > 1 && pattern[1] == c {
 			return 2
@@ -65,8 +90,9 @@ func matchByte(pattern string, c byte) int {
 	return 0
 }
 
-// matchSet is matchByte for a set in brackets. One left open matches nothing.
-func matchSet(pattern string, c byte) int {
+// readSet measures the set in brackets that pattern starts with, and tries c
+// against it. One left open has no size, and matches nothing.
+func readSet(pattern string, c byte) (size int, matches bool) {
 	rest := pattern[1:]
 	negated := strings.HasPrefix(rest, "!") || strings.HasPrefix(rest, "^")
 	if negated {
@@ -75,10 +101,7 @@ func matchSet(pattern string, c byte) int {
 	found := false
 	for first := true; rest != ""; first = false {
 		if rest[0] == ']' && !first {
-			if found == negated {
-				return 0
-			}
-			return len(pattern) - len(rest) + 1
+			return len(pattern) - len(rest) + 1, found != negated
 		}
 		if class, after, ok := strings.Cut(rest, ":]"); ok && strings.HasPrefix(class, "[:") && !strings.Contains(class, "]") {
 			found, rest = found || inClass(class[2:], c), after
@@ -91,7 +114,7 @@ func matchSet(pattern string, c byte) int {
 		}
 		found = found || c == low || low <= c && c <= high
 	}
-	return 0
+	return 0, false
 }
 
 func unescape(s string) (c byte, rest string) {

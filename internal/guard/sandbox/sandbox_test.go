@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -110,5 +111,14 @@ func BenchmarkTrue(b *testing.B) {
 	run(b, box, "true")
 	for b.Loop() {
 		run(b, box, "true")
+	}
+}
+
+// BenchmarkBareBash is the floor for BenchmarkTrue.
+func BenchmarkBareBash(b *testing.B) {
+	for b.Loop() {
+		if _, err := exec.Command("bash", "-c", "true").CombinedOutput(); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

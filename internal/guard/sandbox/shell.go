@@ -66,8 +66,10 @@ func findShell() shell {
 			return shell{path, []string{"bash", "--norc", "-c"}, 97}
 		}
 	}
-	return shell{"/bin/sh", []string{"sh", "-c"}, 7}
+	return plainShell()
 }
+
+func plainShell() shell { return shell{"/bin/sh", []string{"sh", "-c"}, 7} }
 
 // invocation returns the arguments and environment that run script in dir.
 //
