@@ -25,47 +25,57 @@ type completion struct {
 	attempts int
 }
 
-// ask tries e until it answers or has had its tries.
-func (c *completion) ask(ctx context.Context, e Endpoint, req Request) (Response, error) {
-	req.Messages = repair(req.Messages, e.Spec)
-	estimate := Usage{InputTokens: EstimateTokens(req), Estimated: true}
-	empties := 0
-	for try := 1; ctx.Err() == nil; try++ {
+// ask tries one model until it answers or has had its tries.
+func (c *completion) ask(ctx context.Context, l *link, req Request) (Response, error) {
+	var tries tally
+	for ctx.Err() == nil {
+		sent := l.prepare(req)
 		c.attempts++
-		receipt := Receipt{Model: e.Name, Attempt: c.attempts, Usage: estimate, CostUSD: e.Price.Cost(estimate)}
+		estimate := Usage{InputTokens: EstimateTokens(sent), Estimated: true}
+		receipt := Receipt{Model: l.Name, Attempt: c.attempts, Usage: estimate, CostUSD: l.Price.Cost(estimate)}
 		if err := c.observer.Attempting(ctx, receipt); err != nil {
 			return Response{}, err
 		}
-		response, failure := c.attempt(ctx, e, req, receipt)
+		response, failure := c.attempt(ctx, l.Endpoint, sent, receipt)
 		if failure == nil {
 			return response, nil
 		}
-		if errors.Is(failure, ErrEmptyAnswer) {
-			empties++
-		}
-		wait := backoff(try, failure)
-		again := ctx.Err() == nil && retryable(failure) && try <= e.Retries && empties < emptyTries && wait <= longestWait
-
+		wait, again := tries.next(l, sent, failure)
 		receipt = response.Receipt
-		receipt.Error = e.describe(failure)
-		if again {
+		receipt.Error = l.describe(failure)
+		if again && ctx.Err() == nil {
 			receipt.RetryInMS = wait.Milliseconds()
 		}
-		// What was spent is recorded even though the caller has gone.
+		// What was spent is recorded even if the caller has gone.
 		if err := c.observer.Failed(context.WithoutCancel(ctx), receipt); err != nil {
 			return Response{}, err
 		}
 		switch {
-		case again:
+		case again || ctx.Err() != nil:
 			sleep(ctx, wait)
-		case ctx.Err() != nil:
 		case errors.Is(failure, ErrContextTooLong):
-			return Response{}, e.explain(failure, try)
+			return Response{}, l.explain(failure, tries.failed)
 		default:
-			return Response{}, exhausted{e.explain(failure, try)}
+			return Response{}, exhausted{l.explain(failure, tries.failed)}
 		}
 	}
 	return Response{}, context.Cause(ctx)
+}
+
+// A tally counts one model's failures in one call.
+type tally struct{ failed, empty int }
+
+// next counts a failure, and says whether to try again, and when.
+func (t *tally) next(l *link, sent Request, failure error) (wait time.Duration, again bool) {
+	if l.learn(sent, failure) {
+		return time.Millisecond, true
+	}
+	t.failed++
+	if errors.Is(failure, ErrEmptyAnswer) {
+		t.empty++
+	}
+	wait = backoff(t.failed, failure)
+	return wait, retryable(failure) && t.failed <= l.Retries && t.empty < emptyTries && wait <= longestWait
 }
 
 // attempt makes one attempt. Even if it fails, the response has its receipt.

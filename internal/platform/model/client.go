@@ -10,13 +10,17 @@ import (
 // A Client calls a model, and its fallbacks when that fails. It is safe for
 // concurrent use.
 type Client struct {
-	chain   []Endpoint
+	chain   []*link
 	current atomic.Int64
 }
 
 // NewClient returns a client for a model and its fallbacks, in that order.
 func NewClient(main Endpoint, fallbacks ...Endpoint) *Client {
-	return &Client{chain: append([]Endpoint{main}, fallbacks...)}
+	c := &Client{chain: []*link{{Endpoint: main}}}
+	for _, e := range fallbacks {
+		c.chain = append(c.chain, &link{Endpoint: e})
+	}
+	return c
 }
 
 // Name is the PROVIDER/MODEL in use.

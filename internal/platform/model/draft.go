@@ -51,11 +51,25 @@ func (d *Draft) Last(kind PartKind) *Block {
 	return d.Open(kind)
 }
 
+// Malformed records a call that the server itself could not read, so that the
+// model is told what was wrong with it.
+func (d *Draft) Malformed(report string) {
+	d.Open(CallPart).Write("malformed call: " + report)
+}
+
 // Write adds to the block's text, or to a call's arguments.
 func (b *Block) Write(s string) {
 	if s != "" {
 		b.content.WriteString(s)
 		b.draft.progress(Delta{Kind: b.Kind, Text: s})
+	}
+}
+
+// Replace puts s in the place of a call's arguments so far.
+func (b *Block) Replace(s string) {
+	if s != b.String() {
+		b.content.Reset()
+		b.Write(s)
 	}
 }
 

@@ -52,6 +52,7 @@ func (f *Failure) Is(target error) bool {
 		"exceeded model token limit",                                   // Kimi
 		"exceeds the maximum number of tokens",                         // Gemini
 		"exceeds the context length", "longer than the context length", // Ollama
+		"longer than the model's context length", "exceed the configured limit", "maximum context limit",
 		"maximum prompt length", "context length exceeded", "context window exceeded",
 	)
 }
@@ -69,6 +70,15 @@ func (f *Failure) outOfCredit() bool {
 func (f *Failure) keyRefused() bool {
 	return f.Status == http.StatusUnauthorized || f.Status == http.StatusForbidden ||
 		f.mentions("api key not valid", "authentication_error", "invalid_api_key")
+}
+
+func (f *Failure) rejectsImages() bool {
+	return f.mentions("image input is not supported") || // llama.cpp, with a 500
+		!retryable(f) && !errors.Is(f, ErrContextTooLong) && f.mentions("image", "multimodal", "multi-modal")
+}
+
+func (f *Failure) rejectsSignature() bool {
+	return f.Status == http.StatusBadRequest && f.mentions("signature", "encrypted_content", "encrypted content")
 }
 
 // retryable reports whether another try at the same model can help after err.
@@ -131,10 +141,10 @@ func (e Endpoint) explain(err error, tries int) error {
 	case f.RetryAfter > longestWait && retryable(f):
 		wait := &WaitError{Until: time.Now().Add(f.RetryAfter)}
 		return hint.With(fmt.Errorf("%w; %w", plain, wait), "Go on then with --continue, or choose another model with --model.")
-	case f.Status == http.StatusNotFound:
-		return hint.With(plain, "Check the model's id, and the base URL: openai and compat need its /v1, and the others do not.")
 	case f.Advice != "":
 		return hint.With(plain, "%s", f.Advice)
+	case f.Status == http.StatusNotFound:
+		return hint.With(plain, "Check the model's id, and the base URL: openai and compat need its /v1, and the others do not.")
 	default:
 		return plain
 	}

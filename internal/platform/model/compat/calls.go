@@ -40,6 +40,9 @@ type assembler struct {
 type call struct {
 	*model.Block
 	index *int
+	// renamed is set when the name comes again after whole arguments. That is
+	// an echo, or the start of another call if more arguments follow.
+	renamed bool
 }
 
 func (a *assembler) add(f fragment) {
@@ -49,13 +52,14 @@ func (a *assembler) add(f fragment) {
 	case f.ID == "" && name == "" && args == "" && (c == nil || f.ExtraContent == nil):
 		return
 	case c == nil || c.endedBy(f):
+		if c != nil && c.renamed {
+			name = cmp.Or(name, c.Name)
+		}
 		c = &call{Block: a.draft.Open(model.CallPart), index: f.Index}
 		a.calls = append(a.calls, c)
-	case args == c.String() && isWhole(args), args == "{}" && c.String() != "" && isWhole(c.String()):
-		// The server closes the call by sending it again, or with a blank.
-		args = ""
 	}
 	c.ID = cmp.Or(c.ID, f.ID)
+	c.renamed = name != "" && args == "" && c.whole()
 	switch {
 	case strings.HasPrefix(name, c.Name):
 		c.Name = name
@@ -65,7 +69,25 @@ func (a *assembler) add(f fragment) {
 	if len(f.ExtraContent) > 0 && f.ExtraContent[0] == '{' {
 		c.Replay = string(f.ExtraContent)
 	}
-	c.Write(args)
+	c.addArguments(args)
+}
+
+func (c *call) addArguments(args string) {
+	switch so := c.String(); {
+	case args == "{}" && c.whole():
+	case so == "{}" && opensObject(args), repeats(so, args):
+		c.Replace(args)
+	default:
+		c.Write(args)
+	}
+}
+
+// repeats reports whether next is all of the arguments, those so far included.
+// After a colon or inside a list it may instead be a nested object that begins
+// as its parent does.
+func repeats(so, next string) bool {
+	end := strings.TrimSpace(so)
+	return len(end) > 1 && strings.HasPrefix(next, so) && !strings.ContainsAny(end[len(end)-1:], ":[,") && json.Valid([]byte(next))
 }
 
 // find returns the call that f most likely belongs to, or nil.
@@ -75,7 +97,7 @@ func (a *assembler) find(f fragment) *call {
 	for _, matches := range []func(*call) bool{
 		func(c *call) bool { return sameID(c) && sameIndex(c) },
 		// Under a new index, an old id and a name are a call with a repeated id.
-		func(c *call) bool { return sameID(c) && (f.Index == nil || f.Function.Name == "" || c.inArguments()) },
+		func(c *call) bool { return sameID(c) && (f.Index == nil || f.Function.Name == "") },
 		sameIndex,
 		func(*call) bool { return f.Index == nil || f.Function.Name == "" && !a.opensCall(f) },
 	} {
@@ -91,30 +113,32 @@ func (a *assembler) find(f fragment) *call {
 // opensCall reports whether f, which has a new index and no name, begins a call
 // whose name comes later. If not, the server numbers fragments and not calls.
 func (a *assembler) opensCall(f fragment) bool {
-	return f.ID != "" && f.Function.Arguments == "" || isWhole(a.calls[len(a.calls)-1].String())
+	return f.ID != "" && f.Function.Arguments == "" || a.calls[len(a.calls)-1].whole()
 }
 
 // endedBy reports whether f begins another call, although it points to c.
 func (c *call) endedBy(f fragment) bool {
-	name, args := f.Function.Name, strings.TrimSpace(string(f.Function.Arguments))
+	name, args := f.Function.Name, string(f.Function.Arguments)
 	newID := f.ID != "" && c.ID != "" && f.ID != c.ID
 	switch {
+	case c.renamed && opensObject(args):
+		return true
 	case name == "" || c.Name == "":
-		return newID && isWhole(c.String()) && (args == "" || args[0] == '{')
+		return newID && c.whole() && (args == "" || opensObject(args))
 	case c.String() == "":
 		return newID && (name != c.Name || args == "")
 	case name != c.Name:
 		return true
-	case !isWhole(c.String()):
-		return newID && args == ""
+	case !c.whole():
+		return newID && (args == "" || opensObject(args))
 	default:
-		return newID || strings.HasPrefix(args, "{") && args != "{}" && (f.ID == "" || args != c.String())
+		return newID || opensObject(args) && args != "{}" && c.String() != "{}" && args != c.String()
 	}
 }
 
-func (c *call) inArguments() bool { return c.String() != "" && !isWhole(c.String()) }
-
-func isWhole(args string) bool {
-	args = strings.TrimSpace(args)
+func (c *call) whole() bool {
+	args := strings.TrimSpace(c.String())
 	return strings.HasSuffix(args, "}") && json.Valid([]byte(args))
 }
+
+func opensObject(args string) bool { return strings.HasPrefix(strings.TrimSpace(args), "{") }

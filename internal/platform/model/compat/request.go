@@ -19,7 +19,7 @@ type Provider struct {
 
 	openAI, openRouter bool
 	// keepsThoughts is set for DeepSeek and Kimi, which turn thinking on and
-	// off in their own way, and reject a call that comes back without any.
+	// off in their own way, and reject an answer that comes back without any.
 	keepsThoughts bool
 }
 
@@ -169,7 +169,7 @@ func (p *Provider) assistant(m model.Message) message {
 			out.ReasoningDetails = json.RawMessage(part.Replay)
 		}
 	}
-	if p.keepsThoughts && len(out.ToolCalls) > 0 {
+	if p.keepsThoughts {
 		out.ReasoningContent = cmp.Or(out.ReasoningContent, " ")
 	}
 	return out

@@ -15,7 +15,11 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model"
+	"reeve/internal/platform/model/anthropic"
 	"reeve/internal/platform/model/compat"
+	"reeve/internal/platform/model/google"
+	"reeve/internal/platform/model/ollama"
+	"reeve/internal/platform/model/openai"
 	"reeve/internal/platform/model/scripted"
 	"reeve/internal/platform/text"
 )
@@ -105,6 +109,14 @@ func (o opener) endpoint(ctx context.Context, name string) (model.Endpoint, erro
 
 func speak(p place, spec model.Spec) model.Provider {
 	switch p.api {
+	case "anthropic":
+		return anthropic.New(p.server, spec)
+	case "openai":
+		return openai.New(p.server, spec)
+	case "google":
+		return google.New(p.server, spec)
+	case "ollama":
+		return ollama.New(p.server, spec)
 	default:
 		return compat.New(p.server, spec)
 	}

@@ -139,6 +139,24 @@ func (r *Request) sign(content string) string {
 	return base64.StdEncoding.EncodeToString(sum[:])
 }
 
+// onlyKeys rejects an object that has a member other than those allowed.
+func onlyKeys(data []byte, allowed string) error {
+	var members map[string]ignored
+	if err := json.Unmarshal(data, &members); err != nil {
+		return err
+	}
+	for key := range members {
+		if !slices.Contains(strings.Fields(allowed), key) {
+			return fmt.Errorf("unknown parameter %q", key)
+		}
+	}
+	return nil
+}
+
+type ignored struct{}
+
+func (*ignored) UnmarshalJSON([]byte) error { return nil }
+
 // textOr is content that may be a string or a list of T.
 type textOr[T any] struct {
 	Text string

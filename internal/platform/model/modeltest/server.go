@@ -3,9 +3,11 @@ package modeltest
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -53,21 +55,32 @@ type dialect interface {
 	tooLong() string
 }
 
+var errNotFound = errors.New("not found")
+
 type object = map[string]any
 
-func route(path string) (API, dialect) {
-	switch {
+func (s *Server) route(u *url.URL) (API, dialect) {
+	switch path := u.Path; {
 	case strings.HasSuffix(path, "/v1/chat/completions"):
 		return Compat, &chat{}
+	case strings.HasSuffix(path, "/v1/messages"):
+		return Anthropic, messages{}
+	case strings.HasSuffix(path, "/v1/responses"):
+		return OpenAI, &responses{}
+	case strings.HasSuffix(path, ":streamGenerateContent"):
+		_, name, _ := strings.Cut(strings.TrimSuffix(path, ":streamGenerateContent"), "/models/")
+		return Google, gemini{model: name, sse: u.Query().Get("alt") == "sse"}
+	case strings.HasSuffix(path, "/api/chat"):
+		return Ollama, ollama{s}
 	default:
 		return "", nil
 	}
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, in *http.Request) {
-	api, d := route(in.URL.Path)
+	api, d := s.route(in.URL)
 	if d == nil || in.Method != http.MethodPost {
-		s.serveOther(w, in)
+		s.serveInstalled(w, in)
 		return
 	}
 	refuse := func(status int, message string) { writeJSON(w, status, d.refusal(status, message)) }
@@ -76,6 +89,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 		return
 	}
 	r, err := s.accept(api, d, in)
+	if errors.Is(err, errNotFound) {
+		refuse(http.StatusNotFound, err.Error())
+		return
+	}
 	if err != nil {
 		refuse(http.StatusBadRequest, err.Error())
 		return
@@ -92,8 +109,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 		respond(&stream{w: w, api: api}, d, r, reply.complete(r))
 	}
 }
-
-func (s *Server) serveOther(w http.ResponseWriter, in *http.Request) { http.NotFound(w, in) }
 
 func (s *Server) authorised(api API, header http.Header) bool {
 	key := strings.TrimPrefix(header.Get("Authorization"), "Bearer ")
