@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/image/bmp"
 	"golang.org/x/image/draw"
+	"golang.org/x/image/math/f64"
 	"golang.org/x/image/webp"
 )
 
@@ -97,7 +98,10 @@ func scale(picture image.Image, side int) image.Image {
 	longer := max(size.X, size.Y)
 	out := image.NewRGBA(image.Rect(0, 0, max(1, size.X*side/longer), max(1, size.Y*side/longer)))
 	draw.Draw(out, out.Bounds(), image.White, image.Point{}, draw.Src)
-	draw.BiLinear.Scale(out, out.Bounds(), picture, picture.Bounds(), draw.Over, nil)
+	x, y := float64(out.Rect.Dx())/float64(size.X), float64(out.Rect.Dy())/float64(size.Y)
+	corner := picture.Bounds().Min
+	// Scale would do the same, with a buffer of many times the image's size.
+	draw.BiLinear.Transform(out, f64.Aff3{x, 0, -x * float64(corner.X), 0, y, -y * float64(corner.Y)}, picture, picture.Bounds(), draw.Over, nil)
 	return out
 }
 

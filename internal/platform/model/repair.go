@@ -14,8 +14,8 @@ const (
 // begins and ends with the user, roles alternate, nothing is empty, and each
 // call is answered at the start of the next message.
 //
-// It leaves messages as they are, and what it makes of one never depends on
-// those that follow, results aside. So a request extends the one before it.
+// It leaves messages as they are, and what it makes of those before an answer
+// never depends on what follows. So a request extends the one before it.
 func repair(messages []Message, spec Spec) []Message {
 	h := history{
 		spec:    spec,
@@ -40,8 +40,10 @@ type history struct {
 	spec Spec
 	out  []Message
 	ids  callIDs
-	// waiting holds, by call id, the stand-ins that a real result may replace.
+	// waiting holds, by call id, the stand-ins after the last answer.
 	waiting map[string][]*Result
+	// prompted is set if a user message has come since the last answer.
+	prompted bool
 }
 
 func (h *history) assistant(m Message) {
@@ -53,11 +55,11 @@ func (h *history) assistant(m Message) {
 	}
 	own := m.Origin == h.spec.Name
 	var results []Part
-	for _, p := range m.Parts {
-		if p.Kind == CallPart {
-			delete(h.waiting, p.Call.ID)
-		}
+	// The model has answered without what is still missing, so it stays missing.
+	if h.prompted {
+		clear(h.waiting)
 	}
+	h.prompted = false
 	for _, p := range m.Parts {
 		if !own {
 			p.Replay = ""
@@ -94,6 +96,7 @@ func (h *history) await(p *Part) Part {
 }
 
 func (h *history) user(m Message) {
+	h.prompted = true
 	for _, p := range m.Parts {
 		switch {
 		case p.Kind == ResultPart:

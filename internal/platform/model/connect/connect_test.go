@@ -33,7 +33,6 @@ func TestMistakesAreFoundBeforeAnythingIsSent(t *testing.T) {
 		`Did you mean "google"?`:     {choice: connect.Choice{Model: "gemini/x"}},
 		"Export GEMINI_API_KEY":      {choice: connect.Choice{Model: "google/x"}},
 		"has no base URL":            {choice: connect.Choice{Model: "compat/x"}},
-		"--base-url needs a model":   {choice: connect.Choice{BaseURL: root}},
 		"not an http or https URL":   {choice: connect.Choice{Model: "compat/x", BaseURL: strings.TrimPrefix(root, "http://")}},
 		"user name or password":      {choice: connect.Choice{Model: "compat/x", BaseURL: strings.Replace(root, "//", "//me:hunter2@", 1)}},
 		"must be off, minimal":       {choice: connect.Choice{Model: "compat/x", BaseURL: root, Thinking: "hard"}},

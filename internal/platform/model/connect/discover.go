@@ -25,10 +25,6 @@ const (
 
 // discover picks a model when none is named.
 func (o opener) discover(ctx context.Context) (string, error) {
-	// To guess the provider is to guess which key and wire format the URL wants.
-	if o.choice.BaseURL != "" {
-		return "", hint.With(errors.New("--base-url needs a model"), "Add --model compat/NAME for a Chat Completions server.")
-	}
 	for _, provider := range []string{"anthropic", "openai", "google"} {
 		variables := makerOf(provider).keyVars
 		if named := o.providers[provider].APIKeyEnv; named != "" {
@@ -38,7 +34,7 @@ func (o opener) discover(ctx context.Context) (string, error) {
 			return provider + "/" + catalog.Default(provider), nil
 		}
 	}
-	p, err := o.locate("ollama", "", o.providers["ollama"].Headers)
+	p, err := o.locate("ollama", o.choice.BaseURL, o.providers["ollama"].Headers)
 	if err != nil {
 		return "", err
 	}
