@@ -143,7 +143,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 
 func TestMistakesNameTheirLineAndFix(t *testing.T) {
 	for source, want := range map[string][]string{
-		"\npermisions: {}":                                 {`:2: unknown key "permisions"`, `Did you mean "permissions"?`},
+		"\npermissionz: {}":                                {`:2: unknown key "permissionz"`, `Did you mean "permissions"?`},
 		"mode: plan":                                       {":1:", `"mode" under "permissions"`},
 		"models: a/b":                                      {`Did you mean "model"?`},
 		"caps.max_cost: 1":                                 {`"max_cost" under "caps"`},

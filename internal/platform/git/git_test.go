@@ -36,9 +36,8 @@ func TestRootIsFoundWithoutGit(t *testing.T) {
 	}
 }
 
-// stuck starts a git that waits on a FIFO. It returns the FIFO's other end once
-// git has opened it.
-func stuck(t *testing.T, start func(fifo string)) *os.File {
+// stuck starts a git that waits on a FIFO. It returns once git has opened it.
+func stuck(t *testing.T, start func(fifo string)) {
 	t.Helper()
 	fifo := filepath.Join(t.TempDir(), "fifo")
 	must(t, syscall.Mkfifo(fifo, 0o600))
@@ -46,7 +45,6 @@ func stuck(t *testing.T, start func(fifo string)) *os.File {
 	f, err := os.OpenFile(fifo, os.O_WRONLY, 0)
 	must(t, err)
 	t.Cleanup(func() { _ = f.Close() })
-	return f
 }
 
 func TestCancellingEndsGit(t *testing.T) {
