@@ -211,3 +211,19 @@ func TestOddFailuresSayWhatHappened(t *testing.T) {
 		contains(t, fmt.Sprint(err, hint.Of(err)), want)
 	}
 }
+
+func FuzzAnyStreamGivesAnErrorOrAnAnswerThatCanGoBack(f *testing.F) {
+	f.Add(delta(`"reasoning_details":[{"type":"reasoning.text","index":[]},null],"tool_calls":[{"index":0,"function":{"name":"a"}},{"id":"b"}]`), "[DONE]")
+	f.Add(`{"type":"content_block_start","content_block":{"type":"tool_use","name":"a"}}`, `{"type":"message_stop"}`)
+	f.Add(`{"type":"response.output_text.delta","delta":"a"}`, `{"type":"response.completed"}`)
+	f.Add(`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"a"}}]},"finishReason":"STOP"}]}`, `{}`)
+	f.Add(`{"message":{"tool_calls":[{"function":{"arguments":1}}]}}`, `{"done":true}`)
+	f.Fuzz(func(t *testing.T, first, second string) {
+		for _, api := range modeltest.APIs() {
+			r := streamRig(t, string(api), first, second)
+			if got, err := r.try(user("Go")); err == nil {
+				r.ask(extend([]model.Message{user("Go")}, got.Message)...)
+			}
+		}
+	})
+}

@@ -68,6 +68,7 @@ func (*responses) decode(r *Request) error {
 	return r.checkIDs(func(id string) bool { return id != "" && len(id) <= 64 })
 }
 
+// addTo skips the many other types of item that the service takes.
 func (item responsesItem) addTo(r *Request) error {
 	switch item.Type {
 	case "", "message":
@@ -89,8 +90,6 @@ func (item responsesItem) addTo(r *Request) error {
 	case "function_call_output":
 		text, images := unpack(item.Output)
 		r.addResult(model.Result{CallID: item.CallID, Text: text, Images: images})
-	default:
-		return fmt.Errorf("unknown type %q", item.Type)
 	}
 	return nil
 }
