@@ -143,7 +143,7 @@ func Latest(r store.Reader, sessionID, callID string) (Ask, error) {
 // of one session, or of all if none is named.
 func ListOpen(r store.Reader, sessionID string, after store.Place, limit int) ([]Ask, error) {
 	return store.All(r, scan, selectAsks+`AND decision = '' AND $2 IN ('', session) AND (created, id) > ($3, $4)
-		ORDER BY created, id LIMIT $5`, sessionID, after.Micros, after.ID, limit)
+		ORDER BY created, id LIMIT $5`, sessionID, after.Rank, after.ID, limit)
 }
 
 // pollInterval is how often Wait looks for an answer from another process.

@@ -12,8 +12,8 @@ import (
 	"reeve/internal/platform/store"
 )
 
-// byDefault is who answers when nobody can be asked.
-const byDefault = "--on-ask deny"
+// Unattended is who answers when nobody can be asked.
+const Unattended = "--on-ask deny"
 
 // settle stores an answer, and returns the ask with whichever answer was first.
 func settle(ctx context.Context, r *session.Runner, a ask.Ask, answer ask.Answer) (ask.Ask, error) {
@@ -51,7 +51,7 @@ func sameAction(stored, live rules.Action) bool {
 // refusal tells the agent why, so that it does not simply try again.
 func refusal(a ask.Ask) error {
 	switch {
-	case a.By == byDefault:
+	case a.By == Unattended:
 		return fmt.Errorf("this needs a person's approval (%s), and nobody is there to give it. "+
 			"Do what you can without it, and say in your answer what is left", a.Reason)
 	case a.Text != "":

@@ -108,7 +108,7 @@ func (g *Gate) answer(ctx context.Context, r *session.Runner, a ask.Ask) (ask.An
 	case g.OnAsk == StopOnAsk:
 		return ask.Answer{}, &session.Halt{Outcome: session.NeedsPerson, Reason: fmt.Sprintf("ask %s waits for an answer", a.ID)}
 	}
-	return ask.Answer{Decision: ask.Deny, By: byDefault}, nil
+	return ask.Answer{Decision: ask.Deny, By: Unattended}, nil
 }
 
 // prompt asks the person who is present, until the ask is answered elsewhere.

@@ -80,10 +80,10 @@ func Latest(r store.Reader, dir string) (Session, error) {
 // List returns the sessions that come after a place, most recently used first.
 func List(r store.Reader, after store.Place, limit int) ([]Session, error) {
 	if after.ID == "" {
-		after.Micros = math.MaxInt64
+		after.Rank = math.MaxInt64
 	}
 	return store.All(r, scan, selectSessions+`AND (updated, id) < ($2, $3) ORDER BY updated DESC, id DESC LIMIT $4`,
-		after.Micros, after.ID, limit)
+		after.Rank, after.ID, limit)
 }
 
 // digest keeps a session's row in step with events appended in tx.

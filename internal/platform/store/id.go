@@ -30,8 +30,9 @@ func ByPrefix[T any](r Reader, noun string, scan func(Row) (T, error), query, ty
 	return found[0], nil
 }
 
-// A Place is where a list that is ordered by time and id left off.
+// A Place is where a list that is ordered by a number, such as a time, and then by
+// id left off.
 type Place struct {
-	Micros int64
-	ID     string
+	Rank int64
+	ID   string
 }

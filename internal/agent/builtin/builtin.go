@@ -1,0 +1,159 @@
+// Package builtin is Reeve's own agent: a loop of model calls and tool calls.
+// It knows no storage and no screen. All that the model sees is derived from
+// the ledger, so a session that is taken up again sends the same bytes.
+package builtin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/agent/tool"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/model"
+)
+
+// How often one turn is pressed to go on, for each reason.
+const (
+	maxTodoNudges = 2
+	maxCutOffs    = 3
+)
+
+// A Model answers requests.
+type Model interface {
+	Complete(ctx context.Context, r model.Request, o model.Observer) (model.Response, error)
+	// Window is how many tokens a request may hold, or 0 if that is unknown.
+	Window() int
+}
+
+// A Driver runs the turns of one session, one at a time.
+type Driver struct {
+	Model Model
+	// UserDir is the folder that holds the person's own AGENTS.md.
+	UserDir string
+
+	tools *tool.Set
+	specs []model.Tool
+	talk  conversation
+}
+
+// turn is the state of one turn.
+type turn struct {
+	*Driver
+	session.Input
+	host session.Host
+	// searched holds the folders whose instructions this turn has looked for.
+	searched map[string]bool
+}
+
+// Turn implements session.Driver.
+func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) (string, error) {
+	t := &turn{Driver: d, Input: in, host: host, searched: map[string]bool{}}
+	if err := t.begin(ctx); err != nil {
+		return "", err
+	}
+	for {
+		err := t.catchUp(ctx)
+		if err != nil {
+			return "", err
+		}
+		switch {
+		case len(t.talk.pending) > 0:
+			err = t.runCalls(ctx)
+		case !t.talk.answered:
+			err = t.callModel(ctx)
+		default:
+			var note *Noted
+			if note, err = t.unfinished(); note == nil {
+				return t.talk.answer, err
+			}
+			err = host.Record(ctx, *note)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+}
+
+func (t *turn) begin(ctx context.Context) error {
+	if t.tools == nil {
+		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box})
+		t.specs, t.talk.restore = t.tools.Specs(), t.tools.Restore
+	}
+	if err := t.catchUp(ctx); err != nil {
+		return err
+	}
+	t.talk.restore = nil
+	if t.talk.answered {
+		return nil
+	}
+	if err := t.dropStaleCalls(ctx); err != nil {
+		return err
+	}
+	events := t.brief()
+	// The date would spoil the provider's cache anywhere but at the end.
+	if today := "Today is " + time.Now().Format(time.DateOnly) + "."; today != t.talk.date {
+		events = append(events, Noted{Kind: DateNote, Text: today})
+	}
+	if len(events) == 0 {
+		return nil
+	}
+	return t.host.Record(ctx, events...)
+}
+
+func (t *turn) catchUp(ctx context.Context) (err error) {
+	blob := func(name string) ([]byte, error) { return t.host.Blob(ctx, name) }
+	t.talk.seq, err = t.host.Replay(ctx, t.talk.seq, t.talk.follow(blob))
+	return err
+}
+
+func (t *turn) request() model.Request {
+	return model.Request{System: t.talk.system, Tools: t.specs, Messages: t.talk.messages, CacheKey: t.Session}
+}
+
+// callModel gets the next message, compacting as often as that helps it fit.
+func (t *turn) callModel(ctx context.Context) error {
+	if t.nearlyFull() {
+		if _, err := t.compact(ctx, worthCompacting); err != nil {
+			return err
+		}
+	}
+	for {
+		response, err := t.Model.Complete(ctx, t.request(), t.host)
+		if err == nil {
+			return t.host.Answered(ctx, response)
+		}
+		if !errors.Is(err, model.ErrContextTooLong) {
+			return err
+		}
+		shrunk, failure := t.compact(ctx, 1)
+		if failure != nil {
+			return failure
+		}
+		if !shrunk {
+			return hint.With(err, "Nothing more can be left out. Shorten the prompt or AGENTS.md, or use a model with a larger window.")
+		}
+	}
+}
+
+// unfinished returns a note that presses the agent to go on, or nil if its
+// answer stands.
+func (t *turn) unfinished() (*Noted, error) {
+	open := t.talk.openTodos()
+	switch {
+	case t.talk.stop == model.StopRefusal:
+		return nil, errors.New("the model refused to go on")
+	case t.talk.stop == model.StopLength && t.talk.notes[CutOffNote] == maxCutOffs:
+		return nil, hint.With(errors.New("the model's answers keep being cut off at its output limit"),
+			"Raise max_output_tokens for this model in the settings.")
+	case t.talk.stop == model.StopLength:
+		return &Noted{Kind: CutOffNote, Text: "Your answer was cut off at the output limit. Go on from there, in smaller pieces."}, nil
+	case len(open) > 0 && t.talk.notes[TodosNote] < maxTodoNudges:
+		return &Noted{Kind: TodosNote, Text: fmt.Sprintf(
+			"These to-dos are still open:\n%s\nFinish them, or update the list and say why they are left.", strings.Join(open, "\n"))}, nil
+	}
+	return nil, nil
+}

@@ -1,0 +1,159 @@
+package builtin
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+
+	"reeve/internal/agent/ask"
+	"reeve/internal/agent/session"
+	"reeve/internal/agent/tool"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/store"
+)
+
+//go:embed system.md
+var systemPrompt string
+
+// reeveMark opens each message that is from Reeve and not from the person.
+const reeveMark = "[Reeve] "
+
+// A conversation is the model's view of a ledger, up to the event seq.
+type conversation struct {
+	seq    int64
+	system string
+	history
+
+	// answered is set while the last message is the agent's and calls nothing.
+	answered bool
+	answer   string
+	stop     model.Stop
+	// tokens is the provider's own count of the last request and its answer.
+	tokens int
+
+	// pending are the calls that have no result, and parked those of them that
+	// a person was asked about.
+	pending []model.Call
+	parked  map[string]bool
+
+	date         string
+	todos        []tool.Todo
+	instructions map[string]string // the hash of each file given, by path
+	touched      []string          // paths worked on since instructions were looked for
+
+	notes   map[NoteKind]int // in this turn
+	repeats repeats
+
+	// restore, if set, is handed what the tools remembered in earlier processes.
+	restore func(tool.State)
+}
+
+// follow returns the handler that brings the conversation up to date.
+func (c *conversation) follow(blob func(name string) ([]byte, error)) store.Handler {
+	if c.instructions == nil {
+		c.instructions, c.parked, c.notes = map[string]string{}, map[string]bool{}, map[NoteKind]int{}
+	}
+	return store.Each(
+		store.Try(c.onAssistant),
+		store.Try(func(e store.Event, t session.ToolFinished) error { return c.onResult(e, t, blob) }),
+		store.Try(c.onUser),
+		store.Try(c.onNote),
+		store.On(func(t session.ToolStarted) { c.touched = append(c.touched, t.Action.Path) }),
+		store.On(func(r session.ModelCalled) { c.tokens = r.InputTokens + r.OutputTokens }),
+		store.On(func(session.TurnStarted) {
+			clear(c.notes)
+			c.repeats = repeats{}
+		}),
+		store.On(func(o ask.Opened) { c.parked[o.CallID] = true }),
+		store.On(func(s ask.Settled) { c.parked[s.CallID] = s.Decision != ask.Withdrawn }),
+		store.On(func(b Briefed) {
+			c.system = systemPrompt + "\n" + b.Text
+			c.learn(b.Files)
+		}),
+		store.On(func(k Compacted) { c.history, c.tokens = c.compacted(k), 0 }),
+	)
+}
+
+func (c *conversation) onUser(e store.Event, m session.UserMessage) error {
+	if m.Source != session.FromPerson {
+		m.Text = reeveMark + m.Text
+	}
+	// Of the verifier's reports, only the latest is worth keeping for ever.
+	if m.Source == session.FromVerifier {
+		c.unpin(c.report)
+		c.report = e.Seq
+	}
+	c.add(entry{e.Seq, true}, said(m.Text))
+	c.answered = false
+	return nil
+}
+
+func (c *conversation) onNote(e store.Event, n Noted) error {
+	c.add(entry{e.Seq, n.Kind == InstructionsNote || n.Kind == DateNote}, said(reeveMark+n.Text))
+	c.answered = false
+	c.notes[n.Kind]++
+	c.learn(n.Files)
+	if n.Kind == DateNote {
+		c.date = n.Text
+	}
+	return nil
+}
+
+func (c *conversation) onAssistant(e store.Event, m session.AssistantMessage) error {
+	c.add(entry{seq: e.Seq}, m.Message)
+	if c.stop == model.StopLength && c.notes[CutOffNote] > 0 {
+		c.answer += m.Text()
+	} else {
+		c.answer = m.Text()
+	}
+	c.pending, c.stop = m.Calls(), m.Stop
+	c.answered = len(c.pending) == 0
+	clear(c.parked)
+	c.repeats.beginStep()
+	return nil
+}
+
+func (c *conversation) onResult(e store.Event, t session.ToolFinished, blob func(string) ([]byte, error)) error {
+	result := model.Result{CallID: t.CallID, Text: t.Output, IsError: t.Status != session.ToolOK}
+	for _, image := range t.Images {
+		data, err := blob(image.Blob)
+		if err != nil {
+			return fmt.Errorf("the image of event %d: %w", e.Seq, err)
+		}
+		result.Images = append(result.Images, model.Image{MediaType: image.MediaType, Data: data})
+	}
+	c.add(entry{seq: e.Seq}, model.Message{Role: model.User, Parts: []model.Part{{Kind: model.ResultPart, Result: &result}}})
+
+	if i := slices.IndexFunc(c.pending, func(call model.Call) bool { return call.ID == t.CallID }); i >= 0 {
+		c.repeats.add(c.pending[i], t.Output)
+		c.pending = slices.Delete(c.pending, i, i+1)
+	}
+	if t.State.Todos != nil {
+		c.todos = *t.State.Todos
+	}
+	c.touched = append(c.touched, t.State.Dir)
+	if c.restore != nil {
+		c.restore(t.State)
+		c.touched = nil
+	}
+	return nil
+}
+
+func (c *conversation) learn(files []InstructionFile) {
+	for _, f := range files {
+		c.instructions[f.Path] = f.Hash
+	}
+}
+
+func (c *conversation) openTodos() (lines []string) {
+	for _, todo := range c.todos {
+		if todo.Status == "pending" || todo.Status == "in_progress" {
+			lines = append(lines, "- "+todo.Content)
+		}
+	}
+	return lines
+}
+
+func said(text string) model.Message {
+	return model.Message{Role: model.User, Parts: []model.Part{{Kind: model.TextPart, Text: text}}}
+}

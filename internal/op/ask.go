@@ -1,0 +1,91 @@
+package op
+
+import (
+	"context"
+	"strings"
+
+	"reeve/internal/agent/ask"
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+)
+
+// MaxAnswerText is the length, in bytes, of the longest reason for a refusal.
+const MaxAnswerText = 16 << 10
+
+// AsksInput picks open asks.
+type AsksInput struct {
+	Session string `json:"session" doc:"only those of this session"`
+	Paging
+}
+
+// ListAsks lists what waits for a person.
+func ListAsks() Op[AsksInput, Page[ask.Ask]] {
+	return Op[AsksInput, Page[ask.Ask]]{"ask list", "List what waits for a person, the oldest first", (*Node).listAsks}
+}
+
+func (n *Node) listAsks(ctx context.Context, in AsksInput) (_ Page[ask.Ask], err error) {
+	r := n.Store.Read(ctx)
+	var only session.Session
+	if in.Session != "" {
+		if only, err = session.Find(r, in.Session); err != nil {
+			return Page[ask.Ask]{}, err
+		}
+	}
+	fetch := func(after store.Place, limit int) ([]ask.Ask, error) { return ask.ListOpen(r, only.ID, after, limit) }
+	return page(in.Paging, fetch, func(a ask.Ask) store.Place { return placeAt(a.Created, a.ID) })
+}
+
+// AnswerInput settles one ask.
+type AnswerInput struct {
+	ID       string `json:"id" arg:"ID" doc:"the ask's id, or the start of it"`
+	Decision string `json:"decision" arg:"allow|deny" doc:"whether the call may run"`
+	Text     string `json:"text" doc:"the reason for a refusal, which the agent reads"`
+	// By names the surface that the answer came through.
+	By string `json:"-"`
+}
+
+// An Answered is a settled ask.
+type Answered struct {
+	ask.Ask
+	// Running is set if a process runs the session, and so will act on the answer.
+	Running bool `json:"running"`
+}
+
+// AnswerAsk settles an ask.
+func AnswerAsk() Op[AnswerInput, Answered] {
+	return Op[AnswerInput, Answered]{"ask answer", "Allow or refuse what an agent asked to do", (*Node).answerAsk}
+}
+
+func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err error) {
+	answer := ask.Answer{Decision: ParseDecision(in.Decision), Text: strings.TrimSpace(in.Text), By: in.By}
+	switch {
+	case answer.Decision == "":
+		return out, hint.With(hint.Invalidf("%.40q is not an answer", in.Decision), "Answer allow or deny.")
+	case len(in.Text) > MaxAnswerText:
+		return out, hint.Invalidf("the reason is longer than %d KiB", MaxAnswerText>>10)
+	}
+	if out.Ask, err = ask.Find(n.Store.Read(ctx), in.ID); err != nil {
+		return out, err
+	}
+	// Probed first, because a waiting run may be over soon after its answer.
+	if out.Running, err = n.Store.Held(ctx, out.Session); err != nil {
+		return out, err
+	}
+	err = n.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		out.Ask, err = ask.Settle(tx, out.ID, answer)
+		return err
+	})
+	return out, err
+}
+
+// ParseDecision reads a person's yes or no. Anything else gives "".
+func ParseDecision(word string) ask.Decision {
+	switch strings.ToLower(word) {
+	case "allow", "yes", "y":
+		return ask.Allow
+	case "deny", "no", "n":
+		return ask.Deny
+	}
+	return ""
+}

@@ -1,0 +1,159 @@
+package op
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"reeve/internal/agent/gate"
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
+)
+
+// The limits of a run's input.
+const (
+	MaxPrompt    = 1 << 20 // bytes
+	MaxRequestID = 200     // bytes
+	MaxChecks    = 100
+	MaxAttempts  = 100
+)
+
+// Options are what a person may choose for a run. One that is left unset comes
+// from the session's last run, or else from the settings.
+type Options struct {
+	Agent     string   `json:"agent,omitempty" doc:"the agent that does the work (default builtin)"`
+	Model     string   `json:"model,omitempty" doc:"the model, as PROVIDER/MODEL"`
+	BaseURL   string   `json:"base_url,omitempty" doc:"where the model is served"`
+	Fallbacks []string `json:"fallback_model,omitempty" doc:"a model to turn to when the one before it fails; repeatable"`
+	Thinking  string   `json:"thinking,omitempty" doc:"how hard the model thinks: off, minimal, low, medium, high or max"`
+
+	Verify        []string `json:"verify,omitempty" doc:"a command that must pass; repeatable"`
+	VerifyTimeout string   `json:"verify_timeout,omitempty" doc:"how long each check may take (default 10m)"`
+	Attempts      *int     `json:"attempts,omitempty" doc:"times that the agent may try against the checks (default 3)"`
+	AllowEmpty    bool     `json:"allow_empty,omitempty" doc:"count passing checks even though nothing changed"`
+
+	Worktree bool     `json:"worktree,omitempty" doc:"work in a checkout of its own, from HEAD, and leave the result as a branch"`
+	Copy     []string `json:"copy,omitempty" doc:"a file to copy into that checkout, such as .env; repeatable"`
+	Setup    string   `json:"setup,omitempty" doc:"a command that makes that checkout ready, such as npm ci"`
+
+	Mode  string `json:"mode,omitempty" doc:"what the agent may do unasked: plan, ask (the default), edits or full"`
+	OnAsk string `json:"on_ask,omitempty" doc:"with no terminal: deny and go on (the default), wait for an answer, or stop"`
+
+	CapOptions
+}
+
+// CapOptions are the caps that a person chose.
+type CapOptions struct {
+	MaxTurns *int     `json:"max_turns,omitempty" doc:"cap on model calls"`
+	MaxCost  *float64 `json:"max_cost,omitempty" doc:"cap on cost, in US dollars"`
+	Timeout  string   `json:"timeout,omitempty" doc:"cap on time, such as 30m"`
+}
+
+// check refuses options that make no sense, and tidies the spelling of the rest.
+func (o *Options) check() (err error) {
+	o.OnAsk = strings.ToLower(o.OnAsk)
+	switch {
+	case o.Agent != "" && !strings.EqualFold(o.Agent, builtinAgent):
+		return hint.With(hint.Invalidf("unknown agent %.60q", o.Agent), "This version has one agent: %s.", builtinAgent)
+	case !slices.Contains([]gate.OnAsk{"", gate.DenyOnAsk, gate.WaitOnAsk, gate.StopOnAsk}, gate.OnAsk(o.OnAsk)):
+		return hint.Invalidf("--on-ask must be deny, wait or stop, not %.40q", o.OnAsk)
+	case len(o.Verify) > MaxChecks:
+		return hint.Invalidf("a run takes at most %d checks", MaxChecks)
+	case slices.ContainsFunc(o.Verify, func(command string) bool { return strings.TrimSpace(command) == "" }):
+		return hint.With(hint.Invalidf("--verify is empty"), "An empty command always passes. Give the one that runs the tests.")
+	case o.Attempts != nil && (*o.Attempts < 1 || *o.Attempts > MaxAttempts):
+		return hint.Invalidf("--attempts must be from 1 to %d", MaxAttempts)
+	case o.MaxTurns != nil && *o.MaxTurns < 1:
+		return hint.Invalidf("--max-turns must be 1 or more")
+	case o.MaxCost != nil && (!(*o.MaxCost > 0) || math.IsInf(*o.MaxCost, 0)):
+		return hint.Invalidf("--max-cost must be an amount above 0")
+	}
+	if _, err := duration("--timeout", o.Timeout, 0); err != nil {
+		return err
+	}
+	if _, err := duration("--verify-timeout", o.VerifyTimeout, 0); err != nil {
+		return err
+	}
+	if o.Mode != "" {
+		if o.Mode, err = config.ParseMode(o.Mode); err != nil {
+			return hint.Invalid(err)
+		}
+	}
+	if o.Model != "" {
+		o.Model, err = config.ParseModel(o.Model)
+	}
+	return hint.Invalid(err)
+}
+
+// anchor makes a script's path hold from any folder.
+func (o *Options) anchor(dir string) {
+	if path, ok := strings.CutPrefix(o.Model, "scripted/"); ok && !filepath.IsAbs(path) {
+		o.Model = "scripted/" + filepath.Join(dir, path)
+	}
+}
+
+// over lays o over the stored options of the session's last run. Caps and
+// --allow-empty belong to one piece of work, and carry over only to the same.
+func (o Options) over(stored json.RawMessage, sameWork bool) (merged Options, err error) {
+	if stored == nil {
+		return o, nil
+	}
+	if err := json.Unmarshal(stored, &merged); err != nil {
+		return o, err
+	}
+	if !sameWork {
+		merged.CapOptions, merged.AllowEmpty = CapOptions{}, false
+	}
+	if o.Model != "" && provider(o.Model) != provider(merged.Model) {
+		merged.BaseURL = ""
+	}
+	chosen, err := json.Marshal(o)
+	if err != nil {
+		return o, err
+	}
+	err = json.Unmarshal(chosen, &merged)
+	return merged, err
+}
+
+func provider(model string) string {
+	name, _, _ := strings.Cut(model, "/")
+	return name
+}
+
+func (o CapOptions) resolve(settings config.Caps) (session.Caps, error) {
+	timeout, err := duration("--timeout", o.Timeout, settings.Timeout)
+	return session.Caps{
+		MaxCalls:  *cmp.Or(o.MaxTurns, &settings.MaxTurns),
+		MaxCost:   *cmp.Or(o.MaxCost, &settings.MaxCost),
+		TimeoutMS: timeout,
+	}, err
+}
+
+// duration returns, in milliseconds, the time given for a flag, or else unset.
+func duration(flag, given string, unset time.Duration) (int64, error) {
+	if given == "" {
+		return unset.Milliseconds(), nil
+	}
+	d, err := config.ParseDuration(given)
+	if err == nil && d < time.Millisecond {
+		err = fmt.Errorf("%q is no time at all", given)
+	}
+	if err != nil {
+		return 0, hint.Invalidf("%s: %w", flag, err)
+	}
+	return d.Milliseconds(), nil
+}
+
+// orElse is cmp.Or for lists.
+func orElse(lists ...[]string) []string {
+	if i := slices.IndexFunc(lists, func(list []string) bool { return len(list) > 0 }); i >= 0 {
+		return lists[i]
+	}
+	return nil
+}

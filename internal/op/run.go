@@ -1,0 +1,176 @@
+package op
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"reeve/internal/agent/ask"
+	"reeve/internal/agent/gate"
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/verify"
+)
+
+// RunInput is one piece of work.
+type RunInput struct {
+	Prompt string `json:"prompt" arg:"[PROMPT]" doc:"what to do"`
+	// Dir is the folder that the person is in.
+	Dir       string `json:"dir" cli:"-"`
+	Session   string `json:"session" doc:"go on in this session"`
+	Continue  bool   `json:"continue" doc:"go on in this folder's latest session"`
+	RequestID string `json:"request_id" doc:"a key of yours; the same one never starts the work twice"`
+	Options
+
+	// Listener follows the run, and Ask puts questions to a person who is present.
+	Listener session.Listener `json:"-"`
+	Ask      gate.Prompt      `json:"-"`
+}
+
+// A RunResult is how a piece of work ended.
+type RunResult struct {
+	Session string `json:"session"`
+	verify.RunEnded
+	// Dir is the folder that the person was in, and WorkDir the agent's.
+	Dir     string    `json:"dir"`
+	WorkDir string    `json:"work_dir"`
+	Asks    []ask.Ask `json:"asks,omitempty"`
+	// Repeated is set if the work was already over, so that nothing ran.
+	Repeated bool `json:"repeated,omitempty"`
+}
+
+// Run takes a piece of work to its end.
+func Run() Op[RunInput, RunResult] {
+	return Op[RunInput, RunResult]{"run", "Run one piece of work to its end, and prove it", (*Node).run}
+}
+
+const requestScope = "run"
+
+// errRequestTaken means that another process has just used the same request id.
+var errRequestTaken = errors.New("the request id was used meanwhile")
+
+func (n *Node) run(ctx context.Context, in RunInput) (RunResult, error) {
+	if err := in.check(); err != nil {
+		return RunResult{}, err
+	}
+	result, err := n.runOnce(ctx, in)
+	if errors.Is(err, errRequestTaken) {
+		return n.runOnce(ctx, in)
+	}
+	return result, err
+}
+
+func (in *RunInput) check() (err error) {
+	in.Prompt = strings.TrimSpace(in.Prompt)
+	switch {
+	case in.Session != "" && in.Continue:
+		return hint.Invalidf("give --session or --continue, not both")
+	case in.Prompt == "" && in.Session == "" && !in.Continue:
+		return hint.With(hint.Invalidf("the prompt is empty"), `Say what to do: reeve run "Fix the date parser"`)
+	case len(in.Prompt) > MaxPrompt:
+		return hint.With(hint.Invalidf("the prompt is longer than %d MiB", MaxPrompt>>20), "Put the text in a file, and name the file in the prompt.")
+	case len(in.RequestID) > MaxRequestID:
+		return hint.Invalidf("--request-id is longer than %d bytes", MaxRequestID)
+	}
+	if in.Dir, err = filepath.EvalSymlinks(in.Dir); err != nil {
+		return hint.Invalid(err)
+	}
+	err = in.Options.check()
+	in.anchor(in.Dir)
+	return err
+}
+
+func (n *Node) runOnce(ctx context.Context, in RunInput) (_ RunResult, err error) {
+	s, repeatOf, err := n.pickSession(ctx, in)
+	if err != nil {
+		return RunResult{}, err
+	}
+	if repeatOf > 0 {
+		ended, err := finalResult(n.Store.Read(ctx), s.ID, repeatOf)
+		if err != nil {
+			return RunResult{}, err
+		}
+		if ended != nil {
+			return n.result(ctx, s, *ended, true)
+		}
+		in.Prompt, in.RequestID = "", ""
+	}
+	settings, err := n.Settings(checkout.InPlace(s.Dir).Source)
+	if err != nil {
+		return RunResult{}, err
+	}
+	runner, err := session.Take(ctx, n.Store, s.ID, n.commandEnv(settings), in.Listener)
+	if err != nil {
+		return RunResult{Session: s.ID}, err
+	}
+	defer func() { err = errors.Join(err, runner.Release(ctx)) }()
+
+	l := launch{Node: n, in: in, session: s, settings: settings}
+	if err := l.progress.CatchUp(runner.Read(ctx), s.ID); err != nil {
+		return RunResult{Session: s.ID}, err
+	}
+	if in.Prompt == "" && l.over(repeatOf) {
+		return n.result(ctx, s, *l.progress.Ended, true)
+	}
+	ended, err := l.start(ctx, runner)
+	if err != nil {
+		return RunResult{Session: s.ID}, err
+	}
+	return n.result(ctx, s, ended, false)
+}
+
+// pickSession returns the session to work in, which may have yet to be made. If
+// the request was made before, it also returns the number of its run.
+func (n *Node) pickSession(ctx context.Context, in RunInput) (s session.Session, repeatOf int, err error) {
+	r := n.Store.Read(ctx)
+	var earlier store.Request
+	if in.RequestID != "" {
+		earlier, err = r.Request(requestScope, in.RequestID)
+	}
+	switch {
+	case err != nil:
+	case earlier.Made != "" && earlier.Fingerprint != in.fingerprint():
+		err = hint.With(hint.Invalidf("request id %q was used for another prompt or folder", in.RequestID), "Give each piece of work an id of its own.")
+	case earlier.Made != "":
+		if _, err = fmt.Sscan(earlier.Made, &s.ID, &repeatOf); err == nil {
+			s, err = session.Find(r, s.ID)
+		}
+	case in.Session != "":
+		s, err = session.Find(r, in.Session)
+	case in.Continue:
+		s, err = session.Latest(r, in.Dir)
+	default:
+		s = session.Session{ID: store.NewID(), Dir: in.Dir, Title: session.Title(in.Prompt)}
+	}
+	if _, missing := os.Stat(s.Dir); err == nil && repeatOf == 0 && missing != nil {
+		err = hint.With(hint.Invalidf("the folder of session %s is gone: %w", s.ID, missing), "Put it back, or start a new session.")
+	}
+	return s, repeatOf, err
+}
+
+func (in RunInput) fingerprint() string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(in.Dir+"\x00"+in.Prompt)))
+}
+
+// finalResult returns a run's result, or nil if the run is not over for good.
+func finalResult(r store.Reader, sessionID string, run int) (ended *verify.RunEnded, err error) {
+	_, err = r.Replay(sessionID, 0, store.On(func(e verify.RunEnded) {
+		if e.Run == run && !e.Resumable() {
+			ended = &e
+		}
+	}))
+	return ended, err
+}
+
+func (n *Node) result(ctx context.Context, s session.Session, ended verify.RunEnded, repeated bool) (RunResult, error) {
+	r := n.Store.Read(ctx)
+	started, _, errStarted := store.Last[verify.RunStarted](r, s.ID)
+	asks, errAsks := ask.ListOpen(r, s.ID, store.Place{}, MaxPage)
+	return RunResult{s.ID, ended, s.Dir, started.Checkout.Dir, asks, repeated}, errors.Join(errStarted, errAsks)
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"reeve/internal/agent/ask"
+	"reeve/internal/agent/session"
+	"reeve/internal/op"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/store"
+	"reeve/internal/platform/text"
+	"reeve/internal/work/verify"
+)
+
+const runExample = `reeve run "Fix the date parser" --verify "go test ./..." --worktree`
+
+func (c *cli) runCommand() *cobra.Command {
+	cmd := command(c, op.Run(), func(ctx context.Context, n *op.Node, in op.RunInput) (err error) {
+		if in.Prompt == "-" {
+			if in.Prompt, err = readPrompt(ctx); err != nil {
+				return err
+			}
+		}
+		if in.Dir, err = os.Getwd(); err != nil {
+			return err
+		}
+		return c.run(ctx, n, in)
+	})
+	cmd.Long = cmd.Short + ".\n\nA PROMPT of - is read from stdin. With --session or --continue it may be left out.\n\n" +
+		"Exit codes: 0 verified or completed, 1 failed, 2 bad usage, 3 unverified,\n4 needs a person, 5 a cap was reached, 130 cancelled."
+	cmd.Example = "  " + runExample + "\n  reeve run --continue"
+	return cmd
+}
+
+// readPrompt reads stdin, and gives way to Ctrl-C.
+func readPrompt(ctx context.Context) (string, error) {
+	var data []byte
+	done := make(chan error, 1)
+	// If ctx ends first, so does the process, and this goroutine with it.
+	go func() {
+		var err error
+		data, err = io.ReadAll(io.LimitReader(os.Stdin, op.MaxPrompt+1))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return "", ctx.Err()
+	case err := <-done:
+		// What was cut off must stay too long, or it would pass for the whole.
+		if len(data) > op.MaxPrompt {
+			return string(data), err
+		}
+		return text.Decode(data), err
+	}
+}
+
+func (c *cli) run(ctx context.Context, n *op.Node, in op.RunInput) error {
+	w := watch(c.err)
+	if in.Listener = w; c.json {
+		in.Listener = jsonLines{c.out}
+	}
+	if w.prompting = in.OnAsk == "" && c.err.terminal && term.IsTerminal(int(os.Stdin.Fd())); w.prompting {
+		in.Ask = func(ctx context.Context, a ask.Ask) (ask.Answer, error) {
+			defer w.hush()()
+			return c.prompt(ctx, a)
+		}
+	}
+	result, err := op.Run().Call(ctx, n, in)
+	w.stop()
+	if hint.IsInvalid(err) {
+		return err
+	}
+	if err != nil {
+		result.RunEnded = verify.RunEnded{Hint: hint.Of(err), Usage: result.Usage, Branch: result.Branch, Checks: []verify.Result{}}
+		result.Outcome, result.Reason = session.Ending(ctx, err)
+	}
+
+	if c.json {
+		c.out.json(struct {
+			Type string `json:"type"`
+			op.RunResult
+		}{"result", result})
+	}
+	if result.Outcome == session.Failed {
+		c.complain(result.Reason, result.Hint)
+	}
+	if !c.json && err == nil {
+		c.summarise(result, w)
+	}
+	if code := exitCodeOf(result.Outcome); code != exitOK {
+		return exitCode(code)
+	}
+	return nil
+}
+
+func exitCodeOf(outcome session.Outcome) int {
+	switch outcome {
+	case session.Verified, session.Completed:
+		return exitOK
+	case session.Unverified:
+		return exitUnverified
+	case session.NeedsPerson:
+		return exitNeedsPerson
+	case session.Limit:
+		return exitLimit
+	case session.Aborted:
+		return exitAborted
+	default:
+		return exitFailed
+	}
+}
+
+// jsonLines prints each event as a line of JSON.
+type jsonLines struct{ out *screen }
+
+func (j jsonLines) Event(e store.Event) { j.out.json(e) }
+func (jsonLines) Delta(model.Delta)     {}
+
+func resumeCommand(sessionID string) string { return "reeve run --session " + sessionID }

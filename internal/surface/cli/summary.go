@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/op"
+	"reeve/internal/platform/git"
+	"reeve/internal/platform/text"
+	"reeve/internal/work/verify"
+)
+
+// changesShown is how many changed files the summary names.
+const changesShown = 12
+
+// summarise closes a run. The answer and any proof are results, and go to
+// stdout; what it cost and what to type next go to stderr.
+func (c *cli) summarise(r op.RunResult, w *watcher) {
+	if r.Repeated {
+		c.err.line("This work is already over, so nothing was run. Its result was:")
+	}
+	// On a terminal the answer has just been streamed.
+	if r.Repeated || !c.out.terminal || !c.err.terminal {
+		if len(r.Checks) > 0 {
+			c.err.line("")
+		}
+		c.out.paragraph(r.Answer)
+	}
+	verdict := c.err
+	if len(r.Checks) > 0 || r.Branch != "" {
+		verdict = c.out
+	}
+	verdict.line("")
+	verdict.verdict(r.RunEnded)
+	c.err.line("  " + c.err.paint(dim, dotted(tookMS(r.DurationMS), spending(r.Usage))))
+
+	if w.unattended > 0 {
+		w.notes(fmt.Sprintf("%s refused, as nobody was there to ask. See --mode and --on-ask.", text.Count(w.unattended, "call")))
+	}
+	if r.Hint != "" && r.Outcome != session.Failed {
+		w.notes(r.Hint)
+	}
+	for _, a := range r.Asks {
+		c.err.line("")
+		c.err.question(a)
+	}
+	c.err.line("")
+	for i, command := range next(r) {
+		c.err.linef("%s %s", c.err.paint(bold, []string{"Next:", "     "}[min(i, 1)]), command)
+	}
+}
+
+// next lists the commands that a person most likely wants after a run.
+func next(r op.RunResult) (commands []string) {
+	gitHere := "git"
+	if !isShellsFolder(r.Dir) {
+		gitHere += " -C " + quote(r.Dir)
+	}
+	for _, a := range r.Asks {
+		commands = append(commands, answerCommand(a))
+	}
+	_, inRepository := git.Root(r.Dir)
+	switch done := exitCodeOf(r.Outcome) == exitOK; {
+	case done && r.Branch != "":
+		return append(commands, gitHere+" diff HEAD..."+quote(r.Branch), gitHere+" merge "+quote(r.Branch))
+	case done && r.ChangedFiles > 0 && inRepository:
+		return append(commands, gitHere+" diff")
+	case done, r.Outcome == session.Unverified:
+		return append(commands, resumeCommand(r.Session)+` "…"`)
+	}
+	return append(commands, resumeCommand(r.Session))
+}
+
+// isShellsFolder reports whether the person's shell is in dir, which after -C
+// this process's own folder no longer tells.
+func isShellsFolder(dir string) bool {
+	shell, errShell := os.Stat(os.Getenv("PWD"))
+	there, errThere := os.Stat(dir)
+	return errShell == nil && errThere == nil && os.SameFile(shell, there)
+}
+
+// paragraph prints text from outside, if there is any.
+func (s *screen) paragraph(words string) {
+	if words = strings.TrimSpace(text.Clean(words)); words != "" {
+		s.line(words)
+	}
+}
+
+func (s *screen) mark(passed bool) string {
+	if passed {
+		return s.paint(green, "✓")
+	}
+	return s.paint(red, "✗")
+}
+
+// verdict prints a run's outcome, its evidence and where the work is.
+func (s *screen) verdict(r verify.RunEnded) {
+	outcome, reason := strings.ReplaceAll(string(r.Outcome), "_", " "), text.Line(r.Reason)
+	switch r.Outcome {
+	case session.Verified:
+		outcome, reason = s.paint(green, "✓ "+outcome), "after "+text.Count(r.Attempts, "attempt")
+	case session.Completed:
+		outcome, reason = s.paint(accent, "• "+outcome), "on the agent's word: no checks were run"
+	case session.Failed, session.Unverified:
+		outcome = s.paint(red, "✗ "+outcome)
+	default:
+		outcome = s.paint(yellow, "! "+outcome)
+	}
+	s.line(dotted(s.paint(bold, outcome), reason))
+
+	width := 0
+	for _, check := range r.Checks {
+		width = max(width, min(utf8.RuneCountInString(check.Command), 40))
+	}
+	for _, check := range r.Checks {
+		s.linef("  %s %-*s  %s", s.mark(check.Passed), width, text.Line(check.Command), s.beforeAndAfter(check))
+	}
+	for _, change := range r.Changes[:min(len(r.Changes), changesShown)] {
+		size := s.paint(green, fmt.Sprint("+", change.Added)) + " " + s.paint(red, fmt.Sprint("-", change.Deleted))
+		if change.Binary {
+			size = "binary"
+		}
+		s.linef("  %s %s  %s", s.paint(dim, fmt.Sprintf("%-8s", change.Status)), text.Line(change.Path), size)
+	}
+	if more := r.ChangedFiles - changesShown; more > 0 {
+		s.line("  " + s.paint(dim, "and "+text.Count(more, "more file")))
+	}
+	if r.Branch != "" {
+		s.linef("  %s %s  %s", s.paint(dim, "branch  "), s.paint(bold, text.Line(r.Branch)), s.paint(dim, short(r.Commit)))
+	}
+}
+
+func (s *screen) beforeAndAfter(check verify.Result) string {
+	words := "after: " + check.Status()
+	if check.Before != nil {
+		words = fmt.Sprintf("before: %s → %s", check.Before.Status(), words)
+	}
+	tree := "tree " + short(check.Tree)
+	if check.Stale {
+		tree += ", stale: the files have changed since"
+	}
+	return dotted(words, s.paint(bold, string(check.Label)), s.paint(dim, tree))
+}

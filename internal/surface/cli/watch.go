@@ -1,0 +1,278 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"reeve/internal/agent/ask"
+	"reeve/internal/agent/builtin"
+	"reeve/internal/agent/gate"
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/rules"
+	"reeve/internal/op"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/store"
+	"reeve/internal/platform/text"
+	"reeve/internal/work/verify"
+)
+
+// How many lines are shown of a diff, and of a failure's output.
+const (
+	diffLines    = 10
+	excerptLines = 8
+)
+
+// A watcher shows a run to a person as it happens.
+type watcher struct {
+	*status
+	s      *screen
+	handle store.Handler
+
+	run verify.RunStarted
+	// model is the one that last answered.
+	model string
+	// attempt is the number of the last that was judged.
+	attempt int
+	// diffs holds those of the calls under way; one that was asked about is "".
+	diffs map[string]string
+	// streamed is set while a message is being shown as it is written. Without
+	// a terminal, held is a message that may turn out to be the answer.
+	streamed bool
+	held     string
+	// prompting is set if asks are put to a person here, and waits if they are
+	// left for one elsewhere.
+	prompting, waits bool
+	// unattended counts the calls that were refused for want of a person.
+	unattended int
+}
+
+func watch(s *screen) *watcher {
+	w := &watcher{status: showStatus(s), s: s, diffs: map[string]string{}}
+	w.handle = store.Each(
+		store.Try(w.onRun),
+		store.On(func(c verify.SetupStarted) { w.doing(c.Command) }),
+		store.On(func(c verify.SetupFinished) { w.evidence("set-up: ", c.Evidence) }),
+		store.On(func(c verify.CheckoutReady) { w.notes(c.Notes()...) }),
+		store.On(w.onChecks),
+		store.On(func(c verify.CheckFinished) { w.evidence("", c.Evidence) }),
+		store.On(w.onTurn),
+		store.On(func(session.ModelRequested) { w.doing("waiting for the model") }),
+		store.On(w.onReceipt),
+		store.On(w.onMessage),
+		store.On(w.onToolStarted),
+		store.On(w.onToolFinished),
+		store.On(w.onAsk),
+		store.On(func(a ask.Settled) {
+			if a.By == gate.Unattended {
+				w.unattended++
+			}
+		}),
+		store.On(func(b builtin.Briefed) { w.instructions(b.Files) }),
+		store.On(w.onNote),
+		store.On(func(k builtin.Compacted) {
+			w.notes(fmt.Sprintf("Compacted the conversation from about %s to %s tokens.", tokens(k.TokensBefore), tokens(k.TokensAfter)))
+		}),
+	)
+	return w
+}
+
+// Event implements session.Listener.
+func (w *watcher) Event(e store.Event) {
+	if err := w.handle(e); err != nil {
+		w.notes(err.Error())
+	}
+}
+
+// Delta implements session.Listener.
+func (w *watcher) Delta(d model.Delta) {
+	if d.Kind == model.ThinkingPart {
+		w.doing("thinking")
+		return
+	}
+	words := text.Clean(d.Text)
+	if !w.streamed {
+		words = strings.TrimLeft(words, " \n")
+	}
+	if w.s.terminal && words != "" {
+		w.streamed = true
+		w.s.write(words)
+	}
+}
+
+func (w *watcher) onRun(e store.Event, run verify.RunStarted) error {
+	w.run, w.model = run, run.Model
+	w.s.line(w.s.paint(bold, text.Line(run.Title)))
+	w.aside(dotted("session "+e.Stream, modelName(run.Model), run.Mode+" mode", capsOf(run.Caps)))
+	if plan := run.Checkout; plan.Private {
+		w.aside("in a checkout of its own, from " + short(plan.Base))
+		if plan.LeftOutCount > 0 {
+			w.notes(fmt.Sprintf("Left out, as not committed: %s.", some(plan.LeftOut, plan.LeftOutCount)))
+		}
+	}
+	if run.Mode == string(rules.SandboxedMode) || run.Mode == string(rules.AutoMode) {
+		w.notes("This version has no sandbox, so commands are asked about, as in edits mode.")
+	}
+	if len(run.Checks) == 0 && run.Mode != string(rules.PlanMode) {
+		if command := cmp.Or(verify.Suggest(run.Checkout.Dir), verify.Suggest(run.Checkout.Source)); command != "" {
+			w.notes(fmt.Sprintf("No checks are set, so nothing will be proved. Try: --verify %q", command))
+		}
+	}
+	w.doing("getting ready")
+	var options op.Options
+	err := json.Unmarshal(run.Options, &options)
+	w.waits = gate.OnAsk(options.OnAsk) == gate.WaitOnAsk
+	return err
+}
+
+func capsOf(caps session.Caps) string {
+	var parts []string
+	if caps.MaxCalls > 0 {
+		parts = append(parts, text.Count(caps.MaxCalls, "model call"))
+	}
+	if caps.MaxCost > 0 {
+		parts = append(parts, session.Dollars(caps.MaxCost))
+	}
+	if caps.TimeoutMS > 0 {
+		parts = append(parts, tookMS(caps.TimeoutMS))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "at most " + strings.Join(parts, ", ")
+}
+
+func (w *watcher) onChecks(c verify.ChecksStarted) {
+	w.attempt = c.Attempt
+	w.doing(strings.Join(c.Checks, "; "))
+	switch {
+	case len(c.Checks) == 0:
+	case c.Attempt == 0:
+		w.heading("Checks before the work")
+	default:
+		w.heading(fmt.Sprintf("Checks after attempt %d of %d", c.Attempt, max(w.run.Attempts, c.Attempt)))
+	}
+}
+
+func (w *watcher) onTurn(session.TurnStarted) {
+	if w.attempt > 0 {
+		w.s.line("  " + w.s.paint(yellow, "Not done: the failure goes back to the agent."))
+		w.s.line("")
+		w.s.paragraph(w.held)
+		w.held = ""
+		return
+	}
+	w.s.line("")
+}
+
+func (w *watcher) onReceipt(r session.ModelCalled) {
+	w.charge(r.Receipt)
+	if r.RetryInMS > 0 {
+		w.notes(fmt.Sprintf("%s: %s. Trying again in %s.", r.Model, strings.TrimSuffix(r.Error, "."), tookMS(r.RetryInMS)))
+	}
+	if r.Error != "" {
+		w.streamed = false
+	} else if w.model != "" && r.Model != w.model {
+		w.notes(fmt.Sprintf("%s failed, so %s took over.", w.model, r.Model))
+		w.model = r.Model
+	}
+}
+
+func (w *watcher) onMessage(m session.AssistantMessage) {
+	w.s.endLine()
+	switch {
+	case w.streamed:
+	case len(m.Calls()) == 0 && !w.s.terminal:
+		w.held = m.Text()
+	default:
+		w.s.paragraph(m.Text())
+	}
+	w.streamed = false
+}
+
+func (w *watcher) onToolStarted(t session.ToolStarted) {
+	w.doing(t.Tool + " " + t.Summary)
+	if _, asked := w.diffs[t.CallID]; !asked {
+		w.diffs[t.CallID] = t.Action.Diff
+	}
+}
+
+func (w *watcher) onToolFinished(t session.ToolFinished) {
+	mark, outcome := w.s.paint(accent, "•"), t.Brief
+	if t.Status != session.ToolOK {
+		mark = w.s.paint(red, "✗")
+	}
+	if t.DurationMS >= 1000 {
+		outcome = dotted(outcome, tookMS(t.DurationMS))
+	}
+	name, outcome := fit(text.Line(t.Tool), 20), fit(text.Line(outcome), 40)
+	subject := fit(text.Line(text.Head(t.Summary, 1000)), max(w.s.width()-len(name)-len(outcome)-8, 20))
+	w.s.linef("  %s %s %s  %s", mark, w.s.paint(bold, name), subject, w.s.paint(dim, outcome))
+	switch t.Status {
+	case session.ToolOK:
+		w.s.diff(text.Clean(w.diffs[t.CallID]), diffLines)
+	case session.ToolRefused, session.ToolNotRun:
+		w.s.indented([]string{text.Line(t.Output)}, 1, dimly)
+	default:
+	}
+	delete(w.diffs, t.CallID)
+}
+
+func (w *watcher) onAsk(o ask.Opened) {
+	w.doing("waiting for an answer")
+	if w.prompting || w.waits {
+		w.diffs[o.CallID] = ""
+	}
+	if !w.prompting && w.waits {
+		a := ask.Ask{ID: o.Ask, Question: o.Question}
+		w.s.question(a)
+		if o.DiffBlob != "" {
+			w.notes("That is only the start of the diff; reeve ask list shows all of it.")
+		}
+		w.aside("Waiting for: " + answerCommand(a))
+	}
+}
+
+func (w *watcher) onNote(n builtin.Noted) {
+	w.instructions(n.Files)
+	if words := map[builtin.NoteKind]string{
+		builtin.TodosNote:  "The agent stopped with to-dos open, and is asked to go on.",
+		builtin.CutOffNote: "The answer was cut off at the output limit; the agent is asked to go on.",
+		builtin.RepeatNote: "The agent is repeating itself, and has been warned.",
+	}[n.Kind]; words != "" {
+		w.notes(words)
+	}
+}
+
+func (w *watcher) instructions(files []builtin.InstructionFile) {
+	for _, f := range files {
+		if f.Cut {
+			w.notes(fmt.Sprintf("%s was cut: the agent is given its first %d KiB.", f.Path, builtin.MaxInstructions>>10))
+		}
+	}
+}
+
+func (w *watcher) evidence(prefix string, e verify.Evidence) {
+	w.s.linef("  %s %s  %s", w.s.mark(e.Passed), prefix+text.Line(e.Command), w.s.paint(dim, dotted(e.Status(), tookMS(e.DurationMS))))
+	if e.Excerpt != "" {
+		w.s.indented(strings.Split(strings.TrimSpace(text.Clean(e.Excerpt)), "\n"), excerptLines, dimly)
+	}
+}
+
+func (w *watcher) heading(words string) {
+	w.s.paragraph(w.held)
+	w.held = ""
+	w.s.line("")
+	w.s.line(w.s.paint(bold, words))
+}
+
+func (w *watcher) aside(words string) { w.s.line("  " + w.s.paint(dim, words)) }
+
+func (w *watcher) notes(sentences ...string) {
+	for _, words := range sentences {
+		w.s.linef("  %s %s", w.s.paint(yellow, "!"), text.Line(words))
+	}
+}
+
+func dimly(string) style { return dim }

@@ -1,0 +1,113 @@
+package verify
+
+import (
+	"encoding/json"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/git"
+	"reeve/internal/work/checkout"
+)
+
+// The events of a run. Their names and fields are a stored and public format.
+
+// RunStarted holds all that is needed to carry a run on after a crash.
+type RunStarted struct {
+	// Run counts from 1 in a session. A run that is resumed keeps its number.
+	Run int `json:"run"`
+	// Title is the subject of the run's commit, and Prompted is set if a prompt
+	// came with this start.
+	Title    string `json:"title"`
+	Prompted bool   `json:"prompted"`
+
+	// Options is what the person chose for the run, before settings filled the
+	// gaps. Only the operation that starts runs reads it.
+	Options json.RawMessage `json:"options"`
+
+	Model string       `json:"model"`
+	Mode  string       `json:"mode"`
+	Caps  session.Caps `json:"caps"`
+
+	Checks         []string `json:"checks,omitempty"`
+	CheckTimeoutMS int64    `json:"check_timeout_ms"`
+	Attempts       int      `json:"attempts"`
+	AllowEmpty     bool     `json:"allow_empty,omitempty"`
+
+	Checkout       checkout.Plan `json:"checkout"`
+	Copy           []string      `json:"copy,omitempty"`
+	Setup          string        `json:"setup,omitempty"`
+	SetupTimeoutMS int64         `json:"setup_timeout_ms,omitempty"`
+}
+
+// SetupStarted is the intent to run the set-up command.
+type SetupStarted struct {
+	Command string `json:"command"`
+}
+
+// SetupFinished is what came of the set-up command.
+type SetupFinished struct {
+	Evidence
+}
+
+// CheckoutReady says that a private checkout is made, and what it lacks.
+type CheckoutReady struct {
+	checkout.Prepared
+}
+
+// ChecksStarted opens a round of checks on one tree.
+type ChecksStarted struct {
+	// Attempt is 0 for the baseline, which is taken before the work.
+	Attempt int      `json:"attempt"`
+	Tree    string   `json:"tree"`
+	Checks  []string `json:"checks,omitempty"`
+	Work
+}
+
+// CheckFinished is the evidence of one check.
+type CheckFinished struct {
+	Attempt int `json:"attempt"`
+	Evidence
+}
+
+// ChecksEnded closes a round.
+type ChecksEnded struct {
+	Attempt int `json:"attempt"`
+	// Complete is set if every check ran.
+	Complete bool `json:"complete"`
+	// LeftTree is the tree as the checks left it.
+	LeftTree string `json:"left_tree"`
+}
+
+// RunEnded is the result of a run.
+type RunEnded struct {
+	Run     int             `json:"run"`
+	Outcome session.Outcome `json:"outcome"`
+	Reason  string          `json:"reason,omitempty"`
+	// Hint says what to do about a failure.
+	Hint string `json:"hint,omitempty"`
+	// Answer is the agent's last word, which is a claim and no more.
+	Answer string        `json:"answer"`
+	Branch string        `json:"branch"`
+	Commit string        `json:"commit,omitempty"`
+	Usage  session.Usage `json:"usage"`
+	// Checks is the latest attempt's evidence.
+	Checks   []Result `json:"checks"`
+	Attempts int      `json:"attempts"`
+	Work
+	DurationMS int64 `json:"duration_ms"`
+}
+
+// Work is what the agent has changed.
+type Work struct {
+	// Changes lists the first maxChanges of the ChangedFiles.
+	Changes      []git.Change `json:"changes,omitempty"`
+	ChangedFiles int          `json:"changed_files,omitempty"`
+}
+
+func (RunStarted) EventType() string    { return "run.started" }
+func (SetupStarted) EventType() string  { return "setup.started" }
+func (SetupFinished) EventType() string { return "setup.finished" }
+func (CheckoutReady) EventType() string { return "checkout.ready" }
+func (ChecksStarted) EventType() string { return "checks.started" }
+func (CheckFinished) EventType() string { return "check.finished" }
+func (ChecksEnded) EventType() string   { return "checks.ended" }
+func (RunEnded) EventType() string      { return "run.ended" }

@@ -1,0 +1,99 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/store"
+)
+
+// Evidence is what Reeve saw when it ran a command itself.
+type Evidence struct {
+	Command  string `json:"command"`
+	Passed   bool   `json:"passed"`
+	ExitCode int    `json:"exit_code"`
+	TimedOut bool   `json:"timed_out,omitempty"`
+	// Tree is the git tree that a check ran on. It proves nothing of any other.
+	Tree       string `json:"tree,omitempty"`
+	DurationMS int64  `json:"duration_ms"`
+	// Excerpt is the telling part of a failure's output, and OutputBlob the
+	// output itself.
+	Excerpt    string `json:"excerpt,omitempty"`
+	OutputBlob string `json:"output_blob,omitempty"`
+}
+
+// Blobs lists the blobs that the evidence names.
+func (e Evidence) Blobs() []string { return []string{e.OutputBlob} }
+
+// Status says in a few words how the command ended.
+func (e Evidence) Status() string {
+	switch {
+	case e.Passed:
+		return "passed"
+	case e.TimedOut:
+		return fmt.Sprintf("timed out after %s", (time.Duration(e.DurationMS) * time.Millisecond).Round(100*time.Millisecond))
+	}
+	return fmt.Sprintf("failed (exit %d)", e.ExitCode)
+}
+
+// A Label compares a check after the work with the same check before it.
+type Label string
+
+// The labels. A check that has no baseline has no label.
+const (
+	Fixed        Label = "fixed"
+	NoRegression Label = "no regression"
+	Regression   Label = "regression"
+	StillFailing Label = "still failing"
+)
+
+// A Result is a check's evidence after the work, beside that from before it.
+type Result struct {
+	Evidence
+	Label  Label     `json:"label,omitempty"`
+	Before *Evidence `json:"before,omitempty"`
+	// Stale is set if the files have changed since the check ran.
+	Stale bool `json:"stale,omitempty"`
+}
+
+func compare(before *Evidence, after Evidence) Result {
+	r := Result{Evidence: after, Before: before}
+	switch {
+	case before == nil:
+	case before.Passed && after.Passed:
+		r.Label = NoRegression
+	case before.Passed:
+		r.Label = Regression
+	case after.Passed:
+		r.Label = Fixed
+	default:
+		r.Label = StillFailing
+	}
+	return r
+}
+
+// witness runs a command, and records what it saw as the event that wrap makes.
+func (p *prover) witness(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, wrap func(Evidence) store.Payload) (Evidence, error) {
+	exit, err := box.Run(ctx, c)
+	if err != nil {
+		return Evidence{}, fmt.Errorf("%s: %w", c.Script, err)
+	}
+	e := Evidence{
+		Command: c.Script, Passed: exit.Code == 0 && !exit.TimedOut, ExitCode: exit.Code,
+		TimedOut: exit.TimedOut, DurationMS: exit.Duration.Milliseconds(),
+	}
+	output := exit.Output.Bytes()
+	if !e.Passed {
+		e.Excerpt = excerpt(string(output))
+	}
+	return e, p.write(ctx, func(tx *store.Tx) (err error) {
+		if e.OutputBlob, err = tx.PutBlob(output); err != nil {
+			return err
+		}
+		return tx.Append(p.ID, wrap(e))
+	})
+}
+
+func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }

@@ -1,0 +1,130 @@
+package verify
+
+import (
+	"slices"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/store"
+)
+
+// Progress is where a session's latest run stands. It is derived from the
+// ledger alone, so a run that is resumed stands where it was.
+type Progress struct {
+	// Started is zero if the session has had no run.
+	Started RunStarted
+	// Ended is nil while the run goes on, and if Reeve died in it.
+	Ended *RunEnded
+	// Receipts are those of the run.
+	Receipts []model.Receipt
+
+	seq int64
+	// ready is set once the checkout has been announced.
+	ready bool
+	// baseline is the round from before the work, open the round under way, and
+	// judged the latest attempt's.
+	baseline, open, judged *round
+	// attempts counts those that were judged; tried is set if a turn has come since.
+	attempts int
+	tried    bool
+	// left is the tree as Reeve last left it, and work what the agent had
+	// changed by then.
+	left string
+	work Work
+	// claimed is set while the agent's "done" stands.
+	claimed bool
+	answer  string
+}
+
+// A round is the checks of one tree.
+type round struct {
+	seq int64
+	ChecksStarted
+	evidence []Evidence
+}
+
+func (r *round) failures() []Evidence {
+	return slices.DeleteFunc(slices.Clone(r.evidence), func(e Evidence) bool { return e.Passed })
+}
+
+func (r *round) find(command string) *Evidence {
+	if i := slices.IndexFunc(r.evidence, func(e Evidence) bool { return e.Command == command }); i >= 0 {
+		return &r.evidence[i]
+	}
+	return nil
+}
+
+// CatchUp reads the events that p has not seen.
+func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
+	p.seq, err = r.Replay(sessionID, p.seq, store.Each(
+		store.On(func(c session.ModelCalled) { p.Receipts = append(p.Receipts, c.Receipt) }),
+		store.On(func(session.MessageQueued) { p.claimed, p.answer = false, "" }),
+		store.On(func(t session.TurnEnded) {
+			p.claimed, p.answer, p.tried = t.Outcome == session.Completed, t.Answer, true
+		}),
+		store.On(p.onRunStarted),
+		store.On(func(e RunEnded) { p.Ended = &e }),
+		store.On(func(CheckoutReady) { p.ready = true }),
+		store.Try(func(e store.Event, c ChecksStarted) error {
+			p.open, p.work = &round{seq: e.Seq, ChecksStarted: c}, c.Work
+			return nil
+		}),
+		store.On(func(c CheckFinished) { p.open.evidence = append(p.open.evidence, c.Evidence) }),
+		store.On(p.onChecksEnded),
+	))
+	return err
+}
+
+// Resumable reports whether the run was stopped short of a result of its own.
+func (p *Progress) Resumable() bool {
+	return p.Started.Run > 0 && (p.Ended == nil || p.Ended.Resumable())
+}
+
+// Resumable reports whether the run only paused: for a person, or by one.
+func (e RunEnded) Resumable() bool {
+	return e.Outcome == session.NeedsPerson || e.Outcome == session.Aborted
+}
+
+// Succeeded reports whether the run ended with nothing left to do.
+func (p *Progress) Succeeded() bool {
+	return p.Ended != nil && (p.Ended.Outcome == session.Verified || p.Ended.Outcome == session.Completed)
+}
+
+// attemptToJudge numbers the next round. Judging the same work again, as after
+// a crash, uses up no attempt.
+func (p *Progress) attemptToJudge() int {
+	if p.tried || p.attempts == 0 {
+		return p.attempts + 1
+	}
+	return p.attempts
+}
+
+func (p *Progress) onRunStarted(s RunStarted) {
+	if s.Run != p.Started.Run {
+		p.Receipts, p.attempts = nil, 0
+		// Work that is still unproved goes on being compared with its own start.
+		if p.Succeeded() && s.Prompted {
+			p.baseline, p.judged = nil, nil
+		}
+	}
+	// Other checks may well accept what the last ones turned down.
+	if p.judged != nil && !slices.Equal(s.Checks, p.judged.Checks) {
+		p.judged = nil
+	}
+	p.Started, p.Ended = s, nil
+}
+
+func (p *Progress) onChecksEnded(c ChecksEnded) {
+	r := p.open
+	p.open, p.left = nil, c.LeftTree
+	if p.Started.Checkout.Private {
+		p.left = r.Tree
+	}
+	switch {
+	case !c.Complete:
+	case r.Attempt == 0:
+		p.baseline = r
+	default:
+		p.judged, p.attempts, p.tried = r, r.Attempt, false
+	}
+}

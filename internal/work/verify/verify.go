@@ -1,0 +1,128 @@
+// Package verify decides when work is done. It runs the checks itself, before
+// the work and after each attempt, and hands failures back to the agent.
+//
+// A run is verified only if every check passed on the very tree that it
+// delivers, and the agent changed something. An agent's word is a claim.
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/platform/text"
+	"reeve/internal/work/checkout"
+)
+
+// A prover takes one run from where it stands to its end.
+type prover struct {
+	*session.Runner
+	*Progress
+	agent    session.Agent
+	checkout *checkout.Checkout
+}
+
+// Run carries the session's latest run, which has been started, to its end. An
+// error means that even the result could not be recorded.
+func Run(ctx context.Context, r *session.Runner, progress *Progress, agent session.Agent, files *checkout.Checkout) (RunEnded, error) {
+	p := &prover{r, progress, agent, files}
+	start := time.Now()
+	ctx, stop := agent.Budget.Start(ctx)
+	defer stop()
+
+	outcome, err := p.prove(ctx)
+	result := RunEnded{Run: p.Started.Run, Outcome: outcome}
+	if err != nil {
+		result.Outcome, result.Reason = session.Ending(ctx, err)
+		if ctx.Err() == nil {
+			result.Hint = hint.Of(err)
+		}
+	}
+	// However the run ended, its work is kept.
+	if err := p.keep(context.WithoutCancel(ctx), &result); err != nil {
+		result.Outcome, result.Reason = session.Failed, "the work could not be delivered: "+err.Error()
+		result.Hint = fmt.Sprintf("The files are in %s. %s", p.Started.Checkout.Root, hint.Of(err))
+	}
+	result.Usage, result.DurationMS = agent.Budget.Usage(), time.Since(start).Milliseconds()
+	return result, p.record(ctx, result)
+}
+
+// prove returns Verified or Completed, or else the reason why not.
+func (p *prover) prove(ctx context.Context) (session.Outcome, error) {
+	if err := p.prepare(ctx); err != nil {
+		return "", err
+	}
+	for {
+		if err := p.attempt(ctx); err != nil {
+			return "", err
+		}
+		if len(p.Started.Checks) == 0 {
+			return session.Completed, nil
+		}
+		if err := p.check(ctx, p.attemptToJudge()); err != nil {
+			return "", err
+		}
+		failed := len(p.judged.failures())
+		switch {
+		case failed == 0 && (p.judged.ChangedFiles > 0 || p.Started.AllowEmpty):
+			return session.Verified, p.deliverable(ctx)
+		case failed == 0:
+			return "", hint.With(&session.Halt{Outcome: session.Unverified, Reason: "the checks pass, but nothing was changed"},
+				"If that is what you expected, add --allow-empty.")
+		case p.attempts >= p.Started.Attempts:
+			return "", &session.Halt{Outcome: session.Unverified, Reason: fmt.Sprintf("%d of %s failed after %s",
+				failed, text.Count(len(p.Started.Checks), "check"), text.Count(p.attempts, "attempt"))}
+		}
+	}
+}
+
+// prepare makes the checkout ready, and takes the baseline.
+func (p *prover) prepare(ctx context.Context) error {
+	if err := p.catchUp(ctx); err != nil {
+		return err
+	}
+	if err := p.makeCheckout(ctx); err != nil {
+		return err
+	}
+	if p.open != nil {
+		if err := p.endRound(ctx, false); err != nil {
+			return err
+		}
+	}
+	// With no checks to run and no branch to make, nothing needs a snapshot.
+	if p.baseline != nil || len(p.Started.Checks) == 0 && !p.Started.Checkout.Private {
+		return nil
+	}
+	return p.check(ctx, 0)
+}
+
+// attempt lets the agent work, unless its last "done" has yet to be judged.
+func (p *prover) attempt(ctx context.Context) error {
+	if err := p.report(ctx); err != nil || p.claimed {
+		return err
+	}
+	if err := errors.Join(ctx.Err(), p.stateCriteria(ctx)); err != nil {
+		return err
+	}
+	err := p.Turn(ctx, p.agent)
+	return errors.Join(err, p.catchUp(ctx))
+}
+
+func (p *prover) catchUp(ctx context.Context) error {
+	return p.CatchUp(p.Read(ctx), p.ID)
+}
+
+func (p *prover) write(ctx context.Context, change func(*store.Tx) error) error {
+	if err := p.Write(ctx, change); err != nil {
+		return err
+	}
+	return p.catchUp(ctx)
+}
+
+func (p *prover) record(ctx context.Context, event store.Payload) error {
+	return p.write(ctx, func(tx *store.Tx) error { return tx.Append(p.ID, event) })
+}
