@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"reeve/internal/platform/model/modeltest"
+)
+
+const prompt = "Do as the steps say."
+
+// An agent is a program under measurement, set up to speak the Responses API
+// with no sandbox, and with a window so large that it never compacts.
+type agent struct {
+	name string
+	// command runs one piece of work, given as one more argument.
+	command []string
+	env     []string
+	// settings is written to settingsPath in the home, with $URL filled in.
+	settingsPath, settings string
+	// shellTool takes shellArguments, with the command in place of %q.
+	shellTool, shellArguments string
+}
+
+func (a agent) shell(command string) modeltest.Call {
+	return modeltest.Call{Name: a.shellTool, Arguments: fmt.Sprintf(a.shellArguments, command)}
+}
+
+func buildReeve(ctx context.Context, dir string) error {
+	progress("Building Reeve")
+	cmd := exec.CommandContext(ctx, "go", "build", "-o", filepath.Join(dir, "reeve"), ".")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	_, err := output(cmd)
+	return err
+}
+
+func reeve(dir string) agent {
+	return agent{
+		name:         "Reeve",
+		command:      []string{filepath.Join(dir, "reeve"), "run", "--mode", "full"},
+		settingsPath: ".config/reeve/config.yaml",
+		settings: `model: openai/bench
+providers:
+  openai: {base_url: "$URL", api_key_env: BENCH_KEY, context_window: 1000000}
+`,
+		shellTool: "bash", shellArguments: `{"command":%q}`,
+	}
+}
+
+// A peer is an agent that comes from npm.
+type peer struct {
+	id, pkg, version string
+	agent            func(modules string) (agent, error)
+}
+
+func choosePeers(list string) (chosen []peer, err error) {
+	known := []peer{
+		{"pi", "@mariozechner/pi-coding-agent", "0.73.1", pi},
+		{"codex", "@openai/codex", "0.177.3", codex},
+	}
+	for _, id := range strings.Fields(strings.ReplaceAll(list, ",", " ")) {
+		i := slices.IndexFunc(known, func(p peer) bool { return p.id == id })
+		if i < 0 {
+			return nil, fmt.Errorf("the peer %q is unknown or repeated: -with takes pi and codex", id)
+		}
+		chosen = append(chosen, known[i])
+		known = slices.Delete(known, i, i+1)
+	}
+	return chosen, nil
+}
+
+func pi(modules string) (agent, error) {
+	return agent{
+		name:         "pi",
+		command:      []string{filepath.Join(modules, ".bin", "pi"), "--provider", "bench", "--model", "bench", "--print"},
+		env:          []string{"PI_OFFLINE=1", "PI_TELEMETRY=0"},
+		settingsPath: ".pi/agent/models.json",
+		settings: `{"providers": {"bench": {"baseUrl": "$URL", "api": "openai-responses", "apiKey": "BENCH_KEY",
+  "models": [{"id": "bench", "contextWindow": 1000000}]}}}
+`,
+		shellTool: "bash", shellArguments: `{"command":%q}`,
+	}, nil
+}
+
+// codex is the native binary, without the Node.js program that npm puts in
+// front of it. Its shell is no login shell, since the others' are not.
+func codex(modules string) (agent, error) {
+	found, _ := filepath.Glob(filepath.Join(modules, "@openai", "codex-linux-*", "vendor", "*", "bin", "codex"))
+	if len(found) != 1 {
+		return agent{}, fmt.Errorf("%s holds %d native binaries of Codex, not 1: give -peers an empty folder", modules, len(found))
+	}
+	return agent{
+		name:         "Codex",
+		command:      []string{found[0], "exec", "--dangerously-bypass-approvals-and-sandbox"},
+		settingsPath: ".codex/config.toml",
+		settings: `model = "bench"
+model_provider = "bench"
+model_context_window = 1000000
+check_for_update_on_startup = false
+analytics = {enabled = false}
+features = {plugins = false, apps = false}
+model_providers.bench = {name = "bench", base_url = "$URL", env_key = "BENCH_KEY", wire_api = "responses"}
+`,
+		shellTool: "exec_command", shellArguments: `{"cmd":%q,"login":false}`,
+	}, nil
+}
+
+// install fetches the peers that dir lacks at their pinned versions. It runs
+// none of their scripts, because the network is still in reach.
+func install(ctx context.Context, dir string, peers []peer) error {
+	var missing []string
+	for _, p := range peers {
+		if !p.installed(dir) {
+			missing = append(missing, p.pkg+"@"+p.version)
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	progress("Installing %s in %s", strings.Join(missing, " and "), dir)
+	args := []string{"install", "--prefix", dir, "--save-exact", "--ignore-scripts", "--no-audit", "--no-fund"}
+	_, err := output(exec.CommandContext(ctx, "npm", append(args, missing...)...))
+	return err
+}
+
+func (p peer) installed(dir string) bool {
+	var manifest struct{ Version string }
+	data, err := os.ReadFile(filepath.Join(dir, "node_modules", p.pkg, "package.json"))
+	return err == nil && json.Unmarshal(data, &manifest) == nil && manifest.Version == p.version
+}
