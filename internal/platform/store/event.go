@@ -87,7 +87,8 @@ func scanEvent(row Row) (e Event, err error) {
 
 // Events returns up to limit events of a stream, from the one after a seq.
 func (r Reader) Events(stream string, after int64, limit int) ([]Event, error) {
-	return All(r, scanEvent, selectEvents+`AND seq > $3 ORDER BY seq LIMIT $4`, stream, after, limit)
+	// SQLite would plan the query anew each time if the limit were a bare parameter.
+	return All(r, scanEvent, selectEvents+`AND seq > $3 ORDER BY seq LIMIT $4 + 0`, stream, after, limit)
 }
 
 // Replay hands each event after a seq to handle, a page at a time, and returns

@@ -49,13 +49,8 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	if err := createPrivate(s.path); err != nil {
 		return nil, err
 	}
-	var err error
-	if s.writer, err = s.connect(1, "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"); err != nil {
-		return nil, err
-	}
-	if s.reader, err = s.connect(maxReaders, "_pragma=query_only(1)"); err != nil {
-		return nil, errors.Join(err, s.writer.Close())
-	}
+	s.writer = s.connect(1, "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)")
+	s.reader = s.connect(maxReaders, "_pragma=query_only(1)")
 	if err := s.migrate(ctx); err != nil {
 		return nil, errors.Join(s.explain(err), s.Close())
 	}
@@ -75,15 +70,12 @@ func createPrivate(path string) error {
 	return f.Close()
 }
 
-func (s *Store) connect(connections int, options string) (*sql.DB, error) {
+func (s *Store) connect(connections int, options string) *sql.DB {
 	source := url.URL{Scheme: "file", Path: s.path, RawQuery: "_busy_timeout=" + busyTimeout + "&" + options}
-	db, err := sql.Open("sqlite", source.String())
-	if err != nil {
-		return nil, err
-	}
+	db := sql.OpenDB(connector(source.String()))
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	return db, nil
+	return db
 }
 
 // Close releases the connections. Nothing depends on its being called.
