@@ -17,12 +17,7 @@ const (
 // It leaves messages as they are, and what it makes of those before an answer
 // never depends on what follows. So a request extends the one before it.
 func repair(messages []Message, spec Spec) []Message {
-	h := history{
-		spec:    spec,
-		out:     make([]Message, 0, len(messages)+2),
-		ids:     make(callIDs, len(messages)/2),
-		waiting: map[string][]*Result{},
-	}
+	h := newHistory(messages, spec)
 	for _, m := range messages {
 		if m.Role == Assistant {
 			h.assistant(m)
@@ -40,10 +35,40 @@ type history struct {
 	spec Spec
 	out  []Message
 	ids  callIDs
-	// waiting holds, by call id, the stand-ins after the last answer.
-	waiting map[string][]*Result
+	// parts and results back those of every message in out. A history is made
+	// for each request, so it must not allocate for each step.
+	parts   []Part
+	results []Result
+	// waiting holds the stand-ins after the last answer, in order.
+	waiting []standIn
 	// prompted is set if a user message has come since the last answer.
 	prompted bool
+}
+
+// A standIn keeps the place of the result for the call that had the id given.
+type standIn struct {
+	given  string
+	result *Result
+}
+
+func newHistory(messages []Message, spec Spec) *history {
+	var parts, calls int
+	for _, m := range messages {
+		parts += len(m.Parts)
+		for i := range m.Parts {
+			if m.Parts[i].Kind == CallPart {
+				calls++
+			}
+		}
+	}
+	// Beside the messages there may be a noUserTurn at each end.
+	return &history{
+		spec:    spec,
+		out:     make([]Message, 0, len(messages)+2),
+		ids:     make(callIDs, calls),
+		parts:   make([]Part, 0, parts+2),
+		results: make([]Result, 0, calls),
+	}
 }
 
 func (h *history) assistant(m Message) {
@@ -54,19 +79,19 @@ func (h *history) assistant(m Message) {
 		h.add(User, Part{Kind: TextPart, Text: noUserTurn})
 	}
 	own := m.Origin == h.spec.Name
-	var results []Part
 	// The model has answered without what is still missing, so it stays missing.
 	if h.prompted {
-		clear(h.waiting)
+		h.waiting = h.waiting[:0]
 	}
 	h.prompted = false
+	earlier := len(h.waiting)
 	for _, p := range m.Parts {
 		if !own {
 			p.Replay = ""
 		}
 		switch {
 		case p.Kind == CallPart:
-			results = append(results, h.await(&p))
+			h.await(&p)
 		case p.Kind == ThinkingPart && own:
 		case isSpeech(p), p.Kind == TextPart && p.Replay != "":
 		default:
@@ -74,13 +99,13 @@ func (h *history) assistant(m Message) {
 		}
 		h.add(Assistant, p)
 	}
-	for _, r := range results {
-		h.add(User, r)
+	for _, s := range h.waiting[earlier:] {
+		h.add(User, Part{Kind: ResultPart, Result: s.result})
 	}
 }
 
-// await makes the call in p fit to send, and returns a stand-in for its result.
-func (h *history) await(p *Part) Part {
+// await makes the call in p fit to send, and a stand-in for its result.
+func (h *history) await(p *Part) {
 	given := p.Call.ID
 	if id := h.ids.claim(given); id != given || len(p.Call.Arguments) == 0 {
 		call := *p.Call
@@ -90,9 +115,8 @@ func (h *history) await(p *Part) Part {
 		}
 		p.Call = &call
 	}
-	result := &Result{CallID: p.Call.ID, Text: noResult, IsError: true}
-	h.waiting[given] = append(h.waiting[given], result)
-	return Part{Kind: ResultPart, Result: result}
+	h.results = append(h.results, Result{CallID: p.Call.ID, Text: noResult, IsError: true})
+	h.waiting = append(h.waiting, standIn{given, &h.results[len(h.results)-1]})
 }
 
 func (h *history) user(m Message) {
@@ -111,23 +135,20 @@ func (h *history) user(m Message) {
 
 // answer puts r in the place of its stand-in. An orphan has none.
 func (h *history) answer(r Result) {
-	places := h.waiting[r.CallID]
-	if len(places) == 0 {
+	i := slices.IndexFunc(h.waiting, func(s standIn) bool { return s.given == r.CallID })
+	if i < 0 {
 		return
 	}
-	if len(places) == 1 {
-		delete(h.waiting, r.CallID)
-	} else {
-		h.waiting[r.CallID] = places[1:]
-	}
+	place := h.waiting[i].result
+	h.waiting = slices.Delete(h.waiting, i, i+1)
 	if blank(r.Text) {
 		r.Text = noOutput
 	}
 	if len(r.Images) > 0 && !h.spec.Images {
 		r.Text, r.Images = r.Text+"\n"+noImage, nil
 	}
-	r.CallID = places[0].CallID
-	*places[0] = r
+	r.CallID = place.CallID
+	*place = r
 }
 
 func (h *history) add(role Role, p Part) {
@@ -135,7 +156,9 @@ func (h *history) add(role Role, p Part) {
 		h.out = append(h.out, Message{Role: role})
 	}
 	last := &h.out[len(h.out)-1]
-	last.Parts = append(last.Parts, p)
+	h.parts = append(h.parts, p)
+	end := len(h.parts)
+	last.Parts = h.parts[end-len(last.Parts)-1 : end : end]
 }
 
 func isSpeech(p Part) bool { return p.Kind == TextPart && !blank(p.Text) }
