@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"syscall"
@@ -28,6 +29,18 @@ func TestTheCostCapHoldsAndTheWorkIsKept(t *testing.T) {
 	// The same work goes on under the same cap, never under none.
 	if w.run(5, "--continue"); len(w.asked()) != 6 {
 		t.Errorf("%d calls after going on", len(w.asked()))
+	}
+}
+
+func TestAnAnswerIsLimitedToTheMoneyLeft(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("Hello")))
+	w.run(0, "Work", "--max-cost", "0.005")
+	var sent struct {
+		MaxTokens int `json:"max_tokens"`
+	}
+	w.must(json.Unmarshal(w.lastAsked().Body, &sent))
+	if sent.MaxTokens < 3000 || sent.MaxTokens > 4500 {
+		t.Errorf("max_tokens is %d, and the cap buys 5,000 tokens in all", sent.MaxTokens)
 	}
 }
 

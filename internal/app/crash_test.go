@@ -55,7 +55,7 @@ func TestAKillDoesNotRefillTheBudget(t *testing.T) {
 	<-stalled
 	w.must(p.Process.Kill())
 	p.wait()
-	r := w.run(5, "--continue", "Go on")
+	r := w.run(5, "--continue", "Go on", "--max-turns", "3")
 	if lost := payloads[session.ModelCalled](w, r.events)[0]; w.read("log") != "0\n1\n2\n" || !lost.Estimated || *lost.CostUSD == 0 {
 		t.Errorf("log %q, the lost call's receipt %+v", w.read("log"), lost)
 	}

@@ -15,7 +15,7 @@ const MaxAnswerText = 16 << 10
 
 // AsksInput picks open asks.
 type AsksInput struct {
-	Session string `json:"session" doc:"only those of this session"`
+	Session string `json:"session" value:"ID" doc:"only those of this session"`
 	Paging
 }
 
@@ -40,7 +40,7 @@ func (n *Node) listAsks(ctx context.Context, in AsksInput) (_ Page[ask.Ask], err
 type AnswerInput struct {
 	ID       string `json:"id" arg:"ID" doc:"the ask's id, or the start of it"`
 	Decision string `json:"decision" arg:"allow|deny" doc:"whether the call may run"`
-	Text     string `json:"text" doc:"the reason for a refusal, which the agent reads"`
+	Text     string `json:"text" value:"REASON" doc:"the reason for a refusal, which the agent reads"`
 	// By names the surface that the answer came through.
 	By string `json:"-"`
 }

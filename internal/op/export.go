@@ -20,7 +20,7 @@ import (
 // ExportInput picks a session and a format.
 type ExportInput struct {
 	SessionID
-	Format string `json:"format" doc:"markdown (the default), or jsonl for every event with its hash"`
+	Format string `json:"format" value:"FORMAT" doc:"markdown (the default), or jsonl for every event with its hash"`
 }
 
 // ExportSession writes a session out.
@@ -75,7 +75,12 @@ func asMarkdown(w io.Writer) store.Handler {
 				say("**From the agent**\n\n%s", block("markdown", m.Text()))
 			}
 		}),
-		store.On(func(t session.ToolStarted) { say("%s", block("diff", t.Action.Diff)+block("sh", t.Action.Command)) }),
+		store.On(func(t session.ToolStarted) {
+			say("%s", block("diff", t.Action.Diff)+block("sh", t.Action.Command))
+			if t.ReplacedBlob != "" {
+				say("What the file held is saved: `reeve session blob %s`", t.ReplacedBlob)
+			}
+		}),
 		store.On(func(t session.ToolFinished) {
 			say("%s: %s\n\n%s", code(t.Tool+" "+t.Summary), t.Status, block("", t.Output))
 		}),

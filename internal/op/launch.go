@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/agent/ask"
 	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
@@ -38,7 +39,10 @@ func (l *launch) over(repeatOf int) bool {
 	if repeatOf > 0 {
 		return !l.progress.Resumable()
 	}
-	return l.progress.Succeeded() && (len(l.in.Verify) == 0 || slices.Equal(l.in.Verify, l.progress.Started.Checks))
+	last := l.progress.Started
+	// A person's own files may have changed since they passed.
+	mayBeStale := len(last.Checks) > 0 && !last.Checkout.Private
+	return l.progress.Succeeded() && !mayBeStale && (len(l.in.Verify) == 0 || slices.Equal(l.in.Verify, last.Checks))
 }
 
 func (l *launch) start(ctx context.Context, runner *session.Runner) (ended verify.RunEnded, err error) {
@@ -80,15 +84,16 @@ func (l *launch) plan(ctx context.Context, o Options, client *model.Client) (run
 	run = verify.RunStarted{
 		Run: last.Run + 1, Title: cmp.Or(session.Title(l.in.Prompt), last.Title), Prompted: l.in.Prompt != "",
 		Model: client.Name(), Mode: cmp.Or(o.Mode, settings.Permissions.Mode),
-		// The last run's checks stand, whatever an agent has since done to the settings.
-		Checks:   orElse(o.Verify, last.Checks, settings.Verify),
+		Checks:   orElse(o.Verify, settings.Verify, last.Checks),
 		Attempts: *cmp.Or(o.Attempts, &settings.Attempts), AllowEmpty: o.AllowEmpty,
 	}
 	if l.progress.Resumable() {
 		run.Run, run.Title = last.Run, last.Title
 	}
-	// A plan changes nothing, so it is held to no check that was not asked for.
-	if run.Mode == string(rules.PlanMode) {
+	// A plan changes nothing, so it is held to no check that was not asked for,
+	// unless the session has work that is still unproved.
+	unproved := len(last.Checks) > 0 && (!l.progress.Succeeded() || !run.Prompted)
+	if run.Mode == string(rules.PlanMode) && !unproved {
 		run.Checks = l.in.Verify
 	}
 	if run.Options, err = json.Marshal(o); err != nil {
@@ -130,12 +135,6 @@ func (l *launch) checkout(ctx context.Context, o Options) (checkout.Plan, error)
 
 func (l *launch) agent(run verify.RunStarted, o Options, client *model.Client) session.Agent {
 	budget := session.NewBudget(run.Caps)
-	// A crash must not refill the purse; only a person's new caps do.
-	if l.progress.Resumable() && l.in.CapOptions == (CapOptions{}) {
-		for _, receipt := range l.progress.Receipts {
-			budget.Charge(receipt)
-		}
-	}
 	g := &gate.Gate{
 		Policy: rules.Policy{Mode: rules.Mode(run.Mode), Workspace: run.Checkout.Root},
 		OnAsk:  gate.OnAsk(o.OnAsk), Prompt: l.in.Ask, Budget: budget,
@@ -161,6 +160,10 @@ func (l *launch) record(tx *store.Tx, run verify.RunStarted) error {
 		}
 	}
 	if err := tx.Append(id, run); err != nil || !run.Prompted {
+		return err
+	}
+	// New words come before any call that still waits for a yes.
+	if err := ask.WithdrawAll(tx, id); err != nil {
 		return err
 	}
 	return session.Post(tx, id, session.UserMessage{Source: session.FromPerson, Text: l.in.Prompt})

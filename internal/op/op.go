@@ -2,7 +2,8 @@
 // input, a typed output and one function; every surface is a thin view of it.
 //
 // An input's struct tags describe it to all surfaces: json is a field's name,
-// doc says what it means, and arg marks one that is named by its position.
+// doc says what it means, value is the word for what it takes, and arg marks one
+// that is named by its position.
 package op
 
 import (

@@ -27,32 +27,32 @@ const (
 // Options are what a person may choose for a run. One that is left unset comes
 // from the session's last run, or else from the settings.
 type Options struct {
-	Agent     string   `json:"agent,omitempty" doc:"the agent that does the work (default builtin)"`
-	Model     string   `json:"model,omitempty" doc:"the model, as PROVIDER/MODEL"`
-	BaseURL   string   `json:"base_url,omitempty" doc:"where the model is served"`
-	Fallbacks []string `json:"fallback_model,omitempty" doc:"a model to turn to when the one before it fails; repeatable"`
-	Thinking  string   `json:"thinking,omitempty" doc:"how hard the model thinks: off, minimal, low, medium, high or max"`
+	Agent     string   `json:"agent,omitempty" value:"NAME" doc:"the agent that does the work (default builtin)"`
+	Model     string   `json:"model,omitempty" value:"MODEL" doc:"the model, as PROVIDER/MODEL"`
+	BaseURL   string   `json:"base_url,omitempty" value:"URL" doc:"where the model is served"`
+	Fallbacks []string `json:"fallback_model,omitempty" value:"MODEL" doc:"a model to turn to when the one before it fails; repeatable"`
+	Thinking  string   `json:"thinking,omitempty" value:"EFFORT" doc:"how hard the model thinks: off, minimal, low, medium, high or max"`
 
-	Verify        []string `json:"verify,omitempty" doc:"a command that must pass; repeatable"`
-	VerifyTimeout string   `json:"verify_timeout,omitempty" doc:"how long each check may take (default 10m)"`
-	Attempts      *int     `json:"attempts,omitempty" doc:"times that the agent may try against the checks (default 3)"`
+	Verify        []string `json:"verify,omitempty" value:"COMMAND" doc:"a command that must pass; repeatable"`
+	VerifyTimeout string   `json:"verify_timeout,omitempty" value:"TIME" doc:"how long each check may take (default 10m)"`
+	Attempts      *int     `json:"attempts,omitempty" value:"N" doc:"times that the agent may try against the checks (default 3)"`
 	AllowEmpty    bool     `json:"allow_empty,omitempty" doc:"count passing checks even though nothing changed"`
 
 	Worktree bool     `json:"worktree,omitempty" doc:"work in a checkout of its own, from HEAD, and leave the result as a branch"`
-	Copy     []string `json:"copy,omitempty" doc:"a file to copy into that checkout, such as .env; repeatable"`
-	Setup    string   `json:"setup,omitempty" doc:"a command that makes that checkout ready, such as npm ci"`
+	Copy     []string `json:"copy,omitempty" value:"PATH" doc:"a file to copy into that checkout, such as .env; repeatable"`
+	Setup    string   `json:"setup,omitempty" value:"COMMAND" doc:"a command that makes that checkout ready, such as npm ci"`
 
-	Mode  string `json:"mode,omitempty" doc:"what the agent may do unasked: plan, ask (the default), edits or full"`
-	OnAsk string `json:"on_ask,omitempty" doc:"with no terminal: deny and go on (the default), wait for an answer, or stop"`
+	Mode  string `json:"mode,omitempty" value:"MODE" doc:"what the agent may do unasked: plan, ask (the default), edits or full"`
+	OnAsk string `json:"on_ask,omitempty" value:"CHOICE" doc:"with no terminal: deny and go on (the default), wait for an answer, or stop"`
 
 	CapOptions
 }
 
 // CapOptions are the caps that a person chose.
 type CapOptions struct {
-	MaxTurns *int     `json:"max_turns,omitempty" doc:"cap on model calls"`
-	MaxCost  *float64 `json:"max_cost,omitempty" doc:"cap on cost, in US dollars"`
-	Timeout  string   `json:"timeout,omitempty" doc:"cap on time, such as 30m"`
+	MaxTurns *int     `json:"max_turns,omitempty" value:"N" doc:"cap on model calls"`
+	MaxCost  *float64 `json:"max_cost,omitempty" value:"USD" doc:"cap on cost, in US dollars"`
+	Timeout  string   `json:"timeout,omitempty" value:"TIME" doc:"cap on time, such as 30m"`
 }
 
 // check refuses options that make no sense, and tidies the spelling of the rest.

@@ -15,7 +15,7 @@ const MaxPage = 200
 
 // Paging is part of the input of every operation that lists.
 type Paging struct {
-	Limit  int    `json:"limit" doc:"list at most this many"`
+	Limit  int    `json:"limit" value:"N" doc:"list at most this many"`
 	Cursor string `json:"cursor" cli:"-" doc:"the next of the page before"`
 }
 

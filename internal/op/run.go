@@ -23,9 +23,9 @@ type RunInput struct {
 	Prompt string `json:"prompt" arg:"[PROMPT]" doc:"what to do"`
 	// Dir is the folder that the person is in.
 	Dir       string `json:"dir" cli:"-"`
-	Session   string `json:"session" doc:"go on in this session"`
+	Session   string `json:"session" value:"ID" doc:"go on in this session"`
 	Continue  bool   `json:"continue" doc:"go on in this folder's latest session"`
-	RequestID string `json:"request_id" doc:"a key of yours; the same one never starts the work twice"`
+	RequestID string `json:"request_id" value:"KEY" doc:"a key of yours; the same one never starts the work twice"`
 	Options
 
 	// Listener follows the run, and Ask puts questions to a person who is present.
@@ -136,7 +136,7 @@ func (n *Node) pickSession(ctx context.Context, in RunInput) (s session.Session,
 	switch {
 	case err != nil:
 	case earlier.Made != "" && earlier.Fingerprint != in.fingerprint():
-		err = hint.With(hint.Invalidf("request id %q was used for another prompt or folder", in.RequestID), "Give each piece of work an id of its own.")
+		err = hint.With(hint.Invalidf("request id %q was used for another prompt, folder, check or checkout", in.RequestID), "Give each piece of work an id of its own.")
 	case earlier.Made != "":
 		if _, err = fmt.Sscan(earlier.Made, &s.ID, &repeatOf); err == nil {
 			s, err = session.Find(r, s.ID)
@@ -155,7 +155,7 @@ func (n *Node) pickSession(ctx context.Context, in RunInput) (s session.Session,
 }
 
 func (in RunInput) fingerprint() string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(in.Dir+"\x00"+in.Prompt)))
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %t", in.Dir, in.Prompt, in.Verify, in.Worktree, in.AllowEmpty)))
 }
 
 // finalResult returns a run's result, or nil if the run is not over for good.

@@ -107,7 +107,7 @@ func (n *Node) describe(ctx context.Context, s session.Session) (SessionDetail, 
 // EventsInput picks events of one session.
 type EventsInput struct {
 	SessionID
-	After int64 `json:"after" doc:"start after the event with this seq"`
+	After int64 `json:"after" value:"SEQ" doc:"start after the event with this seq"`
 	Paging
 }
 

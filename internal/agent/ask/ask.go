@@ -115,6 +115,15 @@ func Settle(tx *store.Tx, id string, answer Answer) (Ask, error) {
 	return a, tx.Append(a.Session, Settled{a.ID, a.CallID, answer})
 }
 
+// WithdrawAll closes a session's open asks.
+func WithdrawAll(tx *store.Tx, sessionID string) error {
+	ids, err := store.All(tx.Reader, store.Column[string], `SELECT id FROM asks WHERE tenant = $1 AND session = $2 AND decision = ''`, sessionID)
+	for i := 0; i < len(ids) && err == nil; i++ {
+		_, err = Settle(tx, ids[i], Answer{Decision: Withdrawn, By: "reeve"})
+	}
+	return err
+}
+
 const selectAsks = `SELECT id, session, created, question, decision, answer_text, answered_by FROM asks WHERE tenant = $1 `
 
 func scan(row store.Row) (a Ask, err error) {

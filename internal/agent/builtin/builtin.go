@@ -111,7 +111,7 @@ func (t *turn) catchUp(ctx context.Context) (err error) {
 }
 
 func (t *turn) request() model.Request {
-	return model.Request{System: t.talk.system, Tools: t.specs, Messages: t.talk.messages, CacheKey: t.Session}
+	return model.Request{System: t.talk.system, Tools: t.specs, Messages: t.talk.messages, CacheKey: t.Session, MaxCost: t.host.Allowance()}
 }
 
 // callModel gets the next message, compacting as often as that helps it fit.

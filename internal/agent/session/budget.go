@@ -37,14 +37,16 @@ func NewBudget(caps Caps) *Budget {
 	return &Budget{caps: caps, usage: NoUsage()}
 }
 
-// Start starts the clock. The context ends, with a *Halt, when time is up.
-func (b *Budget) Start(ctx context.Context) (_ context.Context, stop func()) {
+// Start starts the clock, with some time used already. The context ends, with a
+// *Halt, when time is up.
+func (b *Budget) Start(ctx context.Context, used time.Duration) (_ context.Context, stop func()) {
 	if b.caps.TimeoutMS == 0 {
 		return ctx, func() {}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	b.left, b.since = time.Duration(b.caps.TimeoutMS)*time.Millisecond, time.Now()
-	timeUp := &Halt{Limit, fmt.Sprintf("the time cap of %s was reached", b.left)}
+	limit := time.Duration(b.caps.TimeoutMS) * time.Millisecond
+	b.left, b.since = limit-used, time.Now()
+	timeUp := &Halt{Limit, fmt.Sprintf("the time cap of %s was reached", limit)}
 	b.timer = time.AfterFunc(b.left, func() { cancel(timeUp) })
 	return ctx, func() {
 		b.timer.Stop()
@@ -85,6 +87,12 @@ func (b *Budget) Usage() Usage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.usage
+}
+
+func (b *Budget) allowance() float64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return max(b.caps.MaxCost-b.spent, 0)
 }
 
 // afford returns a *Halt if one more call, whose input alone is estimated,

@@ -11,7 +11,7 @@ func TestTheClockStopsWhileAPersonDecides(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		budget := NewBudget(Caps{TimeoutMS: time.Minute.Milliseconds()})
 		start := time.Now()
-		ctx, stop := budget.Start(t.Context())
+		ctx, stop := budget.Start(t.Context(), 0)
 		defer stop()
 		<-time.After(40 * time.Second)
 		first, second := budget.Pause(), budget.Pause()

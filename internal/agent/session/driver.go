@@ -31,6 +31,8 @@ type Input struct {
 type Host interface {
 	// Observer meters model calls, and stops them at a cap.
 	model.Observer
+	// Allowance is the money left under the cost cap, or 0 if there is no cap.
+	Allowance() float64
 	// Answered records a model's answer together with its receipt.
 	Answered(ctx context.Context, r model.Response) error
 	// Do takes an effect through the gate, and records what came of it.

@@ -65,6 +65,8 @@ func (h host) Attempting(ctx context.Context, estimate model.Receipt) error {
 	return h.Record(ctx, ModelRequested{estimate})
 }
 
+func (h host) Allowance() float64 { return h.agent.Budget.allowance() }
+
 func (h host) Failed(ctx context.Context, r model.Receipt) error {
 	h.agent.Budget.Charge(r)
 	return unrecorded(h.Record(ctx, ModelCalled{r}))

@@ -141,6 +141,11 @@ func (s Store) TreeOf(ctx context.Context, commit string) (string, error) {
 	return s.bare().output(ctx, "rev-parse", "--verify", commit+"^{tree}")
 }
 
+// SubjectOf returns the subject of a commit's message.
+func (s Store) SubjectOf(ctx context.Context, commit string) (string, error) {
+	return s.bare().output(ctx, "log", "-1", "--format=%s", commit)
+}
+
 // Commit makes a commit of tree on top of parent.
 func (s Store) Commit(ctx context.Context, tree, parent, message string, author, committer Identity) (string, error) {
 	if err := checkIDs(tree, parent); err != nil {

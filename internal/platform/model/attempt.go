@@ -32,6 +32,7 @@ func (c *completion) ask(ctx context.Context, l *link, req Request) (Response, e
 		sent := l.prepare(req)
 		c.attempts++
 		estimate := Usage{InputTokens: EstimateTokens(sent), Estimated: true}
+		sent.MaxOutput = l.affordable(req.MaxCost, estimate)
 		receipt := Receipt{Model: l.Name, Attempt: c.attempts, Usage: estimate, CostUSD: l.Price.Cost(estimate)}
 		if err := c.observer.Attempting(ctx, receipt); err != nil {
 			return Response{}, err

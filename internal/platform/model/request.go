@@ -17,6 +17,11 @@ type Request struct {
 	Messages []Message
 	// CacheKey is the same for all requests of one conversation.
 	CacheKey string
+	// MaxCost, unless zero, is the money left for the call, in US dollars.
+	MaxCost float64
+	// MaxOutput, unless zero, replaces the model's output limit. The client sets
+	// it where a full answer would cost more than MaxCost.
+	MaxOutput int
 }
 
 // Stop says why a model stopped, judged by what it wrote.

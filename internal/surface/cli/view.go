@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"reeve/internal/op"
 	"reeve/internal/platform/hint"
@@ -30,7 +31,12 @@ func command[In, Out any](c *cli, o op.Op[In, Out], run func(context.Context, *o
 		target := value.FieldByIndex(field.Index).Addr().Interface()
 		arg := field.Tag.Get("arg")
 		if arg == "" {
-			addFlag(cmd, strings.ReplaceAll(name, "_", "-"), field.Tag.Get("doc"), target)
+			name = strings.ReplaceAll(name, "_", "-")
+			addFlag(cmd, name, field.Tag.Get("doc"), target)
+			if word := field.Tag.Get("value"); word != "" {
+				flag := cmd.Flags().Lookup(name)
+				flag.Value, flag.DefValue = worded{flag.Value, word}, ""
+			}
 			continue
 		}
 		cmd.Use += " " + arg
@@ -62,7 +68,7 @@ func addFlag(cmd *cobra.Command, name, doc string, target any) {
 	case *int64:
 		flags.Int64Var(target, name, 0, doc)
 	case **int:
-		flags.Var(optional[int]{target, "int", strconv.Atoi}, name, doc)
+		flags.Var(optional[int]{target, "whole number", strconv.Atoi}, name, doc)
 	case **float64:
 		parse := func(s string) (float64, error) { return strconv.ParseFloat(strings.TrimPrefix(s, "$"), 64) }
 		flags.Var(optional[float64]{target, "number", parse}, name, doc)
@@ -70,6 +76,15 @@ func addFlag(cmd *cobra.Command, name, doc string, target any) {
 		panic(fmt.Sprintf("flag --%s has the type %T, which no flag can fill", name, target))
 	}
 }
+
+// worded is a flag whose help says what it takes, in place of a Go type.
+type worded struct {
+	pflag.Value
+	word string
+}
+
+func (w worded) Type() string   { return w.word }
+func (w worded) String() string { return "" }
 
 // optional is a flag that leaves its target nil unless it is given.
 type optional[T any] struct {
@@ -84,7 +99,7 @@ func (o optional[T]) String() string { return "" }
 func (o optional[T]) Set(s string) error {
 	value, err := o.parse(s)
 	if err != nil {
-		return fmt.Errorf("it is no %s", strings.Replace(o.kind, "int", "whole number", 1))
+		return fmt.Errorf("it is no %s", o.kind)
 	}
 	*o.target = &value
 	return nil

@@ -193,6 +193,9 @@ func (w *watcher) onMessage(m session.AssistantMessage) {
 
 func (w *watcher) onToolStarted(t session.ToolStarted) {
 	w.doing(t.Tool + " " + t.Summary)
+	if t.ReplacedBlob != "" && !w.run.Checkout.Private {
+		w.aside(fmt.Sprintf("%s is saved first: reeve session blob %s", text.Line(t.Summary), t.ReplacedBlob))
+	}
 	if _, asked := w.diffs[t.CallID]; !asked {
 		w.diffs[t.CallID] = t.Action.Diff
 	}

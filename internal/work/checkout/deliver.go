@@ -52,7 +52,13 @@ func (c *Checkout) deliver(ctx context.Context, r *record, tree, message string)
 	if err != nil {
 		return err
 	}
-	if tree != last {
+	subject, err := c.store.SubjectOf(ctx, commit)
+	if err != nil {
+		return err
+	}
+	// The same files under another subject are news too: they have been proved since.
+	message = cmp.Or(strings.TrimSpace(text.Clean(message)), "Work by Reeve") + "\n"
+	if tree != last || !strings.HasPrefix(message, subject+"\n") {
 		if commit, err = c.commit(ctx, *r, source, tree, message); err != nil {
 			return err
 		}
@@ -83,7 +89,6 @@ func (c *Checkout) commit(ctx context.Context, r record, source git.Source, tree
 	if err != nil {
 		return "", err
 	}
-	message = cmp.Or(strings.TrimSpace(text.Clean(message)), "Work by Reeve") + "\n"
 	return c.store.Commit(ctx, tree, parent, message, author, committer)
 }
 

@@ -53,6 +53,12 @@ type CheckoutReady struct {
 	checkout.Prepared
 }
 
+// FilesFound is the tree of a person's own files as a run goes on. What changed
+// since the last one ended is not the agent's work.
+type FilesFound struct {
+	Tree string `json:"tree"`
+}
+
 // ChecksStarted opens a round of checks on one tree.
 type ChecksStarted struct {
 	// Attempt is 0 for the baseline, which is taken before the work.
@@ -107,6 +113,7 @@ func (RunStarted) EventType() string    { return "run.started" }
 func (SetupStarted) EventType() string  { return "setup.started" }
 func (SetupFinished) EventType() string { return "setup.finished" }
 func (CheckoutReady) EventType() string { return "checkout.ready" }
+func (FilesFound) EventType() string    { return "files.found" }
 func (ChecksStarted) EventType() string { return "checks.started" }
 func (CheckFinished) EventType() string { return "check.finished" }
 func (ChecksEnded) EventType() string   { return "checks.ended" }

@@ -15,10 +15,13 @@ type Progress struct {
 	Started RunStarted
 	// Ended is nil while the run goes on, and if Reeve died in it.
 	Ended *RunEnded
-	// Receipts are those of the run.
-	Receipts []model.Receipt
 
 	seq int64
+	// receipts and clock are what the run has used of its caps.
+	receipts []model.Receipt
+	clock    stopwatch
+	// paused is set from the end of one run until the files are next looked at.
+	paused bool
 	// ready is set once the checkout has been announced.
 	ready bool
 	// baseline is the round from before the work, open the round under way, and
@@ -57,13 +60,15 @@ func (r *round) find(command string) *Evidence {
 // CatchUp reads the events that p has not seen.
 func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
 	p.seq, err = r.Replay(sessionID, p.seq, store.Each(
-		store.On(func(c session.ModelCalled) { p.Receipts = append(p.Receipts, c.Receipt) }),
+		p.clock.handler(),
+		store.On(func(c session.ModelCalled) { p.receipts = append(p.receipts, c.Receipt) }),
 		store.On(func(session.MessageQueued) { p.claimed, p.answer = false, "" }),
 		store.On(func(t session.TurnEnded) {
 			p.claimed, p.answer, p.tried = t.Outcome == session.Completed, t.Answer, true
 		}),
 		store.On(p.onRunStarted),
-		store.On(func(e RunEnded) { p.Ended = &e }),
+		store.On(func(e RunEnded) { p.Ended, p.work, p.paused = &e, e.Work, true }),
+		store.On(func(f FilesFound) { p.left, p.paused = f.Tree, false }),
 		store.On(func(CheckoutReady) { p.ready = true }),
 		store.Try(func(e store.Event, c ChecksStarted) error {
 			p.open, p.work = &round{seq: e.Seq, ChecksStarted: c}, c.Work
@@ -101,7 +106,7 @@ func (p *Progress) attemptToJudge() int {
 
 func (p *Progress) onRunStarted(s RunStarted) {
 	if s.Run != p.Started.Run {
-		p.Receipts, p.attempts = nil, 0
+		p.receipts, p.clock.worked, p.attempts = nil, 0, 0
 		// Work that is still unproved goes on being compared with its own start.
 		if p.Succeeded() && s.Prompted {
 			p.baseline, p.judged = nil, nil
@@ -116,7 +121,7 @@ func (p *Progress) onRunStarted(s RunStarted) {
 
 func (p *Progress) onChecksEnded(c ChecksEnded) {
 	r := p.open
-	p.open, p.left = nil, c.LeftTree
+	p.open, p.left, p.paused = nil, c.LeftTree, false
 	if p.Started.Checkout.Private {
 		p.left = r.Tree
 	}

@@ -13,6 +13,58 @@ import (
 // maxChanges is how many changed files an event lists.
 const maxChanges = 1000
 
+// judge checks the agent's work. A person's own files can't be put back after
+// checks that rewrite them, as formatters do, so what they leave is checked too.
+func (p *prover) judge(ctx context.Context) error {
+	if err := p.check(ctx, p.attemptToJudge()); err != nil || len(p.judged.failures()) > 0 {
+		return err
+	}
+	rewritten, err := p.rewritten(ctx, p.judged.Tree, p.left)
+	if err != nil || len(rewritten) == 0 {
+		return err
+	}
+	// What an earlier round left lying about is nobody's work.
+	sinceStart, err := p.checkout.Changes(ctx, p.baseline.Tree, p.judged.Tree)
+	for _, c := range sinceStart {
+		if c.Status == git.Added && !slices.Contains(p.work.Changes, c) {
+			delete(rewritten, c.Path)
+		}
+	}
+	if err != nil || len(rewritten) == 0 {
+		return err
+	}
+	return p.check(ctx, p.attemptToJudge())
+}
+
+// rewritten returns the files of one tree that another changes or lacks.
+func (p *prover) rewritten(ctx context.Context, from, to string) (map[string]bool, error) {
+	if from == to {
+		return nil, nil
+	}
+	changes, err := p.checkout.Changes(ctx, from, to)
+	paths := map[string]bool{}
+	for _, c := range changes {
+		if c.Status != git.Added {
+			paths[c.Path] = true
+		}
+	}
+	return paths, err
+}
+
+// restore undoes a check that rewrote files of a private checkout, so that the
+// next one too runs on the tree that its evidence names. What a check only
+// adds, as a build does, stays for the next.
+func (p *prover) restore(ctx context.Context, tree string) error {
+	now, err := p.checkout.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	if rewritten, err := p.rewritten(ctx, tree, now); err != nil || len(rewritten) == 0 {
+		return err
+	}
+	return p.checkout.Tidy(ctx, tree)
+}
+
 // check runs one round of checks on the files as they are.
 func (p *prover) check(ctx context.Context, attempt int) error {
 	tree, work, err := p.snapshot(ctx)
@@ -29,7 +81,12 @@ func (p *prover) check(ctx context.Context, attempt int) error {
 func (p *prover) runChecks(ctx context.Context, attempt int, tree string) (err error) {
 	box := p.NewSandbox()
 	defer func() { err = errors.Join(err, box.Close()) }()
-	for _, script := range p.Started.Checks {
+	for i, script := range p.Started.Checks {
+		if i > 0 && p.Started.Checkout.Private {
+			if err := p.restore(ctx, tree); err != nil {
+				return err
+			}
+		}
 		command := sandbox.Command{Script: script, Dir: p.Started.Checkout.Dir, Timeout: milliseconds(p.Started.CheckTimeoutMS)}
 		_, err := p.witness(ctx, box, command, func(e Evidence) store.Payload {
 			e.Tree = tree
@@ -76,7 +133,7 @@ func (p *prover) snapshot(ctx context.Context) (tree string, work Work, err erro
 	return tree, Work{changes[:min(len(changes), maxChanges)], len(changes)}, err
 }
 
-// withoutLitter drops the changes that only the checks made.
+// withoutLitter drops the changes that only the checks or the person made.
 func (p *prover) withoutLitter(ctx context.Context, changes []git.Change, tree string) ([]git.Change, error) {
 	recent, err := p.checkout.Changes(ctx, p.left, tree)
 	agents := map[string]bool{}

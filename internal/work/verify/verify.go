@@ -31,7 +31,14 @@ type prover struct {
 func Run(ctx context.Context, r *session.Runner, progress *Progress, agent session.Agent, files *checkout.Checkout) (RunEnded, error) {
 	p := &prover{r, progress, agent, files}
 	start := time.Now()
-	ctx, stop := agent.Budget.Start(ctx)
+	if err := p.catchUp(ctx); err != nil {
+		return RunEnded{}, err
+	}
+	// A crash must not refill the purse, nor wind back the clock.
+	for _, receipt := range p.receipts {
+		agent.Budget.Charge(receipt)
+	}
+	ctx, stop := agent.Budget.Start(ctx, p.clock.worked)
 	defer stop()
 
 	outcome, err := p.prove(ctx)
@@ -63,7 +70,7 @@ func (p *prover) prove(ctx context.Context) (session.Outcome, error) {
 		if len(p.Started.Checks) == 0 {
 			return session.Completed, nil
 		}
-		if err := p.check(ctx, p.attemptToJudge()); err != nil {
+		if err := p.judge(ctx); err != nil {
 			return "", err
 		}
 		failed := len(p.judged.failures())
@@ -82,9 +89,6 @@ func (p *prover) prove(ctx context.Context) (session.Outcome, error) {
 
 // prepare makes the checkout ready, and takes the baseline.
 func (p *prover) prepare(ctx context.Context) error {
-	if err := p.catchUp(ctx); err != nil {
-		return err
-	}
 	if err := p.makeCheckout(ctx); err != nil {
 		return err
 	}
@@ -93,11 +97,18 @@ func (p *prover) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	// With no checks to run and no branch to make, nothing needs a snapshot.
-	if p.baseline != nil || len(p.Started.Checks) == 0 && !p.Started.Checkout.Private {
-		return nil
+	switch private := p.Started.Checkout.Private; {
+	case p.baseline == nil && (private || len(p.Started.Checks) > 0):
+		return p.check(ctx, 0)
+	case p.baseline != nil && p.paused && !private:
+		tree, err := p.checkout.Snapshot(ctx)
+		if err != nil {
+			return err
+		}
+		return p.record(ctx, FilesFound{tree})
 	}
-	return p.check(ctx, 0)
+	// With no checks to run and no branch to make, nothing needs a snapshot.
+	return nil
 }
 
 // attempt lets the agent work, unless its last "done" has yet to be judged.

@@ -101,7 +101,7 @@ type source struct {
 
 func (p *Provider) request(req model.Request) *request {
 	cached := cacheControl{"ephemeral"}
-	r := &request{Model: p.spec.ID, Stream: true, MaxTokens: cmp.Or(p.spec.MaxOutput, defaultOutput), CacheControl: cached}
+	r := &request{Model: p.spec.ID, Stream: true, MaxTokens: cmp.Or(req.MaxOutput, p.spec.MaxOutput, defaultOutput), CacheControl: cached}
 	if req.System != "" {
 		// A mark of its own lets a new session reuse the tools and the prompt.
 		r.System = []systemText{{"text", req.System, cached}}

@@ -111,10 +111,10 @@ func (p *Provider) request(req model.Request) *request {
 	r := &request{Model: p.spec.ID, Stream: true, Temperature: p.spec.Temperature, TopP: p.spec.TopP, TopK: p.spec.TopK}
 	r.StreamOptions.IncludeUsage = true
 	p.setThinking(r)
-	if p.openAI {
-		r.MaxCompletionTokens, r.PromptCacheKey, r.TopK = p.spec.MaxOutput, req.CacheKey, nil
+	if limit := cmp.Or(req.MaxOutput, p.spec.MaxOutput); p.openAI {
+		r.MaxCompletionTokens, r.PromptCacheKey, r.TopK = limit, req.CacheKey, nil
 	} else {
-		r.MaxTokens = p.spec.MaxOutput
+		r.MaxTokens = limit
 	}
 	// Of OpenRouter's models, Anthropic's cache only when asked to.
 	if p.openRouter && strings.HasPrefix(p.spec.ID, "anthropic/") {

@@ -140,7 +140,7 @@ func TestOllamaModelThatCanUseToolsIsPicked(t *testing.T) {
 func TestNoModelIsExplainedInThreeLines(t *testing.T) {
 	for _, server := range []http.Handler{http.NotFoundHandler(), &modeltest.Server{Installed: []modeltest.Installed{{Name: "embed"}}}} {
 		_, err := connect.Open(t.Context(), connect.Choice{}, nil, env{"OLLAMA_HOST": serve(t, server)}.get)
-		if !hint.IsInvalid(err) || strings.Count(hint.Of(err), "\n") != 2 {
+		if !hint.IsInvalid(err) || strings.Count(hint.Of(err), "\n") != 1 {
 			t.Errorf("error %v, with advice %q", err, hint.Of(err))
 		}
 	}

@@ -18,8 +18,7 @@ const (
 	// ollamaWindow is the most asked for by default, since it costs memory.
 	ollamaWindow = 32_768
 
-	gettingStarted = "Export ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY,\n" +
-		"or start Ollama and run: ollama pull qwen3-coder,\n" +
+	gettingStarted = "Export ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY; or start Ollama and `ollama pull qwen3-coder`;\n" +
 		"or name any Chat Completions server: --model compat/NAME --base-url http://127.0.0.1:8080/v1"
 )
 

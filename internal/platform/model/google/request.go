@@ -3,6 +3,7 @@
 package google
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -91,7 +92,7 @@ type functionResponse struct {
 
 func (p *Provider) request(req model.Request) *request {
 	s := p.spec
-	r := &request{GenerationConfig: generationConfig{s.MaxOutput, s.Temperature, s.TopP, s.TopK, thinking(s.Thinking)}}
+	r := &request{GenerationConfig: generationConfig{cmp.Or(req.MaxOutput, s.MaxOutput), s.Temperature, s.TopP, s.TopK, thinking(s.Thinking)}}
 	if req.System != "" {
 		r.SystemInstruction = &content{Parts: []part{{Text: &req.System}}}
 	}

@@ -3,6 +3,7 @@
 package ollama
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -128,7 +129,7 @@ func read(data []byte, draft *model.Draft) (last bool, err error) {
 
 func (p *Provider) request(req model.Request) *request {
 	s := p.spec
-	r := &request{Model: s.ID, Stream: true, Options: options{s.Window, s.MaxOutput, s.Temperature, s.TopP, s.TopK}}
+	r := &request{Model: s.ID, Stream: true, Options: options{s.Window, cmp.Or(req.MaxOutput, s.MaxOutput), s.Temperature, s.TopP, s.TopK}}
 	switch effort := s.Thinking.Effort; effort {
 	case "":
 	case model.Off:

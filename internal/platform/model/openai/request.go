@@ -3,6 +3,7 @@
 package openai
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"reeve/internal/platform/model"
@@ -80,7 +81,7 @@ type functionOutput struct {
 func (p *Provider) request(req model.Request) *request {
 	r := &request{
 		Model: p.spec.ID, Stream: true, Instructions: req.System, PromptCacheKey: text.Tail(req.CacheKey, maxCacheKey),
-		MaxOutputTokens: p.spec.MaxOutput, Temperature: p.spec.Temperature, TopP: p.spec.TopP,
+		MaxOutputTokens: cmp.Or(req.MaxOutput, p.spec.MaxOutput), Temperature: p.spec.Temperature, TopP: p.spec.TopP,
 	}
 	t := p.spec.Thinking
 	r.Reasoning.Effort = t.Effort.OpenAI()
