@@ -8,7 +8,6 @@ import (
 	"image"
 	"image/png"
 	"net/http/httptest"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -33,10 +32,7 @@ func sdkReplies() func(modeltest.Request) modeltest.Reply {
 }
 
 func sdkCheck(t *testing.T, stdin []byte, args ...string) ([]byte, error) {
-	python := os.Getenv("REEVE_E2E_PYTHON")
-	if python == "" {
-		t.Fatal("set REEVE_E2E_PYTHON to a Python that has e2e/testdata/requirements.txt installed")
-	}
+	python := need(t, "REEVE_E2E_PYTHON", "a Python that has e2e/testdata/requirements.txt installed")
 	cmd := exec.CommandContext(t.Context(), python, append([]string{"testdata/sdk_check.py"}, args...)...)
 	var stderr bytes.Buffer
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(stdin), &stderr

@@ -10,11 +10,12 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
 Body = dict[str, Any]
+T = TypeVar("T")
 
 HELLO: Any = [{"role": "user", "content": "Hello"}]
 
@@ -33,13 +34,18 @@ class Answer:
         self.calls.append(f"{name} {arguments['path']}")
 
 
+def given(value: T | None) -> T:
+    """Return a member that an SDK holds optional, and that the fake must send."""
+    if value is None:
+        raise ValueError("the stream lacks a member")
+    return value
+
+
 def read_anthropic(url: str) -> Answer:
     """Read Messages, with every event checked against its type."""
     import anthropic
 
-    client = anthropic.Anthropic(
-        base_url=url, api_key="key", _strict_response_validation=True
-    )
+    client = anthropic.Anthropic(base_url=url, api_key="key", _strict_response_validation=True)
     with client.messages.stream(model="m", max_tokens=100, messages=HELLO) as stream:
         message = stream.get_final_message()
     answer = Answer(tokens=(message.usage.input_tokens, message.usage.output_tokens))
@@ -49,6 +55,7 @@ def read_anthropic(url: str) -> Answer:
         elif block.type == "text":
             answer.text += block.text
         else:
+            assert block.type == "tool_use"
             answer.call(block.name, block.input)
     return answer
 
@@ -57,9 +64,7 @@ def read_openai(url: str) -> Answer:
     """Read Responses, with every event checked against its type."""
     import openai
 
-    client = openai.OpenAI(
-        base_url=url, api_key="key", _strict_response_validation=True
-    )
+    client = openai.OpenAI(base_url=url, api_key="key", _strict_response_validation=True)
     answer = Answer()
     with client.responses.stream(model="m", input=HELLO) as stream:
         for event in stream:
@@ -71,7 +76,8 @@ def read_openai(url: str) -> Answer:
     for item in response.output:
         if item.type == "function_call":
             answer.call(item.name, json.loads(item.arguments))
-    answer.tokens = (response.usage.input_tokens, response.usage.output_tokens)
+    usage = given(response.usage)
+    answer.tokens = (usage.input_tokens, usage.output_tokens)
     return answer
 
 
@@ -79,20 +85,18 @@ def read_compat(url: str) -> Answer:
     """Read Chat Completions, with every chunk checked against its type."""
     import openai
 
-    client = openai.OpenAI(
-        base_url=url, api_key="key", _strict_response_validation=True
-    )
+    client = openai.OpenAI(base_url=url, api_key="key", _strict_response_validation=True)
     with client.chat.completions.stream(
         model="m", messages=HELLO, stream_options={"include_usage": True}
     ) as stream:
         completion = stream.get_final_completion()
-    message, usage = completion.choices[0].message, completion.usage
+    message, usage = completion.choices[0].message, given(completion.usage)
     answer = Answer(
-        message.reasoning_content,
-        message.content,
+        given(message.model_extra)["reasoning_content"],
+        given(message.content),
         tokens=(usage.prompt_tokens, usage.completion_tokens),
     )
-    for call in message.tool_calls:
+    for call in given(message.tool_calls):
         answer.call(call.function.name, json.loads(call.function.arguments))
     return answer
 
@@ -104,17 +108,17 @@ def read_google(url: str) -> Answer:
     client = genai.Client(api_key="key", http_options={"base_url": url})
     answer = Answer()
     for chunk in client.models.generate_content_stream(model="m", contents="Hello"):
-        for part in chunk.candidates[0].content.parts:
+        for part in given(given(given(chunk.candidates)[0].content).parts):
             if part.function_call:
-                answer.call(part.function_call.name, part.function_call.args)
+                answer.call(given(part.function_call.name), given(part.function_call.args))
             elif part.thought:
-                answer.thinking += part.text
+                answer.thinking += given(part.text)
             else:
-                answer.text += part.text
+                answer.text += given(part.text)
         if usage := chunk.usage_metadata:
             answer.tokens = (
-                usage.prompt_token_count,
-                usage.candidates_token_count + usage.thoughts_token_count,
+                given(usage.prompt_token_count),
+                given(usage.candidates_token_count) + given(usage.thoughts_token_count),
             )
     return answer
 
@@ -124,19 +128,16 @@ def read_ollama(url: str) -> Answer:
     import ollama
 
     client = ollama.Client(host=url)
-    model = next(
-        m.model
-        for m in client.list().models
-        if "tools" in client.show(m.model).capabilities
-    )
+    names = (given(m.model) for m in client.list().models)
+    model = next(name for name in names if "tools" in given(client.show(name).capabilities))
     answer = Answer()
     for chunk in client.chat(model=model, messages=HELLO, stream=True):
         answer.thinking += chunk.message.thinking or ""
-        answer.text += chunk.message.content
+        answer.text += given(chunk.message.content)
         for call in chunk.message.tool_calls or []:
             answer.call(call.function.name, call.function.arguments)
         if chunk.done:
-            answer.tokens = (chunk.prompt_eval_count, chunk.eval_count)
+            answer.tokens = (given(chunk.prompt_eval_count), given(chunk.eval_count))
     return answer
 
 
@@ -157,7 +158,7 @@ def require_kept(sent: object, kept: object, path: str = "body") -> None:
 
 def validate_typed(params: type, body: Body) -> None:
     """Validate against a TypedDict."""
-    adapter = TypeAdapter(params)
+    adapter: TypeAdapter[object] = TypeAdapter(params)
     require_kept(body, adapter.validate_python(body))
 
 
@@ -192,7 +193,7 @@ def validate_google(body: Body) -> None:
     """Validate a Gemini request. Its types refuse unknown members themselves."""
     from google.genai import types
 
-    members = {
+    members: dict[str, Any] = {
         "contents": list[types.Content],
         "systemInstruction": types.Content,
         "tools": list[types.Tool],
@@ -214,9 +215,7 @@ def validate_ollama(body: Body) -> None:
         for call in message.get("tool_calls", []):
             del call["id"], call["function"]["index"]
         images = [ollama.Image(value=image) for image in message.get("images", [])]
-        require_kept(
-            message, ollama.Message(**message | {"images": images}).model_dump()
-        )
+        require_kept(message, ollama.Message(**message | {"images": images}).model_dump())
     require_kept(dict.fromkeys(body), ChatRequest(**body).model_dump())
 
 
