@@ -1,0 +1,109 @@
+# shellcheck shell=bash
+# What .ci/run and .ci/long share: the pinned tools, and the running of steps.
+# The machine needs Go, git, Python 3.11 or later, and micromamba.
+
+set -euo pipefail
+shopt -s inherit_errexit
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+readonly golangci_lint_version=v2.15.0
+readonly llama_cpp_version=9222
+readonly cache=${REEVE_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/reeve-ci}
+
+export CGO_ENABLED=0
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+fail() {
+	echo "$0: $*" >&2
+	exit 1
+}
+
+# need PROGRAM PURPOSE
+need() {
+	command -v "$1" >/dev/null || fail "$1 is needed $2: install it, and run this again"
+}
+
+# digest FILE... names the files' content, so that a change makes a new install.
+digest() {
+	cat "$@" | git hash-object --stdin | cut -c 1-12
+}
+
+# cached NAME INSTALLER prints the folder that INSTALLER has filled, in this run
+# or an earlier one. An install that was cut short starts again.
+cached() {
+	local dir=$cache/$1
+	if [[ ! -e $dir/.installed ]]; then
+		echo "installing $dir" >&2
+		rm -rf "$dir"
+		mkdir -p "$cache"
+		"$2" "$dir" >&2
+		touch "$dir/.installed"
+	fi
+	echo "$dir"
+}
+
+install_linter() {
+	GOBIN=$1 go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$golangci_lint_version"
+}
+
+install_python() {
+	need python3 "for the makers' SDKs and the Python linters"
+	python3 -m venv "$1"
+	"$1/bin/pip" install --quiet --disable-pip-version-check -r .ci/requirements.txt
+}
+
+install_llama() {
+	need micromamba "to install llama.cpp"
+	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "llama.cpp=$llama_cpp_version=cpu*"
+}
+
+install_model() {
+	local python
+	python=$(python_dir)
+	mkdir "$1"
+	"$python/bin/python" e2e/testdata/make_gguf.py "$1/model.gguf"
+}
+
+# A linter can't read code that is newer than the Go that built it.
+linter_dir() { cached "golangci-lint-$golangci_lint_version-$(go env GOVERSION)" install_linter; }
+python_dir() { cached "python-$(digest .ci/requirements.txt e2e/testdata/requirements.txt <(python3 -V))" install_python; }
+llama_dir() { cached "llama.cpp-$llama_cpp_version" install_llama; }
+model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
+
+# fuzz_each AMOUNT runs every fuzz target for a time (30s) or a count (500x).
+fuzz_each() {
+	local found file target
+	found=$(git grep --untracked --only-matching -E '^func Fuzz[[:alnum:]_]*' -- '*_test.go') || fail "found no fuzz target"
+	while IFS=': ' read -r -u 3 file _ target; do
+		echo "$target"
+		go test "./$(dirname "$file")" -run '^$' -fuzz "^$target\$" -fuzztime "$1" -fuzzminimizetime 100x >"$scratch/fuzz" ||
+			fail "$(cat "$scratch/fuzz")"
+	done 3<<<"$found"
+}
+
+# run_steps ALL [NAME...] runs the function step_NAME for each NAME, or for each
+# word of ALL. A step stops at its first failure, and the other steps go on.
+run_steps() {
+	local all=$1 name began status failed=()
+	shift
+	for name; do
+		[[ " $all " == *" $name "* ]] || fail "there is no step \"$name\"; the steps are: $all"
+	done
+	for name in ${*:-$all}; do
+		echo "=== $name"
+		began=$SECONDS
+		# Inside an `if` or before `||`, bash would ignore the step's own failures.
+		set +e
+		(
+			set -e
+			"step_$name"
+		)
+		status=$?
+		set -e
+		((status == 0)) || failed+=("$name")
+		echo "=== $name: exit $status after $((SECONDS - began)) s"
+	done
+	((${#failed[@]} == 0)) || fail "failed: ${failed[*]}"
+}
