@@ -95,7 +95,7 @@ func (l *lab) run(ctx context.Context, a agent, t trial) (o outcome, err error) 
 	cmd := l.command(ctx, a)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	s := &script{steps: t.steps, shell: a.shell, observe: t.observe}
-	o.visits, err = l.server.record(s.answer, func() (err error) {
+	o.visits, err = l.server.record(a.name, s.answer, func() (err error) {
 		if t.weigh {
 			o.peakBytes, err = weigh(cmd)
 			return err
@@ -122,7 +122,7 @@ func (l *lab) command(ctx context.Context, a agent) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, a.command[0], a.command[1:]...)
 	cmd.Args = append(cmd.Args, prompt)
 	cmd.Dir, cmd.WaitDelay = l.work(a), time.Second
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + l.home(a), "LANG=C.UTF-8", "BENCH_KEY=dummy"}, a.env...)
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + l.home(a), "LANG=C.UTF-8", "BENCH_KEY=" + a.name}, a.env...)
 	return cmd
 }
 

@@ -9,11 +9,16 @@ import (
 	"io"
 	"net/http"
 
+	"golang.org/x/sync/errgroup"
+
 	"reeve/internal/platform/model/modeltest"
 )
 
-// window is how many steps, or bare requests, stand behind one figure.
-const window = 50
+const (
+	// window is how many steps, or bare requests, a run adds to one figure.
+	window  = 50
+	bareKey = "bare"
+)
 
 // A milestone is what is known about one step of the long runs.
 type milestone struct {
@@ -31,10 +36,18 @@ func longRun(ctx context.Context, l *lab) (section, error) {
 		return section{}, nil
 	}
 	early, late := &milestone{step: l.steps}, &milestone{step: l.longSteps}
+	twin := l.agents[0]
+	twin.name += "-twin"
+	if err := l.settle(ctx, twin); err != nil {
+		return section{}, err
+	}
 	progress("Running Reeve %d times with %d steps", l.stepRuns, l.longSteps)
 	for range l.stepRuns {
-		if err := passMilestones(ctx, l, early, late); err != nil {
+		if err := takeTurns(ctx, l, twin, early, late); err != nil {
 			return section{}, err
+		}
+		if err := errors.Join(early.timeBareClient(ctx, l.server), late.timeBareClient(ctx, l.server)); err != nil {
+			return section{}, fmt.Errorf("the bare client: %w", err)
 		}
 	}
 	growth := func(label, format string, from, to float64) row {
@@ -52,25 +65,40 @@ func longRun(ctx context.Context, l *lab) (section, error) {
 	}, nil
 }
 
-// passMilestones makes one long run, and adds its times to each milestone.
-func passMilestones(ctx context.Context, l *lab, milestones ...*milestone) error {
-	o, err := l.run(ctx, l.agents[0], trial{steps: l.longSteps, observe: func(step int, r modeltest.Request) {
-		for _, m := range milestones {
-			if m.step == step {
+// takeTurns runs Reeve to the late milestone and its twin to the early one. They
+// make their last steps in turn, since the machine's speed drifts by more than
+// the growth in the time that one run takes from one milestone to the other.
+func takeTurns(ctx context.Context, l *lab, twin agent, early, late *milestone) error {
+	group, ctx := errgroup.WithContext(ctx)
+	steps := min(window, early.step)
+	run := func(a agent, m *milestone, mine <-chan struct{}, theirs chan<- struct{}) error {
+		o, err := l.run(ctx, a, trial{steps: m.step, observe: func(step int, r modeltest.Request) {
+			if m.step-steps <= step && step <= m.step {
 				m.request = r.Body
+				theirs <- struct{}{}
+				if step < m.step || m == early {
+					await(ctx, mine)
+				}
 			}
+		}})
+		if err == nil {
+			m.reeve = append(m.reeve, gaps(o.visits)[m.step-steps:]...)
 		}
-	}})
-	if err != nil {
 		return err
 	}
-	for _, m := range milestones {
-		m.reeve = append(m.reeve, gaps(o.visits)[max(m.step-window, 0):m.step]...)
-		if err := m.timeBareClient(ctx, l.server); err != nil {
-			return fmt.Errorf("the bare client: %w", err)
-		}
+	// There is room for every turn, so that handing one over never blocks.
+	earlyTurn, lateTurn := make(chan struct{}, steps+1), make(chan struct{}, steps+1)
+	group.Go(func() error { return run(twin, early, earlyTurn, lateTurn) })
+	await(ctx, lateTurn)
+	group.Go(func() error { return run(l.agents[0], late, lateTurn, earlyTurn) })
+	return group.Wait()
+}
+
+func await(ctx context.Context, turn <-chan struct{}) {
+	select {
+	case <-turn:
+	case <-ctx.Done():
 	}
-	return nil
 }
 
 // bareRequest is a Responses request as typed values, which is the form that
@@ -107,7 +135,7 @@ func (m *milestone) timeBareClient(ctx context.Context, s *server) error {
 
 // timePosts sends one request after another, on the clock that times a step.
 func timePosts(ctx context.Context, s *server, body func() ([]byte, error)) ([]float64, error) {
-	visits, err := s.record(modeltest.Steps(modeltest.Reply{Text: finalAnswer}), func() error {
+	visits, err := s.record(bareKey, modeltest.Steps(modeltest.Reply{Text: finalAnswer}), func() error {
 		for range window + 1 {
 			data, err := body()
 			if err != nil {
@@ -130,7 +158,7 @@ func post(ctx context.Context, s *server, body []byte) error {
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", "Bearer dummy")
+	request.Header.Set("Authorization", "Bearer "+bareKey)
 	response, err := s.Client().Do(request)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"sync"
 	"time"
 
@@ -14,17 +15,22 @@ import (
 
 const maxRequest = 64 << 20
 
-// A server is the one model that every agent talks to. It follows one script at
-// a time, and notes when each request is in and when its answer is ready, so
-// that its own work can be left out of every figure.
+// A server is the one model that every agent talks to. It tells its clients
+// apart by their keys.
 type server struct {
 	*httptest.Server
 
+	mu         sync.Mutex
+	recordings map[string]*recording // by Authorization header
+}
+
+// A recording serves one client. It notes when each request is in and when its
+// answer is ready, so that the server's work can be left out of every figure.
+type recording struct {
 	mu     sync.Mutex
 	model  *modeltest.Server
 	visits []visit
-	// buffer is reused, so that reading a request leaves no garbage to collect
-	// on the agent's time.
+	// buffer is reused, so that it does not grow on the client's time.
 	buffer bytes.Buffer
 }
 
@@ -35,46 +41,54 @@ type visit struct {
 }
 
 func startServer() *server {
-	s := &server{}
+	s := &server{recordings: map[string]*recording{}}
 	s.Server = httptest.NewServer(s)
 	return s
 }
 
 func (s *server) baseURL() string { return modeltest.OpenAI.BaseURL(s.URL) }
 
-// record follows a script while client runs, and returns the visits it paid.
-func (s *server) record(answer func(modeltest.Request) modeltest.Reply, client func() error) ([]visit, error) {
-	s.follow(modeltest.New(answer))
-	err := client()
-	return s.follow(nil), err
-}
-
-func (s *server) follow(model *modeltest.Server) (earlier []visit) {
+// record runs client, answers the requests that carry key, and returns them.
+func (s *server) record(key string, answer func(modeltest.Request) modeltest.Reply, client func() error) ([]visit, error) {
+	c := &recording{model: modeltest.New(answer)}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	earlier, s.visits, s.model = s.visits, nil, model
-	return earlier
+	s.recordings["Bearer "+key] = c
+	s.mu.Unlock()
+
+	err := client()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.visits, err
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.model == nil || r.Method != http.MethodPost {
+	c := s.recordings[r.Header.Get("Authorization")]
+	s.mu.Unlock()
+	if c == nil || r.Method != http.MethodPost {
 		http.NotFound(w, r)
 		return
 	}
-	s.buffer.Reset()
-	if _, err := s.buffer.ReadFrom(io.LimitReader(r.Body, maxRequest)); err != nil {
+	c.serve(w, r)
+}
+
+func (c *recording) serve(w http.ResponseWriter, r *http.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.buffer.Reset()
+	if _, err := c.buffer.ReadFrom(io.LimitReader(r.Body, maxRequest)); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	v := visit{received: time.Now(), size: s.buffer.Len()}
+	v := visit{received: time.Now(), size: c.buffer.Len()}
 	held := r.WithContext(r.Context())
-	held.Body = io.NopCloser(&s.buffer)
+	held.Body = io.NopCloser(&c.buffer)
 	answer := httptest.NewRecorder()
-	s.model.ServeHTTP(answer, held)
+	c.model.ServeHTTP(answer, held)
+	// Left to itself, the collector would take the cores during the agent's step.
+	runtime.GC()
 	v.answered = time.Now()
-	s.visits = append(s.visits, v)
+	c.visits = append(c.visits, v)
 
 	maps.Copy(w.Header(), answer.Header())
 	w.WriteHeader(answer.Code)
