@@ -1,11 +1,14 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -16,6 +19,10 @@ type link struct {
 	supervisor *exec.Cmd
 	wire       *wire
 	mark       mark
+	env        []string  // what the proxy adds to each command
+	complaints collector // from the program that confines the supervisor
+	release    func()
+	plan       *plan // nil if it is unconfined
 	workers    sync.WaitGroup
 	// gone is closed once the supervisor and all its commands are.
 	gone     chan struct{}
@@ -34,40 +41,71 @@ type expectation struct {
 }
 
 // launch starts a supervisor, in its own session so that Ctrl-C and the end of
-// Reeve's process group leave it alive to clean up.
-func launch(spec Spec) (*link, error) {
+// Reeve's process group leave it alive to clean up. It returns the descriptors
+// that a confined one hands out.
+func launch(spec Spec, how launcher) (*link, []int, error) {
+	l := &link{mark: ownerMark(spec.Owner).newSupervisor(), gone: make(chan struct{}), waiting: map[expectation]chan message{}, release: how.release}
+	if l.release == nil {
+		l.release = func() {}
+	}
+	if err := l.spawn(how); err != nil {
+		l.release()
+		return nil, nil, err
+	}
+	l.workers.Go(l.listen)
+	if how.confinement == nil {
+		return l, nil, nil
+	}
+	ready, err := l.ask(message{Verb: verbConfine, Confinement: how.confinement}, verbReady)
+	if err != nil {
+		_ = l.close() // It has run no command.
+		return nil, nil, errors.New(firstLine(string(l.complaints.take().Bytes()), err))
+	}
+	return l, ready.fds, nil
+}
+
+func (l *link) spawn(how launcher) error {
 	self, err := executable()
 	if err != nil {
-		return nil, fmt.Errorf("finding Reeve's own program: %w", err)
+		return fmt.Errorf("finding Reeve's own program: %w", err)
 	}
 	ours, theirs, err := socketPair()
 	if err != nil {
-		return nil, fmt.Errorf("making a socket for the command supervisor: %w", err)
+		return fmt.Errorf("making a socket for the command supervisor: %w", err)
 	}
 	defer closeAll(theirs)
-	l := &link{mark: ownerMark(spec.Owner).newSupervisor(), gone: make(chan struct{}), waiting: map[expectation]chan message{}}
 	if l.wire, err = newWire(ours); err != nil {
-		return nil, fmt.Errorf("making a socket for the command supervisor: %w", err)
+		return fmt.Errorf("making a socket for the command supervisor: %w", err)
 	}
 	l.supervisor = &exec.Cmd{
 		Path:        self,
 		Args:        []string{"reeve", superviseFlag, string(l.mark)},
-		Env:         l.mark.on(append(without(spec.Env, "FORCE_COLOR", "CLICOLOR_FORCE"), unattended()...)),
+		Env:         l.mark.on(append(without(how.env, "FORCE_COLOR", "CLICOLOR_FORCE"), unattended()...)),
 		Dir:         "/",
-		ExtraFiles:  []*os.File{theirs},
+		ExtraFiles:  append([]*os.File{theirs}, how.files...),
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	if err := l.supervisor.Start(); err != nil {
-		return nil, errors.Join(fmt.Errorf("starting the command supervisor: %w", err), l.wire.conn.Close())
+	if how.wrapper != nil {
+		l.supervisor.Path, l.supervisor.Stderr, l.supervisor.WaitDelay = how.wrapper[0], &l.complaints, patience
+		l.supervisor.Args = slices.Concat(how.wrapper, []string{cmp.Or(how.program, self)}, l.supervisor.Args[1:])
 	}
-	l.workers.Go(l.listen)
-	return l, nil
+	if err := l.supervisor.Start(); err != nil {
+		return errors.Join(fmt.Errorf("starting the command supervisor: %w", err), l.wire.conn.Close())
+	}
+	return nil
+}
+
+// firstLine returns what a program said of its failure, or else err.
+func firstLine(said string, err error) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(said), "\n")
+	return cmp.Or(line, err.Error())
 }
 
 // listen hands out replies until the supervisor goes, and then does its last
 // duty for it if it could not.
 func (l *link) listen() {
 	defer close(l.gone)
+	defer l.release()
 	for m, err := l.wire.receive(); err == nil; m, err = l.wire.receive() {
 		key := expectation{m.Verb, m.ID}
 		l.mu.Lock()
@@ -140,7 +178,7 @@ func (l *link) await(reply <-chan message) (message, error) {
 
 // ask sends a request and waits for its answer. A supervisor that gives none,
 // because a command has frozen it, is killed.
-func (l *link) ask(request message, answer verb) error {
+func (l *link) ask(request message, answer verb) (message, error) {
 	reply := l.expect(answer, request.ID)
 	defer time.AfterFunc(patience, l.kill).Stop()
 	if l.wire.send(request) != nil && !l.isBroken() {
@@ -148,9 +186,16 @@ func (l *link) ask(request message, answer verb) error {
 	}
 	m, err := l.await(reply)
 	if m.Error != "" {
-		return errors.New(m.Error)
+		return m, errors.New(m.Error)
 	}
-	return err
+	return m, err
+}
+
+// retire lets the supervisor go once its processes have, and reports whether
+// any is left.
+func (l *link) retire() (busy bool) {
+	m, err := l.ask(message{Verb: verbRetire}, verbRetiring)
+	return err == nil && m.Code != 0
 }
 
 func (l *link) kill() {

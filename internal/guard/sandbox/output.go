@@ -93,6 +93,14 @@ func (c *collector) add(data []byte) {
 	}
 }
 
+func (c *collector) Write(data []byte) (int, error) {
+	c.add(data)
+	return len(data), nil
+}
+
+// Close lets a collector stand where a filter may. It holds nothing back.
+func (*collector) Close() error { return nil }
+
 func (c *collector) take() Output {
 	c.mu.Lock()
 	defer c.mu.Unlock()

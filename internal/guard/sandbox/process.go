@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,8 @@ const (
 	readSize = 32 << 10
 	// maxPipe is the most that a pipe holds.
 	maxPipe = 1 << 20
+	// minWait keeps a command that is paused near its time limit from spinning.
+	minWait = 10 * time.Millisecond
 )
 
 // A Process is a command that has started. Its methods may be called at once.
@@ -21,6 +24,8 @@ type Process struct {
 	id       int
 	stdin    *stdin
 	output   collector
+	filter   func(io.Writer) io.WriteCloser
+	paused   func() time.Duration
 	stopping sync.Once
 	timedOut atomic.Bool
 
@@ -29,13 +34,13 @@ type Process struct {
 	err  error
 }
 
-func (l *link) start(c Command) (*Process, error) {
+func (l *link) start(c Command, spec Spec) (*Process, error) {
 	id, err := l.admit()
 	if err != nil {
 		return nil, err
 	}
 	defer l.workers.Done()
-	p := &Process{link: l, id: id, done: make(chan struct{})}
+	p := &Process{link: l, id: id, filter: spec.Filter, paused: spec.Paused, done: make(chan struct{})}
 	p.output.printed = make(chan struct{}, 1)
 	exited := l.expect(verbExited, id)
 	began := time.Now()
@@ -60,7 +65,7 @@ func (p *Process) spawn(c Command) (*os.File, error) {
 		return nil, err
 	}
 	fds := []int{int(p.stdin.reader.Fd()), int(stdout.Fd())}
-	if err := p.link.ask(message{Verb: verbStart, ID: p.id, Script: []byte(c.Script), Dir: []byte(c.Dir), fds: fds}, verbStarted); err != nil {
+	if _, err := p.link.ask(message{Verb: verbStart, ID: p.id, Script: []byte(c.Script), Dir: []byte(c.Dir), Env: p.link.env, fds: fds}, verbStarted); err != nil {
 		closeAll(pipe)
 		p.stdin.close()
 		return nil, err
@@ -74,39 +79,50 @@ func (p *Process) spawn(c Command) (*os.File, error) {
 func (p *Process) follow(pipe *os.File, exited <-chan message, began time.Time, timeout time.Duration) {
 	defer closeAll(pipe)
 	buf := make([]byte, readSize)
-	if timeout > 0 {
-		defer p.stopAfter(timeout)()
-	}
-
-	interrupt := p.collect(pipe, buf, nil)
-	m, err := p.link.await(exited)
+	sink := p.newSink()
+	interrupt := collect(sink, pipe, buf, nil)
+	m, err := p.await(exited, timeout)
 	interrupt()
 	// All that the shell wrote is in the pipe by now.
 	for left, n := maxPipe, 1; left > 0 && n > 0; left -= n {
 		n = readReady(pipe, buf)
-		p.output.add(buf[:n])
+		_, _ = sink.Write(buf[:n]) // A filter that fails passes nothing on.
 	}
+	if len(m.Undone) > 0 {
+		_, _ = io.WriteString(sink, undoneNotice(m.Undone))
+	}
+	_ = sink.Close()
 	p.stdin.close()
-	p.exit, p.err = Exit{Code: m.Code, TimedOut: p.timedOut.Load(), Duration: time.Since(began), Dir: string(m.Dir)}, err
+	p.exit, p.err = Exit{Code: m.Code, TimedOut: p.timedOut.Load(), Duration: time.Since(began), Dir: string(m.Dir), undone: m.Undone, plan: p.link.plan}, err
 	if p.exit.TimedOut {
 		p.stopTree() // This waits for the rest of the tree.
 	}
 	close(p.done)
 
 	ended := make(chan struct{})
-	defer p.collect(pipe, buf, ended)()
+	sink = p.newSink()
+	defer sink.Close() //nolint:errcheck // A filter that fails passes nothing on.
+	defer collect(sink, pipe, buf, ended)()
 	select {
 	case <-ended:
 	case <-p.link.gone:
 	}
 }
 
+// newSink returns the way into the command's output.
+func (p *Process) newSink() io.WriteCloser {
+	if p.filter == nil {
+		return &p.output
+	}
+	return p.filter(&p.output)
+}
+
 // collect reads pipe until interrupt is called. If reading ends, it closes ended.
-func (p *Process) collect(pipe *os.File, buf []byte, ended chan struct{}) (interrupt func()) {
+func collect(sink io.Writer, pipe *os.File, buf []byte, ended chan struct{}) (interrupt func()) {
 	var reader sync.WaitGroup
 	reader.Go(func() {
 		for n, err := pipe.Read(buf); err == nil; n, err = pipe.Read(buf) {
-			p.output.add(buf[:n])
+			_, _ = sink.Write(buf[:n]) // A filter that fails passes nothing on.
 		}
 		if ended != nil {
 			close(ended)
@@ -119,23 +135,32 @@ func (p *Process) collect(pipe *os.File, buf []byte, ended chan struct{}) (inter
 	}
 }
 
-// stopAfter ends the tree if the shell still runs after timeout.
-func (p *Process) stopAfter(timeout time.Duration) (cancel func() bool) {
-	return time.AfterFunc(timeout, func() {
+// await waits for the shell's end, and brings that about once the shell has run
+// for timeout, not counting the time that a person spends deciding.
+func (p *Process) await(exited <-chan message, timeout time.Duration) (message, error) {
+	if timeout <= 0 {
+		return p.link.await(exited)
+	}
+	began, pausedBefore := time.Now(), p.paused()
+	for left := timeout; left > 0; left = timeout - time.Since(began) + p.paused() - pausedBefore {
 		select {
-		case <-p.done:
-		default:
-			p.timedOut.Store(true)
-			p.stopTree()
+		case m := <-exited:
+			return m, nil
+		case <-p.link.gone:
+			return p.link.await(exited)
+		case <-time.After(max(left, minWait)):
 		}
-	}).Stop
+	}
+	p.timedOut.Store(true)
+	p.stopTree()
+	return p.link.await(exited)
 }
 
 func (p *Process) stopTree() {
 	p.stopping.Do(func() {
 		// A shell that resists would hold up Wait for ever. Losing the
 		// supervisor ends every wait.
-		if p.link.ask(message{Verb: verbStop, ID: p.id}, verbStopped) != nil && !p.link.isBroken() {
+		if _, err := p.link.ask(message{Verb: verbStop, ID: p.id}, verbStopped); err != nil && !p.link.isBroken() {
 			p.link.kill()
 		}
 	})

@@ -3,14 +3,19 @@
 // sandbox, even when Reeve itself is killed.
 //
 // The commands are children of a supervisor: a second copy of this program,
-// which ends them all when its socket to Reeve closes.
+// which ends them all when its socket to Reeve closes. Given Bounds, the
+// supervisor is confined once, and every command inherits that.
 package sandbox
 
 import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"io"
+	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
 )
@@ -28,6 +33,21 @@ type Spec struct {
 	Owner string
 	// Env is the whole environment of each command. Nil means this process's own.
 	Env []string
+	// Level is how commands are confined, as Probe found. "" is None.
+	Level Level
+	// Bounds is called before each command, and an error refuses that. When they
+	// change, later commands get a new sandbox while running ones keep the old.
+	// Nil leaves commands unconfined.
+	Bounds func() (Bounds, error)
+	// Proxy serves a listener that confined commands can reach, and returns the
+	// variables that point them to it. Nil means no network.
+	Proxy func(net.Listener) (env []string, stop func())
+	// Filter, unless nil, wraps the writer that takes a command's output. It is
+	// closed when the shell ends, and another takes what its children print later.
+	Filter func(io.Writer) io.WriteCloser
+	// Paused, unless nil, is the total time so far that a person has spent
+	// deciding. A command's Timeout does not count it.
+	Paused func() time.Duration
 }
 
 // A Command is a shell script, and how to run it.
@@ -38,6 +58,8 @@ type Command struct {
 	// Timeout, unless zero, is when the command's whole tree is ended.
 	Timeout time.Duration
 	Input   Input
+	// Outside runs the command unconfined, though still supervised.
+	Outside bool
 }
 
 // An Exit is how a command ended.
@@ -49,14 +71,21 @@ type Exit struct {
 	// Dir is the folder that the shell was in at its end, or "" if unknown.
 	Dir    string
 	Output Output
+
+	undone []string
+	plan   *plan // nil if the command was unconfined
 }
 
 // A Sandbox runs commands, any number at once. It costs nothing until the first.
 type Sandbox struct {
 	spec Spec
 
-	mu   sync.Mutex
-	link *link // nil while no supervisor runs
+	mu      sync.Mutex
+	link    *link   // the unconfined supervisor; nil while none runs
+	inside  *link   // the confined one, likewise
+	bounds  Bounds  // what inside was made from
+	retired []*link // confined by earlier bounds, and still running something
+	scratch scratch
 }
 
 // New returns a sandbox. The program must call Supervise first.
@@ -67,11 +96,17 @@ func New(spec Spec) *Sandbox {
 	if spec.Env == nil {
 		spec.Env = os.Environ()
 	}
+	if spec.Bounds == nil || spec.Level == "" {
+		spec.Level = None
+	}
+	if spec.Paused == nil {
+		spec.Paused = func() time.Duration { return 0 }
+	}
 	return &Sandbox{spec: spec}
 }
 
 // Level names how strongly commands are confined.
-func (*Sandbox) Level() string { return "none" }
+func (s *Sandbox) Level() string { return string(s.spec.Level) }
 
 // Run runs a command until its shell ends. A child that it leaves behind lives
 // until the sandbox closes. If ctx ends first, so does the command's whole
@@ -101,37 +136,76 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := s.connect()
+	connect := s.connectOutside
+	if !c.Outside && s.spec.Level != None {
+		bounds, err := s.spec.Bounds()
+		if err != nil {
+			return nil, err
+		}
+		connect = func() (*link, error) { return s.connectInside(bounds) }
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l, err := connect()
 	if err != nil {
 		return nil, err
 	}
-	return l.start(c)
+	return l.start(c, s.spec)
 }
 
 // Close ends every process that a command started, and waits until they are
 // gone. The sandbox can be used again.
-func (s *Sandbox) Close() error {
+func (s *Sandbox) Close() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.link == nil {
-		return nil
+	for _, l := range append(s.retired, s.inside, s.link) {
+		if l != nil {
+			err = errors.Join(err, l.close())
+		}
 	}
-	err := s.link.close()
-	s.link = nil
+	err = errors.Join(err, s.scratch.remove())
+	s.link, s.inside, s.retired, s.scratch = nil, nil, nil, ""
 	return err
 }
 
-// connect returns the link to a live supervisor, starting one if need be.
-func (s *Sandbox) connect() (*link, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// connectOutside returns the link to a live unconfined supervisor, starting one
+// if need be.
+func (s *Sandbox) connectOutside() (_ *link, err error) {
 	if s.link != nil && !s.link.isBroken() {
 		return s.link, nil
 	}
 	if s.link != nil {
 		_ = s.link.close() // A process that can't be ended is no reason to refuse new ones.
 	}
-	var err error
-	s.link, err = launch(s.spec)
+	s.link, _, err = launch(s.spec, launcher{env: s.spec.Env})
 	return s.link, err
+}
+
+// connectInside does the same for a supervisor that is confined to bounds.
+func (s *Sandbox) connectInside(bounds Bounds) (*link, error) {
+	if s.inside != nil && !s.inside.isBroken() && s.bounds.equal(bounds) && !s.inside.plan.isStale() {
+		return s.inside, nil
+	}
+	s.retire()
+	l, p, err := s.confined(bounds)
+	if err != nil {
+		return nil, fmt.Errorf("starting the %s sandbox: %w", s.spec.Level, err)
+	}
+	s.inside, s.bounds, l.plan = l, bounds.clone(), p
+	return l, nil
+}
+
+// retire gives the confined supervisor no more commands, and closes those that
+// have nothing left to run.
+func (s *Sandbox) retire() {
+	if s.inside != nil {
+		s.retired, s.inside = append(s.retired, s.inside), nil
+	}
+	s.retired = slices.DeleteFunc(s.retired, func(l *link) bool {
+		if !l.isBroken() && l.retire() {
+			return false
+		}
+		_ = l.close() // A process that can't be ended is no reason to refuse new ones.
+		return true
+	})
 }

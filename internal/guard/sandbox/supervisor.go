@@ -17,6 +17,8 @@ const (
 	// to call Supervise rejects it, and so does not run its tests again.
 	superviseFlag = "--supervise-commands"
 	socketFD      = 3
+	// programFD is how bubblewrap reaches this program, wherever its file is.
+	programFD = 4
 	// maxDirReport holds both of a shell's reports of its last folder.
 	maxDirReport = 16 << 10
 )
@@ -42,6 +44,11 @@ type supervisor struct {
 	shell    shell
 	running  map[int]child // by process id
 	stoppers sync.WaitGroup
+	sentry   sentry
+	proxy    *os.File // the listener that Reeve serves
+	retiring bool
+	// immune is set when any signal can only have come from a command.
+	immune bool
 }
 
 // A child is a command's shell.
@@ -59,8 +66,11 @@ func supervise(m mark) error {
 		return err
 	}
 	s := &supervisor{wire: w, mark: m, shell: findShell(), running: map[int]child{}}
-	s.serve()
-	return s.endEverything()
+	onOwnThread(func() {
+		s.serve()
+		err = s.endEverything()
+	})
+	return err
 }
 
 // serve answers requests until the socket closes or a signal says to go.
@@ -79,6 +89,13 @@ func (s *supervisor) serve() {
 		select {
 		case m := <-requests:
 			switch m.Verb {
+			case verbConfine:
+				if s.confine(m.Confinement) != nil {
+					return
+				}
+			case verbRetire:
+				s.retiring = true
+				s.reportRetiring()
 			case verbStart:
 				s.reply(message{Verb: verbStarted, ID: m.ID}, s.start(m))
 			case verbStop:
@@ -87,11 +104,46 @@ func (s *supervisor) serve() {
 				return
 			}
 		case <-exits:
-			s.reap()
+			if !s.reap() && s.retiring && adoptsOrphans {
+				return
+			}
+		case <-s.sentry.due():
+			s.sentry.patrol()
 		case <-quit:
-			return
+			if !s.immune {
+				return
+			}
 		}
 	}
+}
+
+// confine restricts the thread that starts commands, and tells Reeve how it went.
+func (s *supervisor) confine(c *confinement) (err error) {
+	ready := message{Verb: verbReady}
+	defer func() { s.reply(ready, err) }()
+	if s.immune = c.Level == Bubblewrap; s.immune {
+		signal.Notify(make(chan os.Signal, 1))
+	}
+	s.sentry.paths = c.Watch
+	if c.Listen {
+		listener, err := listenOnLoopback()
+		if err != nil {
+			return err
+		}
+		if s.proxy, err = listener.File(); errors.Join(err, listener.Close()) != nil {
+			return fmt.Errorf("handing out the proxy's socket: %w", err)
+		}
+		ready.fds = []int{int(s.proxy.Fd())}
+	}
+	return c.restrict()
+}
+
+func (s *supervisor) reportRetiring() {
+	m := message{Verb: verbRetiring}
+	if s.reap() {
+		m.Code = 1
+	}
+	s.reply(m, nil)
 }
 
 func (s *supervisor) reply(m message, err error) {
@@ -118,9 +170,10 @@ func (s *supervisor) start(m message) error {
 	files[0], files[1], files[2] = uintptr(m.fds[0]), uintptr(m.fds[1]), uintptr(m.fds[1])
 	files[s.shell.dirFD] = reporter.Fd()
 	args, env := s.shell.invocation(string(m.Script), string(m.Dir))
+	s.sentry.post()
 	pid, err := syscall.ForkExec(s.shell.path, args, &syscall.ProcAttr{
 		Dir:   string(m.Dir),
-		Env:   s.mark.command(m.ID).on(env),
+		Env:   s.mark.command(m.ID).on(with(env, m.Env...)),
 		Files: files,
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
@@ -134,12 +187,27 @@ func (s *supervisor) start(m message) error {
 
 // reap collects every child that has ended, adopted ones too, and reports
 // whether any is left.
-func (s *supervisor) reap() bool {
+func (s *supervisor) reap() (busy bool) {
+	ended, busy := s.collect()
+	if len(ended) > 0 || !busy {
+		s.sentry.patrol()
+	}
+	if !busy {
+		s.sentry.dismiss()
+	}
+	for _, m := range ended {
+		m.Undone = s.sentry.report()
+		s.reply(m, nil)
+	}
+	return busy
+}
+
+func (s *supervisor) collect() (ended []message, busy bool) {
 	for {
 		var status syscall.WaitStatus
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
 		if pid <= 0 {
-			return !errors.Is(err, syscall.ECHILD)
+			return ended, !errors.Is(err, syscall.ECHILD)
 		}
 		c, ok := s.running[pid]
 		if !ok {
@@ -150,7 +218,7 @@ func (s *supervisor) reap() bool {
 		if status.Signaled() {
 			code = 128 + int(status.Signal())
 		}
-		s.reply(message{Verb: verbExited, ID: c.id, Code: code, Dir: c.lastDir()}, nil)
+		ended = append(ended, message{Verb: verbExited, ID: c.id, Code: code, Dir: c.lastDir()})
 	}
 }
 

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -56,3 +57,5 @@ func environment(pid int) []byte {
 	env, _ := unix.SysctlRaw("kern.procargs2", pid)
 	return env
 }
+
+func changedAt(stat *syscall.Stat_t) syscall.Timespec { return stat.Ctimespec }

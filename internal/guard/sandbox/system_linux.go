@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -69,3 +70,5 @@ func environment(pid int) []byte {
 	env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 	return env
 }
+
+func changedAt(stat *syscall.Stat_t) syscall.Timespec { return stat.Ctim }

@@ -23,11 +23,15 @@ const (
 type verb string
 
 const (
-	verbStart   verb = "start" // carries the command's input and output
-	verbStarted verb = "started"
-	verbStop    verb = "stop"
-	verbStopped verb = "stopped"
-	verbExited  verb = "exited"
+	verbConfine  verb = "confine"
+	verbReady    verb = "ready"    // may carry the proxy's listener
+	verbRetire   verb = "retire"   // to go as soon as no process is left
+	verbRetiring verb = "retiring" // with Code 1 while some are
+	verbStart    verb = "start"    // carries the command's input and output
+	verbStarted  verb = "started"
+	verbStop     verb = "stop"
+	verbStopped  verb = "stopped"
+	verbExited   verb = "exited"
 )
 
 // A message passes between Reeve and the supervisor, about one command. Script
@@ -35,10 +39,14 @@ const (
 type message struct {
 	Verb   verb
 	ID     int
-	Script []byte `json:",omitempty"`
-	Dir    []byte `json:",omitempty"`
-	Code   int    `json:",omitempty"`
-	Error  string `json:",omitempty"`
+	Script []byte   `json:",omitempty"`
+	Dir    []byte   `json:",omitempty"`
+	Code   int      `json:",omitempty"`
+	Error  string   `json:",omitempty"`
+	Env    []string `json:",omitempty"`
+	// Undone lists the guarded paths that were changed, and put back.
+	Undone      []string     `json:",omitempty"`
+	Confinement *confinement `json:",omitempty"`
 
 	fds []int
 }

@@ -1,0 +1,190 @@
+package sandbox
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	patrolEvery = 50 * time.Millisecond
+	// Of a guarded folder, a sentry keeps this many entries, this far down.
+	maxKept, maxKeptDepth = 256, 2
+	// maxUndone is how many paths one notice names.
+	maxUndone = 20
+)
+
+// A sentry guards the paths that the kernel can't: under bubblewrap links and
+// those that don't exist, which have nothing to mount on, and under Landlock
+// all that lie in a writable folder. While any process lives, it renames what
+// appears or changes there, and puts back what was. It runs in the supervisor,
+// so it is confined itself and outlasts a Reeve that is killed.
+type sentry struct {
+	paths  []string
+	kept   map[string]*relic
+	ticker *time.Ticker // nil while no process lives
+	undone []string
+}
+
+// A relic is a file, link or folder as it was. Nil is the absence of one.
+type relic struct {
+	info    fs.FileInfo
+	content string            // a file's, or a link's target
+	entries map[string]*relic // a folder's; nil if it has too many, or lies too deep
+}
+
+// post starts a watch, unless one is on. Changes until then are the person's.
+func (s *sentry) post() {
+	if s.ticker != nil || len(s.paths) == 0 {
+		return
+	}
+	kept := map[string]*relic{}
+	for _, path := range s.paths {
+		kept[path] = remember(path, s.kept[path], maxKeptDepth)
+	}
+	s.kept, s.ticker = kept, time.NewTicker(patrolEvery)
+}
+
+func (s *sentry) dismiss() {
+	if s.ticker != nil {
+		s.ticker.Stop()
+		s.ticker = nil
+	}
+}
+
+func (s *sentry) due() <-chan time.Time {
+	if s.ticker == nil {
+		return nil
+	}
+	return s.ticker.C
+}
+
+func (s *sentry) patrol() {
+	if s.ticker == nil {
+		return
+	}
+	for _, path := range s.paths {
+		s.restore(path, s.kept[path])
+	}
+}
+
+// report returns the paths put back since the last report.
+func (s *sentry) report() (undone []string) {
+	undone, s.undone = s.undone, nil
+	return undone
+}
+
+func remember(path string, before *relic, depth int) *relic {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return nil
+	}
+	if !info.IsDir() && before != nil && isUnchanged(before.info, info) {
+		return before
+	}
+	r := &relic{info: info, content: contentOf(path, info)}
+	if !info.IsDir() || depth == 0 {
+		return r
+	}
+	if entries, err := os.ReadDir(path); err == nil && len(entries) <= maxKept {
+		r.entries = map[string]*relic{}
+		for _, entry := range entries {
+			var old *relic
+			if before != nil {
+				old = before.entries[entry.Name()]
+			}
+			r.entries[entry.Name()] = remember(filepath.Join(path, entry.Name()), old, depth-1)
+		}
+	}
+	return r
+}
+
+func contentOf(path string, info fs.FileInfo) string {
+	if info.Mode().IsRegular() {
+		return readSettings(path)
+	}
+	target, _ := os.Readlink(path) // Only a link has one.
+	return target
+}
+
+// isUnchanged goes by the time of change, which no command can set back.
+func isUnchanged(was, is fs.FileInfo) bool {
+	return os.SameFile(was, is) && was.Size() == is.Size() && changedAt(was.Sys().(*syscall.Stat_t)) == changedAt(is.Sys().(*syscall.Stat_t))
+}
+
+func (r *relic) matches(path string, info fs.FileInfo) bool {
+	if r == nil || info == nil {
+		return r == nil && info == nil
+	}
+	return r.info.Mode() == info.Mode() && (info.IsDir() || isUnchanged(r.info, info) || r.content == contentOf(path, info))
+}
+
+func (s *sentry) restore(path string, was *relic) {
+	info, err := os.Lstat(path)
+	if os.IsPermission(err) || !was.matches(path, info) {
+		unlockAbove(path)
+		info, _ = os.Lstat(path) // Nil stands for what is not there.
+	}
+	if !was.matches(path, info) {
+		putBack(path, was)
+		if len(s.undone) < maxUndone && !slices.Contains(s.undone, path) {
+			s.undone = append(s.undone, path)
+		}
+	}
+	if was == nil || was.entries == nil {
+		return
+	}
+	entries, _ := os.ReadDir(path) // A folder that can't be listed fails again at the next patrol.
+	for _, entry := range entries {
+		if _, known := was.entries[entry.Name()]; !known && !strings.Contains(entry.Name(), refusedSuffix) {
+			s.restore(filepath.Join(path, entry.Name()), nil)
+		}
+	}
+	for name, entry := range was.entries {
+		s.restore(filepath.Join(path, name), entry)
+	}
+}
+
+// unlockAbove undoes a command's attempt to keep the sentry out by a folder's mode.
+func unlockAbove(path string) {
+	if dir := filepath.Dir(path); dir != path {
+		unlockAbove(dir)
+		if info, err := os.Stat(dir); err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 && len(dir) > 1 {
+			_ = os.Chmod(dir, info.Mode()|0o700) // It fails on a folder that is not the commands' to lock.
+		}
+	}
+}
+
+const refusedSuffix = ".refused-"
+
+// putBack destroys nothing, since the change may have been the person's. What
+// fails is tried again at the next patrol.
+func putBack(path string, was *relic) {
+	if was != nil && was.info.Mode().IsRegular() && was.info.Size() > maxSettings {
+		return
+	}
+	_ = os.Rename(path, path+refusedSuffix+rand.Text()[:6])
+	if was == nil {
+		return
+	}
+	_ = os.MkdirAll(filepath.Dir(path), 0o700)
+	switch mode := was.info.Mode(); {
+	case mode&fs.ModeSymlink != 0:
+		_ = os.Symlink(was.content, path)
+	case mode.IsDir():
+		_, _ = os.Mkdir(path, mode), os.Chmod(path, mode)
+	case mode.IsRegular():
+		_, _ = os.WriteFile(path, []byte(was.content), mode), os.Chmod(path, mode)
+	}
+}
+
+func undoneNotice(paths []string) string {
+	return fmt.Sprintf("\nreeve: read-only in the sandbox, and so put back: %s. What was written is beside it, as NAME%s*.\n",
+		strings.Join(paths, ", "), refusedSuffix)
+}
