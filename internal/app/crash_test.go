@@ -63,12 +63,13 @@ func TestAKillDoesNotRefillTheBudget(t *testing.T) {
 
 func TestProcessesShareOneHome(t *testing.T) {
 	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
-		return modeltest.Steps(bash("echo ran >> "+strings.Fields(r.Messages[0].Text())[0]), say("ok"))(r)
+		opening := r.Messages[0].Text()
+		return modeltest.Steps(bash("echo ran >> "+opening[strings.LastIndex(opening, " ")+1:]), say("ok"))(r)
 	})
 	var racers, others []*process
 	for i := range 4 {
-		racers = append(racers, w.start("shared work", "--request-id", "once"))
-		others = append(others, w.start(fmt.Sprintf("own%d work", i)))
+		racers = append(racers, w.start("Add to shared", "--request-id", "once"))
+		others = append(others, w.start(fmt.Sprintf("Add to own%d", i)))
 	}
 	for i := range 4 {
 		// A racer ends as the work did, or is told who has it in hand.

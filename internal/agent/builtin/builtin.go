@@ -94,7 +94,7 @@ func (t *turn) begin(ctx context.Context) error {
 		return err
 	}
 	events := t.brief()
-	// The date would spoil the provider's cache anywhere but at the end.
+	// The date would spoil the provider's cache in the system prompt.
 	if today := "Today is " + time.Now().Format(time.DateOnly) + "."; today != t.talk.date {
 		events = append(events, Noted{Kind: DateNote, Text: today})
 	}

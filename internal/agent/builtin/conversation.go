@@ -41,6 +41,7 @@ type conversation struct {
 	instructions map[string]string // the hash of each file given, by path
 	touched      []string          // paths worked on since instructions were looked for
 
+	turn    int64            // the seq at which this turn began
 	notes   map[NoteKind]int // in this turn
 	repeats repeats
 
@@ -60,9 +61,10 @@ func (c *conversation) follow(blob func(name string) ([]byte, error)) store.Hand
 		store.Try(c.onNote),
 		store.On(func(t session.ToolStarted) { c.touched = append(c.touched, t.Action.Path) }),
 		store.On(func(r session.ModelCalled) { c.tokens = r.InputTokens + r.OutputTokens }),
-		store.On(func(session.TurnStarted) {
+		store.Try(func(e store.Event, _ session.TurnStarted) error {
 			clear(c.notes)
-			c.repeats = repeats{}
+			c.turn, c.repeats = e.Seq, repeats{}
+			return nil
 		}),
 		store.On(func(o ask.Opened) { c.parked[o.CallID] = true }),
 		store.On(func(s ask.Settled) { c.parked[s.CallID] = s.Decision != ask.Withdrawn }),
@@ -89,13 +91,15 @@ func (c *conversation) onUser(e store.Event, m session.UserMessage) error {
 }
 
 func (c *conversation) onNote(e store.Event, n Noted) error {
-	c.add(entry{e.Seq, n.Kind == InstructionsNote || n.Kind == DateNote}, said(reeveMark+n.Text))
+	if n.Kind == DateNote {
+		c.date = n.Text
+		c.preface(c.turn, entry{e.Seq, true}, said(reeveMark+n.Text))
+	} else {
+		c.add(entry{e.Seq, n.Kind == InstructionsNote}, said(reeveMark+n.Text))
+	}
 	c.answered = false
 	c.notes[n.Kind]++
 	c.learn(n.Files)
-	if n.Kind == DateNote {
-		c.date = n.Text
-	}
 	return nil
 }
 

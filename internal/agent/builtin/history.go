@@ -28,6 +28,13 @@ func (h *history) add(e entry, m model.Message) {
 	h.entries, h.messages = append(h.entries, e), append(h.messages, m)
 }
 
+// preface adds a message before those that opened the turn, none of which has
+// been sent yet. A small model answers whatever it reads last.
+func (h *history) preface(turn int64, e entry, m model.Message) {
+	at := h.indexOf(turn)
+	h.entries, h.messages = slices.Insert(h.entries, at, e), slices.Insert(h.messages, at, m)
+}
+
 func (h *history) unpin(seq int64) {
 	if i := slices.IndexFunc(h.entries, func(e entry) bool { return e.seq == seq }); i >= 0 {
 		h.entries[i].pinned = false
