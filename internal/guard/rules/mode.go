@@ -1,11 +1,5 @@
 package rules
 
-import (
-	"path/filepath"
-	"slices"
-	"strings"
-)
-
 // A Mode says how much an agent may do without asking.
 type Mode string
 
@@ -29,78 +23,37 @@ const (
 	Deny  Decision = "deny"
 )
 
-// A Verdict is a decision and, unless it allows, the reason for it.
+// A Verdict is a decision and what led to it.
 type Verdict struct {
 	Decision Decision `json:"decision"`
-	Reason   string   `json:"reason,omitempty"`
+	// Reason completes "Asked because …", "Refused because …" or "Allowed because …".
+	Reason string `json:"reason,omitempty"`
+	// Rule is the rule that decided, or nil if the mode did.
+	Rule *Rule `json:"rule,omitempty"`
+	// Grants are the narrowest useful allow rules that together would allow this
+	// very action. There are none if none may be offered.
+	Grants []string `json:"grants,omitempty"`
+	// PersonOnly marks an ask that no model may answer.
+	PersonOnly bool `json:"person_only,omitempty"`
 }
 
-// A Policy judges the actions of one agent.
-type Policy struct {
-	Mode Mode
-	// Workspace is the real path of the folder that the agent is to work in.
-	Workspace string
+func allowed(reason string) Verdict { return Verdict{Decision: Allow, Reason: reason} }
+func denied(reason string) Verdict  { return Verdict{Decision: Deny, Reason: reason} }
+
+func asked(reason string, grants ...string) Verdict {
+	return Verdict{Decision: Ask, Reason: reason, Grants: grants}
 }
 
-// Decide judges an action. A kind or mode that it does not know is refused.
-func (p Policy) Decide(a Action) Verdict {
-	switch {
-	case !slices.Contains([]Mode{PlanMode, AskMode, EditsMode, SandboxedMode, AutoMode, FullMode}, p.Mode):
-		return Verdict{Deny, "the mode is unknown"}
-	case p.Mode == FullMode, a.Kind == Internal:
-		return Verdict{Decision: Allow}
-	}
-	switch a.Kind {
-	case Read:
-		return p.decideRead(a.Path)
-	case Edit:
-		return p.decideEdit(a.Path)
-	case Bash:
-		if p.onlyReads(a.Command, a.Path) {
-			return Verdict{Decision: Allow}
-		}
-		return p.askUnlessPlanning("the command is not known to only read the workspace")
-	case Input:
-		return p.askUnlessPlanning("a running program may act on what it is sent")
-	default:
-		return Verdict{Deny, "the kind of action is unknown"}
-	}
+func askedOfPerson(reason string, grants ...string) Verdict {
+	return Verdict{Decision: Ask, Reason: reason, Grants: grants, PersonOnly: true}
 }
 
-func (p Policy) decideRead(path string) Verdict {
-	if !p.holds(path) {
-		return Verdict{Ask, "it reads outside the workspace"}
-	}
-	return Verdict{Decision: Allow}
-}
+func refusedInPlan(reason string) Verdict { return denied("plan mode changes nothing, and " + reason) }
 
-func (p Policy) decideEdit(path string) Verdict {
-	switch {
-	case !p.holds(path):
-		return p.askUnlessPlanning("it writes outside the workspace")
-	case p.runsLater(path):
-		return p.askUnlessPlanning("it changes settings that can run commands later")
-	case p.Mode == PlanMode, p.Mode == AskMode:
-		return p.askUnlessPlanning("it changes a file")
-	}
-	return Verdict{Decision: Allow}
-}
+func allowedInFull() Verdict { return allowed("full mode allows all that no rule stops") }
 
-func (p Policy) askUnlessPlanning(reason string) Verdict {
-	if p.Mode == PlanMode {
-		return Verdict{Deny, "plan mode changes nothing, and " + reason}
-	}
-	return Verdict{Ask, reason}
-}
-
-func (p Policy) holds(path string) bool {
-	rel, err := filepath.Rel(p.Workspace, path)
-	return err == nil && filepath.IsLocal(rel)
-}
-
-// runsLater reports a path in git's or Reeve's own folder. Letter case is
-// ignored, as some file systems ignore it.
-func (p Policy) runsLater(path string) bool {
-	names := strings.Split(strings.ToLower(strings.TrimPrefix(path, p.Workspace)), string(filepath.Separator))
-	return slices.Contains(names, ".git") || slices.Contains(names, ".reeve")
+// verdict is the rule's decision on what it matches, which subject describes.
+func (r *Rule) verdict(subject string) Verdict {
+	reason := "the " + string(r.Decision) + " rule " + r.Text + " matches " + subject
+	return Verdict{Decision: r.Decision, Reason: reason, Rule: r, PersonOnly: r.Decision == Ask}
 }

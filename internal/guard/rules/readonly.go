@@ -87,8 +87,8 @@ func (r *reading) enter(dir string) bool {
 	if len(r.dirs) > 8 || dir == "" || dir[0] == '-' || strings.Contains(dir, "..") || !r.staysInside(dir) {
 		return false
 	}
-	for _, from := range r.dirs {
-		r.dirs = append(r.dirs, within(from, dir))
+	for _, d := range r.dirs {
+		r.dirs = append(r.dirs, from(d, dir))
 	}
 	return true
 }
@@ -100,7 +100,7 @@ func (r *reading) staysInside(arg string) bool {
 		return false
 	}
 	return all(r.dirs, func(dir string) bool {
-		path := within(dir, arg)
+		path := from(dir, arg)
 		resolved, err := filepath.EvalSymlinks(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return r.holds(filepath.Clean(path))
@@ -136,7 +136,7 @@ func (r *reading) expand(words []*syntax.Word) (args []string, ok bool) {
 			continue
 		}
 		for _, dir := range r.dirs {
-			matches, err := filepath.Glob(within(dir, arg))
+			matches, err := filepath.Glob(from(dir, arg))
 			if err != nil || strings.ContainsAny(dir, `*?[\`) {
 				return nil, false
 			}
@@ -180,14 +180,6 @@ func literal(word *syntax.Word) (value string, isGlob, ok bool) {
 // hasEscape reports a backslash that the shell would remove from quoted text.
 func hasEscape(quoted string) bool {
 	return slices.ContainsFunc([]string{`\\`, `\"`, `\$`, "\\`", "\\\n"}, func(s string) bool { return strings.Contains(quoted, s) })
-}
-
-// within joins without cleaning, so that links are followed before .. is.
-func within(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return dir + "/" + path
 }
 
 func all[T any](items []T, ok func(T) bool) bool {

@@ -38,17 +38,17 @@ func TestEachModeDecidesAsTheManualSays(t *testing.T) {
 		{Kind: Bash, Path: "/", Command: "ls"}:       "deny ask ask allow",
 		{Kind: Bash, Path: ws, Command: "make test"}: "deny ask ask allow",
 		{Kind: Input, Command: "y\n"}:                "deny ask ask allow",
-		{Kind: "teleport"}:                           "deny deny deny allow",
+		{Kind: "teleport"}:                           "deny deny deny deny",
 	} {
 		var got []string
 		for _, mode := range []Mode{PlanMode, AskMode, EditsMode, FullMode} {
-			got = append(got, string(Policy{mode, ws}.Decide(action).Decision))
+			got = append(got, string(Policy{Mode: mode, Workspace: ws}.Decide(action).Decision))
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%+v: got %v, want %s", action, got, want)
 		}
 	}
-	if got := (Policy{"", ws}).Decide(Action{Kind: Internal}); got.Decision != Deny {
+	if got := (Policy{Workspace: ws}).Decide(Action{Kind: Internal}); got.Decision != Deny {
 		t.Errorf("no mode: %v", got)
 	}
 }
@@ -60,7 +60,7 @@ func TestCommandsThatOnlyReadNeedNoAsk(t *testing.T) {
 		`git status --short; git log --oneline HEAD~3..HEAD 2>&1`, `sed -n '1,20p' a.go`, `find . -name '*.go'`,
 		`(pwd || true) && echo "done /"`, `sort < a.go | uniq -c`, `cat ` + ws + `/a.go`, `cat missing`,
 	} {
-		if !(Policy{AskMode, ws}).onlyReads(command, ws) {
+		if !(Policy{Mode: AskMode, Workspace: ws}).onlyReads(command, ws) {
 			t.Errorf("asks about %s", command)
 		}
 	}
@@ -78,7 +78,7 @@ func TestNoOtherCommandPassesAsARead(t *testing.T) {
 		`sed -i s/a/b/ a.go`, `sed -n 1p -i a.go`, `sed -n '1w x' a.go`, `rg --pre sh x`, `git commit`, `git -c core.pager=sh log`,
 		`git diff --output=a.go`, `git branch -D main`, `cd bare && git status`, `ls "unclosed`, "ls #\rx\\\r\nrm a.go",
 	} {
-		if (Policy{AskMode, ws}).onlyReads(command, ws) {
+		if (Policy{Mode: AskMode, Workspace: ws}).onlyReads(command, ws) {
 			t.Errorf("allows %s", command)
 		}
 	}
@@ -88,7 +88,7 @@ func FuzzAWriteAfterAnyCommandIsNeverARead(f *testing.F) {
 	ws := workspace(f)
 	f.Add(`cat "a.go" | sort && cd sub`)
 	f.Fuzz(func(t *testing.T, command string) {
-		p := Policy{AskMode, ws}
+		p := Policy{Mode: AskMode, Workspace: ws}
 		if p.onlyReads(command, ws) && p.onlyReads(command+"\n\nrm a.go", ws) {
 			t.Errorf("%q hides the command after it", command)
 		}

@@ -1,0 +1,189 @@
+package rules
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func (j *judge) decideFile(a Action) Verdict {
+	if !filepath.IsAbs(a.Path) {
+		return denied("the path is not absolute")
+	}
+	path := j.real(a.Path)
+	rule := j.restriction(a.Kind, filepath.Clean(a.Path), path)
+	switch {
+	case rule != nil && rule.Decision == Deny:
+		return rule.verdict(j.show(path))
+	case j.Mode != FullMode && j.isPrivate(path):
+		return denied("the path is in Reeve's own home")
+	case j.Mode == PlanMode && a.Kind == Edit:
+		return refusedInPlan("it changes a file")
+	case a.Widen && j.Mode != FullMode && j.holdsHome(path):
+		return denied("commands never get the whole of the home folder: ask for a narrower path")
+	case rule != nil:
+		return rule.verdict(j.show(path))
+	case j.Mode == FullMode:
+		return allowedInFull()
+	case a.Kind == Read:
+		return j.decideRead(path)
+	case a.Widen && j.Reach != nil && j.Reach.CanWrite(path):
+		return allowed("commands can already write there")
+	}
+	return j.decideEdit(path)
+}
+
+// decideRead judges a real path that no rule restricts.
+func (j *judge) decideRead(path string) Verdict {
+	if within(path, j.Workspace) {
+		return allowed("it reads in the workspace")
+	}
+	closed := j.isClosed(path)
+	switch rule := j.permission(Read, path, closed); {
+	case rule != nil:
+		return rule.verdict(j.show(path))
+	case closed:
+		return askedOfPerson("it reads a place that the sandbox hides, which may hold credentials", j.pathGrant("Read", path)...)
+	case j.Confined && j.Reach != nil:
+		return allowed("it reads what the sandbox can read")
+	}
+	return asked("it reads outside the workspace", j.pathGrant("Read", path)...)
+}
+
+// decideEdit judges a real path that no rule restricts.
+func (j *judge) decideEdit(path string) Verdict {
+	inside := within(path, j.Workspace)
+	if j.runsLater(path) || inside && j.Reach != nil && !j.Reach.CanWrite(path) {
+		return askedOfPerson("it changes settings that can run commands later")
+	}
+	if inside && j.Mode != AskMode {
+		return allowed(string(j.Mode) + " mode allows edits in the workspace")
+	}
+	closed := !inside && j.isClosed(path)
+	switch rule := j.permission(Edit, path, closed); {
+	case rule != nil:
+		return rule.verdict(j.show(path))
+	case inside:
+		return asked("it changes a file", j.pathGrant("Edit", path)...)
+	case closed:
+		return askedOfPerson("it writes to a place that the sandbox hides, which may hold credentials", j.pathGrant("Edit", path)...)
+	}
+	return asked("it writes outside the workspace", j.pathGrant("Edit", path)...)
+}
+
+// restriction returns the deny rule, or else the ask rule, that catches one of
+// the spellings of a path. What can't be read can't be edited.
+func (j *judge) restriction(kind Kind, spellings ...string) *Rule {
+	var found *Rule
+	for i := range j.Rules {
+		r := &j.Rules[i]
+		if r.Decision == Allow || r.kind != kind && r.kind != Read ||
+			!slices.ContainsFunc(j.areasOf(i), func(a area) bool { return slices.ContainsFunc(spellings, a.catches) }) {
+			continue
+		}
+		if r.Decision == Deny {
+			return r
+		}
+		if found == nil {
+			found = r
+		}
+	}
+	return found
+}
+
+// permission returns an allow rule that covers path. What can be edited can be
+// read. A closed path opens only to a rule that names it or its folder.
+func (j *judge) permission(kind Kind, path string, closed bool) *Rule {
+	opens := func(a area) bool {
+		return a.covers(path) && (!closed || !j.holdsHome(a.base) && (a.base == filepath.Dir(path) || j.isClosed(a.base)))
+	}
+	for i := range j.Rules {
+		if r := &j.Rules[i]; r.Decision == Allow && (r.kind == kind || r.kind == Edit) && slices.ContainsFunc(j.areasOf(i), opens) {
+			return r
+		}
+	}
+	return nil
+}
+
+func (j *judge) areasOf(i int) []area {
+	if j.areas == nil {
+		j.areas = make([][]area, len(j.Rules))
+	}
+	if j.areas[i] != nil {
+		return j.areas[i]
+	}
+	r := &j.Rules[i]
+	a, ok := j.place(r.path)
+	switch {
+	case !ok:
+	case r.Decision != Allow:
+		j.areas[i] = a.withTargets(j.Workspace)
+	case r.IsGrant() || within(a.base, j.Workspace):
+		// An agent could have put a link there, to make the rule cover more.
+		j.areas[i] = []area{a}
+	default:
+		j.areas[i] = []area{a, {realPath(a.base), a.glob}}
+	}
+	return j.areas[i]
+}
+
+func (p Policy) place(pattern pathPattern) (area, bool) {
+	anchor := pattern.anchor
+	switch anchor {
+	case "~":
+		anchor = p.Home
+	case ".":
+		anchor = p.Workspace
+	}
+	return area{filepath.Join(anchor, pattern.base), pattern.glob}, anchor != ""
+}
+
+func (p Policy) real(path string) string { return realPathFrom(p.Workspace, path) }
+
+func (p Policy) isClosed(path string) bool { return p.Reach != nil && !p.Reach.CanRead(path) }
+
+// holdsHome reports whether path is the person's home, or a folder above it.
+func (p Policy) holdsHome(path string) bool {
+	return path == "/" || p.Home != "" && (within(p.Home, path) || within(realPath(p.Home), path))
+}
+
+func (j *judge) isPrivate(path string) bool {
+	if j.private == nil {
+		for _, dir := range j.Private {
+			if filepath.IsAbs(dir) {
+				j.private = append(j.private, realPath(dir))
+			}
+		}
+	}
+	return slices.ContainsFunc(j.private, func(dir string) bool {
+		ownCheckout := j.Workspace != dir && within(j.Workspace, dir) && within(path, j.Workspace)
+		return area{base: dir}.catches(path) && !ownCheckout
+	})
+}
+
+// runsLater reports a path in git's or Reeve's own folder. Letter case is
+// ignored, as some file systems ignore it.
+func (p Policy) runsLater(path string) bool {
+	names := strings.Split(strings.ToLower(p.show(path)), "/")
+	return slices.Contains(names, ".git") || slices.Contains(names, ".reeve")
+}
+
+// show spells a path from the workspace if it is in there.
+func (p Policy) show(path string) string {
+	if within(path, p.Workspace) && p.Workspace != "/" {
+		return "." + path[len(p.Workspace):]
+	}
+	return path
+}
+
+// pathGrant returns the rule for this very path, unless it covers too much.
+func (p Policy) pathGrant(tool, path string) []string {
+	if p.holdsHome(path) {
+		return nil
+	}
+	pattern := escape(p.show(path), globCharacters)
+	if strings.HasSuffix(pattern, " ") {
+		pattern = pattern[:len(pattern)-1] + `\ `
+	}
+	return []string{tool + "(" + pattern + ")"}
+}

@@ -1,0 +1,197 @@
+package rules
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+const (
+	globCharacters = `\*?[]{}`
+	// maxBranches bounds the {a,b} and ** in a pattern, as each multiplies the
+	// time that a match can take.
+	maxBranches = 6
+	maxLinks    = 40
+	maxPath     = 4096
+)
+
+// A pathPattern is what a Read or Edit rule holds.
+type pathPattern struct {
+	// anchor is "/", "~", or "." for the workspace.
+	anchor string
+	// base is a plain path from the anchor, and glob is what follows it.
+	base, glob string
+}
+
+func parsePathPattern(pattern string) (pathPattern, error) {
+	p, rest := pathPattern{anchor: "."}, cmp.Or(pattern, "/")
+	switch {
+	case !doublestar.ValidatePattern(rest):
+		return p, errors.New("a bracket or brace is not closed, or it ends in a lone backslash")
+	case strings.Count(rest, "**")+strings.Count(rest, "{")-strings.Count(rest, `\{`) > maxBranches:
+		return p, errors.New("it has too many ** and braces: split it into several rules")
+	case rest[0] == '!':
+		return p, errors.New("a pattern can't be negated: name what it is to cover")
+	case rest == "~" || strings.HasPrefix(rest, "~/"):
+		p.anchor, rest = "~", rest[1:]
+	case rest[0] == '/':
+		p.anchor = "/"
+	case rest != "." && rest != ".." && !strings.Contains(strings.TrimRight(rest, "/"), "/"):
+		rest = "**/" + rest
+	}
+	// A match on a folder covers its contents, so a final ** adds nothing.
+	rest = filepath.Clean("./" + rest)
+	for rest == "**" || strings.HasSuffix(rest, "/**") {
+		rest = filepath.Dir(rest)
+	}
+	p.base, p.glob = splitGlob(rest)
+	return p, nil
+}
+
+// splitGlob returns the plain names that a glob starts with, and the rest.
+func splitGlob(glob string) (base, rest string) {
+	var plain []byte
+	baseEnd, restStart := 0, 0
+	for i := 0; i < len(glob); i++ {
+		switch c := glob[i]; {
+		case c == '\\' && i+1 < len(glob):
+			i++
+		case c == '/':
+			baseEnd, restStart = len(plain), i+1
+		case strings.IndexByte("*?[{", c) >= 0:
+			return string(plain[:baseEnd]), glob[restStart:]
+		}
+		plain = append(plain, glob[i])
+	}
+	return string(plain), ""
+}
+
+func (p pathPattern) isEverything() bool {
+	a := area{filepath.Join("/", p.base), p.glob}
+	return p.anchor == "/" && a.covers("/any/file") && a.covers("/other/place.txt")
+}
+
+// An area is a pattern that has been given its place: what matches glob under
+// the absolute path base, with all that is in it.
+type area struct{ base, glob string }
+
+func (a area) covers(path string) bool {
+	if !within(path, a.base) {
+		return false
+	}
+	if a.glob == "" {
+		return true
+	}
+	for rel := strings.TrimPrefix(path[len(a.base):], "/"); rel != ""; rel = rel[:max(0, strings.LastIndex(rel, "/"))] {
+		if doublestar.MatchUnvalidated(a.glob, rel) {
+			return true
+		}
+	}
+	return false
+}
+
+// catches is covers for a deny, which a change of letter case must not defeat
+// where the file system ignores it.
+func (a area) catches(path string) bool {
+	return a.covers(path) || runtime.GOOS == "darwin" && area{strings.ToLower(a.base), strings.ToLower(a.glob)}.covers(strings.ToLower(path))
+}
+
+func (a area) String() string { return filepath.Join(escape(a.base, globCharacters), a.glob) }
+
+// withTargets returns a, and the places that links along it lead to.
+func (a area) withTargets(anchor string) []area {
+	areas := []area{a}
+	add := func(b area) {
+		if !slices.Contains(areas, b) {
+			areas = append(areas, b)
+		}
+	}
+	add(area{realPathFrom(anchor, a.base), a.glob})
+	// Links at any depth would take a walk of the tree to find.
+	first, rest, _ := strings.Cut(strings.TrimPrefix(a.glob, "**/"), "/")
+	if name, glob := splitGlob(first); first != "" && glob == "" {
+		if target, err := os.Readlink(a.base + "/" + name); err == nil {
+			add(area{realPath(from(a.base, target)), rest})
+		}
+	} else if first != "" && doublestar.ValidatePattern(first) {
+		for _, entry := range list(a.base) {
+			if entry.Type() == fs.ModeSymlink && doublestar.MatchUnvalidated(first, entry.Name()) {
+				add(area{realPath(a.base + "/" + entry.Name()), rest})
+			}
+		}
+	}
+	return areas
+}
+
+// maxEntries is the number of names that are read from one folder.
+const maxEntries = 4096
+
+// list returns nothing for what is not a readable folder.
+func list(dir string) []fs.DirEntry {
+	f, err := os.Open(dir + "/.") // The dot keeps a FIFO from being opened.
+	if err != nil {
+		return nil
+	}
+	defer f.Close()                     //nolint:errcheck // Nothing was written.
+	entries, _ := f.ReadDir(maxEntries) // What can't be listed has no matches.
+	return entries
+}
+
+func escape(s, special string) string {
+	var b strings.Builder
+	for i := range len(s) {
+		if strings.IndexByte(special, s[i]) >= 0 {
+			b.WriteByte('\\')
+		}
+		b.WriteByte(s[i])
+	}
+	return b.String()
+}
+
+// within reports whether path is folder or lies in it.
+func within(path, folder string) bool {
+	rest, ok := strings.CutPrefix(path, folder)
+	return ok && folder != "" && (rest == "" || rest[0] == '/' || folder == "/")
+}
+
+// from joins without cleaning, so that links are followed before .. is.
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
+}
+
+// realPath follows the links in an absolute path, which need not exist.
+func realPath(path string) string { return realPathFrom("/", path) }
+
+// realPathFrom saves looking at known, a real folder that path may start with.
+func realPathFrom(known, path string) string {
+	if len(path) > maxPath {
+		return filepath.Clean(path)
+	}
+	if !within(path, known) {
+		known = "/"
+	}
+	resolved, rest := known, path[len(known):]
+	for links := 0; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(resolved, name)
+		if name == "" || name == "." || name == ".." || links == maxLinks {
+			resolved = next
+		} else if target, err := os.Readlink(next); err != nil {
+			resolved = next
+		} else if links, rest = links+1, target+"/"+rest; filepath.IsAbs(target) {
+			resolved = "/"
+		}
+	}
+	return resolved
+}

@@ -1,0 +1,123 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+)
+
+// Reach is the sandbox's bounds, on real absolute paths.
+type Reach interface {
+	CanRead(path string) bool
+	CanWrite(path string) bool
+}
+
+// A Policy judges the actions of one agent.
+type Policy struct {
+	Mode Mode
+	// Workspace is the real path of the folder that the agent is to work in, and
+	// Home is the person's home.
+	Workspace, Home string
+	// Private is Reeve's own home: never read or written, but for a Workspace
+	// inside it.
+	Private []string
+	Rules   []Rule
+	// Confined says that a sandbox is at hand.
+	Confined bool
+	// Reach is nil if only Workspace is in reach.
+	Reach Reach
+}
+
+// Decide judges an action. A kind or mode that it does not know is refused.
+func (p Policy) Decide(a Action) Verdict {
+	v := newJudge(p).decide(a)
+	if v.Decision != Ask || !p.isAllowedBy(v.Grants, a) {
+		v.Grants = nil
+	}
+	return v
+}
+
+// isAllowedBy keeps a person from being offered rules that would not spare them
+// the same ask next time.
+func (p Policy) isAllowedBy(grants []string, a Action) bool {
+	p.Rules = slices.Clip(p.Rules)
+	for _, grant := range grants {
+		rule, err := Parse(grant, Allow, Source{Layer: "session"})
+		if err != nil || rule.IsCatchAll() {
+			return false
+		}
+		p.Rules = append(p.Rules, rule)
+	}
+	return len(grants) > 0 && newJudge(p).decide(a).Decision == Allow
+}
+
+// A judge makes one decision. It follows the links in a policy's paths once,
+// and only if a path is at issue.
+type judge struct {
+	Policy
+	areas   [][]area // by rule
+	private []string
+}
+
+func newJudge(p Policy) *judge { return &judge{Policy: p} }
+
+func (j *judge) decide(a Action) Verdict {
+	if !slices.Contains([]Mode{PlanMode, AskMode, EditsMode, SandboxedMode, AutoMode, FullMode}, j.Mode) {
+		return denied("the mode is unknown")
+	}
+	switch a.Kind {
+	case Internal:
+		return allowed("it touches only the session's own state")
+	case Read, Edit:
+		return j.decideFile(a)
+	case Bash:
+		return j.decideCommand(a)
+	case Input:
+		return j.decideInput(a)
+	case Net:
+		return j.decideHost(canonicalHost(a.Host), a.Port)
+	case Mcp:
+		return j.decideTool(a.Command)
+	}
+	return denied("the kind of action is unknown")
+}
+
+// find returns a matching rule with the first of these decisions that has one.
+func (j *judge) find(kind Kind, matches func(*Rule) bool, decisions ...Decision) *Rule {
+	for _, d := range decisions {
+		for i := range j.Rules {
+			if r := &j.Rules[i]; r.kind == kind && r.Decision == d && matches(r) {
+				return r
+			}
+		}
+	}
+	return nil
+}
+
+func (j *judge) decideHost(host string, port int) Verdict {
+	rule := j.find(Net, func(r *Rule) bool { return r.host.matches(host, port, r.Decision) }, Deny, Ask, Allow)
+	switch {
+	case rule != nil:
+		return rule.verdict(host)
+	case j.Mode == FullMode:
+		return allowedInFull()
+	case !isHost(host):
+		return denied("that is not the name of a host")
+	case isLocal(host):
+		// Each port of this machine or its network is a service of its own.
+		return askedOfPerson("no rule allows "+joinHost(host, port), "Net("+joinHost(host, port)+")")
+	}
+	return asked("no rule allows "+host, "Net("+host+")")
+}
+
+func (j *judge) decideTool(name string) Verdict {
+	rule := j.find(Mcp, func(r *Rule) bool { return r.tool.matches(strings.ToLower(name)) }, Deny, Ask, Allow)
+	switch {
+	case rule != nil:
+		return rule.verdict(name)
+	case j.Mode == FullMode:
+		return allowedInFull()
+	case strings.Contains(name, "*") || !strings.Contains(name, "."):
+		return asked("no rule allows " + name)
+	}
+	return asked("no rule allows "+name, "Mcp("+name+")")
+}
