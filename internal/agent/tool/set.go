@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/guard/secret"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/text"
 )
@@ -28,6 +29,10 @@ type Options struct {
 	Box *sandbox.Sandbox
 	// YieldAfter is when a command with no timeout becomes a job. Zero means two minutes.
 	YieldAfter time.Duration
+	// Masker hides the secrets in files. It may be nil.
+	Masker *secret.Masker
+	// Hidden reports a real path that searches and listings must skip. It may be nil.
+	Hidden func(path string) bool
 }
 
 // A Set is the tools of one session, with what they remember. It is safe for
@@ -36,6 +41,8 @@ type Set struct {
 	dir        string // a real path
 	box        *sandbox.Sandbox
 	yieldAfter time.Duration
+	masker     *secret.Masker
+	hidden     func(path string) bool
 	tools      []definition
 	jobs       jobTable
 
@@ -55,6 +62,10 @@ type definition struct {
 // NewSet returns the tools, with nothing remembered.
 func NewSet(o Options) *Set {
 	s := &Set{dir: o.Dir, box: o.Box, yieldAfter: cmp.Or(o.YieldAfter, 2*time.Minute), seen: map[string]string{}}
+	s.masker, s.hidden = o.Masker, o.Hidden
+	if s.hidden == nil {
+		s.hidden = func(string) bool { return false }
+	}
 	// A folder that can't be resolved is reported by each call that needs it.
 	if abs, err := filepath.Abs(o.Dir); err == nil {
 		resolved, _ := realPath(abs)

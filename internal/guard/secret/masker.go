@@ -1,0 +1,148 @@
+// Package secret keeps keys out of what commands, models and logs see. A Vault
+// stores them, Environment withholds them from commands, and a Masker swaps
+// them for placeholders, which turn back only in the text that they came from.
+package secret
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"iter"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	placeholderPrefix = "REEVE_SECRET_"
+	placeholderDigits = 12
+	placeholderSize   = len(placeholderPrefix) + placeholderDigits
+)
+
+// A Masker replaces secrets with placeholders. It is safe for concurrent use,
+// and a nil Masker masks nothing.
+type Masker struct {
+	key []byte
+	// known and shapes are filed by their first byte.
+	known  [256][]string
+	shapes [256][]shape
+	// openings holds the first two bytes of all that a scanner must stop at.
+	openings pairSet
+}
+
+// A Span is where a secret lies in a text, and what stands in for it.
+type Span struct {
+	Start, End  int
+	Placeholder string
+}
+
+// NewMasker returns a Masker for the known values and for well-known shapes.
+// Maskers with the same dir give a secret the same placeholder.
+func NewMasker(dir string, known []string) (*Masker, error) {
+	key, err := placeholderKey(filepath.Join(dir, "placeholder.key"))
+	if err != nil {
+		return nil, fmt.Errorf("loading the key for masking secrets: %w", err)
+	}
+	return newMasker(key, known), nil
+}
+
+func newMasker(key []byte, known []string) *Masker {
+	m := &Masker{key: key}
+	for _, form := range formsOf(known) {
+		m.known[form[0]] = append(m.known[form[0]], form)
+		m.openings.add(form)
+	}
+	for _, s := range shapes() {
+		m.shapes[s.prefix[0]] = append(m.shapes[s.prefix[0]], s)
+		m.openings.add(s.prefix)
+	}
+	m.openings.add(placeholderPrefix)
+	return m
+}
+
+// Mask replaces known values and well-known shapes. Every line keeps its number.
+func (m *Masker) Mask(text string) string { return m.mask(text, false) }
+
+// MaskKnown replaces known values only.
+func (m *Masker) MaskKnown(text string) string { return m.mask(text, true) }
+
+// Find yields, in order, what Mask would replace.
+func (m *Masker) Find(text string) iter.Seq[Span] { return m.find(text, false) }
+
+func (m *Masker) find(text string, knownOnly bool) iter.Seq[Span] {
+	return func(yield func(Span) bool) {
+		if m == nil {
+			return
+		}
+		s := scanner{Masker: m, text: text, knownOnly: knownOnly}
+		for span, ok := s.next(); ok && yield(span); {
+			span, ok = s.next()
+		}
+	}
+}
+
+func (m *Masker) mask(text string, knownOnly bool) string {
+	var b strings.Builder
+	done := 0
+	for span := range m.find(text, knownOnly) {
+		b.WriteString(text[done:span.Start])
+		b.WriteString(span.Placeholder)
+		done = span.End
+	}
+	if done == 0 {
+		return text
+	}
+	b.WriteString(text[done:])
+	return b.String()
+}
+
+// Restore turns the placeholders in text back into the secrets that original
+// holds. One that original spells out stays. Any other is an error, for a model.
+func (m *Masker) Restore(text, original string) (string, error) {
+	if m == nil || !strings.Contains(text, placeholderPrefix) {
+		return text, nil
+	}
+	meanings := map[string]string{}
+	for span := range placeholders(original) {
+		meanings[span.Placeholder] = span.Placeholder
+	}
+	for span := range m.Find(original) {
+		meanings[span.Placeholder] = original[span.Start:span.End]
+	}
+	var b strings.Builder
+	done := 0
+	for span := range placeholders(text) {
+		meaning, ok := meanings[span.Placeholder]
+		if !ok {
+			return "", fmt.Errorf("%s stands for a secret that this file does not hold, and a placeholder turns back only in the file "+
+				"that it came from; have the code read the secret from where it is kept, or ask the user to put it here", span.Placeholder)
+		}
+		b.WriteString(text[done:span.Start])
+		b.WriteString(meaning)
+		done = span.End
+	}
+	b.WriteString(text[done:])
+	return b.String(), nil
+}
+
+// placeholder is keyed, so that it is no test of a guess at a weak password.
+func (m *Masker) placeholder(secret string) string {
+	mac := hmac.New(sha256.New, m.key)
+	mac.Write([]byte(secret))
+	return placeholderPrefix + hex.EncodeToString(mac.Sum(nil)[:placeholderDigits/2])
+}
+
+// placeholders yields the placeholders that text spells out.
+func placeholders(text string) iter.Seq[Span] {
+	return func(yield func(Span) bool) {
+		for s, at := (scanner{text: text}), 0; ; at += len(placeholderPrefix) {
+			i := strings.Index(text[at:], placeholderPrefix)
+			if at += i; i < 0 {
+				return
+			}
+			if end := at + placeholderSize; s.isPlaceholder(at) && !yield(Span{at, end, text[at:end]}) {
+				return
+			}
+		}
+	}
+}
