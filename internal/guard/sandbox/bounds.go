@@ -36,14 +36,27 @@ type Bounds struct {
 	MaxMemory    int64
 }
 
-// CanRead reports whether a real, absolute path is open to reading.
+// CanRead reports whether a real, absolute path is open to reading. The host's
+// /tmp, /proc and /dev are not, since commands see their own.
 func (b Bounds) CanRead(path string) bool {
-	return filepath.IsAbs(path) && b.policy().canRead(filepath.Clean(path))
+	canRead, _ := b.Judges()
+	return canRead(path)
 }
 
 // CanWrite reports whether a real, absolute path is open to writing.
 func (b Bounds) CanWrite(path string) bool {
-	return filepath.IsAbs(path) && b.policy().canWrite(filepath.Clean(path))
+	_, canWrite := b.Judges()
+	return canWrite(path)
+}
+
+// Judges returns CanRead and CanWrite for many paths in a row. It looks up links
+// and git's settings once, which those do at every call.
+func (b Bounds) Judges() (canRead, canWrite func(path string) bool) {
+	judge := func(can func(string) bool) func(string) bool {
+		return func(path string) bool { return path == os.DevNull || filepath.IsAbs(path) && can(filepath.Clean(path)) }
+	}
+	p := b.policy()
+	return judge(p.canRead), judge(p.canWrite)
 }
 
 func (b Bounds) equal(c Bounds) bool {
@@ -96,7 +109,7 @@ func (b Bounds) policy() policy {
 		p.writable = slices.Concat(p.writable, []string{p.Checkout}, repo.writable)
 	}
 	p.readable = append(p.readable, p.writable...)
-	p.secrets = slices.Concat(withTargets(p.Home, homeSecrets()), withTargets("/", systemSecrets()))
+	p.secrets = slices.Concat(withTargets(p.Home, homeSecrets()), withTargets("/", append(systemSecrets(), movedSecrets()...)))
 	p.fixed = slices.Concat(repo.fixed, withTargets(p.Checkout, checkoutSettings()), withTargets(p.Home, homeSettings()))
 	if p.Cache != "" {
 		p.secrets = append(p.secrets, p.Cache)

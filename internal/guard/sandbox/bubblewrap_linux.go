@@ -178,7 +178,25 @@ func (p *plan) mounts(overlays []overlay) (args []string) {
 	}
 	slices.SortStableFunc(mounts, func(a, b mount) int { return strings.Compare(a.path, b.path) })
 	for _, m := range mounts {
+		p.scratch.clearWayTo(m.path)
 		args = append(append(args, m.args...), m.path)
 	}
 	return append(args, sealed...)
+}
+
+// clearWayTo removes any link that a command has left in the private /tmp on
+// the way to a mount point, since bubblewrap would follow it.
+func (s scratch) clearWayTo(mountPoint string) {
+	rest, ok := strings.CutPrefix(strings.TrimPrefix(mountPoint, "/var"), "/tmp/")
+	if !ok {
+		return
+	}
+	path := s.temp()
+	for name := range strings.SplitSeq(rest, "/") {
+		path = filepath.Join(path, name)
+		if _, err := os.Readlink(path); err == nil {
+			_ = os.Remove(path) // If it stays, bubblewrap reports where it leads.
+			return
+		}
+	}
 }

@@ -59,7 +59,7 @@ func (p *plan) grant(c *confinement) {
 	c.Watch = p.guarded
 	c.Write = []string{p.scratch.temp(), p.privateCaches(), "/dev/null", "/dev/zero", "/dev/full"}
 	c.Read = append(slices.Clone(c.Write), p.scratch.settings(), "/proc", "/dev/random", "/dev/urandom")
-	holes := slices.Clone(p.secrets)
+	holes := slices.DeleteFunc(slices.Clone(p.secrets), p.canRead)
 	for _, r := range p.regions {
 		if r.access == hidden {
 			holes = append(holes, r.path)

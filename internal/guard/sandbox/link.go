@@ -23,6 +23,7 @@ type link struct {
 	complaints collector // from the program that confines the supervisor
 	release    func()
 	plan       *plan // nil if it is unconfined
+	lastPatrol func()
 	workers    sync.WaitGroup
 	// gone is closed once the supervisor and all its commands are.
 	gone     chan struct{}
@@ -48,6 +49,11 @@ func launch(spec Spec, how launcher) (*link, []int, error) {
 	if l.release == nil {
 		l.release = func() {}
 	}
+	var watched []string
+	if how.confinement != nil {
+		watched = how.confinement.Watch
+	}
+	l.lastPatrol = lastPatrol(watched)
 	if err := l.spawn(how); err != nil {
 		l.release()
 		return nil, nil, err
@@ -119,6 +125,7 @@ func (l *link) listen() {
 	_ = l.wire.conn.Close()
 	if l.supervisor.Wait() != nil {
 		l.leftover = l.mark.endAll(context.Background())
+		l.lastPatrol()
 	}
 }
 

@@ -99,19 +99,24 @@ func (p *plan) divide(marked []string) {
 		if here == above {
 			continue
 		}
-		if above == readWrite {
-			p.guarded = append(p.guarded, path)
-		}
+		guarded := path
 		for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
-			if nearest(filepath.Dir(dir), p.writable) != "" && isPlain(dir) {
+			switch {
+			case nearest(filepath.Dir(dir), p.writable) == "":
+			case isPlain(dir):
 				pinned[dir] = true
+			case exists(dir):
+				guarded = dir // It is a link, and where it leads is marked too.
 			}
+		}
+		if above == readWrite {
+			p.guarded = append(p.guarded, guarded)
 		}
 		if isPlain(path) {
 			p.regions = append(p.regions, region{path, here})
 		}
 	}
-	p.pinned = slices.Sorted(maps.Keys(pinned))
+	p.pinned, p.guarded = slices.Sorted(maps.Keys(pinned)), sorted(p.guarded)
 }
 
 // isPlain reports whether path exists and passes through no link.

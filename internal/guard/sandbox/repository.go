@@ -48,7 +48,10 @@ func findRepository(checkout, home string) (r repository) {
 	if !isDir(own) {
 		return r
 	}
-	r.fixed = append(r.fixed, withTargets(own, strings.Fields("config config.worktree commondir gitdir hooks info/attributes modules worktrees"))...)
+	r.fixed = append(r.fixed, withTargets(own, strings.Fields("config config.worktree commondir gitdir hooks info/attributes modules"))...)
+	if others := filepath.Join(own, "worktrees"); exists(others) {
+		r.fixed = append(r.fixed, others)
+	}
 	r.fixed = append(r.fixed, withTargets(common, []string{"objects/info/alternates"})...)
 	for key, path := range gitSettings(filepath.Join(checkout, ".gitmodules")) {
 		if key == "submodule.path" && exists(filepath.Join(checkout, path, ".git")) {

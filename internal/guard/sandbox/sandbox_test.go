@@ -3,19 +3,30 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
 func TestMain(m *testing.M) {
 	Supervise()
+	if len(os.Args) > 2 && os.Args[1] == "act" {
+		if err := act(os.Args[2:]); err != nil {
+			fmt.Println(err)
+			syscall.Exit(1)
+		}
+		syscall.Exit(0)
+	}
 	if script := os.Getenv("HOLDER_SCRIPT"); script != "" {
 		// This process stands in for a Reeve that a test is about to kill.
-		if _, err := New(Spec{Owner: os.Getenv("HOLDER_OWNER")}).Start(context.Background(), Command{Script: script}); err == nil {
+		spec := Spec{Owner: os.Getenv("HOLDER_OWNER"), Level: Level(os.Getenv("HOLDER_LEVEL"))}
+		spec.Bounds = func() (Bounds, error) { return Bounds{Checkout: os.Getenv("C"), Home: os.Getenv("HOME")}, nil }
+		if _, err := New(spec).Start(context.Background(), Command{Script: script}); err == nil {
 			_, _ = io.Copy(io.Discard, os.Stdin)
 		}
 		os.Exit(1)

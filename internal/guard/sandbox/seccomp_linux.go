@@ -96,12 +96,23 @@ func (c *confinement) seccomp(abi int) error {
 		}, denied),
 		among([]uint32{unix.SYS_CLONE, unix.SYS_UNSHARE}, argument(0), when(unix.BPF_JSET, namespaces, denied), allow()),
 		on(unix.SYS_IOCTL, argument(1), among([]uint32{unix.TIOCSTI, unix.TIOCLINUX}, denied)),
-		c.socketFilter(abi), c.hostFilter(), allow())
+		supervisorFilter(), c.socketFilter(abi), c.hostFilter(), allow())
 	fprog := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&fprog))); errno != 0 {
 		return errno
 	}
 	return nil
+}
+
+// supervisorFilter keeps commands from limiting another process, and from
+// signalling this thread, which Landlock counts as one of them.
+func supervisorFilter() filter {
+	denied := refuse(unix.EPERM)
+	spare := when(unix.BPF_JEQ, uint32(unix.Gettid()), denied)
+	return slices.Concat(
+		among([]uint32{unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_PIDFD_OPEN}, argument(0), spare, allow()),
+		among([]uint32{unix.SYS_TGKILL, unix.SYS_RT_TGSIGQUEUEINFO}, argument(1), spare, allow()),
+		on(unix.SYS_PRLIMIT64, argument(0), when(unix.BPF_JEQ, 0, allow()), denied))
 }
 
 // socketFilter allows only the kinds of socket that something else keeps in bounds.
@@ -130,8 +141,6 @@ func (c *confinement) hostFilter() filter {
 		return nil
 	}
 	denied := refuse(unix.EPERM)
-	// This thread shares the commands' domain, so Landlock lets them signal it.
-	spare := when(unix.BPF_JEQ, uint32(unix.Gettid()), denied)
 	// Fast Open connects without connect, which is what Landlock checks.
 	slow := when(unix.BPF_JSET, unix.MSG_FASTOPEN, denied)
 	return slices.Concat(
@@ -139,9 +148,6 @@ func (c *confinement) hostFilter() filter {
 			unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
 			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK,
 		}, denied),
-		among([]uint32{unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_PIDFD_OPEN}, argument(0), spare, allow()),
-		among([]uint32{unix.SYS_TGKILL, unix.SYS_RT_TGSIGQUEUEINFO}, argument(1), spare, allow()),
-		on(unix.SYS_PRLIMIT64, argument(0), when(unix.BPF_JEQ, 0, allow()), denied),
 		among([]uint32{unix.SYS_SENDTO, unix.SYS_SENDMMSG}, argument(3), slow, allow()),
 		on(unix.SYS_SENDMSG, argument(2), slow))
 }

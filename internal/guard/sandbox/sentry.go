@@ -70,7 +70,7 @@ func (s *sentry) patrol() {
 		return
 	}
 	for _, path := range s.paths {
-		s.restore(path, s.kept[path])
+		s.restore(path, s.kept[path], path)
 	}
 }
 
@@ -125,14 +125,16 @@ func (r *relic) matches(path string, info fs.FileInfo) bool {
 	return r.info.Mode() == info.Mode() && (info.IsDir() || isUnchanged(r.info, info) || r.content == contentOf(path, info))
 }
 
-func (s *sentry) restore(path string, was *relic) {
+// restore puts back path, which is top or lies in it.
+func (s *sentry) restore(path string, was *relic, top string) {
 	info, err := os.Lstat(path)
-	if os.IsPermission(err) || !was.matches(path, info) {
+	if os.IsPermission(err) {
 		unlockAbove(path)
 		info, _ = os.Lstat(path) // Nil stands for what is not there.
 	}
 	if !was.matches(path, info) {
-		putBack(path, was)
+		unlockAbove(path)
+		putBack(path, was, top)
 		if len(s.undone) < maxUndone && !slices.Contains(s.undone, path) {
 			s.undone = append(s.undone, path)
 		}
@@ -142,12 +144,12 @@ func (s *sentry) restore(path string, was *relic) {
 	}
 	entries, _ := os.ReadDir(path) // A folder that can't be listed fails again at the next patrol.
 	for _, entry := range entries {
-		if _, known := was.entries[entry.Name()]; !known && !strings.Contains(entry.Name(), refusedSuffix) {
-			s.restore(filepath.Join(path, entry.Name()), nil)
+		if _, known := was.entries[entry.Name()]; !known {
+			s.restore(filepath.Join(path, entry.Name()), nil, top)
 		}
 	}
 	for name, entry := range was.entries {
-		s.restore(filepath.Join(path, name), entry)
+		s.restore(filepath.Join(path, name), entry, top)
 	}
 }
 
@@ -155,7 +157,7 @@ func (s *sentry) restore(path string, was *relic) {
 func unlockAbove(path string) {
 	if dir := filepath.Dir(path); dir != path {
 		unlockAbove(dir)
-		if info, err := os.Stat(dir); err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 && len(dir) > 1 {
+		if info, err := os.Stat(dir); err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 && dir != "/" {
 			_ = os.Chmod(dir, info.Mode()|0o700) // It fails on a folder that is not the commands' to lock.
 		}
 	}
@@ -165,11 +167,11 @@ const refusedSuffix = ".refused-"
 
 // putBack destroys nothing, since the change may have been the person's. What
 // fails is tried again at the next patrol.
-func putBack(path string, was *relic) {
+func putBack(path string, was *relic, top string) {
 	if was != nil && was.info.Mode().IsRegular() && was.info.Size() > maxSettings {
 		return
 	}
-	_ = os.Rename(path, path+refusedSuffix+rand.Text()[:6])
+	_ = os.Rename(path, top+refusedSuffix+rand.Text()[:6])
 	if was == nil {
 		return
 	}
@@ -184,7 +186,21 @@ func putBack(path string, was *relic) {
 	}
 }
 
+// lastPatrol returns what stands in for the sentry of a supervisor that is
+// killed: it sets aside whichever of paths have appeared since this call.
+func lastPatrol(paths []string) func() {
+	absent := slices.DeleteFunc(slices.Clone(paths), exists)
+	return func() {
+		for _, path := range absent {
+			if exists(path) && isPlain(filepath.Dir(path)) {
+				unlockAbove(path)
+				putBack(path, nil, path)
+			}
+		}
+	}
+}
+
 func undoneNotice(paths []string) string {
-	return fmt.Sprintf("\nreeve: read-only in the sandbox, and so put back: %s. What was written is beside it, as NAME%s*.\n",
+	return fmt.Sprintf("\nreeve: read-only in the sandbox, and so put back: %s. What was written is kept as *%s*.\n",
 		strings.Join(paths, ", "), refusedSuffix)
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -40,6 +41,27 @@ func homeSecrets() []string {
 		names = append(names, "Library/Application Support/"+app)
 	}
 	return append(names, "Library/Group Containers", ".config/Bitwarden CLI")
+}
+
+// movedSecrets lists where Reeve's own environment says that some of those are.
+func movedSecrets() (paths []string) {
+	for _, name := range strings.Fields(`GNUPGHOME PASSWORD_STORE_DIR KUBECONFIG DOCKER_CONFIG GH_CONFIG_DIR NETRC HISTFILE
+		AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR
+		NPM_CONFIG_USERCONFIG CODEX_HOME CLAUDE_CONFIG_DIR XDG_RUNTIME_DIR`) {
+		paths = append(paths, filepath.SplitList(os.Getenv(name))...)
+	}
+	for name, usual := range map[string]string{"CARGO_HOME": ".cargo/", "XDG_CONFIG_HOME": ".config/", "XDG_DATA_HOME": ".local/share/"} {
+		dir := os.Getenv(name)
+		if dir == "" {
+			continue
+		}
+		for _, secret := range homeSecrets() {
+			if rest, ok := strings.CutPrefix(secret, usual); ok {
+				paths = append(paths, filepath.Join(dir, rest))
+			}
+		}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
 }
 
 // systemSecrets lists what is hidden outside the home: the machine's own keys,

@@ -1,0 +1,5 @@
+package sandbox
+
+import "errors"
+
+func act([]string) error { return errors.ErrUnsupported }
