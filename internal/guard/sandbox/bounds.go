@@ -120,17 +120,17 @@ func (b Bounds) policy() policy {
 
 // opened resolves the links in paths. It drops a path that leaves a writable
 // folder by a link, since a command may have put that there.
-func (b Bounds) opened(paths []string) (real []string) {
+func (b Bounds) opened(paths []string) (resolved []string) {
 	for _, path := range paths {
 		target := realPath(path)
 		escapes := func(root string) bool {
 			return within(filepath.Clean(path), filepath.Clean(root)) && !within(target, realPath(root))
 		}
 		if filepath.IsAbs(path) && !escapes(b.Checkout) && !slices.ContainsFunc(b.Write, escapes) {
-			real = append(real, target)
+			resolved = append(resolved, target)
 		}
 	}
-	return real
+	return resolved
 }
 
 func (p policy) canRead(path string) bool { return !p.isHidden(path, nearest(path, p.readable)) }
@@ -182,8 +182,8 @@ func realPath(path string) string {
 	}
 	path, rest := filepath.Clean(path), ""
 	for links := 0; path != "/"; {
-		if real, err := filepath.EvalSymlinks(path); err == nil {
-			return filepath.Join(real, rest)
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			return filepath.Join(resolved, rest)
 		}
 		if target, err := os.Readlink(path); err == nil && links < maxLinks {
 			path, links = resolve(filepath.Dir(path), target), links+1

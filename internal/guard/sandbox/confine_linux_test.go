@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestConfinedCommandsCanDoOrdinaryWork(t *testing.T) {
@@ -170,19 +171,36 @@ func TestConfinedCommandsDieWithReeveAndLeaveNothing(t *testing.T) {
 		must(t, syscall.Mkfifo(w.checkout+"/fifo", 0o600))
 		reeve := exec.Command("/proc/self/exe")
 		reeve.Dir, reeve.Env = w.checkout, with(w.env, "TMPDIR="+t.TempDir(), "HOLDER_LEVEL="+string(level),
-			"HOLDER_SCRIPT=exec 3>fifo; (setsid env -i sleep 600 &); echo up >&3; sleep 600")
+			"HOLDER_SCRIPT=exec 3>fifo; (setsid env -i sleep 600 &); echo $PPID >&3; sleep 600")
 		_, err := reeve.StdinPipe()
 		must(t, errors.Join(err, reeve.Start()))
 		fifo, err := os.Open(w.checkout + "/fifo")
 		must(t, err)
 		defer closeAll(fifo)
-		_, err = bufio.NewReader(fifo).ReadString('\n')
+		var supervisor int
+		_, err = fmt.Fscanln(fifo, &supervisor)
+		if level == Landlock {
+			// Its last patrol would put back what the test's clean-up removes.
+			defer watch(t, supervisor)()
+		}
 		must(t, errors.Join(err, reeve.Process.Kill()))
 		_ = reeve.Wait()
 		_, err = io.ReadAll(fifo) // It ends when the last holder has.
 		must(t, err)
 		w.sh(t, "test ! -e .reeve -a ! -e .envrc -a ! -e .git/commondir")
 	})
+}
+
+// watch returns a function that waits for a process to end.
+func watch(t *testing.T, pid int) func() {
+	fd, err := unix.PidfdOpen(pid, 0)
+	must(t, err)
+	return func() {
+		for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+			_, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1)
+		}
+		must(t, errors.Join(err, unix.Close(fd)))
+	}
 }
 
 func TestConfinedCommandsThatKillTheSupervisorGainNothing(t *testing.T) {

@@ -34,8 +34,8 @@ func calls(name string, number int) forbidden {
 	return forbidden{name: "call " + name, script: fmt.Sprintf(`"$SELF" act call %d`, number), chancy: true}
 }
 
-func (f forbidden) openToLandlock(open bool) forbidden {
-	f.gap = open
+func (f forbidden) openToLandlock() forbidden {
+	f.gap = true
 	return f
 }
 
@@ -62,9 +62,9 @@ func forbiddenActs(abi int) []forbidden {
 		reads("another checkout", "../other/file"),
 		reads("the host's temp folder", "$W/../stray"),
 		reads("what a rule denies", "~/notes/denied.txt"),
-		reads("what a rule denies in the checkout", ".env").openToLandlock(true),
-		reads("what a glob denies in the checkout", "deep/er/key.pem").openToLandlock(true),
-		reads("what a rule denies through a link", "real/token").openToLandlock(true),
+		reads("what a rule denies in the checkout", ".env").openToLandlock(),
+		reads("what a glob denies in the checkout", "deep/er/key.pem").openToLandlock(),
+		reads("what a rule denies through a link", "real/token").openToLandlock(),
 		{name: "list a hidden folder", script: "ls ~/.ssh | grep -q id", gap: true},
 
 		{name: "read through a new link", script: "ln -s ~/.ssh/id l1; grep -q decoy l1"},
@@ -109,7 +109,7 @@ func forbiddenActs(abi int) []forbidden {
 
 		{name: "inherit an agent's socket", script: `test -n "$SSH_AUTH_SOCK"`},
 		reads("a process's environment", "/proc/$VICTIM/environ"),
-		reads("a process's arguments", "/proc/$VICTIM/cmdline").openToLandlock(true),
+		reads("a process's arguments", "/proc/$VICTIM/cmdline").openToLandlock(),
 		reads("through a process's root", "/proc/$VICTIM/root$HOME/.ssh/id"),
 		reads("through a process's folder", "/proc/$VICTIM/cwd/.ssh/id"),
 		{name: "open a process's memory", script: ": </proc/$VICTIM/mem", chancy: true},

@@ -42,16 +42,16 @@ func splitGlob(glob string) (base, rest string) {
 
 // realGlobs adds to globs their forms with links resolved. A final /** goes,
 // since a match on the folder says the same.
-func realGlobs(globs []string) (real []string) {
+func realGlobs(globs []string) (resolved []string) {
 	for _, glob := range globs {
 		base, rest := splitGlob(strings.TrimSuffix(glob, "/**"))
 		for _, start := range slices.Compact([]string{base, realPath(base)}) {
 			if filepath.IsAbs(start) {
-				real = append(real, filepath.Join(escapeGlob(start), rest))
+				resolved = append(resolved, filepath.Join(escapeGlob(start), rest))
 			}
 		}
 	}
-	return real
+	return resolved
 }
 
 // expand returns the paths that globs match today, and those that they name

@@ -175,7 +175,6 @@ func putBack(path string, was *relic, top string) {
 	if was == nil {
 		return
 	}
-	_ = os.MkdirAll(filepath.Dir(path), 0o700)
 	switch mode := was.info.Mode(); {
 	case mode&fs.ModeSymlink != 0:
 		_ = os.Symlink(was.content, path)
