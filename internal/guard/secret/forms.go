@@ -1,19 +1,17 @@
 package secret
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"net/url"
-	"slices"
 	"strings"
 )
 
 // minKnown is the shortest value that is masked. Shorter ones occur by chance.
 const minKnown = 8
 
-// formsOf returns each way in which the values are likely to be printed,
-// longest first. None holds a line end.
+// formsOf returns each way in which the values are likely to be printed.
+// None holds a line end.
 func formsOf(values []string) (forms []string) {
 	for _, value := range values {
 		if value = strings.TrimSpace(value); len(value) < minKnown {
@@ -28,8 +26,7 @@ func formsOf(values []string) (forms []string) {
 			}
 		}
 	}
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	return slices.Compact(forms)
+	return forms
 }
 
 func encodings(value string) []string {

@@ -4,30 +4,29 @@
 package secret
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"iter"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 )
 
 const (
 	placeholderPrefix = "REEVE_SECRET_"
 	placeholderDigits = 12
 	placeholderSize   = len(placeholderPrefix) + placeholderDigits
+	// maxFollowed is the number of known forms at which Follow adds no more.
+	maxFollowed = 1024
 )
 
 // A Masker replaces secrets with placeholders. It is safe for concurrent use,
 // and a nil Masker masks nothing.
 type Masker struct {
-	key []byte
-	// known and shapes are filed by their first byte.
-	known  [256][]string
-	shapes [256][]shape
-	// openings holds the first two bytes of all that a scanner must stop at.
-	openings pairSet
+	current  atomic.Pointer[catalog]
+	learning sync.Mutex
 }
 
 // A Span is where a secret lies in a text, and what stands in for it.
@@ -47,16 +46,8 @@ func NewMasker(dir string, known []string) (*Masker, error) {
 }
 
 func newMasker(key []byte, known []string) *Masker {
-	m := &Masker{key: key}
-	for _, form := range formsOf(known) {
-		m.known[form[0]] = append(m.known[form[0]], form)
-		m.openings.add(form)
-	}
-	for _, s := range shapes() {
-		m.shapes[s.prefix[0]] = append(m.shapes[s.prefix[0]], s)
-		m.openings.add(s.prefix)
-	}
-	m.openings.add(placeholderPrefix)
+	m := new(Masker)
+	m.current.Store(newCatalog(key, formsOf(known)))
 	return m
 }
 
@@ -74,7 +65,7 @@ func (m *Masker) find(text string, knownOnly bool) iter.Seq[Span] {
 		if m == nil {
 			return
 		}
-		s := scanner{Masker: m, text: text, knownOnly: knownOnly}
+		s := scanner{catalog: m.current.Load(), text: text, knownOnly: knownOnly}
 		for span, ok := s.next(); ok && yield(span); {
 			span, ok = s.next()
 		}
@@ -125,11 +116,30 @@ func (m *Masker) Restore(text, original string) (string, error) {
 	return b.String(), nil
 }
 
-// placeholder is keyed, so that it is no test of a guess at a weak password.
-func (m *Masker) placeholder(secret string) string {
-	mac := hmac.New(sha256.New, m.key)
-	mac.Write([]byte(secret))
-	return placeholderPrefix + hex.EncodeToString(mac.Sum(nil)[:placeholderDigits/2])
+// Follow keeps the secrets of a text masked after a change that takes away what
+// marks them, as when a password leaves its URL. They count as known from then on.
+func (m *Masker) Follow(before, after string) {
+	held := m.secretsIn(before)
+	if len(held) == 0 {
+		return
+	}
+	exposed := newMasker(nil, held).secretsIn(m.Mask(after))
+	m.learning.Lock()
+	defer m.learning.Unlock()
+	old := m.current.Load()
+	exposed = exposed[:min(len(exposed), max(maxFollowed-len(old.forms), 0))]
+	m.current.Store(newCatalog(old.key, slices.Concat(old.forms, exposed)))
+}
+
+// secretsIn returns the different secrets in text that are fit to be known.
+func (m *Masker) secretsIn(text string) []string {
+	found := map[string]bool{}
+	for span := range m.Find(text) {
+		if span.End-span.Start >= minKnown && len(found) < maxFollowed {
+			found[strings.Clone(text[span.Start:span.End])] = true
+		}
+	}
+	return slices.Collect(maps.Keys(found))
 }
 
 // placeholders yields the placeholders that text spells out.

@@ -8,7 +8,7 @@ const lookBehind = 320
 // A scanner finds secrets from left to right, taking the longest at each place.
 // What it does at one place is bounded, so its time is linear.
 type scanner struct {
-	*Masker
+	*catalog
 	text      string
 	at        int
 	knownOnly bool
@@ -31,7 +31,11 @@ func (s *scanner) next() (Span, bool) {
 			s.block = block
 			break
 		}
-		if s.at = max(end, s.at+1); start < end {
+		// What is masked is no part of the gap in a key, or a second pass would see further.
+		if s.at < block.until && s.block == block {
+			s.block.until += end - start
+		}
+		if s.at = max(end, s.at+1); start < end && !s.isPlaceholder(start) {
 			return Span{start, end, s.placeholder(s.text[start:end])}, true
 		}
 	}
@@ -50,11 +54,11 @@ func (s *scanner) skip() {
 	s.at = at
 }
 
-// match returns the secret that the text at s.at begins or announces. An empty
-// one is a place to go on from.
+// match returns the secret that the text at s.at begins or announces, or the
+// placeholder that is there already.
 func (s *scanner) match() (start, end int) {
 	if s.isPlaceholder(s.at) {
-		return s.at + placeholderSize, s.at + placeholderSize
+		return s.at, s.at + placeholderSize
 	}
 	start, end = s.at, s.knownEnd(s.at)
 	if s.knownOnly {
@@ -148,20 +152,6 @@ func (s *scanner) startsWord(i int) bool {
 	}
 	return false
 }
-
-// A pairSet is a set of the first two bytes of strings.
-type pairSet [256][4]uint64
-
-// add takes a string of one byte to be followed by any other.
-func (p *pairSet) add(s string) {
-	if len(s) == 1 {
-		p[s[0]] = [4]uint64{1<<64 - 1, 1<<64 - 1, 1<<64 - 1, 1<<64 - 1}
-		return
-	}
-	p[s[0]][s[1]/64] |= 1 << (s[1] % 64)
-}
-
-func (p *pairSet) has(a, b byte) bool { return p[a][b/64]&(1<<(b%64)) != 0 }
 
 func isDigit(c byte) bool        { return '0' <= c && c <= '9' }
 func isUpper(c byte) bool        { return 'A' <= c && c <= 'Z' }

@@ -41,9 +41,9 @@ func shapes() []shape {
 	add("ghp_ gho_ ghu_ ghs_ ghr_", atLeast(36, isAlphanumeric)) // GitHub
 	add("github_pat_", atLeast(82, isWord))
 	add("glpat- gldt- glrt- glptt- gloas- glcbt-", (*scanner).gitLabToken)
-	add("xoxb- xoxp- xoxa- xoxr- xoxs- xoxe- xapp-", atLeast(24, isBase64URL))     // Slack
-	add("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", atLeast(20, isAlphanumeric)) // Stripe
-	add("AKIA ASIA ABIA ACCA", exactly(16, isBase32))                              // AWS
+	add("xoxb- xoxp- xoxa- xoxr- xoxs- xoxe- xapp-", atLeast(24, isBase64URL))                       // Slack
+	add("sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_ whsec_", atLeast(20, isAlphanumeric)) // Stripe
+	add("AKIA ASIA ABIA ACCA", exactly(16, isBase32))                                                // AWS
 	add("npm_", atLeast(36, isAlphanumeric))
 	add("pypi-AgE", atLeast(50, isBase64URL))
 	add("hf_", atLeast(34, isAlphanumeric)) // Hugging Face
@@ -52,8 +52,8 @@ func shapes() []shape {
 
 func atLeast(size int, class func(byte) bool) matcher {
 	return func(s *scanner, i, body int) (int, int) {
-		if end := s.run(body, maxToken, class); end-body >= size && looksRandom(s.text[body:end]) {
-			return i, end
+		if end := s.run(body, size, class); end-body == size && looksRandom(s.text[body:end]) {
+			return i, s.run(end, maxToken, class)
 		}
 		return 0, 0
 	}
@@ -87,7 +87,7 @@ func looksRandom(body string) bool {
 func (s *scanner) gitLabToken(i, body int) (start, end int) {
 	start, end = atLeast(20, isBase64URL)(s, i, body)
 	for range 2 {
-		if end > 0 && s.peek(end) == '.' && isDigit(s.peek(end+1)) {
+		if end > 0 && s.peek(end) == '.' && isAlphanumeric(s.peek(end+1)) {
 			end = s.run(end+1, 16, isAlphanumeric)
 		}
 	}

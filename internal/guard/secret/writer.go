@@ -12,7 +12,11 @@ const maxPiece = 64 << 10
 // however that is split. It holds back only a tail that could still become a
 // secret. Close passes that on, and leaves w open. It is for one goroutine.
 func (m *Masker) Writer(w io.Writer) io.WriteCloser {
-	return &writer{to: w, scanner: scanner{Masker: m, partial: true}}
+	masking := &writer{to: w, scanner: scanner{partial: true}}
+	if m != nil {
+		masking.catalog = m.current.Load()
+	}
+	return masking
 }
 
 // A writer's text is what it holds back, after a little that it has passed on.
@@ -23,7 +27,7 @@ type writer struct {
 }
 
 func (w *writer) Write(p []byte) (n int, err error) {
-	if w.Masker == nil {
+	if w.catalog == nil {
 		return w.to.Write(p)
 	}
 	for piece := range slices.Chunk(p, maxPiece) {
@@ -37,7 +41,7 @@ func (w *writer) Write(p []byte) (n int, err error) {
 }
 
 func (w *writer) Close() error {
-	if w.Masker == nil {
+	if w.catalog == nil {
 		return nil
 	}
 	w.partial = false
@@ -45,12 +49,13 @@ func (w *writer) Close() error {
 }
 
 func (w *writer) flush() error {
-	out, done := w.out[:0], w.at
+	done := w.at
+	w.out = w.out[:0]
 	for span, ok := w.next(); ok; span, ok = w.next() {
-		out = append(append(out, w.text[done:span.Start]...), span.Placeholder...)
+		w.out = append(append(w.out, w.text[done:span.Start]...), span.Placeholder...)
 		done = span.End
 	}
-	w.out = append(out, w.text[done:w.at]...)
+	w.out = append(w.out, w.text[done:w.at]...)
 	forget := max(w.at-lookBehind, 0)
 	w.text, w.at, w.block.until = w.text[forget:], w.at-forget, max(w.block.until-forget, 0)
 	if len(w.out) == 0 {
