@@ -35,55 +35,47 @@ func (t toolbox) cargoURLs(ctx context.Context) (urls []string) {
 		}
 	}
 	if settings["source.crates-io.replace-with"] == "" {
-		urls = append(urls, t.defaultIndex(ctx, cargo)...)
+		urls = append(urls, t.defaultIndex(ctx, cargo))
 	}
 	return append(urls, downloadURLs(home, urls)...)
 }
 
 // defaultIndex learns what cargo has no command to print. Offline, and in an
-// empty home, it still makes a folder that is named for its index's host.
-func (t toolbox) defaultIndex(ctx context.Context, cargo string) (urls []string) {
+// empty home, it logs the folder in which it finds no copy of the index.
+func (t toolbox) defaultIndex(ctx context.Context, cargo string) string {
 	home, err := os.MkdirTemp("", "reeve-cargo-")
 	if err != nil {
-		return nil
+		return ""
 	}
-	defer os.RemoveAll(home) //nolint:errcheck // It holds only empty folders.
-	t.output(ctx, cargo, []string{"CARGO_HOME=" + home, "RUSTUP_AUTO_INSTALL=0"}, "install", "--offline", "anything")
-	for _, index := range cachedIndexes(home) {
-		urls = append(urls, "https://"+index.host)
-	}
-	return urls
+	defer os.RemoveAll(home) //nolint:errcheck // It holds only cargo's lock file and tag.
+	env := []string{"CARGO_HOME=" + home, "CARGO_LOG=cargo::sources::registry=debug", "RUSTUP_AUTO_INSTALL=0"}
+	log, _ := t.command(ctx, cargo, env, "install", "--offline", "anything").CombinedOutput() // It always fails.
+	_, path, _ := strings.Cut(string(log), "/registry/index/")
+	folder, _, _ := strings.Cut(path, "/")
+	return "https://" + indexHost(folder)
 }
 
 // downloadURLs reads where the indexes keep their crates, in cargo's copy of
 // each one's own settings. There is none until cargo has used the index.
 func downloadURLs(home string, indexes []string) (urls []string) {
-	for _, cached := range cachedIndexes(home) {
+	parent := filepath.Join(home, "registry", "index")
+	folders, _ := os.ReadDir(parent) // Without it there are no copies.
+	for _, folder := range folders {
 		inUse := slices.ContainsFunc(indexes, func(index string) bool {
-			at, _ := webTarget(index)
-			return at.host == cached.host
+			at, ok := webTarget(index)
+			return ok && at.host == indexHost(folder.Name())
 		})
 		var settings struct{ DL string }
-		if data, err := os.ReadFile(filepath.Join(cached.dir, "config.json")); inUse && err == nil && json.Unmarshal(data, &settings) == nil {
+		data, err := os.ReadFile(filepath.Join(parent, folder.Name(), "config.json"))
+		if inUse && err == nil && json.Unmarshal(data, &settings) == nil {
 			urls = append(urls, settings.DL)
 		}
 	}
 	return urls
 }
 
-type cachedIndex struct{ host, dir string }
-
-// cachedIndexes lists the folders that cargo names HOST-HASH.
-func cachedIndexes(home string) (indexes []cachedIndex) {
-	parent := filepath.Join(home, "registry", "index")
-	entries, _ := os.ReadDir(parent) // With no folder there are none.
-	for _, entry := range entries {
-		if i := strings.LastIndexByte(entry.Name(), '-'); i > 0 {
-			indexes = append(indexes, cachedIndex{entry.Name()[:i], filepath.Join(parent, entry.Name())})
-		}
-	}
-	return indexes
-}
+// indexHost reads the name of an index's folder, which is HOST-HASH.
+func indexHost(folder string) string { return folder[:max(strings.LastIndexByte(folder, '-'), 0)] }
 
 // tomlStrings returns, by dotted key, the one-line strings of a TOML file, also
 // those in an inline table. What it misses is only one more host to ask about.

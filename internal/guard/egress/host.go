@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -47,7 +48,7 @@ func normalise(host string) (string, error) {
 	profile := idna.New(idna.MapForLookup(), idna.BidiRule(), idna.StrictDomainName(false), idna.CheckHyphens(false))
 	name, err := profile.ToASCII(host)
 	name = strings.TrimSuffix(name, ".")
-	if err != nil || !isName(name) {
+	if err != nil || !utf8.ValidString(host) || !isName(name) {
 		return "", errors.New("it is not a valid host name")
 	}
 	// Some resolvers take 127.1, 0x7f000001 and 0177.0.0.1 for addresses.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -87,15 +86,20 @@ func (t toolbox) find(names ...string) string {
 	return ""
 }
 
-// output returns what a program prints, or "" if it fails. It runs in the root
-// folder, since tools look for a project's settings in each folder above theirs.
-func (t toolbox) output(ctx context.Context, program string, env []string, args ...string) string {
+// command runs in the root folder, since tools look for a project's settings in
+// each folder above theirs.
+func (t toolbox) command(ctx context.Context, program string, env []string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = string(os.PathSeparator), slices.Concat(t.environ, env), time.Second
+	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", slices.Concat(t.environ, env), time.Second
 	// Version managers put a script in front of the tool.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	out, err := cmd.Output()
+	return cmd
+}
+
+// output returns what a program prints, or "" if it fails.
+func (t toolbox) output(ctx context.Context, program string, env []string, args ...string) string {
+	out, err := t.command(ctx, program, env, args...).Output()
 	if err != nil {
 		return ""
 	}
