@@ -21,6 +21,7 @@ var (
 // A target is a file that is about to be changed, as it is beforehand.
 type target struct {
 	*document
+	view
 	path   string
 	exists bool
 	linked bool // it has other hard links
@@ -49,7 +50,8 @@ func (s *Set) load(path string) (target, error) {
 	if known && seen != hash(content) {
 		return target{}, errStale
 	}
-	return target{document: newDocument(content), path: path, exists: true, linked: f.stat.Nlink > 1}, nil
+	d := newDocument(content)
+	return target{document: d, view: newView(s.masker, d.text), path: path, exists: true, linked: f.stat.Nlink > 1}, nil
 }
 
 // refusal is the call for a change that can't be made. Why it can't is news of
@@ -64,7 +66,7 @@ func (s *Set) refusal(path string, why func() Result) Call {
 
 // change is the call that gives a target new content. did is its report so far.
 func (s *Set) change(t target, content []byte, did string) Call {
-	diff, brief := t.diff(s.show(t.path), content)
+	diff, brief := t.diff(s.masker, s.show(t.path), content)
 	call := Call{Action: rules.Action{Kind: rules.Edit, Path: t.path, Diff: diff}, Summary: s.show(t.path)}
 	if t.linked {
 		// It will be written in place, which a crash can leave half done.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"reeve/internal/guard/secret"
 	"reeve/internal/platform/text"
 )
 
@@ -19,22 +20,35 @@ const (
 	maxRefined = 256 << 10
 )
 
-// diff returns the unified diff to content, and its size in lines.
-func (t target) diff(name string, content []byte) (diff, brief string) {
+// diff returns the masked, unified diff to content, and its size in lines.
+func (t target) diff(masker *secret.Masker, name string, content []byte) (diff, brief string) {
 	name = strings.TrimPrefix(text.Reveal(strings.ReplaceAll(name, "\n", `\n`)), "/")
 	from, to := "a/"+name, "b/"+name
 	if !t.exists {
 		from = "/dev/null"
 	}
-	before, after := t.text, newDocument(content).text
+	changed := newDocument(content).text
+	masker.Follow(t.text, changed)
+	before, after := masker.Mask(t.text), masker.Mask(changed)
 	if before == after {
 		// Only line ends or the encoding can differ, so those are spelled out.
-		before, after = text.Reveal(string(t.raw)), text.Reveal(string(content))
+		before, after = spelledOut(masker, t.raw), spelledOut(masker, content)
 	}
 	// It fails only on edits that overlap, and these don't.
 	diff, _ = udiff.ToUnified(from, to, before, changedLines(before, after), udiff.DefaultContextLines)
 	added, removed := strings.Count(diff, "\n+")-1, strings.Count(diff, "\n-")
 	return text.Ends(diff, maxDiff), fmt.Sprintf("+%d -%d", max(added, 0), removed)
+}
+
+// spelledOut shows a file's very bytes, unless those would spell a secret in an
+// encoding that the masker does not read.
+func spelledOut(masker *secret.Masker, raw []byte) string {
+	if d := newDocument(raw); d.wide != nil || d.isLatin1() {
+		if v := newView(masker, d.text); len(v.masks) > 0 {
+			return v.shown
+		}
+	}
+	return text.Reveal(masker.Mask(string(raw)))
 }
 
 // differences returns small edits that turn one text into another: first by

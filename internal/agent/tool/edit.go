@@ -18,7 +18,7 @@ const editSchema = `{"type": "object", "required": ["path", "old_string", "new_s
 // maxReplacements bounds the memory of one replace_all.
 const maxReplacements = 100_000
 
-// An edit is a replacement, in the terms of a document's text.
+// An edit is a replacement, in the terms of a document's view.
 type edit struct {
 	from, to string
 	all      bool
@@ -42,18 +42,22 @@ func (s *Set) prepareEdit(args *arguments) (Call, error) {
 	if err != nil {
 		return s.refusal(path, func() Result { return s.fileFailure(path, err) }), nil
 	}
+	restored, err := s.masker.Restore(e.to, t.text)
+	if err != nil {
+		return s.foreignPlaceholder(path, err), nil
+	}
 	if from == "" && t.text == "" {
 		return s.change(t, t.rewritten(to), "Wrote "+s.show(path)), nil
 	}
-	places := e.places(t.text)
-	if why := e.obstacle(s.show(path), t.text, places); why != nil {
+	places := e.places(t.shown)
+	if why := e.obstacle(s.show(path), t.view, places, len(restored)); why != nil {
 		return s.refusal(path, why), nil
 	}
-	did := fmt.Sprintf("Edited %s at line %d", s.show(path), lineAt(t.text, places[0]))
+	did := fmt.Sprintf("Edited %s at line %d", s.show(path), lineAt(t.shown, places[0]))
 	if len(places) > 1 {
 		did += " and " + text.Count(len(places)-1, "more place")
 	}
-	return s.change(t, t.apply(e.at(places)), did), nil
+	return s.change(t, t.apply(e.at(t, places, restored)), did), nil
 }
 
 // places returns where the old text starts. Overlapping places count when there
@@ -79,7 +83,8 @@ func (e edit) places(content string) (places []int) {
 }
 
 // obstacle returns what explains why the edit can't be made, or nil if it can.
-func (e edit) obstacle(name, content string, places []int) func() Result {
+func (e edit) obstacle(name string, v view, places []int, newSize int) func() Result {
+	content := v.shown
 	switch {
 	case e.from == "":
 		return func() Result {
@@ -89,20 +94,31 @@ func (e edit) obstacle(name, content string, places []int) func() Result {
 		return func() Result { return e.absent(name, content) }
 	case len(places) > 1 && !e.all:
 		return func() Result { return ambiguous(name, content, places) }
-	case len(places) > maxReplacements, len(content)+len(places)*(len(e.to)-len(e.from)) > maxFile:
+	case len(places) > maxReplacements, len(content)+len(places)*(newSize-len(e.from)) > maxFile:
 		return func() Result {
 			return failure("too large", "This edit of %s is too large for this tool. Use bash.", name)
+		}
+	case v.cuts(places, len(e.from)):
+		return func() Result {
+			return failure("secret", "old_string matches part of a secret's placeholder in %s, so nothing was changed. Take in all of the placeholder, or none of it.", name)
 		}
 	}
 	return nil
 }
 
-// at returns the edit at each place, less what the old and new text share: the
-// bytes behind that may be of a kind that the model can't write.
-func (e edit) at(places []int) (edits []udiff.Edit) {
-	parts := differences(e.from, e.to)
+// at returns the edit to the text behind each place, less what the old and new
+// text share: the bytes behind that may be of a kind that the model can't write.
+func (e edit) at(t target, places []int, restored string) (edits []udiff.Edit) {
+	var old string
+	var parts []udiff.Edit
 	for _, place := range places {
-		edits = append(edits, shifted(parts, place)...)
+		start, _ := t.locate(place)
+		end, _ := t.locate(place + len(e.from))
+		if t.text[start:end] != old {
+			old = t.text[start:end]
+			parts = differences(old, restored)
+		}
+		edits = append(edits, shifted(parts, start)...)
 	}
 	return edits
 }

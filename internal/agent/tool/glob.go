@@ -74,14 +74,16 @@ func checkGlob(pattern string) error {
 
 func (s *Set) glob(ctx context.Context, root, pattern string) (r Result, found bool) {
 	names := listing{limit: maxNames}
-	w := walk{root: root, depth: maxDepth, visit: func(_ folder, _ fs.DirEntry, rel string) bool {
-		return !doublestar.MatchUnvalidated(pattern, rel) || names.add(s.show(path.Join(root, rel)))
-	}}
+	w := walk{
+		root: root, depth: maxDepth, hides: s.hidden,
+		wants: func(_ fs.DirEntry, rel string) bool { return doublestar.MatchUnvalidated(pattern, rel) },
+		visit: func(_ folder, _ fs.DirEntry, rel string) bool { return names.add(s.show(path.Join(root, rel))) },
+	}
 	if !strings.Contains(pattern, "**") {
 		w.depth = strings.Count(pattern, "/")
 	}
 	if err := w.run(ctx, s.dir); err != nil {
 		return s.fileFailure(root, err), false
 	}
-	return names.result(ctx, "file", w.unreadable), names.count > 0
+	return names.result(ctx, "file", w.skipped), names.count > 0
 }

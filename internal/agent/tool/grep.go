@@ -33,7 +33,7 @@ func (s *Set) prepareGrep(args *arguments) (Call, error) {
 		pattern = "(?i)" + pattern
 	}
 	root, pathErr := s.resolve(dir)
-	m, err := newMatcher(pattern)
+	m, err := newMatcher(pattern, s.masker)
 	return Call{
 		Action:  rules.Action{Kind: rules.Read, Path: root},
 		Summary: s.searchSummary(pattern, dir),
@@ -59,12 +59,13 @@ func (s *Set) grep(ctx context.Context, m *matcher, root, glob string) Result {
 	for range min(runtime.GOMAXPROCS(0), maxSearchers) {
 		workers.Go(func() { m.serve(ctx, waiting) })
 	}
-	var unopened, unread int
+	var left skipped
+	var unread int
 	var err error
 	workers.Go(func() {
 		defer close(inOrder)
 		defer close(waiting)
-		unopened, err = s.openEach(ctx, root, glob, func(f *file, path string) {
+		left, err = s.openEach(ctx, root, glob, func(f *file, path string) {
 			next := &search{file: f, path: path, done: make(chan struct{})}
 			waiting <- next
 			inOrder <- next
@@ -86,32 +87,32 @@ func (s *Set) grep(ctx context.Context, m *matcher, root, glob string) Result {
 	if err != nil {
 		return s.fileFailure(root, err)
 	}
-	return lines.result(ctx, "line", unopened+unread)
+	left.unreadable += unread
+	return lines.result(ctx, "line", left)
 }
 
 // openEach hands over root if it is a file, or else each file in it that glob
-// picks. It counts what it could not open.
-func (s *Set) openEach(ctx context.Context, root, glob string, take func(*file, string)) (unopened int, err error) {
+// picks. It counts what it left out.
+func (s *Set) openEach(ctx context.Context, root, glob string, take func(*file, string)) (skipped, error) {
 	f, err := openFile(root)
 	if err == nil {
 		take(f, root)
 	}
 	if !errors.Is(err, errFolder) {
-		return 0, err
+		return skipped{}, err
 	}
-	w := walk{root: root, depth: maxDepth, visit: func(dir folder, entry fs.DirEntry, rel string) bool {
-		if !entry.Type().IsRegular() || !s.picks(glob, root, rel) {
-			return true
-		}
+	w := walk{root: root, depth: maxDepth, hides: s.hidden}
+	w.wants = func(entry fs.DirEntry, rel string) bool { return entry.Type().IsRegular() && s.picks(glob, root, rel) }
+	w.visit = func(dir folder, entry fs.DirEntry, rel string) bool {
 		if f, err := dir.openListed(entry.Name(), unix.O_RDONLY); err == nil {
 			take(f, path.Join(root, rel))
 		} else {
-			unopened++
+			w.unreadable++
 		}
 		return true
-	}}
+	}
 	err = w.run(ctx, s.dir)
-	return unopened + w.unreadable, err
+	return w.skipped, err
 }
 
 // picks matches a glob against a file's name or, if it has a slash, its path

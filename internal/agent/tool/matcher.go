@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode"
 
+	"reeve/internal/guard/secret"
 	"reeve/internal/platform/text"
 )
 
@@ -27,6 +28,8 @@ const (
 // A matcher finds the lines that match a regular expression.
 type matcher struct {
 	re *regexp.Regexp
+	// masker comes before re, or a pattern could test a guess at a secret.
+	masker *secret.Masker
 	// Every match holds one of the needles, if there are any. Looking for them
 	// is many times faster than the expression, and rules out most text.
 	needles [][]byte
@@ -39,7 +42,7 @@ type match struct {
 	text string
 }
 
-func newMatcher(pattern string) (*matcher, error) {
+func newMatcher(pattern string, masker *secret.Masker) (*matcher, error) {
 	re, err := regexp.Compile(pattern)
 	if err != nil {
 		return nil, fmt.Errorf(`%s; the syntax is RE2, with no look-around, so put \ before a literal ( [ { . * + or ?`, text.Shorten(text.Line(err.Error()), 200))
@@ -48,7 +51,7 @@ func newMatcher(pattern string) (*matcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &matcher{re: re}
+	m := &matcher{re: re, masker: masker}
 	literals := requiredLiterals(tree)
 	m.folded = slices.ContainsFunc(literals, func(l *syntax.Regexp) bool { return l.Flags&syntax.FoldCase != 0 })
 	for _, l := range literals {
@@ -129,7 +132,7 @@ func (m *matcher) searchFile(ctx context.Context, f io.Reader, buf []byte) ([]ma
 		}
 		content = strings.NewReader(newDocument(raw).text)
 	}
-	return m.searchText(ctx, content, buf)
+	return m.searchText(ctx, masked(m.masker, content), buf)
 }
 
 // searchText stops at one match more than can be shown.

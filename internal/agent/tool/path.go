@@ -81,7 +81,7 @@ func (s *Set) fileFailure(path string, err error) Result {
 // suggest guesses what was meant by a path that does not exist.
 func (s *Set) suggest(path string) string {
 	if shown := s.show(path); !filepath.IsAbs(shown) {
-		if there := filepath.Join(s.currentDir(), shown); exists(there) {
+		if there := filepath.Join(s.currentDir(), shown); exists(there) && !s.hidden(there) {
 			return fmt.Sprintf("Paths start at %s, not at the shell's folder. Did you mean %s?", s.dir, s.show(there))
 		}
 	}
@@ -90,7 +90,7 @@ func (s *Set) suggest(path string) string {
 		missing = filepath.Dir(missing)
 	}
 	dir, name := filepath.Dir(missing), filepath.Base(missing)
-	names, _ := listFolder(dir) // With no names there is no guess.
+	names, _, _ := s.listFolder(dir) // With no names there is no guess.
 	for i := range names {
 		names[i] = strings.TrimSuffix(names[i], "/")
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"strings"
 
 	"reeve/internal/guard/rules"
@@ -56,9 +57,9 @@ func (s *Set) read(ctx context.Context, path string, p page) Result {
 	content, err := f.content()
 	switch {
 	case errors.Is(err, errTooBig):
-		r, err = readLarge(ctx, f, p)
+		r, err = s.readLarge(ctx, f, p)
 	case err == nil:
-		r, err = readWhole(ctx, f.Name(), content, p)
+		r, err = s.readWhole(ctx, f.Name(), content, p)
 		r.State = sawContent(path, content)
 	}
 	if err != nil {
@@ -67,7 +68,7 @@ func (s *Set) read(ctx context.Context, path string, p page) Result {
 	return r
 }
 
-func readWhole(ctx context.Context, name string, content []byte, p page) (Result, error) {
+func (s *Set) readWhole(ctx context.Context, name string, content []byte, p page) (Result, error) {
 	kind := http.DetectContentType(content)
 	if strings.HasPrefix(kind, "image/") && (isBinary(content) || kind == "image/jpeg") {
 		image, err := model.FitImage(content)
@@ -79,18 +80,18 @@ func readWhole(ctx context.Context, name string, content []byte, p page) (Result
 	if isBinary(content) {
 		return binaryFailure(name, content, int64(len(content))), nil
 	}
-	shown := newDocument(content).text
+	shown := s.masker.Mask(newDocument(content).text)
 	p.total = strings.Count(strings.TrimSuffix(shown, "\n"), "\n") + 1
 	return p.render(ctx, strings.NewReader(shown))
 }
 
 // readLarge pages through a file without holding it.
-func readLarge(ctx context.Context, f *file, p page) (Result, error) {
+func (s *Set) readLarge(ctx context.Context, f *file, p page) (Result, error) {
 	start := make([]byte, sniffSize)
 	if n, _ := f.ReadAt(start, 0); bytes.IndexByte(start[:n], 0) >= 0 {
 		return binaryFailure(f.Name(), start[:n], f.stat.Size), nil
 	}
-	return p.render(ctx, io.NewSectionReader(f, 0, f.stat.Size))
+	return p.render(ctx, masked(s.masker, io.NewSectionReader(f, 0, f.stat.Size)))
 }
 
 func binaryFailure(name string, start []byte, size int64) Result {
@@ -170,7 +171,7 @@ func nextLine(ctx context.Context, lines *bufio.Reader, wanted bool) (start stri
 func numbered(number int, line string) string { return fmt.Sprintf("%d\t%s\n", number, line) }
 
 func (s *Set) readFolder(path string) Result {
-	names, err := listFolder(path)
+	names, hidden, err := s.listFolder(path)
 	if err != nil {
 		return s.fileFailure(path, err)
 	}
@@ -182,22 +183,27 @@ func (s *Set) readFolder(path string) Result {
 			break
 		}
 	}
-	return Result{Text: withNotes(found.String(), note), Brief: text.Count(found.count, "item")}
+	return Result{Text: withNotes(found.String(), note, hiddenNote(hidden)), Brief: text.Count(found.count, "item")}
 }
 
-// listFolder returns sorted names, with a slash after each that is a folder.
-func listFolder(path string) ([]string, error) {
+// listFolder returns sorted names, with a slash after each that is a folder,
+// and counts those that it hides.
+func (s *Set) listFolder(path string) (names []string, hidden int, err error) {
 	dir, err := openFolder(path, false)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer dir.close()
 	entries, err := dir.entries(maxListed)
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		if names[i] = entry.Name(); entry.IsDir() {
-			names[i] += "/"
+	for _, entry := range entries {
+		switch {
+		case s.hidden(filepath.Join(path, entry.Name())):
+			hidden++
+		case entry.IsDir():
+			names = append(names, entry.Name()+"/")
+		default:
+			names = append(names, entry.Name())
 		}
 	}
-	return names, err
+	return names, hidden, err
 }

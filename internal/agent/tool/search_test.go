@@ -57,7 +57,7 @@ func TestSearchesAreBounded(t *testing.T) {
 	b.ok("glob", args{"pattern": "*"}, "499\n[Only the first 500 files")
 	ctx, cancel := context.WithCancelCause(t.Context())
 	cancel(errSlowSearch)
-	m, err := newMatcher("hit")
+	m, err := newMatcher("hit", nil)
 	must(t, err)
 	b.check(b.grep(ctx, m, b.dir, ""), true, "Unfinished: the search took too long")
 }
@@ -81,7 +81,7 @@ func oneOf(choices ...string) *rapid.Generator[string] { return rapid.SampledFro
 
 func TestNeedlesNeverHideAMatch(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m, err := newMatcher(joined(1, 5, "", oneOf("a", "S", "k", "é", "(?i)", "|", "(a|Sk)", "(k|)", "a*", "k+", "S?", ".", "[ak]", "[Ss]", "^", "a{0,2}")).Draw(t, "pattern"))
+		m, err := newMatcher(joined(1, 5, "", oneOf("a", "S", "k", "é", "(?i)", "|", "(a|Sk)", "(k|)", "a*", "k+", "S?", ".", "[ak]", "[Ss]", "^", "a{0,2}")).Draw(t, "pattern"), nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -216,7 +216,7 @@ func FuzzPrepareChangesNothing(f *testing.F) {
 				t.Errorf("%s gave half a call", spec.Name)
 			}
 		}
-		if names, _ := listFolder(s.dir); len(names) != 1 {
+		if names, _, _ := s.listFolder(s.dir); len(names) != 1 {
 			t.Errorf("the folder holds %q", names)
 		}
 		bench{s, t}.wantFile("a", "caf\xe9\r\n")

@@ -25,12 +25,16 @@ var errSlowSearch = errors.New("the search took too long; give a narrower path")
 type walk struct {
 	root  string
 	depth int // how many levels of folders to enter
-	// visit gets a file with its open folder and its path from root, and
-	// reports whether to go on.
+	// wants picks files by their path from root, and hides rules out real paths.
+	wants func(entry fs.DirEntry, rel string) bool
+	hides func(path string) bool
+	// visit gets a file with its open folder, and reports whether to go on.
 	visit func(dir folder, entry fs.DirEntry, rel string) bool
-	// unreadable counts the folders that were left out, whole or in part.
-	unreadable int
+	skipped
 }
+
+// skipped counts the paths that a search left out, whole or in part.
+type skipped struct{ unreadable, hidden int }
 
 func (w *walk) run(ctx context.Context, project string) error {
 	dir, err := openFolder(w.root, false)
@@ -54,9 +58,12 @@ func (w *walk) descend(ctx context.Context, dir folder, prefix string, rules ign
 		name, goOn := entry.Name(), ctx.Err() == nil
 		switch {
 		case !goOn, name == ".git", rules.ignores(here+name, entry.IsDir()):
+		case entry.IsDir() && depth == 0, !entry.IsDir() && !w.wants(entry, prefix+name):
+		case w.hides(here + name):
+			w.hidden++
 		case !entry.IsDir():
 			goOn = w.visit(dir, entry, prefix+name)
-		case depth > 0:
+		default:
 			sub, err := dir.enter(name)
 			if err != nil {
 				w.unreadable++
@@ -90,7 +97,7 @@ func (l *listing) add(line string) bool {
 }
 
 // result reports a search, with every way in which it fell short.
-func (l *listing) result(ctx context.Context, noun string, unreadable int) Result {
+func (l *listing) result(ctx context.Context, noun string, left skipped) Result {
 	r := Result{Brief: text.Count(l.count, noun)}
 	var notes []string
 	switch {
@@ -103,9 +110,9 @@ func (l *listing) result(ctx context.Context, noun string, unreadable int) Resul
 	case l.count == 0:
 		notes = append(notes, "No matches. What git ignores is skipped, unless path names it")
 	}
-	if unreadable > 0 {
-		notes = append(notes, text.Count(unreadable, "path")+" could not be read")
+	if left.unreadable > 0 {
+		notes = append(notes, text.Count(left.unreadable, "path")+" could not be read")
 	}
-	r.Text = withNotes(l.String(), notes...)
+	r.Text = withNotes(l.String(), append(notes, hiddenNote(left.hidden))...)
 	return r
 }

@@ -23,6 +23,9 @@ func (s *Set) prepareWrite(args *arguments) (Call, error) {
 	if err != nil {
 		return s.refusal(path, func() Result { return s.fileFailure(path, err) }), nil
 	}
+	if content, err = s.masker.Restore(content, t.text); err != nil {
+		return s.foreignPlaceholder(path, err), nil
+	}
 	if !t.exists {
 		return s.change(t, []byte(content), "Created "+s.show(path)), nil
 	}
