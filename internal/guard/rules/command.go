@@ -1,41 +1,105 @@
 package rules
 
-import "strings"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 func (j *judge) decideCommand(a Action) Verdict {
-	parts := strings.FieldsFunc(a.Command, func(c rune) bool { return strings.ContainsRune("|&;()<>`\n", c) })
-	for _, d := range []Decision{Deny, Ask, Allow} {
-		for _, part := range parts {
-			words := strings.Join(strings.Fields(part), gap)
-			rule := j.find(Bash, func(r *Rule) bool { return r.command.matches(words) }, d)
-			if rule != nil && (d != Allow || len(parts) == 1 && j.Mode != PlanMode && !a.Outside) {
-				return rule.verdict("the command")
-			}
+	s := j.readScript(a.Command, cmp.Or(a.Path, j.Workspace))
+	confined := j.Confined && !a.Outside && j.Mode != FullMode
+	restriction, restricted := j.restrict(s, confined)
+	if restricted && restriction.Decision == Deny {
+		return restriction
+	}
+	if j.Mode == PlanMode {
+		if why := j.planObjection(s, a.Outside); why != "" {
+			return refusedInPlan(why)
+		}
+	}
+	if restricted {
+		return restriction
+	}
+	// Padding must not be a way past the rules, even in the sandbox.
+	if s.tooBig && j.restrictsCommands() {
+		return askedOfPerson("it is too long or too deeply nested to check against the rules")
+	}
+	if !confined {
+		if v, inDoubt := j.doubt(s); inDoubt {
+			return v
 		}
 	}
 	switch {
 	case j.Mode == FullMode:
 		return allowedInFull()
-	case a.Outside && j.Mode == PlanMode:
-		return refusedInPlan("it leaves the sandbox")
 	case a.Outside:
-		return asked("it leaves the sandbox")
-	case j.Confined && j.Mode != AskMode && j.Mode != EditsMode:
+		v := asked("it is to run outside the sandbox")
+		v.PersonOnly = s.isDestructive() || slices.ContainsFunc(s.accesses(), j.isSensitive)
+		return v
+	case confined && j.Mode == PlanMode:
+		return allowed("it runs in a read-only sandbox")
+	case confined && j.trustsSandbox():
 		return allowed("it runs in the sandbox")
-	case j.onlyReads(a.Command, a.Path):
-		return allowed("it only reads")
-	case j.Mode == PlanMode:
-		return refusedInPlan("the command is not known to only read")
 	}
-	var words []string
-	for _, word := range strings.Fields(a.Command) {
-		words = append(words, quoteWord(word))
+	v := j.permit(s, a.Command)
+	if v.Decision == Ask && j.trustsSandbox() {
+		v.Reason = "there is no sandbox, and " + v.Reason
 	}
-	return asked("the command is not known to only read", "Bash("+strings.Join(words, " ")+")")
+	return v
+}
+
+func (j *judge) trustsSandbox() bool { return j.Mode == SandboxedMode || j.Mode == AutoMode }
+
+// planObjection says why plan mode refuses a script, if it does.
+func (j *judge) planObjection(s *script, outside bool) string {
+	if outside {
+		return "it is to run outside the sandbox"
+	}
+	for _, a := range s.accesses() {
+		if a.kind == Edit {
+			return "the command writes a file"
+		}
+	}
+	if j.Confined {
+		return ""
+	}
+	strict := j.Policy
+	strict.Rules = slices.DeleteFunc(slices.Clone(j.Rules), func(r Rule) bool { return r.kind == Bash })
+	if newJudge(strict).permit(s, "").Decision != Allow {
+		return "with no sandbox, the command is not known to only read the workspace"
+	}
+	return ""
 }
 
 func (j *judge) decideInput(a Action) Verdict {
-	return j.decideCommand(Action{Kind: Bash, Command: a.Command + ";input"})
+	confined := j.Confined && j.Mode != FullMode
+	s := j.readScript(strings.ReplaceAll(a.Command, "\r", "\n"), cmp.Or(a.Path, j.Workspace))
+	switch v, restricted := j.restrict(s, confined); {
+	case restricted:
+		return v
+	case j.Mode == FullMode:
+		return allowedInFull()
+	case confined && (j.trustsSandbox() || j.Mode == PlanMode):
+		return allowed("the program runs in the sandbox")
+	}
+	v := asked("a running program may act on what it is sent")
+	v.PersonOnly = s.isDestructive()
+	return v
 }
 
-func (p Policy) holds(path string) bool { return within(path, p.Workspace) }
+func (s *script) isDestructive() bool {
+	return slices.ContainsFunc(s.calls, func(c *call) bool { return c.destructive })
+}
+
+// isSensitive reports the use of credentials, or a change to what runs later.
+func (j *judge) isSensitive(a access) bool {
+	if a.path == lost || a.mention && !exists(a.path) {
+		return false
+	}
+	path := j.real(a.path)
+	if within(path, j.Workspace) {
+		return a.kind == Edit && j.isProtected(path)
+	}
+	return j.isClosed(path) || a.kind == Edit && j.runsLater(path)
+}

@@ -30,7 +30,7 @@ func (j *judge) decideFile(a Action) Verdict {
 	case a.Widen && j.Reach != nil && j.Reach.CanWrite(path):
 		return allowed("commands can already write there")
 	}
-	return j.decideEdit(path)
+	return j.decideEdit(path, j.Mode != AskMode)
 }
 
 // decideRead judges a real path that no rule restricts.
@@ -50,13 +50,14 @@ func (j *judge) decideRead(path string) Verdict {
 	return asked("it reads outside the workspace", j.pathGrant("Read", path)...)
 }
 
-// decideEdit judges a real path that no rule restricts.
-func (j *judge) decideEdit(path string) Verdict {
+// decideEdit judges a real path that no rule restricts. byMode lets one in the
+// workspace through with no rule.
+func (j *judge) decideEdit(path string, byMode bool) Verdict {
 	inside := within(path, j.Workspace)
-	if j.runsLater(path) || inside && j.Reach != nil && !j.Reach.CanWrite(path) {
+	if j.isProtected(path) {
 		return askedOfPerson("it changes settings that can run commands later")
 	}
-	if inside && j.Mode != AskMode {
+	if inside && byMode {
 		return allowed(string(j.Mode) + " mode allows edits in the workspace")
 	}
 	closed := !inside && j.isClosed(path)
@@ -159,6 +160,16 @@ func (j *judge) isPrivate(path string) bool {
 		ownCheckout := j.Workspace != dir && within(j.Workspace, dir) && within(path, j.Workspace)
 		return area{base: dir}.catches(path) && !ownCheckout
 	})
+}
+
+// holdsPrivate reports whether Reeve's own home is in the folder dir.
+func (p Policy) holdsPrivate(dir string) bool {
+	return slices.ContainsFunc(p.Private, func(private string) bool { return within(realPath(private), dir) })
+}
+
+// isProtected reports a path whose content can run as code outside the sandbox.
+func (p Policy) isProtected(path string) bool {
+	return p.runsLater(path) || within(path, p.Workspace) && p.Reach != nil && !p.Reach.CanWrite(path)
 }
 
 // runsLater reports a path in git's or Reeve's own folder. Letter case is

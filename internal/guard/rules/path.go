@@ -195,3 +195,13 @@ func realPathFrom(known, path string) string {
 	}
 	return resolved
 }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

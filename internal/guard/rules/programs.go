@@ -5,69 +5,109 @@ import (
 	"strings"
 )
 
-// programOnlyReads reports whether a program, with these arguments, reads no
-// more than the paths among them, writes nothing and starts nothing.
-func programOnlyReads(name string, args []string) bool {
-	switch name {
-	case "cat", "head", "tail", "nl", "cut", "stat", "cmp", "realpath", "readlink", "which":
+// onlyReads reports whether a program, with these arguments, reads no more than
+// the paths among them, writes nothing and starts nothing.
+func onlyReads(name string, args []word) bool {
+	switch {
+	case opensNothing(name):
 		return true
+	case name == "printf":
+		return len(args) > 0 && args[0].isKnown() && !isOption(args[0].text)
+	case !all(args, word.isKnown):
+		return false
+	}
+	switch name {
+	case "cat", "head", "tail", "nl", "cut", "stat", "cmp", "comm", "realpath", "readlink", "which", "type":
+		return true
+	case "test", "[":
+		return lacks(args, "vR", "")
+	case "set":
+		return len(args) > 0 && all(args, func(arg word) bool {
+			return arg.text == "pipefail" || len(arg.text) > 1 && strings.Trim(arg.text, "euxo") == "-"
+		})
 	case "ls":
 		return lacks(args, "L", "dereference")
 	case "wc", "du":
-		return lacks(args, "LX", "files0-from", "dereference")
+		return lacks(args, "LX", "files0-from dereference")
 	case "grep", "egrep", "fgrep":
 		return lacks(args, "RSf", "dereference-recursive")
 	case "rg":
-		return lacks(args, "Lzf", "follow", "pre", "search-zip", "hostname-bin")
+		return lacks(args, "Lzf", "follow pre search-zip hostname-bin")
 	case "sort":
-		return lacks(args, "oT", "output", "compress-program", "files0-from", "temporary-directory")
+		return lacks(args, "oT", "output compress-program files0-from temporary-directory")
 	case "uniq":
 		// A second operand is a file to write.
-		return all(args, func(arg string) bool { return slices.Contains([]string{"-c", "-d", "-u", "-i"}, arg) })
+		return all(args, func(arg word) bool { return isOneOf(arg.text, "-c -d -u -i") })
 	case "sed":
-		return len(args) >= 2 && args[0] == "-n" && isLineRange(args[1]) && !slices.ContainsFunc(args[2:], isOption)
+		return len(args) >= 2 && args[0].text == "-n" && isLineRange(args[1].text) && !slices.ContainsFunc(texts(args[2:]), isOption)
 	case "find":
-		return !slices.ContainsFunc(args, func(arg string) bool {
-			return hasAnyPrefix(arg, "-exec", "-ok", "-delete", "-fprint", "-fls", "-follow", "-files0", "-L")
+		return !slices.ContainsFunc(args, func(arg word) bool {
+			return hasAnyPrefix(arg.text, "-exec", "-ok", "-delete", "-fprint", "-fls", "-follow", "-files0", "-L")
 		})
 	case "git":
-		return len(args) > 0 && gitOnlyReads(args[0], args[1:])
+		return gitOnlyReads(args)
 	}
 	return false
 }
 
-func gitOnlyReads(verb string, args []string) bool {
-	switch verb {
-	case "status", "log", "show", "diff", "blame", "ls-files", "ls-tree", "rev-parse", "shortlog":
-		return lacks(args, "OX", "output", "ext-diff", "no-index", "help", "show-signature")
-	case "branch":
-		return all(args, func(arg string) bool {
-			return slices.Contains([]string{"-a", "-r", "-v", "-vv", "--list", "--show-current"}, arg)
-		})
-	}
-	return false
+// opensNothing reports a program whose arguments are only ever text.
+func opensNothing(name string) bool {
+	return isOneOf(name, "echo pwd true false : basename dirname tr sleep seq uname whoami exit break continue")
 }
 
-// lacks reports that args hold none of these options. Short ones can be run
-// together, and long ones can be abbreviated.
-func lacks(args []string, short string, long ...string) bool {
-	return !slices.ContainsFunc(args, func(arg string) bool {
-		given, isLong := strings.CutPrefix(arg, "--")
-		if !isLong {
-			return isOption(arg) && strings.ContainsAny(arg, short)
-		}
-		given, _, _ = strings.Cut(given, "=")
-		return given != "" && slices.ContainsFunc(long, func(name string) bool { return strings.HasPrefix(name, given) })
+// lacks reports that args hold none of these options. It looks past a --, which
+// may be the value of an option.
+func lacks(args []word, letters, long string) bool {
+	return all(args, func(arg word) bool {
+		flags, _ := optionSyntax{}.split([]word{arg})
+		return !flags.has(letters, long)
 	})
 }
-
-func isOption(arg string) bool { return strings.HasPrefix(arg, "-") }
 
 // isLineRange matches sed scripts such as 10,20p.
 func isLineRange(script string) bool {
 	return strings.TrimLeft(script, "0123456789,$") == "p"
 }
 
-func hasAnyPrefix(s string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+// isDestructive reports a call that can lose work, or a disk, for good.
+func (r *reader) isDestructive(name string, args []word) bool {
+	switch name {
+	case "git":
+		return gitDestroys(args) || gitDestroys(expandAll(args))
+	case "rm", "chmod", "chown", "chgrp":
+		flags, operands := optionSyntax{}.split(args)
+		recursive := flags.has("R"+anything, "recursive") || name == "rm" && flags.has("r", "") || !all(args, word.isKnown)
+		return recursive && slices.ContainsFunc(operands, r.isWide)
+	case "find":
+		starts := findStarts(args)
+		filtered := slices.ContainsFunc(args, func(arg word) bool { return isOneOf(arg.text, "-name -iname -path -regex -empty") })
+		return slices.Contains(texts(args), "-delete") && slices.ContainsFunc(starts, func(start word) bool {
+			return r.isWide(start) && (!filtered || start.text != ".")
+		})
+	case "dd":
+		return slices.ContainsFunc(args, func(arg word) bool {
+			path, isOutput := strings.CutPrefix(arg.text, "of=")
+			return !arg.isKnown() || isOutput && !isStream(path) && slices.ContainsFunc(r.paths(arg.part(path)), r.isDevice)
+		})
+	}
+	return strings.HasPrefix(name, "mkfs") || isOneOf(name, "mke2fs mkswap wipefs fdisk sfdisk sgdisk parted blkdiscard shred")
+}
+
+func (r *reader) isDevice(path string) bool { return path == lost || within(r.real(path), "/dev") }
+
+// isWide reports an operand that may be all of the workspace, its history, or
+// something outside it.
+func (r *reader) isWide(w word) bool {
+	if dir := strings.TrimRight(w.text, "/"); w.isGlob && strings.Trim(dir[strings.LastIndex(dir, "/")+1:], ".*?[]!^") == "" {
+		if !hasAnyPrefix(dir, "~") && r.isWide(word{text: dir[:strings.LastIndex(dir, "/")+1] + "."}) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.paths(w), func(path string) bool {
+		if path == lost {
+			return true
+		}
+		path = r.real(path)
+		return path == r.Workspace || !within(path, r.Workspace) || r.runsLater(path)
+	})
 }
