@@ -47,11 +47,10 @@ func open(ctx context.Context) (*op.Node, error) {
 		return nil, err
 	}
 	s, err := store.Open(ctx, home.Data)
-	if err != nil {
-		return nil, err
-	}
 	return &op.Node{
 		Home: home, Store: s, Environ: os.Environ(), Getenv: os.Getenv,
-		Settings: func(root string) (config.Settings, error) { return config.Load(home, root, os.Getenv) },
-	}, nil
+		Settings: func(root string, trusts func(config.Offer) bool) (config.Settings, error) {
+			return config.Load(home, root, os.Getenv, trusts)
+		},
+	}, err
 }

@@ -40,6 +40,7 @@ func (n *Node) listAsks(ctx context.Context, in AsksInput) (_ Page[ask.Ask], err
 type AnswerInput struct {
 	ID       string `json:"id" arg:"ID" doc:"the ask's id, or the start of it"`
 	Decision string `json:"decision" arg:"allow|deny" doc:"whether the call may run"`
+	Remember string `json:"remember" value:"SCOPE" doc:"let a yes stand for this session, or always in this workspace"`
 	Text     string `json:"text" value:"REASON" doc:"the reason for a refusal, which the agent reads"`
 	// By names the surface that the answer came through.
 	By string `json:"-"`
@@ -58,8 +59,14 @@ func AnswerAsk() Op[AnswerInput, Answered] {
 }
 
 func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err error) {
-	answer := ask.Answer{Decision: ParseDecision(in.Decision), Text: strings.TrimSpace(in.Text), By: in.By}
+	answer := ParseAnswer(in.Decision)
+	answer.Text, answer.By = strings.TrimSpace(in.Text), in.By
+	if in.Remember != "" {
+		answer.Remember = ParseAnswer(in.Remember).Remember
+	}
 	switch {
+	case in.Remember != "" && answer.Remember == "":
+		return out, hint.Invalidf("--remember must be session or always, not %.40q", in.Remember)
 	case answer.Decision == "":
 		return out, hint.With(hint.Invalidf("%.40q is not an answer", in.Decision), "Answer allow or deny.")
 	case len(in.Text) > MaxAnswerText:
@@ -72,20 +79,30 @@ func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err
 	if out.Running, err = n.Store.Held(ctx, out.Session); err != nil {
 		return out, err
 	}
-	err = n.Store.Write(ctx, func(tx *store.Tx) (err error) {
+	// Broken settings must not keep a person from saying no.
+	settings, _ := n.userSettings()
+	keys, err := n.secrets(ctx, settings)
+	if err != nil {
+		return out, err
+	}
+	err = n.Store.Masking(keys.masker).Write(ctx, func(tx *store.Tx) (err error) {
 		out.Ask, err = ask.Settle(tx, out.ID, answer)
 		return err
 	})
 	return out, err
 }
 
-// ParseDecision reads a person's yes or no. Anything else gives "".
-func ParseDecision(word string) ask.Decision {
+// ParseAnswer reads a person's word for an answer. Any other gives the zero one.
+func ParseAnswer(word string) ask.Answer {
 	switch strings.ToLower(word) {
-	case "allow", "yes", "y":
-		return ask.Allow
+	case "allow", "once", "yes", "y":
+		return ask.Answer{Decision: ask.Allow}
+	case "session", "s":
+		return ask.Answer{Decision: ask.Allow, Remember: ask.ForSession}
+	case "always", "workspace", "a":
+		return ask.Answer{Decision: ask.Allow, Remember: ask.ForWorkspace}
 	case "deny", "no", "n":
-		return ask.Deny
+		return ask.Answer{Decision: ask.Deny}
 	}
-	return ""
+	return ask.Answer{}
 }

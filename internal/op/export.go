@@ -79,6 +79,8 @@ func asMarkdown(w io.Writer) store.Handler {
 			say("%s", block("diff", t.Action.Diff)+block("sh", t.Action.Command))
 			if t.ReplacedBlob != "" {
 				say("What the file held is saved: `reeve session blob %s`", t.ReplacedBlob)
+			} else if t.ReplacedFile != "" {
+				say("What the file held is saved in %s", code(t.ReplacedFile))
 			}
 		}),
 		store.On(func(t session.ToolFinished) {

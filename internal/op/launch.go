@@ -9,11 +9,8 @@ import (
 	"strings"
 
 	"reeve/internal/agent/ask"
-	"reeve/internal/agent/builtin"
-	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/rules"
-	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/model/connect"
@@ -30,7 +27,8 @@ type launch struct {
 	*Node
 	in       RunInput
 	session  session.Session
-	settings config.Settings
+	ws       workspace
+	keys     secrets
 	progress verify.Progress
 }
 
@@ -58,19 +56,26 @@ func (l *launch) start(ctx context.Context, runner *session.Runner) (ended verif
 	if err != nil {
 		return ended, err
 	}
-	agent := l.agent(run, options, client)
+	files := checkout.Open(l.Home.Data, l.session.ID, run.Checkout)
+	agent, err := l.agent(ctx, &run, options, client, files)
+	if err != nil {
+		return ended, err
+	}
 	if err := runner.Write(ctx, func(tx *store.Tx) error { return l.record(tx, run) }); err != nil {
 		return ended, err
 	}
-	return verify.Run(ctx, runner, &l.progress, agent, checkout.Open(l.Home.Data, l.session.ID, run.Checkout))
+	return verify.Run(ctx, runner, &l.progress, agent, files)
 }
 
 func (l *launch) connect(ctx context.Context, o *Options) (*model.Client, error) {
 	choice := connect.Choice{
-		Model: cmp.Or(o.Model, l.settings.Model, l.progress.Started.Model), BaseURL: o.BaseURL,
-		Thinking: o.Thinking, Fallbacks: orElse(o.Fallbacks, l.settings.FallbackModels),
+		Model: cmp.Or(o.Model, l.ws.settings.Model, l.progress.Started.Model), BaseURL: o.BaseURL,
+		Thinking: o.Thinking, Fallbacks: orElse(o.Fallbacks, l.ws.settings.FallbackModels),
 	}
-	client, err := connect.Open(ctx, choice, l.settings.Providers, l.Getenv)
+	client, err := connect.Open(ctx, choice, l.ws.settings.Providers, l.keys.getenv)
+	if err != nil && l.keys.locked != nil {
+		err = fmt.Errorf("%w (and %w)", err, l.keys.locked)
+	}
 	// A base URL is kept with its model, so that it never comes to serve another.
 	if err == nil && o.BaseURL != "" {
 		o.Model = client.Name()
@@ -80,10 +85,10 @@ func (l *launch) connect(ctx context.Context, o *Options) (*model.Client, error)
 
 // plan settles all that the run will do.
 func (l *launch) plan(ctx context.Context, o Options, client *model.Client) (run verify.RunStarted, err error) {
-	last, settings := l.progress.Started, l.settings
+	last, settings := l.progress.Started, l.ws.settings
 	run = verify.RunStarted{
-		Run: last.Run + 1, Title: cmp.Or(session.Title(l.in.Prompt), last.Title), Prompted: l.in.Prompt != "",
-		Model: client.Name(), Mode: cmp.Or(o.Mode, settings.Permissions.Mode),
+		Run: last.Run + 1, Title: cmp.Or(l.title(), last.Title), Prompted: l.in.Prompt != "",
+		Model: client.Name(), Mode: cmp.Or(strings.ToLower(o.Mode), settings.Permissions.Mode),
 		Checks:   orElse(o.Verify, settings.Verify, last.Checks),
 		Attempts: *cmp.Or(o.Attempts, &settings.Attempts), AllowEmpty: o.AllowEmpty,
 	}
@@ -95,6 +100,8 @@ func (l *launch) plan(ctx context.Context, o Options, client *model.Client) (run
 	unproved := len(last.Checks) > 0 && (!l.progress.Succeeded() || !run.Prompted)
 	if run.Mode == string(rules.PlanMode) && !unproved {
 		run.Checks = l.in.Verify
+	} else if offer := settings.Offer; len(o.Verify) == 0 && len(offer.Verify) > 0 && !offer.Trusted {
+		return run, hint.With(hint.Invalid(ErrUntrusted), "Read them with `reeve trust --show` and run `reeve trust`, or give --verify.")
 	}
 	if run.Options, err = json.Marshal(o); err != nil {
 		return run, err
@@ -105,16 +112,32 @@ func (l *launch) plan(ctx context.Context, o Options, client *model.Client) (run
 	if run.Caps, err = o.resolve(settings.Caps); err != nil {
 		return run, err
 	}
-	if unpriced := client.Unpriced(); len(unpriced) > 0 && run.Caps.MaxCost > 0 && run.Caps.MaxCalls == 0 && run.Caps.TimeoutMS == 0 {
-		return run, hint.With(hint.Invalidf("--max-cost can't be enforced: the price of %s is unknown", strings.Join(unpriced, " and ")),
-			"Set its price under providers: in the settings, or add --max-turns or --timeout.")
+	if err := meterable(client, run.Caps); err != nil {
+		return run, err
 	}
 	if run.Checkout, err = l.checkout(ctx, o); run.Checkout.Private {
 		run.Copy, run.Setup = orElse(o.Copy, settings.Worktree.Copy), cmp.Or(o.Setup, settings.Worktree.Setup)
 		run.SetupTimeoutMS = settings.Worktree.SetupTimeout.Milliseconds()
 	}
+	// Commands are run from the ledger, where a secret would be a placeholder.
+	if commands := strings.Join(run.Checks, "\n") + "\n" + run.Setup; l.keys.masker.MaskKnown(commands) != commands {
+		return run, hint.With(hint.Invalidf("a check or the set-up command holds a secret"),
+			"Put it in an environment variable, and name that under sandbox.env in your settings.")
+	}
 	return run, err
 }
+
+// meterable refuses a cost cap that would hold nothing back.
+func meterable(client *model.Client, caps session.Caps) error {
+	if unpriced := client.Unpriced(); len(unpriced) > 0 && caps.MaxCost > 0 && caps.MaxCalls == 0 && caps.TimeoutMS == 0 {
+		return hint.With(hint.Invalidf("--max-cost can't be enforced: the price of %s is unknown", strings.Join(unpriced, " and ")),
+			"Set its price under providers: in the settings, or add --max-turns or --timeout.")
+	}
+	return nil
+}
+
+// title is masked before it is cut, which could leave half a secret.
+func (l *launch) title() string { return session.Title(l.keys.masker.Mask(l.in.Prompt)) }
 
 // checkout says where the run works. A session stays where it began.
 func (l *launch) checkout(ctx context.Context, o Options) (checkout.Plan, error) {
@@ -128,21 +151,9 @@ func (l *launch) checkout(ctx context.Context, o Options) (checkout.Plan, error)
 	case last.Run > 0:
 		return last.Checkout, nil
 	case o.Worktree:
-		return checkout.Private(ctx, l.Home.Data, l.session.ID, l.session.Dir, l.session.Title)
+		return checkout.Private(ctx, l.Home.Data, l.session.ID, l.session.Dir, l.title())
 	}
 	return checkout.InPlace(l.session.Dir), nil
-}
-
-func (l *launch) agent(run verify.RunStarted, o Options, client *model.Client) session.Agent {
-	budget := session.NewBudget(run.Caps)
-	g := &gate.Gate{
-		Policy: rules.Policy{Mode: rules.Mode(run.Mode), Workspace: run.Checkout.Root},
-		OnAsk:  gate.OnAsk(o.OnAsk), Prompt: l.in.Ask, Budget: budget,
-	}
-	return session.Agent{
-		Name: builtinAgent, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,
-		Driver: &builtin.Driver{Model: client, UserDir: l.Home.Config}, Gate: g, Budget: budget,
-	}
 }
 
 // record stores the session, the run and its prompt together, or none of them.
@@ -155,7 +166,7 @@ func (l *launch) record(tx *store.Tx, run verify.RunStarted) error {
 		}
 	}
 	if l.session.Created.IsZero() {
-		if err := session.Create(tx, id, session.Created{Dir: l.session.Dir, Title: l.session.Title}); err != nil {
+		if err := session.Create(tx, id, session.Created{Dir: l.session.Dir, Title: l.title()}); err != nil {
 			return err
 		}
 	}
@@ -167,13 +178,4 @@ func (l *launch) record(tx *store.Tx, run verify.RunStarted) error {
 		return err
 	}
 	return session.Post(tx, id, session.UserMessage{Source: session.FromPerson, Text: l.in.Prompt})
-}
-
-// commandEnv is the environment of a session's commands: ours, less every key.
-func (n *Node) commandEnv(settings config.Settings) []string {
-	secret := append(connect.KeyVariables(settings.Providers), "REEVE_TOKEN")
-	return slices.DeleteFunc(slices.Clone(n.Environ), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(secret, name)
-	})
 }

@@ -3,7 +3,8 @@
 //
 // An input's struct tags describe it to all surfaces: json is a field's name,
 // doc says what it means, value is the word for what it takes, and arg marks one
-// that is named by its position.
+// that is named by its position. The command line hides a field tagged cli:"-",
+// and fills one tagged cli:"dir" with the folder that the person is in.
 package op
 
 import (
@@ -19,7 +20,7 @@ type Node struct {
 	Home  config.Home
 	Store *store.Store
 	// Settings returns the settings for a repository or folder.
-	Settings func(root string) (config.Settings, error)
+	Settings func(root string, trusts func(config.Offer) bool) (config.Settings, error)
 	// Environ is the process's environment, and Getenv reads it.
 	Environ []string
 	Getenv  func(string) string

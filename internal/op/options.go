@@ -42,7 +42,7 @@ type Options struct {
 	Copy     []string `json:"copy,omitempty" value:"PATH" doc:"a file to copy into that checkout, such as .env; repeatable"`
 	Setup    string   `json:"setup,omitempty" value:"COMMAND" doc:"a command that makes that checkout ready, such as npm ci"`
 
-	Mode  string `json:"mode,omitempty" value:"MODE" doc:"what the agent may do unasked: plan, ask (the default), edits or full"`
+	RuleOptions
 	OnAsk string `json:"on_ask,omitempty" value:"CHOICE" doc:"with no terminal: deny and go on (the default), wait for an answer, or stop"`
 
 	CapOptions
@@ -80,11 +80,6 @@ func (o *Options) check() (err error) {
 	if _, err := duration("--verify-timeout", o.VerifyTimeout, 0); err != nil {
 		return err
 	}
-	if o.Mode != "" {
-		if o.Mode, err = config.ParseMode(o.Mode); err != nil {
-			return hint.Invalid(err)
-		}
-	}
 	if o.Model != "" {
 		o.Model, err = config.ParseModel(o.Model)
 	}
@@ -113,6 +108,8 @@ func (o Options) over(stored json.RawMessage, sameWork bool) (merged Options, er
 	if o.Model != "" && provider(o.Model) != provider(merged.Model) {
 		merged.BaseURL = ""
 	}
+	// A new rule never lifts an earlier one.
+	o.Allow, o.Ask, o.Deny = union(merged.Allow, o.Allow), union(merged.Ask, o.Ask), union(merged.Deny, o.Deny)
 	chosen, err := json.Marshal(o)
 	if err != nil {
 		return o, err
@@ -148,6 +145,10 @@ func duration(flag, given string, unset time.Duration) (int64, error) {
 		return 0, hint.Invalidf("%s: %w", flag, err)
 	}
 	return d.Milliseconds(), nil
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // orElse is cmp.Or for lists.

@@ -14,7 +14,6 @@ import (
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
-	"reeve/internal/work/checkout"
 	"reeve/internal/work/verify"
 )
 
@@ -22,15 +21,15 @@ import (
 type RunInput struct {
 	Prompt string `json:"prompt" arg:"[PROMPT]" doc:"what to do"`
 	// Dir is the folder that the person is in.
-	Dir       string `json:"dir" cli:"-"`
+	Dir       string `json:"dir" cli:"dir"`
 	Session   string `json:"session" value:"ID" doc:"go on in this session"`
 	Continue  bool   `json:"continue" doc:"go on in this folder's latest session"`
 	RequestID string `json:"request_id" value:"KEY" doc:"a key of yours; the same one never starts the work twice"`
 	Options
 
-	// Listener follows the run, and Ask puts questions to a person who is present.
+	// Listener follows the run, and Prompter puts questions to a person who is present.
 	Listener session.Listener `json:"-"`
-	Ask      gate.Prompt      `json:"-"`
+	Prompter gate.Prompt      `json:"-"`
 }
 
 // A RunResult is how a piece of work ended.
@@ -101,17 +100,19 @@ func (n *Node) runOnce(ctx context.Context, in RunInput) (_ RunResult, err error
 		}
 		in.Prompt, in.RequestID = "", ""
 	}
-	settings, err := n.Settings(checkout.InPlace(s.Dir).Source)
-	if err != nil {
+	l := launch{Node: n, in: in, session: s}
+	if l.ws, err = n.workspace(ctx, s.Dir); err != nil {
 		return RunResult{}, err
 	}
-	runner, err := session.Take(ctx, n.Store, s.ID, n.commandEnv(settings), in.Listener)
+	if l.keys, err = n.secrets(ctx, l.ws.settings); err != nil {
+		return RunResult{}, err
+	}
+	runner, err := session.Take(ctx, n.Store, s.ID, l.keys.masker, in.Listener)
 	if err != nil {
 		return RunResult{Session: s.ID}, err
 	}
 	defer func() { err = errors.Join(err, runner.Release(ctx)) }()
 
-	l := launch{Node: n, in: in, session: s, settings: settings}
 	if err := l.progress.CatchUp(runner.Read(ctx), s.ID); err != nil {
 		return RunResult{Session: s.ID}, err
 	}
@@ -120,7 +121,7 @@ func (n *Node) runOnce(ctx context.Context, in RunInput) (_ RunResult, err error
 	}
 	ended, err := l.start(ctx, runner)
 	if err != nil {
-		return RunResult{Session: s.ID}, err
+		return RunResult{Session: s.ID, Dir: s.Dir}, err
 	}
 	return n.result(ctx, s, ended, false)
 }
@@ -146,7 +147,7 @@ func (n *Node) pickSession(ctx context.Context, in RunInput) (s session.Session,
 	case in.Continue:
 		s, err = session.Latest(r, in.Dir)
 	default:
-		s = session.Session{ID: store.NewID(), Dir: in.Dir, Title: session.Title(in.Prompt)}
+		s = session.Session{ID: store.NewID(), Dir: in.Dir}
 	}
 	if _, missing := os.Stat(s.Dir); err == nil && repeatOf == 0 && missing != nil {
 		err = hint.With(hint.Invalidf("the folder of session %s is gone: %w", s.ID, missing), "Put it back, or start a new session.")

@@ -3,6 +3,7 @@
 package ask
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,16 +38,25 @@ type Question struct {
 	Action  rules.Action `json:"action"`
 	// Reason says why a person is asked.
 	Reason string `json:"reason"`
+	// Grants are the rules that a remembered yes would add. With none, the
+	// answer can only be for this once.
+	Grants []string `json:"grants,omitempty"`
+	// Workspace is the root of the repository that "always" is for.
+	Workspace string `json:"workspace"`
 }
 
 // An Answer settles an ask. It is zero while the ask is open.
 type Answer struct {
 	Decision Decision `json:"decision,omitempty"`
 	// Text is passed on to the agent with a refusal.
-	Text string `json:"text,omitempty"`
+	Text     string `json:"text,omitempty"`
+	Remember Scope  `json:"remember,omitempty"`
 	// By names the surface or setting that answered.
 	By string `json:"by,omitempty"`
 }
+
+// Withdrawal is the answer that closes an ask which no longer needs one.
+func Withdrawal() Answer { return Answer{Decision: Withdrawn, By: "reeve"} }
 
 // An Ask is a question and what has become of it.
 type Ask struct {
@@ -78,23 +88,41 @@ func (Settled) EventType() string { return "ask.answered" }
 // Blobs lists the blobs that the event names.
 func (o Opened) Blobs() []string { return []string{o.DiffBlob} }
 
-// Open stores a question.
-func Open(tx *store.Tx, sessionID string, q Question) (Ask, error) {
-	a := Ask{ID: store.NewID(), Session: sessionID, Created: tx.Now, Question: q}
+// Open stores a question, masked, unless it was asked before. An earlier no
+// stands for the call; a yes, or an open ask, only for the very same action.
+func Open(tx *store.Tx, sessionID string, q Question) (a Ask, isNew bool, err error) {
 	question, err := json.Marshal(q)
 	if err != nil {
-		return a, err
+		return a, false, err
 	}
-	err = tx.Exec(`INSERT INTO asks (tenant, id, session, call_id, created, question) VALUES ($1, $2, $3, $4, $5, $6)`,
-		a.ID, a.Session, q.CallID, a.Created.UnixMicro(), question)
+	question = tx.MaskJSON(question)
+	fresh := Ask{ID: store.NewID(), Session: sessionID, Created: tx.Now}
+	if err := json.Unmarshal(question, &fresh.Question); err != nil {
+		return a, false, err
+	}
+	a, err = Latest(tx.Reader, sessionID, q.CallID)
+	switch {
+	case err != nil, a.Decision == Deny, a.ID != "" && a.Action == fresh.Action:
+		return a, false, err
+	case a.ID != "" && a.Decision == "":
+		if _, err := Settle(tx, a.ID, Withdrawal()); err != nil {
+			return a, false, err
+		}
+	}
+	return fresh, true, insert(tx, fresh, question)
+}
+
+func insert(tx *store.Tx, a Ask, question []byte) error {
+	err := tx.Exec(`INSERT INTO asks (tenant, id, session, call_id, created, question) VALUES ($1, $2, $3, $4, $5, $6)`,
+		a.ID, a.Session, a.CallID, a.Created.UnixMicro(), question)
 	if err != nil {
-		return a, err
+		return err
 	}
-	opened := Opened{Ask: a.ID, Question: q}
-	if opened.Action, opened.DiffBlob, err = session.Inline(tx, q.Action); err != nil {
-		return a, err
+	opened := Opened{Ask: a.ID, Question: a.Question}
+	if opened.Action, opened.DiffBlob, err = session.Inline(tx, a.Action); err != nil {
+		return err
 	}
-	return a, tx.Append(sessionID, opened)
+	return tx.Append(a.Session, opened)
 }
 
 // Settle answers an open ask. With ErrSettled it returns the first answer.
@@ -106,9 +134,20 @@ func Settle(tx *store.Tx, id string, answer Answer) (Ask, error) {
 	if a.Decision != "" {
 		return a, fmt.Errorf("ask %s is %w: %s, by %s", a.ID, ErrSettled, a.Decision, a.By)
 	}
+	if answer.Remember != "" && (answer.Decision != Allow || len(a.Grants) == 0) {
+		return a, hint.With(hint.Invalidf("this answer to ask %s can't be remembered", a.ID),
+			"Only a yes can be, and never for a destructive command, one outside the sandbox, or one that a rule asks about.")
+	}
+	// To be let into a path or host just once would be of no use.
+	if answer.Decision == Allow && a.Action.Widen {
+		answer.Remember = cmp.Or(answer.Remember, ForSession)
+	}
 	a.Answer = answer
-	err = tx.Exec(`UPDATE asks SET decision = $3, answer_text = $4, answered_by = $5 WHERE tenant = $1 AND id = $2`,
-		a.ID, a.Decision, a.Text, a.By)
+	err = tx.Exec(`UPDATE asks SET decision = $3, answer_text = $4, answered_by = $5, remember = $6 WHERE tenant = $1 AND id = $2`,
+		a.ID, a.Decision, tx.Mask(a.Text), a.By, a.Remember)
+	if err == nil && a.Remember != "" {
+		err = remember(tx, a)
+	}
 	if err != nil {
 		return a, err
 	}
@@ -119,17 +158,17 @@ func Settle(tx *store.Tx, id string, answer Answer) (Ask, error) {
 func WithdrawAll(tx *store.Tx, sessionID string) error {
 	ids, err := store.All(tx.Reader, store.Column[string], `SELECT id FROM asks WHERE tenant = $1 AND session = $2 AND decision = ''`, sessionID)
 	for i := 0; i < len(ids) && err == nil; i++ {
-		_, err = Settle(tx, ids[i], Answer{Decision: Withdrawn, By: "reeve"})
+		_, err = Settle(tx, ids[i], Withdrawal())
 	}
 	return err
 }
 
-const selectAsks = `SELECT id, session, created, question, decision, answer_text, answered_by FROM asks WHERE tenant = $1 `
+const selectAsks = `SELECT id, session, created, question, decision, answer_text, answered_by, remember FROM asks WHERE tenant = $1 `
 
 func scan(row store.Row) (a Ask, err error) {
 	var created int64
 	var question []byte
-	if err := row.Scan(&a.ID, &a.Session, &created, &question, &a.Decision, &a.Text, &a.By); err != nil {
+	if err := row.Scan(&a.ID, &a.Session, &created, &question, &a.Decision, &a.Text, &a.By, &a.Remember); err != nil {
 		return a, err
 	}
 	a.Created = store.Time(created)

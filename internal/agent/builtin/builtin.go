@@ -80,7 +80,7 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 
 func (t *turn) begin(ctx context.Context) error {
 	if t.tools == nil {
-		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box})
+		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box, Masker: t.Masker, Hidden: t.Hidden})
 		t.specs, t.talk.restore = t.tools.Specs(), t.tools.Restore
 	}
 	if err := t.catchUp(ctx); err != nil {

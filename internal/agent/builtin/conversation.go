@@ -60,7 +60,11 @@ func (c *conversation) follow(blob func(name string) ([]byte, error)) store.Hand
 		store.Try(c.onUser),
 		store.Try(c.onNote),
 		store.On(func(t session.ToolStarted) { c.touched = append(c.touched, t.Action.Path) }),
-		store.On(func(r session.ModelCalled) { c.tokens = r.InputTokens + r.OutputTokens }),
+		store.On(func(r session.ModelCalled) {
+			if r.Purpose == "" {
+				c.tokens = r.InputTokens + r.OutputTokens
+			}
+		}),
 		store.Try(func(e store.Event, _ session.TurnStarted) error {
 			clear(c.notes)
 			c.turn, c.repeats = e.Seq, repeats{}

@@ -51,8 +51,9 @@ func (t *turn) search(found *instructions, path string) {
 	}
 	t.searched[path] = true
 	t.search(found, filepath.Dir(path))
-	// This read passes no gate, so a link must not lead it out of the workspace.
-	if file := findInstructions(path); file != "" && t.holds(file) {
+	// This read passes no gate, so a link must not lead it out of the workspace,
+	// or to a file that a rule hides.
+	if file := findInstructions(path); file != "" && t.holds(file) && !t.Hidden(file) {
 		found.read(file, t.talk.instructions)
 	}
 }
@@ -60,6 +61,15 @@ func (t *turn) search(found *instructions, path string) {
 func (t *turn) holds(path string) bool {
 	rel, err := filepath.Rel(t.Root, path)
 	return err == nil && filepath.IsLocal(rel)
+}
+
+// ReadInstructions returns the instructions at the top of a workspace, or "".
+func ReadInstructions(root string) string {
+	var found instructions
+	if path := findInstructions(root); filepath.Dir(path) == root {
+		found.read(path, nil)
+	}
+	return found.text
 }
 
 // findInstructions returns the real path of a folder's AGENTS.md, else of its

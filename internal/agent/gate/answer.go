@@ -4,16 +4,92 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
-	"reeve/internal/guard/rules"
 	"reeve/internal/platform/store"
 )
 
-// Unattended is who answers when nobody can be asked.
-const Unattended = "--on-ask deny"
+// Who answers an ask, when it is not a person.
+const (
+	Unattended = "--on-ask deny"
+	ByJudge    = "the model of auto mode"
+)
+
+// Referred is the event that says why the judge left an ask to a person.
+type Referred struct {
+	Ask    string `json:"ask"`
+	Reason string `json:"reason"`
+}
+
+func (Referred) EventType() string { return "ask.referred" }
+
+// ask returns the settled ask for a question.
+func (g *Gate) ask(ctx context.Context, r *session.Runner, q ask.Question, personOnly bool) (a ask.Ask, err error) {
+	g.asking.Lock()
+	defer g.asking.Unlock()
+	if err := ctx.Err(); err != nil {
+		return a, err
+	}
+	var isNew bool
+	err = r.Write(ctx, func(tx *store.Tx) (err error) {
+		a, isNew, err = ask.Open(tx, r.ID, q)
+		return err
+	})
+	if err != nil || a.Decision != "" {
+		return a, err
+	}
+	if g.Judge != nil && isNew && !personOnly {
+		answer, doubt := g.judge(ctx, r, a)
+		if doubt == nil {
+			return settle(ctx, r, a, answer)
+		}
+		if err := errors.Join(ctx.Err(), r.Record(ctx, Referred{a.ID, doubt.Error()})); err != nil {
+			return a, errors.Join(err, withdraw(ctx, r, a))
+		}
+	}
+
+	answer, err := g.answer(ctx, r, a)
+	if _, stays := errors.AsType[*session.Halt](err); stays {
+		return a, err
+	}
+	if err != nil {
+		return a, errors.Join(err, withdraw(ctx, r, a))
+	}
+	return settle(ctx, r, a, answer)
+}
+
+// answer gets a person's answer to an open ask. If one was stored meanwhile,
+// that one wins, and what answer returns does not matter.
+func (g *Gate) answer(ctx context.Context, r *session.Runner, a ask.Ask) (ask.Answer, error) {
+	defer g.Budget.Pause()()
+	switch {
+	case g.Prompt != nil:
+		return g.prompt(ctx, r, a)
+	case g.OnAsk == WaitOnAsk:
+		return ask.Answer{}, ask.Wait(ctx, r.Read(ctx), a.ID)
+	case g.OnAsk == StopOnAsk:
+		return ask.Answer{}, &session.Halt{Outcome: session.NeedsPerson, Reason: fmt.Sprintf("ask %s waits for an answer", a.ID)}
+	}
+	return ask.Answer{Decision: ask.Deny, By: Unattended}, nil
+}
+
+// prompt asks the person who is present, until the ask is answered elsewhere.
+func (g *Gate) prompt(ctx context.Context, r *session.Runner, a ask.Ask) (ask.Answer, error) {
+	ctx, done := context.WithCancel(ctx)
+	defer done()
+	elsewhere := make(chan error, 1)
+	go func() {
+		defer done()
+		elsewhere <- ask.Wait(ctx, r.Read(ctx), a.ID)
+	}()
+	answer, err := g.Prompt(ctx, a)
+	done()
+	if <-elsewhere == nil {
+		return answer, nil
+	}
+	return answer, err
+}
 
 // settle stores an answer, and returns the ask with whichever answer was first.
 func settle(ctx context.Context, r *session.Runner, a ask.Ask, answer ask.Answer) (ask.Ask, error) {
@@ -32,20 +108,8 @@ func withdraw(ctx context.Context, r *session.Runner, a ask.Ask) error {
 	if a.ID == "" || a.Decision != "" {
 		return nil
 	}
-	_, err := settle(ctx, r, a, ask.Answer{Decision: ask.Withdrawn, By: "reeve"})
+	_, err := settle(ctx, r, a, ask.Withdrawal())
 	return err
-}
-
-func withdrawAbout(ctx context.Context, r *session.Runner, callID string) error {
-	a, err := ask.Latest(r.Read(ctx), r.ID, callID)
-	return errors.Join(err, withdraw(ctx, r, a))
-}
-
-// sameAction compares a stored action with a live one. Storing replaces each
-// byte that is not UTF-8, as a diff of such a file has.
-func sameAction(stored, live rules.Action) bool {
-	live.Diff = strings.Map(func(r rune) rune { return r }, live.Diff)
-	return stored == live
 }
 
 // refusal tells the agent why, so that it does not simply try again.

@@ -1,11 +1,12 @@
-// Package gate stands between an agent and every effect: the rules judge it,
-// and a person is asked where they say so. Any error on the way is a refusal.
+// Package gate stands between an agent and every effect: the rules judge it, a
+// person is asked where they say so, and the sandbox bounds what runs. Any error
+// on the way is a refusal.
 package gate
 
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 
 	"reeve/internal/agent/ask"
@@ -28,34 +29,68 @@ const (
 // which it does once the ask is answered elsewhere.
 type Prompt func(ctx context.Context, a ask.Ask) (ask.Answer, error)
 
-// A Gate admits the effects of one agent.
+// A Gate admits the effects of one agent, in one run.
 type Gate struct {
+	// Policy lacks the grants, which are read afresh for each decision.
 	Policy rules.Policy
-	OnAsk  OnAsk
+	// Workspace is the root of the person's repository, which owns lasting grants.
+	Workspace string
+	// Run tells this run's asks about hosts from those of the session's others.
+	Run int
+	Confinement
+
+	// Judge, if set, sees an ask before a person does.
+	Judge *Judge
+	OnAsk OnAsk
 	// Prompt, if set, is used instead of OnAsk.
 	Prompt Prompt
 	// Budget has its clock stopped while a person decides.
 	Budget *session.Budget
 
-	asking sync.Mutex // a person gets one question at a time
+	asking   sync.Mutex // a person gets one question at a time
+	refusals refusals
+}
+
+// Current returns the policy as it stands, with the grants of a session.
+func (g *Gate) Current(r store.Reader, sessionID string) (rules.Policy, error) {
+	p := g.Policy
+	grants, err := ask.Grants(r, sessionID, g.Workspace)
+	p.Rules = slices.Concat(p.Rules, grants)
+	p.Reach = g.bounds(p)
+	return p, err
+}
+
+// Hides implements session.Gate.
+func (g *Gate) Hides() func(path string) bool {
+	if g.Policy.Mode == rules.FullMode {
+		return g.Policy.Hides
+	}
+	canRead, _ := g.bounds(g.Policy).Judges()
+	return func(path string) bool { return g.Policy.Hides(path) || !canRead(path) }
 }
 
 // Admit implements session.Gate.
 func (g *Gate) Admit(ctx context.Context, r *session.Runner, e session.Effect) error {
-	verdict := g.Policy.Decide(e.Action)
-	if verdict.Decision == rules.Deny {
-		return errors.Join(errors.New(verdict.Reason), withdrawAbout(ctx, r, e.CallID))
+	policy, err := g.Current(r.Read(ctx), r.ID)
+	if err != nil {
+		return err
 	}
-	// An ask from an earlier process still counts, whatever the mode is now.
+	// An ask from an earlier process still counts, whatever the rules say now.
 	earlier, err := ask.Latest(r.Read(ctx), r.ID, e.CallID)
 	if err != nil {
 		return err
 	}
-	if verdict.Decision == rules.Allow && earlier.Decision != ask.Deny {
+	verdict := policy.Decide(e.Action)
+	switch {
+	case verdict.Decision == rules.Deny:
+		return errors.Join(errors.New(verdict.Reason), withdraw(ctx, r, earlier))
+	case verdict.Decision == rules.Allow && (earlier.Decision != ask.Deny || e.Action.Kind == rules.Net):
 		return withdraw(ctx, r, earlier)
 	}
-	question := ask.Question{CallID: e.CallID, Tool: e.Tool, Summary: e.Summary, Action: e.Action, Reason: verdict.Reason}
-	a, err := g.ask(ctx, r, earlier, question)
+	a, err := g.ask(ctx, r, ask.Question{
+		CallID: e.CallID, Tool: e.Tool, Summary: e.Summary, Action: e.Action,
+		Reason: verdict.Reason, Grants: verdict.Grants, Workspace: g.Workspace,
+	}, verdict.PersonOnly)
 	switch {
 	case err != nil:
 		return err
@@ -63,67 +98,4 @@ func (g *Gate) Admit(ctx context.Context, r *session.Runner, e session.Effect) e
 		return nil
 	}
 	return refusal(a)
-}
-
-// ask returns the settled ask for a question. An earlier answer is used again,
-// but a yes only for the very action that it was given for.
-func (g *Gate) ask(ctx context.Context, r *session.Runner, a ask.Ask, q ask.Question) (ask.Ask, error) {
-	g.asking.Lock()
-	defer g.asking.Unlock()
-	if a.Decision != ask.Deny && (a.ID == "" || !sameAction(a.Action, q.Action)) {
-		if err := errors.Join(ctx.Err(), withdraw(ctx, r, a)); err != nil {
-			return a, err
-		}
-		err := r.Write(ctx, func(tx *store.Tx) (err error) {
-			a, err = ask.Open(tx, r.ID, q)
-			return err
-		})
-		if err != nil {
-			return a, err
-		}
-	}
-	if a.Decision != "" {
-		return a, nil
-	}
-
-	answer, err := g.answer(ctx, r, a)
-	if _, stays := errors.AsType[*session.Halt](err); stays {
-		return a, err
-	}
-	if err != nil {
-		return a, errors.Join(err, withdraw(ctx, r, a))
-	}
-	return settle(ctx, r, a, answer)
-}
-
-// answer gets an answer for an open ask. If one was stored meanwhile, that one
-// wins, and what answer returns does not matter.
-func (g *Gate) answer(ctx context.Context, r *session.Runner, a ask.Ask) (ask.Answer, error) {
-	defer g.Budget.Pause()()
-	switch {
-	case g.Prompt != nil:
-		return g.prompt(ctx, r, a)
-	case g.OnAsk == WaitOnAsk:
-		return ask.Answer{}, ask.Wait(ctx, r.Read(ctx), a.ID)
-	case g.OnAsk == StopOnAsk:
-		return ask.Answer{}, &session.Halt{Outcome: session.NeedsPerson, Reason: fmt.Sprintf("ask %s waits for an answer", a.ID)}
-	}
-	return ask.Answer{Decision: ask.Deny, By: Unattended}, nil
-}
-
-// prompt asks the person who is present, until the ask is answered elsewhere.
-func (g *Gate) prompt(ctx context.Context, r *session.Runner, a ask.Ask) (ask.Answer, error) {
-	ctx, done := context.WithCancel(ctx)
-	defer done()
-	elsewhere := make(chan error, 1)
-	go func() {
-		defer done()
-		elsewhere <- ask.Wait(ctx, r.Read(ctx), a.ID)
-	}()
-	answer, err := g.Prompt(ctx, a)
-	done()
-	if <-elsewhere == nil {
-		return answer, nil
-	}
-	return answer, err
 }

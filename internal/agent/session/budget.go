@@ -25,16 +25,16 @@ type Budget struct {
 	usage Usage
 	// spent is the known part of the cost, which the cap holds even when
 	// another part has no price.
-	spent   float64
-	timer   *time.Timer
-	left    time.Duration
-	since   time.Time
-	waiters int
+	spent        float64
+	timer        *time.Timer
+	left, paused time.Duration
+	since        time.Time // when the clock last started or stopped
+	waiters      int
 }
 
 // NewBudget returns a budget of which nothing is used.
 func NewBudget(caps Caps) *Budget {
-	return &Budget{caps: caps, usage: NoUsage()}
+	return &Budget{caps: caps, usage: NoUsage(), since: time.Now()}
 }
 
 // Start starts the clock, with some time used already. The context ends, with a
@@ -58,18 +58,32 @@ func (b *Budget) Start(ctx context.Context, used time.Duration) (_ context.Conte
 func (b *Budget) Pause() (resume func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.waiters++; b.waiters == 1 && b.timer != nil {
-		b.timer.Stop()
-		b.left -= time.Since(b.since)
+	if b.waiters++; b.waiters == 1 {
+		b.left, b.since = b.left-time.Since(b.since), time.Now()
+		if b.timer != nil {
+			b.timer.Stop()
+		}
 	}
 	return func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if b.waiters--; b.waiters == 0 && b.timer != nil {
-			b.since = time.Now()
-			b.timer.Reset(b.left)
+		if b.waiters--; b.waiters == 0 {
+			b.paused, b.since = b.paused+time.Since(b.since), time.Now()
+			if b.timer != nil {
+				b.timer.Reset(b.left)
+			}
 		}
 	}
+}
+
+// Paused is how long the clock has stood still so far.
+func (b *Budget) Paused() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waiters > 0 {
+		return b.paused + time.Since(b.since)
+	}
+	return b.paused
 }
 
 // Charge counts a receipt against the caps.

@@ -19,7 +19,7 @@ func TestTheClockStopsWhileAPersonDecides(t *testing.T) {
 		<-time.After(time.Hour)
 		second()
 		<-ctx.Done()
-		if outcome, _ := Ending(ctx, ctx.Err()); outcome != Limit || time.Since(start) != time.Hour+time.Minute {
+		if outcome, _ := Ending(ctx, ctx.Err()); outcome != Limit || budget.Paused() != time.Hour || time.Since(start) != time.Hour+time.Minute {
 			t.Errorf("%s after %s", outcome, time.Since(start))
 		}
 	})

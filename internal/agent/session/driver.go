@@ -5,6 +5,7 @@ import (
 
 	"reeve/internal/agent/tool"
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/guard/secret"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 )
@@ -24,6 +25,9 @@ type Input struct {
 	Dir, Root string
 	// Box is for the Run functions of effects, and for nothing else.
 	Box *sandbox.Sandbox
+	// Masker hides secrets, and Hidden reports a file that no search may show.
+	Masker *secret.Masker
+	Hidden func(path string) bool
 }
 
 // A Host is all that a driver can do. Its methods are safe to call together,
@@ -51,10 +55,18 @@ type Effect struct {
 	tool.Call
 }
 
-// A Gate decides whether an effect may run. It returns nil to let it through, a
-// *Halt to end the turn with the effect still to come, or the refusal.
+// A Gate decides what an agent may do, and bounds it.
 type Gate interface {
+	// Admit returns nil to let an effect through, a *Halt to end the turn with
+	// the effect still to come, or the refusal.
 	Admit(ctx context.Context, r *Runner, e Effect) error
+	// Sandbox returns a new sandbox: the agent's, or one for checks and set-up.
+	Sandbox(ctx context.Context, r *Runner, forAgent bool) *sandbox.Sandbox
+	// Aftermath says what the commands just run were refused as they ran, and
+	// returns a *Halt if that now waits for a person.
+	Aftermath() (note string, halt error)
+	// Hides returns a test for the files that a search must pass over.
+	Hides() func(path string) bool
 }
 
 // A Listener follows a session as it runs. It gets one call at a time, each

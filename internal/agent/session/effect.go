@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"reeve/internal/agent/tool"
@@ -28,7 +29,7 @@ func unrecorded(err error) error {
 // Do is the only place where an agent's effect runs: gate, intent, run, result.
 func (h host) Do(ctx context.Context, e Effect) error {
 	done := ToolFinished{CallID: e.CallID, Tool: e.Tool, Summary: e.Summary}
-	refusal := h.agent.Gate.Admit(ctx, h.Runner, e)
+	refusal := h.gate.Admit(ctx, h.Runner, e)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -46,7 +47,14 @@ func (h host) Do(ctx context.Context, e Effect) error {
 	start := time.Now()
 	result := e.Run(ctx)
 	done.DurationMS = time.Since(start).Milliseconds()
-	return unrecorded(h.Write(ctx, func(tx *store.Tx) error { return h.recordResult(tx, done, result) }))
+	note, halt := h.gate.Aftermath()
+	if note != "" {
+		result.Text = strings.TrimSpace(result.Text + "\n" + note)
+	}
+	if err := h.Write(ctx, func(tx *store.Tx) error { return h.recordResult(tx, done, result) }); err != nil {
+		return unrecorded(err)
+	}
+	return halt
 }
 
 func (h host) recordIntent(tx *store.Tx, e Effect) (err error) {
@@ -54,7 +62,12 @@ func (h host) recordIntent(tx *store.Tx, e Effect) (err error) {
 	if intent.Action, intent.DiffBlob, err = Inline(tx, e.Action); err != nil {
 		return err
 	}
-	if intent.ReplacedBlob, err = tx.PutBlob(e.Replaces); err != nil {
+	if old := string(e.Replaces); tx.Mask(old) == old {
+		intent.ReplacedBlob, err = tx.PutBlob(e.Replaces)
+	} else {
+		intent.ReplacedFile, err = h.store.SetAside(e.Replaces)
+	}
+	if err != nil {
 		return err
 	}
 	return tx.Append(h.ID, intent)
@@ -65,7 +78,7 @@ func (h host) recordResult(tx *store.Tx, done ToolFinished, result tool.Result) 
 	if result.IsError {
 		done.Status = ToolFailed
 	}
-	if done.OutputBlob, err = tx.PutBlob(result.Full); err != nil {
+	if done.OutputBlob, err = tx.PutBlob([]byte(tx.Mask(string(result.Full)))); err != nil {
 		return err
 	}
 	for _, image := range result.Images {
@@ -81,7 +94,7 @@ func (h host) recordResult(tx *store.Tx, done ToolFinished, result tool.Result) 
 // Inline makes an action small enough for an event. A long diff is cut, and the
 // whole of it becomes the blob that is named.
 func Inline(tx *store.Tx, a rules.Action) (_ rules.Action, blob string, err error) {
-	if len(a.Diff) > maxInlineDiff {
+	if a.Diff = tx.Mask(a.Diff); len(a.Diff) > maxInlineDiff {
 		blob, err = tx.PutBlob([]byte(a.Diff))
 		a.Diff = text.Head(a.Diff, maxInlineDiff)
 	}

@@ -54,6 +54,8 @@ type ModelRequested struct {
 // ModelCalled is the receipt of one attempt.
 type ModelCalled struct {
 	model.Receipt
+	// Purpose is set for a call that was not the agent's own.
+	Purpose string `json:"purpose,omitempty"`
 }
 
 // AssistantMessage is a finished message from the agent.
@@ -61,6 +63,9 @@ type AssistantMessage struct {
 	model.Message
 	Stop model.Stop `json:"stop"`
 }
+
+// Verbatim keeps an example key that the model wrote, and its signatures, whole.
+func (AssistantMessage) Verbatim() {}
 
 // ToolStarted is the intent to run a call that the gate has let through.
 type ToolStarted struct {
@@ -70,8 +75,10 @@ type ToolStarted struct {
 	Action  rules.Action `json:"action"`
 	// DiffBlob is the whole diff, if Action holds only its start.
 	DiffBlob string `json:"diff_blob,omitempty"`
-	// ReplacedBlob is what the file held before it was overwritten.
+	// ReplacedBlob is what the file held before it was overwritten. If that has
+	// a secret, which no ledger may hold, it is saved as ReplacedFile instead.
 	ReplacedBlob string `json:"replaced_blob,omitempty"`
+	ReplacedFile string `json:"replaced_file,omitempty"`
 }
 
 // ToolStatus says how a call ended.

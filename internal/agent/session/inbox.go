@@ -18,7 +18,7 @@ const (
 func Post(tx *store.Tx, id string, m UserMessage) error {
 	err := tx.Exec(`INSERT INTO inbox (tenant, session, position, source, text)
 		SELECT $1, $2, coalesce(max(position), 0) + 1, $3, $4 FROM inbox WHERE tenant = $1 AND session = $2`,
-		id, m.Source, []byte(m.Text))
+		id, m.Source, []byte(tx.Mask(m.Text)))
 	if err != nil {
 		return err
 	}

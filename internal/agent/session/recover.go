@@ -48,7 +48,7 @@ func (r *Runner) looseEnds(ctx context.Context, after int64) ([]store.Payload, e
 	var events []store.Payload
 	if request != nil {
 		request.Estimate.Error = "Reeve was stopped before the answer came"
-		events = append(events, ModelCalled{request.Estimate})
+		events = append(events, ModelCalled{Receipt: request.Estimate})
 	}
 	for _, c := range calls {
 		events = append(events, ToolFinished{

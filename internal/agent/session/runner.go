@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/guard/secret"
 	"reeve/internal/platform/hint"
-	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 )
 
@@ -16,10 +16,10 @@ import (
 type Runner struct {
 	ID string
 
-	store *store.Store
-	lease *store.Lease
-	env   []string
-	box   *sandbox.Sandbox
+	store  *store.Store
+	lease  *store.Lease
+	masker *secret.Masker
+	box    *sandbox.Sandbox // the agent's, from its first turn on
 
 	mu       sync.Mutex // orders writes with what the listener hears
 	listener Listener
@@ -27,8 +27,9 @@ type Runner struct {
 }
 
 // Take leases a session, which need not exist yet, and sets right whatever its
-// last holder left unfinished. The session's commands get the environment env.
-func Take(ctx context.Context, s *store.Store, id string, env []string, listener Listener) (*Runner, error) {
+// last holder left unfinished. All that it records or shows is masked.
+func Take(ctx context.Context, s *store.Store, id string, masker *secret.Masker, listener Listener) (*Runner, error) {
+	s = s.Masking(masker)
 	lease, err := s.Acquire(ctx, id)
 	if _, held := errors.AsType[*store.HeldError](err); held {
 		return nil, hint.With(fmt.Errorf("session %s is %w", id, err), "Wait for it to end, or stop that process.")
@@ -36,8 +37,7 @@ func Take(ctx context.Context, s *store.Store, id string, env []string, listener
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{ID: id, store: s, lease: lease, env: env, listener: listener}
-	r.box = r.NewSandbox()
+	r := &Runner{ID: id, store: s, lease: lease, masker: masker, listener: listener}
 	if r.heard, err = r.Read(ctx).Head(id); err == nil {
 		err = r.recover(ctx)
 	}
@@ -55,12 +55,11 @@ func (r *Runner) Release(ctx context.Context) error {
 }
 
 // EndJobs ends whatever the agent has left running.
-func (r *Runner) EndJobs() error { return r.box.Close() }
-
-// NewSandbox returns a sandbox apart from the agent's, for Reeve's own commands
-// in this session. The caller closes it.
-func (r *Runner) NewSandbox() *sandbox.Sandbox {
-	return sandbox.New(sandbox.Spec{Owner: r.ID, Env: r.env})
+func (r *Runner) EndJobs() error {
+	if r.box == nil {
+		return nil
+	}
+	return r.box.Close()
 }
 
 // Read returns a reader of the store.
@@ -120,11 +119,4 @@ func (r *Runner) announce(ctx context.Context, events []store.Event) (err error)
 		r.heard = e.Seq
 	}
 	return nil
-}
-
-// Streamed passes a piece of an unfinished answer to the listener alone.
-func (r *Runner) Streamed(d model.Delta) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.listener.Delta(d)
 }

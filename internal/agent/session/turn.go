@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 )
 
@@ -21,7 +20,10 @@ type Agent struct {
 // Turn gives the inbox to an agent, lets it work, and records how that ended.
 // It returns what ended the turn early, which Ending puts a name to.
 func (r *Runner) Turn(ctx context.Context, a Agent) error {
-	in := Input{Session: r.ID, Dir: a.Dir, Root: a.Root, Box: r.box}
+	if r.box == nil {
+		r.box = a.Gate.Sandbox(ctx, r, true)
+	}
+	in := Input{Session: r.ID, Dir: a.Dir, Root: a.Root, Box: r.box, Masker: r.masker, Hidden: a.Gate.Hides()}
 	started := TurnStarted{Agent: a.Name, Model: a.Model, Mode: a.Mode, Sandbox: r.box.Level(), Dir: a.Dir}
 	err := r.Write(ctx, func(tx *store.Tx) error {
 		last, _, err := store.Last[TurnStarted](tx.Reader, r.ID)
@@ -42,7 +44,7 @@ func (r *Runner) Turn(ctx context.Context, a Agent) error {
 		return err
 	}
 
-	answer, err := a.Driver.Turn(ctx, in, host{r, a})
+	answer, err := a.Driver.Turn(ctx, in, r.host(a))
 	// A turn whose results could not be stored stays open, so that recovery
 	// reports them as unknown.
 	if errors.Is(err, errUnrecorded) {
@@ -50,29 +52,4 @@ func (r *Runner) Turn(ctx context.Context, a Agent) error {
 	}
 	outcome, reason := Ending(ctx, err)
 	return errors.Join(err, r.Record(ctx, TurnEnded{started.Turn, outcome, reason, answer}))
-}
-
-// host is the Host of one turn.
-type host struct {
-	*Runner
-	agent Agent
-}
-
-func (h host) Attempting(ctx context.Context, estimate model.Receipt) error {
-	if err := errors.Join(ctx.Err(), h.agent.Budget.afford(estimate)); err != nil {
-		return err
-	}
-	return h.Record(ctx, ModelRequested{estimate})
-}
-
-func (h host) Allowance() float64 { return h.agent.Budget.allowance() }
-
-func (h host) Failed(ctx context.Context, r model.Receipt) error {
-	h.agent.Budget.Charge(r)
-	return unrecorded(h.Record(ctx, ModelCalled{r}))
-}
-
-func (h host) Answered(ctx context.Context, r model.Response) error {
-	h.agent.Budget.Charge(r.Receipt)
-	return unrecorded(h.Record(ctx, AssistantMessage{r.Message, r.Stop}, ModelCalled{r.Receipt}))
 }

@@ -15,14 +15,22 @@ import (
 )
 
 const bashSchema = `{"type": "object", "required": ["command"], "properties": {
-	"command": {"type": "string"}, "timeout": {"type": "number"}, "background": {"type": "boolean"}}}`
+	"command": {"type": "string"}, "timeout": {"type": "number"}, "background": {"type": "boolean"},
+	"outside": {"type": "boolean"}}}`
 
 // maxOutput is how much of a command's output the model sees at once.
 const maxOutput = 24 << 10
 
+var errPlaceholder = errors.New("the command holds a secret's placeholder, which means nothing to it and could overwrite the secret; " +
+	"use edit or write, which put the secret back in the file that it came from")
+
 func (s *Set) prepareBash(args *arguments) (Call, error) {
 	c := sandbox.Command{Script: args.required("command", "cmd", "script"), Timeout: args.seconds("timeout", "timeout_seconds")}
 	background := args.flag("background", "run_in_background", "is_background")
+	c.Outside = args.flag("outside", "unsandboxed", "dangerously_disable_sandbox")
+	if _, err := s.masker.Restore(c.Script, ""); err != nil {
+		return Call{}, errPlaceholder
+	}
 	// To ignore this one would run the command in the wrong place.
 	asked := args.scalar("workdir", args.takeUnlisted("workdir", "cwd", "working_directory", "directory"))
 	current, goneNote := s.currentDir(), ""
@@ -32,7 +40,7 @@ func (s *Set) prepareBash(args *arguments) (Call, error) {
 	var err error
 	c.Dir, err = s.resolve(cmp.Or(asked, current))
 	return Call{
-		Action:  rules.Action{Kind: rules.Bash, Path: c.Dir, Command: c.Script},
+		Action:  rules.Action{Kind: rules.Bash, Path: c.Dir, Command: c.Script, Outside: c.Outside},
 		Summary: c.Script,
 		Run: func(ctx context.Context) Result {
 			if now, _ := realPath(c.Dir); now != c.Dir {
@@ -109,10 +117,19 @@ func (s *Set) finished(p *sandbox.Process, began string) Result {
 	case r.Text == "":
 		r.Text = "[No output; exit code 0]"
 	}
+	r.Text = withBound(r.Text, s.box.Explain(exit))
 	if dir, err := realPath(exit.Dir); err == nil && strings.HasPrefix(exit.Dir, "/") && !exit.TimedOut && dir != began {
 		r.Text, r.State.Dir = withNotes(r.Text, "The shell's folder is now "+dir), dir
 	}
 	return r
+}
+
+// withBound tells the agent which bound of the sandbox a command met, if any.
+func withBound(output, bound string) string {
+	if bound != "" {
+		return withNotes(output, bound+" "+waysOut)
+	}
+	return output
 }
 
 // ending says in a word or two how a command ended, and whether that was badly.

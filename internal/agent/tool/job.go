@@ -42,7 +42,7 @@ func (s *Set) prepareJob(args *arguments) (Call, error) {
 	if err != nil {
 		return Call{}, err
 	}
-	j := job{id, p}
+	j := job{id, p, s.box}
 	call := Call{Action: rules.Action{Kind: rules.Internal}, Summary: fmt.Sprintf("%s %d", cmp.Or(action, "read"), id)}
 	switch action {
 	case "", "read":
@@ -66,6 +66,7 @@ func (s *Set) prepareJob(args *arguments) (Call, error) {
 type job struct {
 	id int
 	*sandbox.Process
+	box *sandbox.Sandbox
 }
 
 // read returns what is new, once the job has ended or wait has passed.
@@ -83,6 +84,7 @@ func (j job) read(ctx context.Context, wait time.Duration) Result {
 	exit, err := j.Wait()
 	r := outputResult(exit.Output)
 	r.Brief, r.IsError = ending(exit, err)
+	r.Text = withBound(r.Text, j.box.Explain(exit))
 	how := r.Brief
 	if err != nil {
 		how = err.Error()

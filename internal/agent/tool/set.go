@@ -81,6 +81,7 @@ func NewSet(o Options) *Set {
 		{"glob", true, globSchema, s.prepareGlob},
 		{"todo", false, todoSchema, prepareTodo},
 		{"job", false, jobSchema, s.prepareJob},
+		{"access", false, accessSchema, s.prepareAccess},
 	}
 	return s
 }

@@ -131,7 +131,7 @@ func TestSpecsAreWholeAndSmall(t *testing.T) {
 			t.Errorf("%s has no description", spec.Name)
 		}
 	}
-	if got := strings.Join(names, " "); got != "read* write edit bash grep* glob* todo job" {
+	if got := strings.Join(names, " "); got != "read* write edit bash grep* glob* todo job access" {
 		t.Errorf("the tools, with read-only ones starred, are %s", got)
 	}
 	encoded, err := json.Marshal(b.Specs())

@@ -104,7 +104,7 @@ func (b Bounds) policy() policy {
 	p.writable = b.opened(b.Write)
 	if b.ReadOnly {
 		p.writable = slices.DeleteFunc(p.writable, func(path string) bool { return within(path, p.Checkout) })
-		p.protect = append(p.protect, escapeGlob(p.Checkout))
+		p.protect = append(p.protect, EscapeGlob(p.Checkout))
 	} else if p.Checkout != "" {
 		p.writable = slices.Concat(p.writable, []string{p.Checkout}, repo.writable)
 	}

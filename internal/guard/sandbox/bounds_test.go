@@ -105,7 +105,7 @@ func FuzzAnEscapedPathIsAGlobOfItself(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string) {
 		path := filepath.Join("/", strings.ToValidUTF8(name, ""))
 		splitGlob(name)
-		if base, rest := splitGlob(escapeGlob(path)); base != path || rest != "" || !doublestar.MatchUnvalidated(escapeGlob(path), path) {
+		if base, rest := splitGlob(EscapeGlob(path)); base != path || rest != "" || !doublestar.MatchUnvalidated(EscapeGlob(path), path) {
 			t.Errorf("%q splits into %q and %q", path, base, rest)
 		}
 	})

@@ -18,7 +18,8 @@ const (
 	maxSearchInside, maxSearchOutside = 2_000_000, 20_000
 )
 
-func escapeGlob(path string) string {
+// EscapeGlob returns the glob that matches just this path.
+func EscapeGlob(path string) string {
 	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`).Replace(path)
 }
 
@@ -47,7 +48,7 @@ func realGlobs(globs []string) (resolved []string) {
 		base, rest := splitGlob(strings.TrimSuffix(glob, "/**"))
 		for _, start := range slices.Compact([]string{base, realPath(base)}) {
 			if filepath.IsAbs(start) {
-				resolved = append(resolved, filepath.Join(escapeGlob(start), rest))
+				resolved = append(resolved, filepath.Join(EscapeGlob(start), rest))
 			}
 		}
 	}

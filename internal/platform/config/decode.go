@@ -79,6 +79,9 @@ func (d *decoder) section(node *yaml.Node, dst reflect.Value, at address) error 
 		if d.Scope == Repository && userOnly(key) {
 			return d.mistake(p.key.Line, notForRepositories(at.child(key).String()))
 		}
+		if d.Scope != Managed && strings.HasPrefix(key, "forbid_") {
+			return d.mistake(p.key.Line, refuse("only an administrator can set "+at.child(key).String(), "Move it to "+managedFile()+"."))
+		}
 		if err := d.value(p.value, dst.FieldByIndex(known[i].index), at.child(key), p.key.Line); err != nil {
 			return err
 		}

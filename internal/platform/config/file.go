@@ -33,11 +33,15 @@ func readLayer(scope Scope, dir, shownDir string) (Layer, error) {
 	if !exists(filepath.Join(dir, name)) {
 		return layer, nil
 	}
-	data, err := readFile(filepath.Join(dir, name))
+	return layer.read(filepath.Join(dir, name))
+}
+
+func (l Layer) read(path string) (Layer, error) {
+	data, err := readFile(path)
 	if err != nil {
-		return Layer{}, hint.Invalidf("%s: %w", layer.File, err)
+		return Layer{}, hint.Invalidf("%s: %w", l.File, err)
 	}
-	return layer.parse(data)
+	return l.parse(data)
 }
 
 // exists counts a broken link or a locked folder as there, so that reading it

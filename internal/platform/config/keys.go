@@ -37,7 +37,7 @@ type field struct {
 func fields(section reflect.Type) []field {
 	var all []field
 	for _, f := range reflect.VisibleFields(section) {
-		if !f.Anonymous {
+		if !f.Anonymous && f.Tag.Get("yaml") != "-" {
 			all = append(all, field{f.Tag.Get("yaml"), f.Index, f.Type})
 		}
 	}
@@ -51,7 +51,7 @@ func unknownKey(key string, section reflect.Type, at address) error {
 		return hint.With(fmt.Errorf("unknown key %s", quote(key[:i+1]+"…")), "Write a colon and a space after the key.")
 	}
 	name := strings.ToLower(key)
-	if unsupported(name, at) {
+	if name == "mcp_servers" {
 		return hint.With(fmt.Errorf("%s is not supported by this version", at.child(name)),
 			"Remove it. Reeve refuses to start rather than run without it.")
 	}
@@ -108,14 +108,6 @@ func placesOf(t reflect.Type, at address) []address {
 	default:
 		return nil
 	}
-}
-
-// unsupported reports the keys that Reeve reserves but does not act on.
-func unsupported(key string, at address) bool {
-	if key == "allow" || key == "ask" || key == "deny" {
-		return at == "" || at.String() == "permissions"
-	}
-	return key == "mcp_servers"
 }
 
 func isSecret(key string) bool {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +18,7 @@ type Scope string
 
 // The scopes, in the order that they are applied.
 const (
+	Managed    Scope = "managed"
 	User       Scope = "user"
 	Repository Scope = "repository"
 )
@@ -38,48 +41,97 @@ func (l Layer) Line(keys ...string) int {
 	return l.lines[at]
 }
 
-// Load returns the defaults, overridden by the user's file, then by that of the
-// repository at repoRoot ("" for none), then by the environment.
-func Load(home Home, repoRoot string, getenv func(string) string) (Settings, error) {
-	layers, err := Layers(home, repoRoot)
+// Load returns the defaults, overridden in turn by the managed files, the user's,
+// that of the repository at repoRoot ("" for none), and the environment. The
+// repository's Offer counts only if trusts says so.
+func Load(home Home, repoRoot string, getenv func(string) string, trusts func(Offer) bool) (Settings, error) {
+	layers, err := managedLayers(getenv)
 	if err != nil {
 		return Settings{}, err
 	}
-	return withEnvironment(Merge(layers...), getenv)
-}
-
-// Layers reads the user's settings and then the repository's. A file that is
-// absent gives a layer that sets nothing.
-func Layers(home Home, repoRoot string) ([]Layer, error) {
 	user, err := readLayer(User, home.Config, home.Config)
 	if err != nil {
-		return nil, err
+		return Settings{}, err
 	}
-	dir := filepath.Join(repoRoot, ".reeve")
-	if repoRoot == "" || sameFolder(dir, home.Config) {
-		return []Layer{user}, nil
+	layers = append(layers, user)
+	repo, imported, err := readRepository(home, repoRoot)
+	if err == nil {
+		err = repo.narrows(layers)
 	}
-	repo, err := readLayer(Repository, dir, ".reeve")
 	if err != nil {
-		return nil, err
+		return Settings{}, err
 	}
-	if err := repo.narrows(user); err != nil {
-		return nil, err
+	offer := offerOf(repo, imported)
+	if offer.Trusted = trusts(offer); !offer.Trusted {
+		repo.distrust()
+		imported = slices.DeleteFunc(imported, func(r Rule) bool { return r.Decision == "allow" })
 	}
-	return []Layer{user, repo}, nil
+	s := Merge(append(layers, repo)...)
+	s.Rules, s.Offer = append(s.Rules, imported...), offer
+	return withEnvironment(s, getenv)
+}
+
+func managedFile() string {
+	if runtime.GOOS == "darwin" {
+		return "/Library/Application Support/Reeve/managed.yaml"
+	}
+	return "/etc/reeve/managed.yaml"
+}
+
+// managedLayers reads the administrator's file. REEVE_MANAGED_CONFIG names one
+// more, and never another: a user can set a variable.
+func managedLayers(getenv func(string) string) (layers []Layer, err error) {
+	files := []string{managedFile(), getenv("REEVE_MANAGED_CONFIG")}
+	for i, file := range files {
+		if file == "" || i == 0 && !exists(file) {
+			continue
+		}
+		layer, err := Layer{Scope: Managed, File: file}.read(file)
+		if err != nil {
+			return nil, err
+		}
+		layers = append(layers, layer)
+	}
+	return layers, nil
+}
+
+func readRepository(home Home, root string) (layer Layer, imported []Rule, err error) {
+	// An agent can write in a task's checkout, so nothing there is a setting.
+	if root == "" || home.holdsCheckout(root) {
+		return layer, nil, nil
+	}
+	if dir := filepath.Join(root, ".reeve"); !sameFolder(dir, home.Config) {
+		if layer, err = readLayer(Repository, dir, ".reeve"); err != nil {
+			return layer, nil, err
+		}
+	}
+	imported, err = claudeRules(root)
+	return layer, imported, err
+}
+
+func (h Home) holdsCheckout(dir string) bool {
+	for parent := filepath.Dir(dir); parent != dir; dir, parent = parent, filepath.Dir(parent) {
+		if filepath.Base(parent) == "checkouts" && sameFolder(filepath.Dir(parent), h.Data) {
+			return true
+		}
+	}
+	return false
 }
 
 // Merge lays each layer over the defaults, in order. Sections merge key by key,
-// and a list replaces the list beneath it.
+// and a list replaces the list beneath it; but rules add up.
 func Merge(layers ...Layer) Settings {
 	merged := Settings{
-		Permissions:   Permissions{Mode: "ask"},
+		Permissions:   Permissions{Mode: "sandboxed"},
+		Sandbox:       Sandbox{Registries: true},
+		Restrictions:  restrictions(layers),
 		Attempts:      3,
 		VerifyTimeout: 10 * time.Minute,
 		Worktree:      Worktree{SetupTimeout: 10 * time.Minute},
 	}
 	for _, l := range layers {
 		l.overlay(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(l.Settings), "")
+		merged.Rules = append(merged.Rules, l.rules()...)
 	}
 	return merged
 }
@@ -117,6 +169,7 @@ func withEnvironment(s Settings, getenv func(string) string) (Settings, error) {
 		parse   func(string) (string, error)
 	}{
 		{"REEVE_MODEL", &s.Model, ParseModel},
+		{"REEVE_SANDBOX", &s.Sandbox.Level, parseLevel},
 		{"REEVE_MODE", &s.Permissions.Mode, ParseMode},
 	} {
 		given := strings.TrimSpace(getenv(v.name))

@@ -13,6 +13,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
@@ -64,7 +65,7 @@ func lay(t testing.TB, user, repo string) (config.Home, string) {
 func load(t *testing.T, user, repo string, variables ...string) (config.Settings, error) {
 	t.Helper()
 	home, root := lay(t, user, repo)
-	return config.Load(home, root, env(variables...))
+	return config.Load(home, root, env(variables...), trusting)
 }
 
 // refused checks that err is the person's mistake, and that it or its advice holds each text.
@@ -100,21 +101,14 @@ func TestLayersApplyInOrder(t *testing.T) {
 		Verify:      []string{"make", "make lint"}, VerifyTimeout: 10 * time.Minute, Attempts: 3,
 		Caps:     config.Caps{MaxTurns: 40, MaxCost: 1, Timeout: 30 * time.Minute},
 		Worktree: config.Worktree{SetupTimeout: 10 * time.Minute},
+		Sandbox:  config.Sandbox{Registries: true},
+		Offer:    config.Offer{Verify: []string{"make", "make lint"}, Trusted: true},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 	_, err = load(t, "", "", "REEVE_MODE", "ful")
 	refused(t, err, "REEVE_MODE", `Did you mean "full"?`)
-}
-
-func TestLayersKnowTheirLines(t *testing.T) {
-	layers, err := config.Layers(lay(t, sample, "\nworktree:\n  setup: npm ci\n"))
-	must(t, err)
-	got := []int{layers[0].Line("verify", "0"), layers[1].Line("worktree", "setup"), layers[1].Line("verify")}
-	if diff := cmp.Diff([]int{12, 3, 0}, got); diff != "" {
-		t.Error(diff)
-	}
 }
 
 func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
@@ -160,7 +154,6 @@ func TestMistakesNameTheirLineAndFix(t *testing.T) {
 		"providers: {x: {top_p: 2}}":                       {"at most 1"},
 		"providers: {x: {price: {input: 1}}}":              {"both input and output"},
 		"providers:\n  x: {}\n  X: {}":                     {":3: duplicate key", "line 2"},
-		"permissions:\n  deny: [Read(.env)]":               {":2: permissions.deny is not supported by this version"},
 		"mcp_servers: {}":                                  {"not supported by this version"},
 		"permissions: plan":                                {"must hold keys"},
 		"verify: “make”":                                   {"curly quote"},
@@ -210,25 +203,25 @@ func TestRepositoryCanOnlyNarrow(t *testing.T) {
 		_, err := load(t, sample, "# ours\n"+line)
 		refused(t, err, ".reeve/config.yaml:2: ", "a repository's settings can't")
 	}
-	_, err := load(t, "", "permissions: {mode: edits}")
-	refused(t, err, "from ask to edits", "--mode")
+	_, err := load(t, "", "permissions: {mode: auto}")
+	refused(t, err, "from sandboxed to auto", "--mode")
 }
 
 func TestHomeInTheRepositoryIsReadOnceAsTheUsers(t *testing.T) {
 	_, root := lay(t, "", sample)
-	layers, err := config.Layers(config.Home{Config: filepath.Join(root, ".reeve")}, root)
-	if err != nil || len(layers) != 1 || layers[0].Settings.Permissions.Mode != "edits" {
-		t.Errorf("got %+v, %v", layers, err)
+	got, err := config.Load(config.Home{Config: filepath.Join(root, ".reeve")}, root, env(), func(config.Offer) bool { return false })
+	if err != nil || len(got.Verify) != 1 || got.Permissions.Mode != "edits" {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
 func TestYmlIsNeverIgnored(t *testing.T) {
 	home, _ := lay(t, "", "")
 	must(t, os.WriteFile(filepath.Join(home.Config, "config.yml"), []byte("attempts: 7"), 0o600))
-	_, err := config.Load(home, "", env())
+	_, err := config.Load(home, "", env(), trusting)
 	refused(t, err, "both config.yaml and config.yml")
 	must(t, os.Remove(filepath.Join(home.Config, "config.yaml")))
-	if got, err := config.Load(home, "", env()); err != nil || got.Attempts != 7 {
+	if got, err := config.Load(home, "", env(), trusting); err != nil || got.Attempts != 7 {
 		t.Errorf("got %d attempts, %v", got.Attempts, err)
 	}
 }
@@ -253,7 +246,7 @@ func TestUnboundedFilesAreRefused(t *testing.T) {
 	} {
 		home := config.Home{Config: t.TempDir()}
 		must(t, create(filepath.Join(home.Config, "config.yaml")))
-		_, err := config.Load(home, "", env())
+		_, err := config.Load(home, "", env(), trusting)
 		refused(t, err, want)
 	}
 }
@@ -291,14 +284,14 @@ func FuzzRepositoryNeverWidens(f *testing.F) {
 	home, root := lay(f, "caps: {max_cost: 5}", "")
 	f.Fuzz(func(t *testing.T, source string) {
 		must(t, os.WriteFile(filepath.Join(root, ".reeve", "config.yaml"), []byte(source), 0o600))
-		got, err := config.Load(home, root, env())
+		got, err := config.Load(home, root, env(), trusting)
 		if err != nil {
 			if !hint.IsInvalid(err) || !strings.HasPrefix(err.Error(), ".reeve/config.yaml:") || strings.Contains(err.Error(), "yaml:0:") {
 				t.Fatalf("the error has no place: %v", err)
 			}
 			return
 		}
-		widened := got.Caps.MaxCost <= 0 || got.Caps.MaxCost > 5 || got.Permissions.Mode != "ask" && got.Permissions.Mode != "plan"
+		widened := got.Caps.MaxCost <= 0 || got.Caps.MaxCost > 5 || got.Permissions.Mode == "auto" || got.Permissions.Mode == "full"
 		for _, p := range got.Providers {
 			widened = widened || p.API+p.BaseURL+p.APIKeyEnv != "" || p.Headers != nil || p.Price != nil
 		}
@@ -307,3 +300,5 @@ func FuzzRepositoryNeverWidens(f *testing.F) {
 		}
 	})
 }
+
+func trusting(config.Offer) bool { return true }

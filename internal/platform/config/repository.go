@@ -9,9 +9,10 @@ import (
 )
 
 // userOnly reports the keys with which a cloned repository could send a
-// person's code or key elsewhere, or hide a cost from --max-cost.
+// person's code or key elsewhere, hide a cost from --max-cost, or pick
+// its own guards.
 func userOnly(key string) bool {
-	return slices.Contains([]string{"api", "base_url", "api_key_env", "headers", "price"}, key)
+	return slices.Contains([]string{"api", "base_url", "api_key_env", "headers", "price", "sandbox", "judge_model"}, key)
 }
 
 func notForRepositories(what string) error {
@@ -30,8 +31,8 @@ func parseRepositoryModel(s string) (string, error) {
 }
 
 // narrows returns an error if the layer loosens the user's mode or caps.
-func (l Layer) narrows(user Layer) error {
-	asked, given := l.Settings, Merge(user)
+func (l Layer) narrows(beneath []Layer) error {
+	asked, given, user := l.Settings, Merge(beneath...), beneath[len(beneath)-1]
 	for _, bound := range []struct {
 		section, key string
 		looser       bool

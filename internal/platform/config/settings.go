@@ -1,6 +1,6 @@
-// Package config reads Reeve's settings: the user's, then the repository's,
-// then the environment. A mistake is an error that names its file and line;
-// nothing is ever dropped in silence.
+// Package config reads Reeve's settings: an administrator's, the user's, the
+// repository's, then the environment. A mistake is an error that names its file
+// and line; nothing is ever dropped in silence.
 package config
 
 import "time"
@@ -16,6 +16,12 @@ type Settings struct {
 	Attempts       int                 `yaml:"attempts"`
 	Caps           Caps                `yaml:"caps"`
 	Worktree       Worktree            `yaml:"worktree"`
+	Sandbox        Sandbox             `yaml:"sandbox"`
+
+	// Rules are those in force, from every layer.
+	Rules        []Rule       `yaml:"-"`
+	Restrictions Restrictions `yaml:"-"`
+	Offer        Offer        `yaml:"-"`
 }
 
 // A Provider is a place where models are served.
@@ -57,6 +63,27 @@ type Price struct {
 // Permissions says what agents may do without asking.
 type Permissions struct {
 	Mode string `yaml:"mode"`
+	// Allow, Ask and Deny are one layer's. Settings.Rules has those of all.
+	Allow []string `yaml:"allow"`
+	Ask   []string `yaml:"ask"`
+	Deny  []string `yaml:"deny"`
+	// JudgeModel answers asks in auto mode. It defaults to the agent's model.
+	JudgeModel string `yaml:"judge_model"`
+	// Only an administrator can set these.
+	ForbidModes    []string `yaml:"forbid_modes"`
+	ForbidCatchAll bool     `yaml:"forbid_catch_all"`
+}
+
+// Sandbox says how commands are confined.
+type Sandbox struct {
+	// Level is bubblewrap, landlock, seatbelt or none. Empty is the best there is.
+	Level string `yaml:"level"`
+	// Env names variables that commands get although they look like secrets.
+	Env []string `yaml:"env"`
+	// Registries lets commands reach the package registries of the person's tools.
+	Registries   bool `yaml:"registries"`
+	MaxProcesses int  `yaml:"max_processes"`
+	MaxMemoryMB  int  `yaml:"max_memory_mb"`
 }
 
 // Caps bound one run. Zero is no bound.

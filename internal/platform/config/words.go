@@ -34,20 +34,22 @@ func setString(dst reflect.Value, s string, parse parser) error {
 // parser returns the parser for a key's value, or for each of its items.
 func (l Layer) parser(key string) parser {
 	switch key {
-	case "model", "fallback_models":
+	case "model", "fallback_models", "judge_model":
 		if l.Scope == Repository {
 			return parseRepositoryModel
 		}
 		return ParseModel
-	case "mode":
+	case "mode", "forbid_modes":
 		return ParseMode
+	case "level":
+		return parseLevel
 	case "api":
 		return oneOf("api", "anthropic", "openai", "compat", "google", "ollama")
 	case "thinking":
 		return oneOf("thinking level", "off", "minimal", "low", "medium", "high", "max")
 	case "base_url":
 		return parseBaseURL
-	case "api_key_env":
+	case "api_key_env", "env":
 		return parseVariable
 	case "copy":
 		return parseCopied
@@ -76,6 +78,10 @@ func Modes() []string { return []string{"plan", "ask", "edits", "sandboxed", "au
 
 // ParseMode returns the mode that s names, in any letter case.
 func ParseMode(s string) (string, error) { return oneOf("mode", Modes()...)(s) }
+
+func parseLevel(s string) (string, error) {
+	return oneOf("sandbox level", "bubblewrap", "landlock", "seatbelt", "none")(s)
+}
 
 // ParseModel checks a PROVIDER/MODEL name, and puts the provider in lower case.
 func ParseModel(s string) (string, error) {

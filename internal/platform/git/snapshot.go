@@ -71,7 +71,8 @@ func (s Store) wanted(ctx context.Context) (map[string]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := []string{"--exclude-standard"}
+	// The second is what the sandbox has refused and set aside, which is no work.
+	options := []string{"--exclude-standard", "--exclude=*.refused-??????"}
 	for _, path := range s.Hidden {
 		options = append(options, "--exclude="+pattern(path))
 	}

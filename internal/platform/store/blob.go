@@ -3,7 +3,10 @@ package store
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 )
 
 // MaxBlob is the size of the largest blob, in bytes.
@@ -20,6 +23,21 @@ func (t *Tx) PutBlob(data []byte) (string, error) {
 	}
 	name := blobName(data)
 	return name, t.Exec(`INSERT INTO blobs (tenant, hash, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, name, data)
+}
+
+// SetAside keeps data that the database must not hold in a private file beside
+// it, and returns the file's path.
+func (s *Store) SetAside(data []byte) (string, error) {
+	dir := filepath.Join(filepath.Dir(s.path), "saved")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	f, err := os.CreateTemp(dir, "")
+	if err != nil {
+		return "", err
+	}
+	_, err = f.Write(data)
+	return f.Name(), errors.Join(err, f.Sync(), f.Close())
 }
 
 // Blob returns a blob's content, or ErrNotFound.

@@ -37,6 +37,7 @@ func (t *Tx) Append(stream string, payloads ...Payload) error {
 		if e.Data, err = encode(payload); err != nil {
 			return fmt.Errorf("encode %s: %w", e.Type, err)
 		}
+		e.Data = t.maskPayload(e.Data, payload)
 		e.Hash = link(last.hash, e)
 		err = t.Exec(`INSERT INTO events (tenant, stream, seq, type, time, blobs, hash, data) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 			stream, e.Seq, e.Type, e.Time.UnixMicro(), strings.Join(e.Blobs, " "), e.Hash, []byte(e.Data))

@@ -23,6 +23,7 @@ type Tx struct {
 	// Now is the time of everything that the transaction records.
 	Now      time.Time
 	tx       *sql.Tx
+	masker   Masker
 	appended []Event
 }
 
@@ -46,7 +47,7 @@ func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
 	}
 	defer func() { _ = tx.Rollback() }()
 	now := time.Now().UTC().Truncate(time.Microsecond)
-	if err := change(&Tx{Reader: Reader{ctx, s.tenant, tx}, Now: now, tx: tx}); err != nil {
+	if err := change(&Tx{Reader: Reader{ctx, s.tenant, tx}, Now: now, tx: tx, masker: s.masker}); err != nil {
 		return s.explain(err)
 	}
 	return s.explain(tx.Commit())

@@ -37,12 +37,13 @@ type Store struct {
 	path           string
 	locks          string
 	tenant         string
+	masker         Masker
 	writer, reader *sql.DB
 }
 
 // Open opens the SQLite database in dir, making or migrating it as needed.
 func Open(ctx context.Context, dir string) (*Store, error) {
-	s := &Store{path: filepath.Join(dir, "reeve.db"), locks: filepath.Join(dir, "locks"), tenant: localTenant}
+	s := &Store{path: filepath.Join(dir, "reeve.db"), locks: filepath.Join(dir, "locks"), tenant: localTenant, masker: unmasked{}}
 	if err := os.MkdirAll(s.locks, 0o700); err != nil {
 		return nil, err
 	}
@@ -83,6 +84,17 @@ func (s *Store) Close() error {
 	return errors.Join(s.reader.Close(), s.writer.Close())
 }
 
+// Check reads the whole database, and returns the first damage that it finds.
+func (s *Store) Check(ctx context.Context) error {
+	var verdict string
+	if err := s.reader.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict); err != nil || verdict == "ok" {
+		return s.explain(err)
+	}
+	return hint.With(fmt.Errorf("%s: %s", s.path, verdict), damagedAdvice)
+}
+
+const damagedAdvice = "The file is damaged. Restore it from a backup, or move it away to start afresh."
+
 // explain names the database in its own errors, and says what to do about them.
 func (s *Store) explain(err error) error {
 	cause, ok := errors.AsType[*sqlite.Error](err)
@@ -96,7 +108,7 @@ func (s *Store) explain(err error) error {
 	case sqlite3.SQLITE_BUSY:
 		return hint.With(err, "Another program keeps the database locked. Close it and try again.")
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
-		return hint.With(err, "The file is damaged. Restore it from a backup, or move it away to start afresh.")
+		return hint.With(err, damagedAdvice)
 	case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
 		return hint.With(err, "Check who owns the file and its folder, or set REEVE_HOME to another folder.")
 	}

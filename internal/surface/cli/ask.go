@@ -3,8 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,38 +48,50 @@ func (c *cli) askCommands() []*cobra.Command {
 
 func answerCommand(a ask.Ask) string { return "reeve ask answer " + a.ID + " allow|deny" }
 
+func oneLine(words string) string { return strings.ReplaceAll(text.Reveal(words), "\n", `\n`) }
+
 // question shows all that an ask would allow. Nothing is cut, and nothing that
 // could disguise it is dropped.
 func (s *screen) question(a ask.Ask) {
-	oneLine := func(words string) string { return strings.ReplaceAll(text.Reveal(words), "\n", `\n`) }
 	subject := oneLine(a.Action.Path)
-	switch a.Action.Kind {
-	case rules.Bash:
+	switch action := a.Action; {
+	case action.Outside:
+		subject = s.paint(red, "outside the sandbox") + ", in " + subject
+	case action.Kind == rules.Bash:
 		subject = "in " + subject
-	case rules.Input:
+	case action.Kind == rules.Net && action.Port != 0:
+		subject = oneLine(net.JoinHostPort(action.Host, strconv.Itoa(action.Port)))
+	case action.Kind == rules.Net:
+		subject = oneLine(action.Host)
+	case action.Widen:
+		subject = fmt.Sprintf("to %s %s, with any command", action.Kind, subject)
+	case action.Kind == rules.Input:
 		subject = oneLine(a.Summary)
-	default:
 	}
 	s.linef("%s %s %s", s.paint(yellow, "?"), s.paint(bold, oneLine(a.Tool)), subject)
 	for line := range strings.Lines(text.Reveal(a.Action.Command)) {
 		s.line("    " + strings.TrimSuffix(line, "\n"))
 	}
 	s.diff(text.Reveal(strings.ReplaceAll(a.Action.Diff, "\r\n", "\n")), 0)
-	s.line("  " + s.paint(dim, "Asked because "+a.Reason+"."))
+	s.line("  " + s.paint(dim, "Asked because "+oneLine(a.Reason)+"."))
+	if len(a.Grants) > 0 {
+		s.linef("  %s %s", s.paint(dim, "Remembering it would allow:"), oneLine(strings.Join(a.Grants, ", ")))
+	}
 }
 
 // prompt puts an ask to the person at the terminal.
 func (c *cli) prompt(ctx context.Context, a ask.Ask) (ask.Answer, error) {
-	// A line typed before the question was shown is no answer to it.
-	for readable(0) {
-		if _, err := readLine(ctx); err != nil {
-			return ask.Answer{}, err
-		}
+	if err := dropTypedAhead(ctx); err != nil {
+		return ask.Answer{}, err
+	}
+	choices := "[y]es, [n]o, or n and a reason: "
+	if len(a.Grants) > 0 {
+		choices = "[y]es, for the [s]ession, [a]lways, [n]o, or n and a reason: "
 	}
 	c.err.question(a)
 	defer c.err.endLine()
 	for {
-		c.err.write("  Allow? " + c.err.paint(dim, "[y]es, [n]o, or n and a reason: "))
+		c.err.write("  Allow? " + c.err.paint(dim, choices))
 		line, err := readLine(ctx)
 		if err != nil {
 			return ask.Answer{}, err
@@ -84,10 +99,22 @@ func (c *cli) prompt(ctx context.Context, a ask.Ask) (ask.Answer, error) {
 		c.err.lineEnded()
 		word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
 		// A yes with more after it may well be a condition, which can't be met.
-		if decision := op.ParseDecision(strings.TrimRight(word, ",.:")); decision == ask.Deny || decision == ask.Allow && reason == "" {
-			return ask.Answer{Decision: decision, Text: strings.TrimSpace(reason), By: "the terminal"}, nil
+		answer := op.ParseAnswer(strings.TrimRight(word, ",.:"))
+		if answer.Decision == ask.Deny || answer.Decision == ask.Allow && reason == "" && (answer.Remember == "" || len(a.Grants) > 0) {
+			answer.Text, answer.By = strings.TrimSpace(reason), "the terminal"
+			return answer, nil
 		}
 	}
+}
+
+// dropTypedAhead discards lines typed before a question, which are no answer to it.
+func dropTypedAhead(ctx context.Context) error {
+	for readable(0) {
+		if _, err := readLine(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // readLine reads a line from the terminal. It waits in short spells, since a

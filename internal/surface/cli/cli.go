@@ -43,7 +43,8 @@ type cli struct {
 }
 
 // Run carries out a command line on the node that open returns, which is called
-// only if the command needs it. It returns the exit code.
+// only if the command needs it. If only its store fails, open returns the node
+// beside the error. Run returns the exit code.
 func Run(ctx context.Context, args []string, open func(context.Context) (*op.Node, error)) int {
 	c := &cli{open: open, out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
 	root := c.root()
@@ -71,7 +72,9 @@ func (c *cli) root() *cobra.Command {
 		c.demoCommand(),
 		group("session", "Look at past and present sessions", c.sessionCommands()...),
 		group("ask", "See and answer what waits for a person", c.askCommands()...),
-		c.versionCommand(),
+		group("policy", "See what the rules decide", c.policyCommands()...),
+		group("secret", "Keep keys out of files and the environment", c.secretCommands()...),
+		c.trustCommand(), c.loginCommand(), c.doctorCommand(), c.versionCommand(),
 	)
 	root.Example = "  reeve demo\n  " + runExample
 	root.Version = version()

@@ -19,11 +19,11 @@ func (c *cli) demoCommand() *cobra.Command {
 					return err
 				}
 				// The person's settings are for their own projects.
-				n.Settings = func(string) (config.Settings, error) { return config.Merge(), nil }
+				n.Settings = func(string, func(config.Offer) bool) (config.Settings, error) { return config.Merge(), nil }
 				c.err.line("The model in this demo is scripted: it replays a file, and shows no skill of its own.")
 				c.err.line("The tools, git and the checks are real. Its first fix is wrong, and it says \"done\".\n")
 				c.err.linef("$ cd %s", text.Line(in.Dir))
-				c.err.linef("$ reeve run %q --verify %q --worktree --mode %s\n", in.Prompt, in.Verify[0], in.Mode)
+				c.err.linef("$ reeve run %q --verify %q --worktree\n", in.Prompt, in.Verify[0])
 				return c.run(cmd.Context(), n, in)
 			})
 		},

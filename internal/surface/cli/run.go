@@ -2,7 +2,7 @@ package cli
 
 import (
 	"context"
-	"io"
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -14,7 +14,6 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
-	"reeve/internal/platform/text"
 	"reeve/internal/work/verify"
 )
 
@@ -23,12 +22,9 @@ const runExample = `reeve run "Fix the date parser" --verify "go test ./..." --w
 func (c *cli) runCommand() *cobra.Command {
 	cmd := command(c, op.Run(), func(ctx context.Context, n *op.Node, in op.RunInput) (err error) {
 		if in.Prompt == "-" {
-			if in.Prompt, err = readPrompt(ctx); err != nil {
+			if in.Prompt, err = readStdin(ctx); err != nil {
 				return err
 			}
-		}
-		if in.Dir, err = os.Getwd(); err != nil {
-			return err
 		}
 		return c.run(ctx, n, in)
 	})
@@ -38,40 +34,23 @@ func (c *cli) runCommand() *cobra.Command {
 	return cmd
 }
 
-// readPrompt reads stdin, and gives way to Ctrl-C.
-func readPrompt(ctx context.Context) (string, error) {
-	var data []byte
-	done := make(chan error, 1)
-	// If ctx ends first, so does the process, and this goroutine with it.
-	go func() {
-		var err error
-		data, err = io.ReadAll(io.LimitReader(os.Stdin, op.MaxPrompt+1))
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", ctx.Err()
-	case err := <-done:
-		// What was cut off must stay too long, or it would pass for the whole.
-		if len(data) > op.MaxPrompt {
-			return string(data), err
-		}
-		return text.Decode(data), err
-	}
-}
-
 func (c *cli) run(ctx context.Context, n *op.Node, in op.RunInput) error {
 	w := watch(c.err)
 	if in.Listener = w; c.json {
 		in.Listener = jsonLines{c.out}
 	}
 	if w.prompting = in.OnAsk == "" && c.err.terminal && term.IsTerminal(int(os.Stdin.Fd())); w.prompting {
-		in.Ask = func(ctx context.Context, a ask.Ask) (ask.Answer, error) {
+		in.Prompter = func(ctx context.Context, a ask.Ask) (ask.Answer, error) {
 			defer w.hush()()
 			return c.prompt(ctx, a)
 		}
 	}
 	result, err := op.Run().Call(ctx, n, in)
+	if errors.Is(err, op.ErrUntrusted) && w.prompting {
+		if err = c.offerTrust(ctx, n, result.Dir, err); err == nil {
+			result, err = op.Run().Call(ctx, n, in)
+		}
+	}
 	w.stop()
 	if hint.IsInvalid(err) {
 		return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 	"reflect"
 	"strconv"
 	"strings"
@@ -21,7 +22,7 @@ func command[In, Out any](c *cli, o op.Op[In, Out], run func(context.Context, *o
 	cmd := &cobra.Command{Use: o.Name[strings.LastIndex(o.Name, " ")+1:], Short: o.Summary}
 	cmd.Flags().SortFlags = false
 	var positional []*string
-	required := 0
+	required, dir := 0, new("")
 	value := reflect.ValueOf(&in).Elem()
 	for _, field := range reflect.VisibleFields(value.Type()) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -29,6 +30,10 @@ func command[In, Out any](c *cli, o op.Op[In, Out], run func(context.Context, *o
 			continue
 		}
 		target := value.FieldByIndex(field.Index).Addr().Interface()
+		if field.Tag.Get("cli") == "dir" {
+			dir = target.(*string)
+			continue
+		}
 		arg := field.Tag.Get("arg")
 		if arg == "" {
 			name = strings.ReplaceAll(name, "_", "-")
@@ -46,9 +51,12 @@ func command[In, Out any](c *cli, o op.Op[In, Out], run func(context.Context, *o
 		}
 	}
 	cmd.Args = takes(required, len(positional))
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		for i, arg := range args {
 			*positional[i] = arg
+		}
+		if *dir, err = os.Getwd(); err != nil {
+			return err
 		}
 		return c.withNode(cmd.Context(), func(n *op.Node) error { return run(cmd.Context(), n, in) })
 	}
@@ -111,7 +119,7 @@ func takes(least, most int) cobra.PositionalArgs {
 		case len(args) < least:
 			return hint.With(hint.Invalidf("an argument is missing"), "Usage: %s", cmd.UseLine())
 		case len(args) > most:
-			return hint.With(hint.Invalidf("unexpected argument %.60q", args[most]), "Usage: %s\nPut text with spaces in quotes.", cmd.UseLine())
+			return hint.With(hint.Invalidf("there are too many arguments"), "Usage: %s\nPut text with spaces in quotes.", cmd.UseLine())
 		}
 		return nil
 	}

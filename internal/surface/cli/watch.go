@@ -67,8 +67,11 @@ func watch(s *screen) *watcher {
 		store.On(func(a ask.Settled) {
 			if a.By == gate.Unattended {
 				w.unattended++
+			} else if a.By == gate.ByJudge {
+				w.aside("Allowed by " + gate.ByJudge + ": " + text.Line(a.Text))
 			}
 		}),
+		store.On(func(r gate.Referred) { w.aside("Left to you by " + gate.ByJudge + ": " + text.Line(r.Reason)) }),
 		store.On(func(b builtin.Briefed) { w.instructions(b.Files) }),
 		store.On(w.onNote),
 		store.On(func(k builtin.Compacted) {
@@ -104,16 +107,14 @@ func (w *watcher) Delta(d model.Delta) {
 func (w *watcher) onRun(e store.Event, run verify.RunStarted) error {
 	w.run, w.model = run, run.Model
 	w.s.line(w.s.paint(bold, text.Line(run.Title)))
-	w.aside(dotted("session "+e.Stream, modelName(run.Model), run.Mode+" mode", capsOf(run.Caps)))
+	w.aside(dotted("session "+e.Stream, modelName(run.Model), run.Mode+" mode", "sandbox: "+run.Sandbox, capsOf(run.Caps)))
 	if plan := run.Checkout; plan.Private {
 		w.aside("in a checkout of its own, from " + short(plan.Base))
 		if plan.LeftOutCount > 0 {
 			w.notes(fmt.Sprintf("Left out, as not committed: %s.", some(plan.LeftOut, plan.LeftOutCount)))
 		}
 	}
-	if run.Mode == string(rules.SandboxedMode) || run.Mode == string(rules.AutoMode) {
-		w.notes("This version has no sandbox, so commands are asked about, as in edits mode.")
-	}
+	w.notes(run.Notes...)
 	if len(run.Checks) == 0 && run.Mode != string(rules.PlanMode) {
 		if command := cmp.Or(verify.Suggest(run.Checkout.Dir), verify.Suggest(run.Checkout.Source)); command != "" {
 			w.notes(fmt.Sprintf("No checks are set, so nothing will be proved. Try: --verify %q", command))
@@ -173,7 +174,7 @@ func (w *watcher) onReceipt(r session.ModelCalled) {
 	}
 	if r.Error != "" {
 		w.streamed = false
-	} else if w.model != "" && r.Model != w.model {
+	} else if r.Purpose == "" && w.model != "" && r.Model != w.model {
 		w.notes(fmt.Sprintf("%s failed, so %s took over.", w.model, r.Model))
 		w.model = r.Model
 	}
@@ -195,6 +196,8 @@ func (w *watcher) onToolStarted(t session.ToolStarted) {
 	w.doing(t.Tool + " " + t.Summary)
 	if t.ReplacedBlob != "" && !w.run.Checkout.Private {
 		w.aside(fmt.Sprintf("%s is saved first: reeve session blob %s", text.Line(t.Summary), t.ReplacedBlob))
+	} else if t.ReplacedFile != "" {
+		w.aside(text.Line(t.Summary + " is saved first, as " + t.ReplacedFile))
 	}
 	if _, asked := w.diffs[t.CallID]; !asked {
 		w.diffs[t.CallID] = t.Action.Diff

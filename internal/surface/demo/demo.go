@@ -31,7 +31,7 @@ func Make(ctx context.Context) (op.RunInput, error) {
 	return op.RunInput{
 		Prompt: "Fix the date parser", Dir: repository,
 		Options: op.Options{
-			Model: "scripted/" + filepath.Join(dir, "script.yaml"), Mode: "edits",
+			Model:  "scripted/" + filepath.Join(dir, "script.yaml"),
 			Verify: []string{"sh test.sh"}, Worktree: true,
 		},
 	}, git.Init(ctx, repository, "Parse dates")

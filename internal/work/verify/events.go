@@ -26,6 +26,10 @@ type RunStarted struct {
 	Model string       `json:"model"`
 	Mode  string       `json:"mode"`
 	Caps  session.Caps `json:"caps"`
+	// Sandbox is the level that commands run at, and Notes is what the person
+	// should know of what is weaker or ignored.
+	Sandbox string   `json:"sandbox"`
+	Notes   []string `json:"notes,omitempty"`
 
 	Checks         []string `json:"checks,omitempty"`
 	CheckTimeoutMS int64    `json:"check_timeout_ms"`
@@ -37,6 +41,9 @@ type RunStarted struct {
 	Setup          string        `json:"setup,omitempty"`
 	SetupTimeoutMS int64         `json:"setup_timeout_ms,omitempty"`
 }
+
+// Verbatim keeps the run's commands as they were given.
+func (RunStarted) Verbatim() {}
 
 // SetupStarted is the intent to run the set-up command.
 type SetupStarted struct {

@@ -80,16 +80,24 @@ func (p *prover) witness(ctx context.Context, box *sandbox.Sandbox, c sandbox.Co
 	if err != nil {
 		return Evidence{}, fmt.Errorf("%s: %w", c.Script, err)
 	}
+	// A command that was kept from a host until a person answers proves nothing.
+	refused, halt := p.agent.Gate.Aftermath()
+	if halt != nil {
+		return Evidence{}, halt
+	}
 	e := Evidence{
 		Command: c.Script, Passed: exit.Code == 0 && !exit.TimedOut, ExitCode: exit.Code,
 		TimedOut: exit.TimedOut, DurationMS: exit.Duration.Milliseconds(),
 	}
 	output := exit.Output.Bytes()
 	if !e.Passed {
-		e.Excerpt = excerpt(string(output))
+		e.Excerpt = refused + excerpt(string(output))
+		if bound := box.Explain(exit); bound != "" {
+			e.Excerpt = "[" + bound + "]\n" + e.Excerpt
+		}
 	}
 	return e, p.write(ctx, func(tx *store.Tx) (err error) {
-		if e.OutputBlob, err = tx.PutBlob(output); err != nil {
+		if e.OutputBlob, err = tx.PutBlob([]byte(tx.Mask(string(output)))); err != nil {
 			return err
 		}
 		return tx.Append(p.ID, wrap(e))

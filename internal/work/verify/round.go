@@ -79,7 +79,7 @@ func (p *prover) check(ctx context.Context, attempt int) error {
 }
 
 func (p *prover) runChecks(ctx context.Context, attempt int, tree string) (err error) {
-	box := p.NewSandbox()
+	box := p.agent.Gate.Sandbox(ctx, p.Runner, false)
 	defer func() { err = errors.Join(err, box.Close()) }()
 	for i, script := range p.Started.Checks {
 		if i > 0 && p.Started.Checkout.Private {

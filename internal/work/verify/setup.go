@@ -30,7 +30,7 @@ func (p *prover) setUp(ctx context.Context) error {
 	if err := p.record(ctx, SetupStarted{p.Started.Setup}); err != nil {
 		return err
 	}
-	box := p.NewSandbox()
+	box := p.agent.Gate.Sandbox(ctx, p.Runner, false)
 	command := sandbox.Command{Script: p.Started.Setup, Dir: p.Started.Checkout.Root, Timeout: milliseconds(p.Started.SetupTimeoutMS)}
 	seen, err := p.witness(ctx, box, command, func(e Evidence) store.Payload { return SetupFinished{e} })
 	if err = errors.Join(err, box.Close()); err != nil || seen.Passed {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"time"
 
+	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
@@ -55,7 +56,18 @@ func Run(ctx context.Context, r *session.Runner, progress *Progress, agent sessi
 		result.Hint = fmt.Sprintf("The files are in %s. %s", p.Started.Checkout.Root, hint.Of(err))
 	}
 	result.Usage, result.DurationMS = agent.Budget.Usage(), time.Since(start).Milliseconds()
-	return result, p.record(ctx, result)
+	return result, p.write(ctx, func(tx *store.Tx) error { return p.end(tx, result) })
+}
+
+// end records the result. A background job may have asked about a host, and
+// nothing waits for that answer any more.
+func (p *prover) end(tx *store.Tx, result RunEnded) error {
+	if !result.Resumable() {
+		if err := ask.WithdrawAll(tx, p.ID); err != nil {
+			return err
+		}
+	}
+	return tx.Append(p.ID, result)
 }
 
 // prove returns Verified or Completed, or else the reason why not.

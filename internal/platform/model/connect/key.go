@@ -39,6 +39,15 @@ func KeyVariables(providers map[string]config.Provider) []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
+// KeyVariable names the variable that a provider's key is usually given in, or
+// is "" if the provider takes none.
+func KeyVariable(provider string, providers map[string]config.Provider) string {
+	if usual := makerOf(provider).keyVars; len(usual) > 0 {
+		return cmp.Or(providers[provider].APIKeyEnv, usual[len(usual)-1])
+	}
+	return providers[provider].APIKeyEnv
+}
+
 // allow reports whether what was set for the URL bound may go to the target. If
 // it was set for none, it goes to the maker, or to the person's own machine.
 func (u baseURLs) allow(bound *url.URL) bool {

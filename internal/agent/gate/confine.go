@@ -1,0 +1,58 @@
+package gate
+
+import (
+	"context"
+	"slices"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/egress"
+	"reeve/internal/guard/rules"
+	"reeve/internal/guard/sandbox"
+)
+
+// A Confinement is the part of a run's sandboxes that no rule changes.
+type Confinement struct {
+	// Spec has the level, the environment and the filter of their output.
+	Spec sandbox.Spec
+	// Bounds are widened and narrowed by the rules.
+	Bounds sandbox.Bounds
+	// Borrowed, if set, lists folders that the checkout reads from, once it is made.
+	Borrowed func() []string
+	// Registries, if set, lists the hosts that need no rule. It is called only
+	// once a command wants the network.
+	Registries func() []egress.Registry
+	// Getenv finds the person's own proxy.
+	Getenv func(string) string
+}
+
+func (g *Gate) bounds(p rules.Policy) sandbox.Bounds {
+	b, paths := g.Bounds, p.Paths()
+	b.Checkout, b.Home = p.Workspace, p.Home
+	b.Hide, b.Protect = slices.Concat(b.Hide, paths.Hide), slices.Concat(b.Protect, paths.Protect)
+	if b.Read = paths.Read; g.Borrowed != nil {
+		b.Read = slices.Concat(g.Borrowed(), b.Read)
+	}
+	if b.ReadOnly = p.Mode == rules.PlanMode; !b.ReadOnly {
+		b.Write = slices.Concat(b.Write, paths.Write)
+	}
+	return b
+}
+
+// Sandbox implements session.Gate.
+func (g *Gate) Sandbox(ctx context.Context, r *session.Runner, forAgent bool) *sandbox.Sandbox {
+	spec := g.Spec
+	spec.Owner, spec.Paused = r.ID, g.Budget.Paused
+	if !g.Policy.Confined {
+		return sandbox.New(spec)
+	}
+	spec.Bounds = func() (sandbox.Bounds, error) {
+		p, err := g.Current(r.Read(ctx), r.ID)
+		// Checks and set-up are the person's own, and may write even for a plan.
+		if !forAgent {
+			p.Mode = rules.SandboxedMode
+		}
+		return g.bounds(p), err
+	}
+	spec.Proxy = g.proxy(r).Serve
+	return sandbox.New(spec)
+}

@@ -1,0 +1,120 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/egress"
+	"reeve/internal/guard/rules"
+)
+
+// maxRefusals is how many refused hosts one command's result names.
+const maxRefusals = 5
+
+func (g *Gate) proxy(r *session.Runner) *egress.Proxy {
+	return &egress.Proxy{
+		Getenv: g.Getenv, Refused: g.refusals.add,
+		Decide: func(ctx context.Context, host string, port int) egress.Verdict {
+			named, err := g.admitHost(ctx, r, host, port)
+			if halt, ok := errors.AsType[*session.Halt](err); ok {
+				g.refusals.halt(halt)
+				return egress.Verdict{Reason: "a person has been asked about it; run the command again to learn their answer"}
+			} else if err != nil {
+				return egress.Verdict{Reason: err.Error()}
+			}
+			return egress.Verdict{Allowed: true, Named: named}
+		},
+		NamesAddress: func(address netip.Addr, port int) bool {
+			return g.isNamed(address.String(), port)
+		},
+	}
+}
+
+// admitHost takes a connection through the gate like any other effect. One
+// answer about a host stands for the run, as one command makes many connections.
+func (g *Gate) admitHost(ctx context.Context, r *session.Runner, host string, port int) (named bool, err error) {
+	policy, err := g.Current(r.Read(ctx), r.ID)
+	if err != nil {
+		return false, err
+	}
+	action := rules.Action{Kind: rules.Net, Host: host, Port: port}
+	verdict := policy.Decide(action)
+	if verdict.Decision != rules.Deny && (verdict.Rule == nil || verdict.Decision == rules.Allow) && g.isRegistry(host, port) {
+		return true, nil
+	}
+	named = g.isNamed(host, port)
+	// The proxy would refuse it whatever the answer, so nobody is asked.
+	if verdict.Decision != rules.Deny && !named && isPlainlyLocal(host) {
+		return false, fmt.Errorf("it is a local or private address, which only a rule such as Net(%s) opens", host)
+	}
+	effect := session.Effect{CallID: fmt.Sprintf("net %d %s %d", g.Run, host, port), Tool: "net"}
+	effect.Action, effect.Summary = action, host
+	return named, g.Admit(ctx, r, effect)
+}
+
+// isNamed reports whether a rule that a person wrote allows a host by spelling
+// it out. A grant is not enough: it is given to a name, whatever address that hides.
+func (g *Gate) isNamed(host string, port int) bool {
+	p := g.Policy
+	p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r rules.Rule) bool { return r.Decision == rules.Allow && !r.Names(host) })
+	v := p.Decide(rules.Action{Kind: rules.Net, Host: host, Port: port})
+	return v.Decision == rules.Allow && v.Rule != nil
+}
+
+func isPlainlyLocal(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && (!address.IsGlobalUnicast() || address.IsPrivate())
+}
+
+func (g *Gate) isRegistry(host string, port int) bool {
+	return g.Registries != nil && slices.ContainsFunc(g.Registries(), func(r egress.Registry) bool {
+		return r.Host == host && r.Port == port
+	})
+}
+
+// Aftermath implements session.Gate.
+func (g *Gate) Aftermath() (note string, halt error) { return g.refusals.take() }
+
+// refusals holds what the proxy has turned down since a command last ended. Few
+// programs pass a proxy's reasons on.
+type refusals struct {
+	mu      sync.Mutex
+	reasons map[string]string
+	stop    error
+}
+
+func (f *refusals) add(host, reason string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.reasons == nil {
+		f.reasons = map[string]string{}
+	}
+	if len(f.reasons) < maxRefusals {
+		f.reasons[host] = reason
+	}
+}
+
+func (f *refusals) halt(h *session.Halt) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.stop = h
+}
+
+func (f *refusals) take() (string, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var note strings.Builder
+	for _, host := range slices.Sorted(maps.Keys(f.reasons)) {
+		fmt.Fprintf(&note, "[The sandbox refused a connection to %s: %s]\n", host, f.reasons[host])
+	}
+	stop := f.stop
+	f.reasons, f.stop = nil, nil
+	return note.String(), stop
+}

@@ -1,0 +1,58 @@
+package session
+
+import (
+	"context"
+	"io"
+
+	"reeve/internal/platform/model"
+)
+
+// host is the Host of one turn.
+type host struct {
+	*Runner
+	Meter
+	gate Gate
+	// streams mask the answer under way, whose pieces may split a secret.
+	streams map[model.PartKind]io.WriteCloser
+}
+
+func (r *Runner) host(a Agent) host {
+	return host{r, Meter{Runner: r, Budget: a.Budget}, a.Gate, map[model.PartKind]io.WriteCloser{}}
+}
+
+func (h host) Streamed(d model.Delta) {
+	if h.streams[d.Kind] == nil {
+		h.streams[d.Kind] = h.masker.Writer(deltaWriter{h.Runner, d.Kind})
+	}
+	_, _ = io.WriteString(h.streams[d.Kind], d.Text)
+}
+
+func (h host) endStreams() {
+	for _, stream := range h.streams {
+		_ = stream.Close()
+	}
+	clear(h.streams)
+}
+
+func (h host) Failed(ctx context.Context, r model.Receipt) error {
+	h.endStreams()
+	return h.Charge(ctx, r)
+}
+
+func (h host) Answered(ctx context.Context, r model.Response) error {
+	h.endStreams()
+	return h.Charge(ctx, r.Receipt, AssistantMessage{r.Message, r.Stop})
+}
+
+// A deltaWriter passes pieces of an unfinished answer to the listener alone.
+type deltaWriter struct {
+	*Runner
+	kind model.PartKind
+}
+
+func (w deltaWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.listener.Delta(model.Delta{Kind: w.kind, Text: string(p)})
+	return len(p), nil
+}

@@ -1,0 +1,78 @@
+package app_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"reeve/internal/guard/secret"
+	"reeve/internal/platform/model/modeltest"
+)
+
+// Made-up secrets: one that Reeve is told of, and one that it knows by its shape.
+const (
+	providerKey = "made-up-provider-key-7Hq2"
+	forgeToken  = "ghp_" + "Zx81kQpL0aVn4TuB7cRw2YdE9fGh3JsM6oXi"
+)
+
+func (w *world) login(provider, key string) {
+	cmd := w.command("login", provider)
+	cmd.Stdin = strings.NewReader(key + "\r\n")
+	w.must(cmd.Run())
+}
+
+func TestAStoredKeyReachesItsProviderAndNobodyElse(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(
+		calls(call("bash", "command", "env; head -c 9 copy; tail -c +10 copy"), call("grep", "pattern", "made-up"), call("read", "path", "copy")),
+		say("It is "+providerKey)))
+	w.settings("api_key_env: MY_KEY")
+	w.login("compat", providerKey)
+	w.env = append(w.env, "REEVE_TOKEN=made-up-server-token", "OPENAI_API_KEY=made-up-other-key")
+	w.write("copy", providerKey+"\n"+forgeToken+"\n")
+	w.write("AGENTS.md", "Use "+forgeToken)
+
+	out, _ := w.command("run", "Mind "+forgeToken, "--verify", "cat copy; false", "--attempts", "2").CombinedOutput()
+	seen := map[string]string{"the output": string(out), "the last request": string(w.lastAsked().Body), "the home": w.sh(`find "$REEVE_HOME" -maxdepth 1 -type f -exec cat {} +`)}
+	for where, text := range seen {
+		for _, value := range []string{providerKey, forgeToken, "made-up-server-token", "made-up-other-key"} {
+			if strings.Contains(text, value) {
+				t.Errorf("%s holds %s", where, value)
+			}
+		}
+	}
+	w.contains("the last request", seen["the last request"], "REEVE_SECRET_", "The work is not done")
+	w.contains("its header", w.lastAsked().Header.Get("Authorization"), providerKey)
+
+	if listed := query[[]secret.Entry](w, "secret", "list"); len(listed) != 1 || listed[0].Name != "MY_KEY" {
+		t.Errorf("listed %+v", listed)
+	}
+	query[any](w, "secret", "rm", "MY_KEY")
+	if listed := query[[]secret.Entry](w, "secret", "list"); len(listed) != 0 {
+		t.Errorf("still listed: %+v", listed)
+	}
+}
+
+func TestMaskingNeverBreaksAnEditOrDestroysAKey(t *testing.T) {
+	var placeholder string
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if r.Step() == 1 {
+			placeholder = regexp.MustCompile(`REEVE_SECRET_\w+`).FindString(r.LastText())
+		}
+		return modeltest.Steps(
+			calls(call("read", "path", ".env")),
+			calls(
+				call("write", "path", ".env", "content", "PORT=2\nTOKEN="+placeholder+"\n"),
+				call("write", "path", "elsewhere", "content", placeholder),
+				call("bash", "command", "echo TOKEN="+placeholder+" > .env"),
+				call("write", "path", "old.env", "content", "gone"),
+			), say("ok"))(r)
+	})
+	w.write(".env", "PORT=1\nTOKEN="+forgeToken+"\n")
+	w.write("old.env", forgeToken)
+	w.run(0, "Change the port")
+	if got := w.read(".env"); got != "PORT=2\nTOKEN="+forgeToken+"\n" || w.read("elsewhere") != "" {
+		t.Errorf(".env is %q, and elsewhere %q", got, w.read("elsewhere"))
+	}
+	// A file that was overwritten is kept whole, though not in the ledger.
+	w.contains("the saved files", w.sh(`tail -n +1 "$REEVE_HOME"/saved/*`), "\n"+forgeToken)
+}

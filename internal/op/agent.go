@@ -1,0 +1,74 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"sync"
+
+	"reeve/internal/agent/builtin"
+	"reeve/internal/agent/gate"
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/egress"
+	"reeve/internal/guard/rules"
+	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/model/connect"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/verify"
+)
+
+// agent puts the driver behind its gate, and notes in run how well that confines.
+func (l *launch) agent(ctx context.Context, run *verify.RunStarted, o Options, client *model.Client, files *checkout.Checkout) (session.Agent, error) {
+	g, support, err := l.gate(ctx, l.ws, o.RuleOptions, run.Checkout.Root)
+	if err != nil {
+		return session.Agent{}, err
+	}
+	g.Run, g.OnAsk, g.Prompt, g.Budget = run.Run, gate.OnAsk(o.OnAsk), l.in.Prompter, session.NewBudget(run.Caps)
+	g.Spec.Env, g.Spec.Filter, g.Borrowed = l.keys.confined, l.keys.masker.Writer, files.Borrowed
+	if g.Policy.Mode == rules.FullMode {
+		g.Spec.Env = l.keys.unconfined
+	}
+	if l.ws.settings.Sandbox.Registries {
+		g.Registries = sync.OnceValue(func() []egress.Registry { return egress.Registries(ctx, l.keys.confined, g.Policy.Home) })
+	}
+	if g.Policy.Mode == rules.AutoMode {
+		if g.Judge, err = l.judge(ctx, client, run.Caps); err != nil {
+			return session.Agent{}, err
+		}
+	}
+	run.Sandbox = string(support.Level)
+	for _, note := range []string{weakness(support, g.Policy.Mode), l.ws.ignored()} {
+		if note != "" {
+			run.Notes = append(run.Notes, note)
+		}
+	}
+	if l.keys.locked != nil {
+		run.Notes = append(run.Notes, "Some stored secrets can be neither used nor masked: "+l.keys.locked.Error())
+	}
+	return session.Agent{
+		Name: builtinAgent, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,
+		Driver: &builtin.Driver{Model: client, UserDir: l.Home.Config}, Gate: g, Budget: g.Budget,
+	}, nil
+}
+
+func (l *launch) judge(ctx context.Context, client *model.Client, caps session.Caps) (_ *gate.Judge, err error) {
+	if name := l.ws.settings.Permissions.JudgeModel; name != "" {
+		if client, err = connect.Open(ctx, connect.Choice{Model: name}, l.ws.settings.Providers, l.keys.getenv); err != nil {
+			return nil, err
+		}
+	}
+	return &gate.Judge{Model: client, Instructions: l.ws.trusted.Instructions}, meterable(client, caps)
+}
+
+// weakness says how the sandbox falls short, or is "".
+func weakness(s sandbox.Support, mode rules.Mode) string {
+	var fallback string
+	if s.Level == sandbox.None && (mode == rules.SandboxedMode || mode == rules.AutoMode) {
+		fallback = "So commands are asked about."
+	}
+	if s.Weaker == "" {
+		return ""
+	}
+	return strings.Join(strings.Fields(s.Weaker+" "+fallback+" "+cmp.Or(s.Fix, "See: reeve doctor")), " ")
+}

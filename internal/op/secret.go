@@ -1,0 +1,117 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"reeve/internal/guard/secret"
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/model/connect"
+)
+
+func (n *Node) vault() *secret.Vault { return secret.OpenVault(n.Home.Data, n.Getenv) }
+
+// secrets is all that a run needs in order to use secrets and show none.
+type secrets struct {
+	masker *secret.Masker
+	// getenv reads the environment, and the vault for what is not set there.
+	getenv func(string) string
+	// confined and unconfined are the environments of commands. Neither has a
+	// provider's key, and the first has nothing that looks like a secret.
+	confined, unconfined []string
+	// locked says why some stored secrets can't be had. Work that needs none goes on.
+	locked error
+}
+
+func (n *Node) secrets(ctx context.Context, settings config.Settings) (s secrets, err error) {
+	var stored map[string]string
+	stored, s.locked = n.vault().All(ctx)
+	s.getenv = func(name string) string { return cmp.Or(n.Getenv(name), stored[name]) }
+	keys := connect.KeyVariables(settings.Providers)
+	var known, everything []string
+	for _, entry := range n.Environ {
+		name, _, _ := strings.Cut(entry, "=")
+		everything = append(everything, name)
+	}
+	s.confined, known = secret.Environment(n.Environ, keys, settings.Sandbox.Env)
+	s.unconfined, _ = secret.Environment(n.Environ, keys, everything)
+	s.masker, err = secret.NewMasker(n.Home.Data, slices.AppendSeq(known, maps.Values(stored)))
+	return s, err
+}
+
+// SecretName names a secret.
+type SecretName struct {
+	Name string `json:"name" arg:"NAME" doc:"a name such as an environment variable has"`
+}
+
+// SecretInput is a secret to store.
+type SecretInput struct {
+	SecretName
+	Value string `json:"value" cli:"-"`
+}
+
+// SetSecret stores a secret. No operation gives one back.
+func SetSecret() Op[SecretInput, secret.Entry] {
+	return Op[SecretInput, secret.Entry]{"secret set", "Store a secret, which is read from stdin", (*Node).setSecret}
+}
+
+func (n *Node) setSecret(ctx context.Context, in SecretInput) (secret.Entry, error) {
+	if err := n.vault().Set(ctx, in.Name, in.Value); err != nil {
+		return secret.Entry{}, err
+	}
+	entries, err := n.vault().List()
+	if i := slices.IndexFunc(entries, func(e secret.Entry) bool { return e.Name == in.Name }); i >= 0 {
+		return entries[i], nil
+	}
+	return secret.Entry{Name: in.Name}, err
+}
+
+// ListSecrets lists the names of the stored secrets.
+func ListSecrets() Op[struct{}, []secret.Entry] {
+	list := func(n *Node, _ context.Context, _ struct{}) ([]secret.Entry, error) {
+		entries, err := n.vault().List()
+		return append([]secret.Entry{}, entries...), err
+	}
+	return Op[struct{}, []secret.Entry]{"secret list", "List the names of the stored secrets", list}
+}
+
+// RemoveSecret removes a secret.
+func RemoveSecret() Op[SecretName, SecretName] {
+	remove := func(n *Node, ctx context.Context, in SecretName) (SecretName, error) {
+		return in, n.vault().Remove(ctx, in.Name)
+	}
+	return Op[SecretName, SecretName]{"secret rm", "Remove a secret", remove}
+}
+
+// LoginInput is a provider's key.
+type LoginInput struct {
+	Provider string `json:"provider" arg:"PROVIDER" doc:"anthropic, openai, google, or one of your own that has api_key_env"`
+	Key      string `json:"key" cli:"-"`
+}
+
+// Login stores a provider's key under the name that it is looked for by.
+func Login() Op[LoginInput, secret.Entry] {
+	return Op[LoginInput, secret.Entry]{"login", "Store a provider's API key, which is read from stdin", (*Node).login}
+}
+
+func (n *Node) login(ctx context.Context, in LoginInput) (secret.Entry, error) {
+	settings, err := n.userSettings()
+	if err != nil {
+		return secret.Entry{}, err
+	}
+	name := connect.KeyVariable(strings.ToLower(in.Provider), settings.Providers)
+	if name == "" {
+		return secret.Entry{}, hint.With(hint.Invalidf("provider %.60q takes no key", in.Provider),
+			"Name anthropic, openai or google, or first set providers.NAME.api_key_env in your settings.")
+	}
+	return n.setSecret(ctx, SecretInput{SecretName{name}, in.Key})
+}
+
+// userSettings returns the settings that hold in every workspace.
+func (n *Node) userSettings() (config.Settings, error) {
+	return n.Settings("", func(config.Offer) bool { return false })
+}

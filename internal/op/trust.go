@@ -1,0 +1,58 @@
+package op
+
+import (
+	"context"
+	"errors"
+
+	"reeve/internal/agent/builtin"
+	"reeve/internal/guard/trust"
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+)
+
+// ErrUntrusted is the error of a run that would rely on untrusted checks.
+var ErrUntrusted = errors.New("this repository's settings name its checks, and you have not trusted them as they are")
+
+// TrustInput says what to do about a repository.
+type TrustInput struct {
+	Dir    string `json:"dir" cli:"dir"`
+	Show   bool   `json:"show" doc:"only show what there is to trust"`
+	Revoke bool   `json:"revoke" doc:"take the trust back"`
+	// Digest, if set, is that of the offer which the person was shown.
+	Digest string `json:"digest" cli:"-"`
+}
+
+// A Trust is what a repository asks to be trusted with, and whether it is.
+type Trust struct {
+	Root string `json:"root"`
+	config.Offer
+	// Instructions is set if there is an AGENTS.md, which auto mode then goes by.
+	Instructions bool `json:"instructions"`
+}
+
+// TrustWorkspace accepts a repository's settings as they are now.
+func TrustWorkspace() Op[TrustInput, Trust] {
+	return Op[TrustInput, Trust]{"trust", "Trust this repository's allow rules, checks and set-up, as they are now", (*Node).trustWorkspace}
+}
+
+func (n *Node) trustWorkspace(ctx context.Context, in TrustInput) (Trust, error) {
+	if in.Revoke && !in.Show {
+		root := workspaceRoot(in.Dir)
+		return Trust{Root: root}, n.Store.Write(ctx, func(tx *store.Tx) error { return trust.Set(tx, root, trust.Record{}) })
+	}
+	w, err := n.workspace(ctx, in.Dir)
+	if err != nil {
+		return Trust{}, err
+	}
+	record := trust.Record{Digest: w.settings.Offer.Digest(), Instructions: builtin.ReadInstructions(w.root)}
+	t := Trust{w.root, w.settings.Offer, record.Instructions != ""}
+	switch {
+	case in.Show:
+		return t, nil
+	case in.Digest != "" && in.Digest != record.Digest:
+		return t, hint.Invalidf("the settings have changed since they were shown")
+	}
+	t.Trusted = true
+	return t, n.Store.Write(ctx, func(tx *store.Tx) error { return trust.Set(tx, w.root, record) })
+}

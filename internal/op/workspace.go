@@ -1,0 +1,125 @@
+package op
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"reeve/internal/agent/gate"
+	"reeve/internal/guard/rules"
+	"reeve/internal/guard/sandbox"
+	"reeve/internal/guard/trust"
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
+	"reeve/internal/work/checkout"
+)
+
+// A workspace is a person's repository or folder, with its settings as far as
+// they are trusted.
+type workspace struct {
+	root     string
+	settings config.Settings
+	trusted  trust.Record
+}
+
+func workspaceRoot(dir string) string { return checkout.InPlace(dir).Source }
+
+func (n *Node) workspace(ctx context.Context, dir string) (w workspace, err error) {
+	w.root = workspaceRoot(dir)
+	if w.trusted, err = trust.Of(n.Store.Read(ctx), w.root); err != nil {
+		return w, err
+	}
+	w.settings, err = n.Settings(w.root, func(o config.Offer) bool { return o.Digest() == w.trusted.Digest })
+	return w, err
+}
+
+// ignored says in one line what is left out for want of trust, or is "".
+func (w workspace) ignored() string {
+	offer := w.settings.Offer
+	if offer.Trusted || len(offer.Parts()) == 0 {
+		return ""
+	}
+	why := "until you run: reeve trust"
+	if w.trusted.Digest != "" {
+		why = "as it has changed, until you again run: reeve trust"
+	}
+	return fmt.Sprintf("Ignoring part of this repository's settings (%s) %s", strings.Join(offer.Parts(), ", "), why)
+}
+
+// RuleOptions are the rules that a person gives for one run.
+type RuleOptions struct {
+	Mode  string   `json:"mode,omitempty" value:"MODE" doc:"what the agent may do unasked: plan, ask, edits, sandboxed (the default), auto or full"`
+	Allow []string `json:"allow,omitempty" value:"RULE" doc:"allow this, as in Bash(go test:*); repeatable"`
+	Ask   []string `json:"ask,omitempty" value:"RULE" doc:"ask about this; repeatable"`
+	Deny  []string `json:"deny,omitempty" value:"RULE" doc:"refuse this, as in Read(.env); repeatable"`
+}
+
+// rules returns the rules of the settings and of the run. One that can't be
+// read, or that an administrator forbids, is an error: none is ever dropped.
+func (w workspace) rules(o RuleOptions) ([]rules.Rule, error) {
+	written := w.settings.Rules
+	for i, texts := range [][]string{o.Deny, o.Ask, o.Allow} {
+		for _, rule := range texts {
+			written = append(written, config.Rule{Decision: []string{"deny", "ask", "allow"}[i], Text: rule, Scope: "run"})
+		}
+	}
+	parsed := make([]rules.Rule, len(written))
+	for i, r := range written {
+		rule, err := rules.Parse(r.Text, rules.Decision(r.Decision), rules.Source{Layer: string(r.Scope), File: r.File, Line: r.Line})
+		if by := w.settings.Restrictions.CatchAllFile; err == nil && by != "" && rule.Decision == rules.Allow && rule.IsCatchAll() {
+			err = hint.With(fmt.Errorf("%s allows everything, which %s forbids", text.Line(r.Text), by), "Name the commands, paths or hosts.")
+		}
+		if err != nil && r.File == "" {
+			return nil, hint.Invalidf("--%s: %w", r.Decision, err)
+		} else if err != nil {
+			return nil, hint.Invalidf("%s:%d: %w", r.File, r.Line, err)
+		}
+		parsed[i] = rule
+	}
+	return parsed, nil
+}
+
+// gate returns the gate for work in a folder of the workspace, without the parts
+// that only a run has, and what the machine's sandbox lacks.
+func (n *Node) gate(ctx context.Context, w workspace, o RuleOptions, root string) (*gate.Gate, sandbox.Support, error) {
+	support := sandbox.Support{Level: sandbox.None}
+	mode := w.settings.Permissions.Mode
+	if o.Mode != "" {
+		var err error
+		if mode, err = config.ParseMode(o.Mode); err != nil {
+			return nil, support, err
+		}
+	}
+	if err := w.settings.Restrictions.CheckMode(mode); err != nil {
+		return nil, support, err
+	}
+	all, err := w.rules(o)
+	if err != nil {
+		return nil, support, err
+	}
+	if mode != string(rules.FullMode) {
+		support = sandbox.Probe(ctx, sandbox.Level(w.settings.Sandbox.Level))
+	}
+	private := []string{realPath(n.Home.Config), realPath(n.Home.Data)}
+	g := &gate.Gate{Workspace: w.root, Policy: rules.Policy{
+		Mode: rules.Mode(mode), Workspace: root, Home: realPath(n.Getenv("HOME")), Private: private,
+		Rules: all, Confined: support.Level != sandbox.None,
+	}}
+	g.Spec.Level, g.Getenv = support.Level, n.Getenv
+	g.Bounds = sandbox.Bounds{
+		Hide:         []string{sandbox.EscapeGlob(private[0]), sandbox.EscapeGlob(private[1])},
+		Cache:        filepath.Join(private[1], "caches", fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.root)))),
+		MaxProcesses: w.settings.Sandbox.MaxProcesses, MaxMemory: int64(w.settings.Sandbox.MaxMemoryMB) << 20,
+	}
+	return g, support, nil
+}
+
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil && path != "" {
+		return resolved
+	}
+	return path
+}
