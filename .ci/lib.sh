@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What .ci/run and .ci/long share: the pinned tools, and the running of steps.
-# The machine needs Go, git, Python 3.11 or later, and micromamba.
+# The machine needs Go, git, Python 3.11 or later, Node.js, Rust and micromamba.
 
 set -euo pipefail
 shopt -s inherit_errexit
@@ -64,6 +64,15 @@ install_model() {
 	python=$(python_dir)
 	mkdir "$1"
 	"$python/bin/python" e2e/testdata/make_gguf.py "$1/model.gguf"
+}
+
+# Reeve takes bwrap from the system's folders only, so it can't go in the cache.
+install_sandbox() {
+	if ! command -v bwrap >/dev/null || ! command -v curl >/dev/null; then
+		need apt-get "to install bubblewrap and curl"
+		apt-get update -qq
+		apt-get install -qq --yes bubblewrap curl
+	fi
 }
 
 # A linter can't read code that is newer than the Go that built it.

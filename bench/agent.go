@@ -21,7 +21,11 @@ type agent struct {
 	name string
 	// command runs one piece of work, given as one more argument.
 	command []string
-	env     []string
+	// confinedCommand is command with the sandbox on, if the agent has one.
+	confinedCommand []string
+	// precondition, if set, goes before each shell command.
+	precondition string
+	env          []string
 	// settings is written to settingsPath in the home, with $URL filled in.
 	settingsPath, settings string
 	// shellTool takes shellArguments, with the command in place of %q.
@@ -29,7 +33,7 @@ type agent struct {
 }
 
 func (a agent) shell(command string) modeltest.Call {
-	return modeltest.Call{Name: a.shellTool, Arguments: fmt.Sprintf(a.shellArguments, command)}
+	return modeltest.Call{Name: a.shellTool, Arguments: fmt.Sprintf(a.shellArguments, a.precondition+command)}
 }
 
 func buildReeve(ctx context.Context, dir string) error {
@@ -42,9 +46,10 @@ func buildReeve(ctx context.Context, dir string) error {
 
 func reeve(dir string) agent {
 	return agent{
-		name:         "Reeve",
-		command:      []string{filepath.Join(dir, "reeve"), "run", "--mode", "full"},
-		settingsPath: ".config/reeve/config.yaml",
+		name:            "Reeve",
+		command:         []string{filepath.Join(dir, "reeve"), "run", "--mode", "full"},
+		confinedCommand: []string{filepath.Join(dir, "reeve"), "run", "--mode", "sandboxed"},
+		settingsPath:    ".config/reeve/config.yaml",
 		settings: `model: openai/bench
 providers:
   openai: {base_url: "$URL", api_key_env: BENCH_KEY, context_window: 1000000}
@@ -96,9 +101,10 @@ func codex(modules string) (agent, error) {
 		return agent{}, fmt.Errorf("%s holds %d native binaries of Codex, not 1: give -peers an empty folder", modules, len(found))
 	}
 	return agent{
-		name:         "Codex",
-		command:      []string{found[0], "exec", "--dangerously-bypass-approvals-and-sandbox"},
-		settingsPath: ".codex/config.toml",
+		name:            "Codex",
+		command:         []string{found[0], "exec", "--dangerously-bypass-approvals-and-sandbox"},
+		confinedCommand: []string{found[0], "exec", "--sandbox", "workspace-write"},
+		settingsPath:    ".codex/config.toml",
 		settings: `model = "bench"
 model_provider = "bench"
 model_context_window = 1000000

@@ -132,7 +132,7 @@ func measure(ctx context.Context, o options, scratch string) error {
 	}
 	defer l.server.Close()
 	r := report{setting: l.describe(ctx)}
-	for _, measurement := range []func(context.Context, *lab) (section, error){sideBySide, longRun} {
+	for _, measurement := range []func(context.Context, *lab) (section, error){sideBySide, longRun, sandboxCost} {
 		s, err := measurement(ctx, l)
 		if err != nil {
 			return err
