@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"image"
 	"image/png"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -151,7 +152,17 @@ func TestARefusalIsNeverCompleted(t *testing.T) {
 	w.contains("the reason", w.run(1, "Work").Reason, "refused")
 }
 
-func TestReadsRunTogetherButNeverAcrossAWrite(t *testing.T) {
+func TestAReadDoesNotWaitForTheOneBeforeIt(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(calls(call("read", "path", "held"), call("read", "path", "README")), say("ok")))
+	p := w.start("Work", "--ask", "Read(held)", "--on-ask", "wait")
+	p.await("tool.finished")
+	w.must(p.Process.Signal(os.Interrupt))
+	if done := payloads[session.ToolFinished](w, p.expect(130).events)[0]; done.Summary != "README" {
+		t.Errorf("the first to finish was %+v", done)
+	}
+}
+
+func TestReadsAreNeverMovedAcrossAWrite(t *testing.T) {
 	read := call("read", "path", "README")
 	w := newWorld(t, modeltest.Steps(calls(read, read, call("write", "path", "README", "content", "changed"), read, read), say("ok")))
 	w.run(0, "Work")

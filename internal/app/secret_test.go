@@ -30,6 +30,7 @@ func TestAStoredKeyReachesItsProviderAndNobodyElse(t *testing.T) {
 	w.env = append(w.env, "REEVE_TOKEN=made-up-server-token", "OPENAI_API_KEY=made-up-other-key")
 	w.write("copy", providerKey+"\n"+forgeToken+"\n")
 	w.write("AGENTS.md", "Use "+forgeToken)
+	query[any](w, "trust")
 
 	out, _ := w.command("run", "Mind "+forgeToken, "--verify", "cat copy; false", "--attempts", "2").CombinedOutput()
 	seen := map[string]string{"the output": string(out), "the last request": string(w.lastAsked().Body), "the home": w.sh(`find "$REEVE_HOME" -maxdepth 1 -type f -exec cat {} +`)}

@@ -53,6 +53,10 @@ func (n *Node) trustWorkspace(ctx context.Context, in TrustInput) (Trust, error)
 	case in.Digest != "" && in.Digest != record.Digest:
 		return t, hint.Invalidf("the settings have changed since they were shown")
 	}
+	keys, err := n.secrets(ctx, w.settings)
+	if err != nil {
+		return t, err
+	}
 	t.Trusted = true
-	return t, n.Store.Write(ctx, func(tx *store.Tx) error { return trust.Set(tx, w.root, record) })
+	return t, n.Store.Masking(keys.masker).Write(ctx, func(tx *store.Tx) error { return trust.Set(tx, w.root, record) })
 }

@@ -48,7 +48,7 @@ func TestDecodeReadsFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestNearestSuggestsOnlyWhatIsClose(t *testing.T) {
 	choices := []string{"permissions", "providers", "model"}
-	for word, want := range map[string]string{"perrmissions": "permissions", "MODLE": "model", "banana": ""} {
+	for word, want := range map[string]string{"perrmissions": "permissions", "MDOEL": "model", "banana": ""} {
 		if got := Nearest(word, choices); got != want {
 			t.Errorf("Nearest(%q) = %q, want %q", word, got, want)
 		}

@@ -64,13 +64,7 @@ func watch(s *screen) *watcher {
 		store.On(w.onToolStarted),
 		store.On(w.onToolFinished),
 		store.On(w.onAsk),
-		store.On(func(a ask.Settled) {
-			if a.By == gate.Unattended {
-				w.unattended++
-			} else if a.By == gate.ByJudge {
-				w.aside("Allowed by " + gate.ByJudge + ": " + text.Line(a.Text))
-			}
-		}),
+		store.On(w.onAnswer),
 		store.On(func(r gate.Referred) { w.aside("Left to you by " + gate.ByJudge + ": " + text.Line(r.Reason)) }),
 		store.On(func(b builtin.Briefed) { w.instructions(b.Files) }),
 		store.On(w.onNote),
@@ -237,6 +231,15 @@ func (w *watcher) onAsk(o ask.Opened) {
 			w.notes("That is only the start of the diff; reeve ask list shows all of it.")
 		}
 		w.aside("Waiting for: " + answerCommand(a))
+	}
+}
+
+func (w *watcher) onAnswer(a ask.Settled) {
+	switch a.By {
+	case gate.Unattended:
+		w.unattended++
+	case gate.ByJudge:
+		w.aside("Allowed by " + gate.ByJudge + ": " + text.Line(a.Text))
 	}
 }
 
