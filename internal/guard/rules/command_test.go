@@ -120,6 +120,7 @@ func TestPaddingIsNoWayPastADeny(t *testing.T) {
 		"braces":   "{git,push}" + strings.Repeat("{,}", 40),
 		"nesting":  strings.Repeat("$(", 20_000) + "git push" + strings.Repeat(")", 20_000),
 		"xargs":    "echo a | " + strings.Repeat("xargs ", 100) + "git push",
+		"pipes":    strings.Repeat("ls|", 9000) + "git push",
 		"error":    "echo $((a) )\ngit push",
 	} {
 		if v := p.bash(command); v.Decision == Allow {

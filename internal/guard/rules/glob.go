@@ -10,11 +10,12 @@ import (
 const maxMatches = 1000
 
 func hasGlob(pattern string) bool {
+	lastBracket := strings.LastIndexByte(pattern, ']')
 	for i := 0; i < len(pattern); i++ {
 		switch c := pattern[i]; {
 		case c == '\\':
 			i++
-		case c == '*', c == '?', c == '[' && strings.Contains(pattern[i:], "]"):
+		case c == '*', c == '?', c == '[' && i < lastBracket:
 			return true
 		}
 	}

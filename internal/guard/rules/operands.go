@@ -38,6 +38,10 @@ func (r *reader) accesses(how access, words ...word) (list []access) {
 			continue
 		}
 		for _, how.path = range r.paths(w) {
+			if !how.prose && strings.Count(how.path, "/") > maxNames {
+				r.giveUp()
+				how.path = lost
+			}
 			list = append(list, how)
 		}
 	}

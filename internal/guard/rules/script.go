@@ -15,11 +15,9 @@ const (
 	maxWords  = 20_000
 	maxDepth  = 24
 	maxListed = 20_000
+	maxNames  = 128 // in one path
 	maxDirs   = 8
 )
-
-// lost stands for a folder, or a path, that can't be known.
-const lost = ""
 
 // A script is all that can be seen of what a command line does.
 type script struct {
@@ -123,8 +121,8 @@ func (r *reader) skim(source string) {
 
 func (r *reader) statement(s *syntax.Stmt) {
 	dirs, stdin := r.dirs, r.stdin
-	if start, end := int(s.Pos().Offset()), int(s.End().Offset()); start < end && end <= len(r.source) && end-start <= maxPath {
-		r.statements = append(r.statements, r.source[start:end])
+	if text := r.between(s.Pos(), s.End()); len(text) <= maxPath {
+		r.statements = append(r.statements, text)
 	}
 	for _, redirect := range s.Redirs {
 		r.redirect(redirect)
@@ -138,6 +136,12 @@ func (r *reader) statement(s *syntax.Stmt) {
 		r.dirsIfOK = r.dirs
 	}
 	r.stdin = stdin
+}
+
+// between returns a stretch of the script as it was written.
+func (r *reader) between(start, end syntax.Pos) string {
+	last := min(int(end.Offset()), len(r.source))
+	return r.source[min(int(start.Offset()), last):last]
 }
 
 func (r *reader) command(cmd syntax.Command) {
@@ -211,6 +215,7 @@ func (r *reader) inspect(root syntax.Node) {
 				r.apart(func() { r.inspect(node) })
 				return false
 			}
+			r.noteHazards(node)
 		case *syntax.WordIter:
 			r.loopOver(node)
 		default:
@@ -236,9 +241,6 @@ func (r *reader) simple(cmd *syntax.CallExpr) {
 
 func (r *reader) redirect(to *syntax.Redirect) {
 	r.inspect(to)
-	if to.N != nil && changesWhatRuns(strings.Trim(to.N.Value, "{}")) {
-		r.distrust("it sets a variable that changes what runs")
-	}
 	if text, isText := r.hereText(to); isText {
 		r.stdin = feed{text: text, certain: to.N == nil}
 		return
@@ -261,46 +263,4 @@ func (r *reader) redirect(to *syntax.Redirect) {
 		}
 		r.files = append(r.files, r.accesses(access{kind: kind}, target)...)
 	}
-}
-
-// enter follows cd and pushd.
-func (r *reader) enter(c *call) {
-	_, operands := optionSyntax{}.split(c.words[1:])
-	c.harmless = len(operands) == 1 && len(c.words) == 2 && operands[0].text != "-"
-	if len(operands) == 0 && c.words[0].text == "cd" && r.Home != "" {
-		operands = []word{{text: r.Home}}
-	}
-	r.dirsIfOK = []string{lost}
-	if len(operands) == 1 && operands[0].text != "-" && !strings.HasPrefix(operands[0].text, "+") {
-		r.dirsIfOK = r.dirsAt(operands[0])
-	}
-	for _, dir := range r.dirsIfOK {
-		c.files = append(c.files, access{kind: Read, path: dir})
-	}
-	r.dirs = union(r.dirs, r.dirsIfOK)
-}
-
-func (r *reader) dirsAt(w word) (dirs []string) {
-	for _, path := range r.paths(w) {
-		if path == lost {
-			dirs = union(dirs, []string{lost})
-			continue
-		}
-		// The shell resolves .. before links, and the kernel after them.
-		dirs = union(dirs, []string{filepath.Clean(path)})
-		if strings.Contains(path, "..") {
-			dirs = union(dirs, []string{r.real(path)})
-		}
-	}
-	return dirs
-}
-
-func union(dirs, more []string) []string {
-	for _, dir := range more {
-		if len(dirs) >= maxDirs {
-			dir = lost
-		}
-		dirs = appendNew(slices.Clip(dirs), dir)
-	}
-	return dirs
 }

@@ -34,7 +34,7 @@ func (r *reader) runShell(c *call, name string, args []word) {
 		source := operands[0].values()[0]
 		c.wraps, c.files = true, r.mentions(operands[1:])
 		c.harmless = isOneOf(name, "sh bash dash") && !operands[0].isGlob && all(flags, isPlainShellOption)
-		if name != "bash" && slices.ContainsFunc([]string{"&>", "$'", "((", "[["}, func(s string) bool { return strings.Contains(source, s) }) {
+		if name != "bash" && containsAny(source, "&>", "$'", "((", "[[") {
 			r.cannotKnow("shells differ on what its script means")
 		}
 		r.under(c, func() { r.read(source) })
@@ -75,10 +75,14 @@ func (r *reader) hereText(to *syntax.Redirect) (string, bool) {
 		return "", false
 	case to.Hdoc == nil:
 		return "", true
-	case slices.ContainsFunc(to.Word.Parts, isQuoted) || strings.Contains(to.Word.Lit(), `\`):
+	case hasQuotes(to.Word):
 		return to.Hdoc.Lit(), true
 	}
 	return r.plain(to.Hdoc.Parts, "\\$`\n"), true
+}
+
+func hasQuotes(w *syntax.Word) bool {
+	return slices.ContainsFunc(w.Parts, isQuoted) || strings.Contains(w.Lit(), `\`)
 }
 
 // output is a guess at what a statement prints, from the text that it echoes or
@@ -87,6 +91,8 @@ func (r *reader) output(s *syntax.Stmt) string {
 	var lines []string
 	syntax.Walk(s, func(node syntax.Node) bool {
 		switch node := node.(type) {
+		case *syntax.Stmt:
+			r.words++
 		case *syntax.Redirect:
 			if text, isText := r.hereText(node); isText {
 				lines = append(lines, text)
