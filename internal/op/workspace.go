@@ -58,7 +58,7 @@ type RuleOptions struct {
 }
 
 // rules returns the rules of the settings and of the run. One that can't be
-// read, or that an administrator forbids, is an error: none is ever dropped.
+// read, or that an administrator forbids, is an error.
 func (w workspace) rules(o RuleOptions) ([]rules.Rule, error) {
 	written := w.settings.Rules
 	for i, texts := range [][]string{o.Deny, o.Ask, o.Allow} {
@@ -66,9 +66,13 @@ func (w workspace) rules(o RuleOptions) ([]rules.Rule, error) {
 			written = append(written, config.Rule{Decision: []string{"deny", "ask", "allow"}[i], Text: rule, Scope: "run"})
 		}
 	}
-	parsed := make([]rules.Rule, len(written))
-	for i, r := range written {
+	var parsed []rules.Rule
+	for _, r := range written {
 		rule, err := rules.Parse(r.Text, rules.Decision(r.Decision), rules.Source{Layer: string(r.Scope), File: r.File, Line: r.Line})
+		// Claude Code saves whole scripts as rules. Without one, Reeve only asks more.
+		if err != nil && r.Imported && r.Decision == string(rules.Allow) {
+			continue
+		}
 		if by := w.settings.Restrictions.CatchAllFile; err == nil && by != "" && rule.Decision == rules.Allow && rule.IsCatchAll() {
 			err = hint.With(fmt.Errorf("%s allows everything, which %s forbids", text.Line(r.Text), by), "Name the commands, paths or hosts.")
 		}
@@ -77,7 +81,7 @@ func (w workspace) rules(o RuleOptions) ([]rules.Rule, error) {
 		} else if err != nil {
 			return nil, hint.Invalidf("%s:%d: %w", r.File, r.Line, err)
 		}
-		parsed[i] = rule
+		parsed = append(parsed, rule)
 	}
 	return parsed, nil
 }

@@ -52,7 +52,7 @@ func parseClaude(file, source string) (rules []Rule, err error) {
 		for _, written := range list {
 			from += max(strings.Index(source[from:], written.raw), 0)
 			if rule := translateClaude(written.text); rule != "" {
-				rules = append(rules, Rule{decision, rule, Repository, file, lineAt(int64(from))})
+				rules = append(rules, Rule{decision, rule, Repository, file, lineAt(int64(from)), true})
 			}
 		}
 	}
@@ -88,12 +88,20 @@ func translateClaude(rule string) string {
 	case "webfetch":
 		tool, pattern = "Net", strings.TrimPrefix(pattern, "domain:")
 	default:
-		return ""
+		if isOtherTool(tool) {
+			return ""
+		}
 	}
 	if !hasPattern {
 		return tool
 	}
 	return tool + "(" + pattern
+}
+
+// isOtherTool tells the name of a tool that Reeve lacks from a slip of the pen.
+func isOtherTool(name string) bool {
+	slip := text.Nearest(name, []string{"Bash", "Read", "Edit", "Write", "WebFetch"}) != "" && name != "Task"
+	return madeOf(name, letters) && !slip
 }
 
 // claudePath translates a path: there, // begins an absolute one, and / one

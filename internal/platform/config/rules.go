@@ -15,6 +15,8 @@ type Rule struct {
 	Scope          Scope
 	File           string
 	Line           int
+	// Imported is set for a rule that was written for another program.
+	Imported bool
 }
 
 // rules lists a layer's rules. Unlike other lists, those of all layers add up.
@@ -25,7 +27,7 @@ func (l Layer) rules() (rules []Rule) {
 		texts    []string
 	}{{"deny", p.Deny}, {"ask", p.Ask}, {"allow", p.Allow}} {
 		for i, text := range list.texts {
-			rules = append(rules, Rule{list.decision, text, l.Scope, l.File, l.Line("permissions", list.decision, strconv.Itoa(i))})
+			rules = append(rules, Rule{list.decision, text, l.Scope, l.File, l.Line("permissions", list.decision, strconv.Itoa(i)), false})
 		}
 	}
 	return rules
