@@ -15,27 +15,27 @@ type link struct {
 	blind bool
 	// stale is the last Replay of a history whose signatures were rejected, as
 	// they are after a change of account or of the messages before them.
-	stale string
+	stale   string
+	history history
 }
 
 // prepare returns req as it is to be sent.
 func (l *link) prepare(req Request) Request {
 	l.mu.Lock()
-	spec, stale := l.Spec, l.stale
+	defer l.mu.Unlock()
+	spec := l.Spec
 	spec.Images = spec.Images && !l.blind
-	l.mu.Unlock()
-
-	if stale != "" {
+	if l.stale != "" {
 		req.Messages = slices.Clone(req.Messages)
 		reached := false
 		for i, m := range slices.Backward(req.Messages) {
-			reached = reached || slices.ContainsFunc(m.Parts, func(p Part) bool { return p.Replay == stale })
+			reached = reached || slices.ContainsFunc(m.Parts, func(p Part) bool { return p.Replay == l.stale })
 			if reached {
 				req.Messages[i].Origin = ""
 			}
 		}
 	}
-	req.Messages = repair(req.Messages, spec)
+	req.Messages = l.history.repair(req.Messages, spec)
 	req.Tools = slices.Clone(req.Tools)
 	for i, t := range req.Tools {
 		if len(t.Schema) == 0 {

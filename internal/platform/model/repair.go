@@ -15,10 +15,15 @@ const (
 // call is answered at the start of the next message.
 //
 // It leaves messages as they are, and what it makes of those before an answer
-// never depends on what follows. So a request extends the one before it.
-func repair(messages []Message, spec Spec) []Message {
-	h := newHistory(messages, spec)
-	for _, m := range messages {
+// never depends on what follows. So a request extends the one before it, and
+// if messages do, only the new ones are worked on. What it has returned never
+// changes.
+func (h *history) repair(messages []Message, spec Spec) []Message {
+	if !h.leadsTo(messages, spec) {
+		*h = history{origin: spec.Name, images: spec.Images, ids: callIDs{}}
+	}
+	for _, m := range messages[len(h.given):] {
+		h.given = append(h.given, m)
 		if m.Role == Assistant {
 			h.assistant(m)
 		} else {
@@ -27,18 +32,19 @@ func repair(messages []Message, spec Spec) []Message {
 	}
 	if len(h.out) == 0 || h.out[len(h.out)-1].Role != User {
 		h.add(User, Part{Kind: TextPart, Text: noUserTurn})
+		// That prompt is for this request alone, so nothing may be built on it.
+		h.prompted = false
 	}
-	return h.out
+	return slices.Clip(h.out)
 }
 
+// A history is the last conversation that was repaired, and no other.
 type history struct {
-	spec Spec
-	out  []Message
-	ids  callIDs
-	// parts and results back those of every message in out. A history is made
-	// for each request, so it must not allocate for each step.
-	parts   []Part
-	results []Result
+	// origin and images are the model's name, and whether it can see.
+	origin     string
+	images     bool
+	given, out []Message
+	ids        callIDs
 	// waiting holds the stand-ins after the last answer, in order.
 	waiting []standIn
 	// prompted is set if a user message has come since the last answer.
@@ -51,34 +57,24 @@ type standIn struct {
 	result *Result
 }
 
-func newHistory(messages []Message, spec Spec) *history {
-	var parts, calls int
-	for _, m := range messages {
-		parts += len(m.Parts)
-		for i := range m.Parts {
-			if m.Parts[i].Kind == CallPart {
-				calls++
-			}
-		}
+// leadsTo reports whether messages are those given, which ended with a prompt,
+// and then nothing or an answer. Anything else could change what is in out.
+func (h *history) leadsTo(messages []Message, spec Spec) bool {
+	n := len(h.given)
+	if !h.prompted || h.origin != spec.Name || h.images != spec.Images || len(messages) < n {
+		return false
 	}
-	// Beside the messages there may be a noUserTurn at each end.
-	return &history{
-		spec:    spec,
-		out:     make([]Message, 0, len(messages)+2),
-		ids:     make(callIDs, calls),
-		parts:   make([]Part, 0, parts+2),
-		results: make([]Result, 0, calls),
-	}
+	return (len(messages) == n || isAnswer(messages[n])) && slices.EqualFunc(h.given, messages[:n], Message.Equal)
 }
 
 func (h *history) assistant(m Message) {
-	if !slices.ContainsFunc(m.Parts, func(p Part) bool { return p.Kind == CallPart || isSpeech(p) }) {
+	if !isAnswer(m) {
 		return
 	}
 	if len(h.out) == 0 {
 		h.add(User, Part{Kind: TextPart, Text: noUserTurn})
 	}
-	own := m.Origin == h.spec.Name
+	own := m.Origin == h.origin
 	// The model has answered without what is still missing, so it stays missing.
 	if h.prompted {
 		h.waiting = h.waiting[:0]
@@ -115,8 +111,7 @@ func (h *history) await(p *Part) {
 		}
 		p.Call = &call
 	}
-	h.results = append(h.results, Result{CallID: p.Call.ID, Text: noResult, IsError: true})
-	h.waiting = append(h.waiting, standIn{given, &h.results[len(h.results)-1]})
+	h.waiting = append(h.waiting, standIn{given, &Result{CallID: p.Call.ID, Text: noResult, IsError: true}})
 }
 
 func (h *history) user(m Message) {
@@ -125,7 +120,7 @@ func (h *history) user(m Message) {
 		switch {
 		case p.Kind == ResultPart:
 			h.answer(*p.Result)
-		case p.Kind == ImagePart && !h.spec.Images:
+		case p.Kind == ImagePart && !h.images:
 			h.add(User, Part{Kind: TextPart, Text: noImage})
 		case p.Kind == ImagePart, isSpeech(p):
 			h.add(User, p)
@@ -144,7 +139,7 @@ func (h *history) answer(r Result) {
 	if blank(r.Text) {
 		r.Text = noOutput
 	}
-	if len(r.Images) > 0 && !h.spec.Images {
+	if len(r.Images) > 0 && !h.images {
 		r.Text, r.Images = r.Text+"\n"+noImage, nil
 	}
 	r.CallID = place.CallID
@@ -156,9 +151,11 @@ func (h *history) add(role Role, p Part) {
 		h.out = append(h.out, Message{Role: role})
 	}
 	last := &h.out[len(h.out)-1]
-	h.parts = append(h.parts, p)
-	end := len(h.parts)
-	last.Parts = h.parts[end-len(last.Parts)-1 : end : end]
+	last.Parts = append(last.Parts, p)
+}
+
+func isAnswer(m Message) bool {
+	return m.Role == Assistant && slices.ContainsFunc(m.Parts, func(p Part) bool { return p.Kind == CallPart || isSpeech(p) })
 }
 
 func isSpeech(p Part) bool { return p.Kind == TextPart && !blank(p.Text) }

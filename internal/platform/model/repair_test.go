@@ -2,12 +2,15 @@ package model
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 )
+
+func repair(messages []Message, spec Spec) []Message { return new(history).repair(messages, spec) }
 
 func anyMessage(t *rapid.T) Message {
 	pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
@@ -74,6 +77,30 @@ func TestAnAnswerNeverChangesWhatCameBefore(t *testing.T) {
 		want := repair(first, Spec{Name: "own"})
 		if diff := cmp.Diff(want, repair(second, Spec{Name: "own"})[:len(want)]); diff != "" {
 			t.Fatal(diff)
+		}
+	})
+}
+
+func TestRepairInStepsIsRepairAtOnce(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var h history
+		var given []Message
+		var got, want [][]Message
+		for range 30 {
+			given = append(given, rapid.SliceOfN(rapid.Custom(anyMessage), 0, 3).Draw(t, "more")...)
+			spec := Spec{Name: "own", Images: true}
+			switch rapid.IntRange(0, 9).Draw(t, "edit") {
+			case 7:
+				spec.Images = false
+			case 8:
+				spec.Name = "other"
+			case 9:
+				given = slices.Insert(given, len(given)/2, anyMessage(t))
+			}
+			got, want = append(got, h.repair(given, spec)), append(want, repair(given, spec))
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Fatal(cmp.Diff(want, got))
 		}
 	})
 }

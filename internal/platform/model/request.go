@@ -11,6 +11,8 @@ var ErrContextTooLong = errors.New("the conversation does not fit the model's co
 
 // A Request is everything that a model sees. Messages need not be well formed
 // (neighbours of one role, calls without results): the client repairs them.
+// The client keeps their parts, so a part and what it points to are never
+// changed in place.
 type Request struct {
 	System   string
 	Tools    []Tool

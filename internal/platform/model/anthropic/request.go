@@ -23,12 +23,15 @@ const (
 
 // A Provider calls one model.
 type Provider struct {
-	server *wire.Server
-	spec   model.Spec
+	server     *wire.Server
+	spec       model.Spec
+	transcript *wire.Transcript[message]
 }
 
 // New returns a provider for the model spec at server.
-func New(server *wire.Server, spec model.Spec) *Provider { return &Provider{server, spec} }
+func New(server *wire.Server, spec model.Spec) *Provider {
+	return &Provider{server, spec, wire.NewTranscript(translate)}
+}
 
 type request struct {
 	Model        string   `json:"model"`
@@ -99,7 +102,7 @@ type source struct {
 	Data      []byte `json:"data"`
 }
 
-func (p *Provider) request(req model.Request) *request {
+func (p *Provider) request(req model.Request) wire.Body {
 	cached := cacheControl{"ephemeral"}
 	r := &request{Model: p.spec.ID, Stream: true, MaxTokens: cmp.Or(req.MaxOutput, p.spec.MaxOutput, defaultOutput), CacheControl: cached}
 	if req.System != "" {
@@ -109,19 +112,16 @@ func (p *Provider) request(req model.Request) *request {
 	for _, t := range req.Tools {
 		r.Tools = append(r.Tools, tool{t.Name, t.Description, t.Schema, true})
 	}
-	r.Messages = make([]message, len(req.Messages))
-	for i, m := range req.Messages {
-		r.Messages[i] = message{m.Role, blocks(m.Parts)}
-	}
+	r.Messages = []message{}
 	// The API takes no sampling together with thinking.
-	if !p.setThinking(r) {
+	if !p.setThinking(r, req.Messages) {
 		r.Temperature, r.TopP, r.TopK = p.spec.Temperature, p.spec.TopP, p.spec.TopK
 	}
-	return r
+	return p.transcript.Body(r, req.Messages)
 }
 
 // setThinking reports whether it has turned thinking on.
-func (p *Provider) setThinking(r *request) bool {
+func (p *Provider) setThinking(r *request, messages []model.Message) bool {
 	switch t := p.spec.Thinking; {
 	case t.Style == model.NoThinking, t.Effort == "" && !t.Known:
 		return false
@@ -130,7 +130,7 @@ func (p *Provider) setThinking(r *request) bool {
 		return false
 	case t.Style == model.ByBudget:
 		budget := min(t.Effort.Budget(), r.MaxTokens*3/4)
-		if budget < smallestBudget || !turnMayThink(r.Messages) {
+		if budget < smallestBudget || !turnMayThink(messages) {
 			return false
 		}
 		r.Thinking = thinking{Type: "enabled", BudgetTokens: budget}
@@ -146,18 +146,20 @@ func (p *Provider) setThinking(r *request) bool {
 
 // turnMayThink reports whether the turn in hand is new or began with thinking.
 // One that another model began can't go on with a budget.
-func turnMayThink(messages []message) bool {
-	may := true
+func turnMayThink(messages []model.Message) bool {
+	var firstAnswer []model.Part
 	for _, m := range slices.Backward(messages) {
-		first := m.Content[0].Type
 		if m.Role == model.Assistant {
-			may = first == "thinking" || first == "redacted_thinking"
-		} else if first != "tool_result" {
+			firstAnswer = m.Parts
+		} else if m.Parts[0].Kind != model.ResultPart {
 			break
 		}
 	}
-	return may
+	begun := blocks(firstAnswer)
+	return len(begun) == 0 || begun[0].Type == "thinking" || begun[0].Type == "redacted_thinking"
 }
+
+func translate(_, m model.Message) []message { return []message{{m.Role, blocks(m.Parts)}} }
 
 func blocks(parts []model.Part) []block {
 	out := make([]block, 0, len(parts))

@@ -14,8 +14,9 @@ import (
 
 // A Provider calls one model.
 type Provider struct {
-	server *wire.Server
-	spec   model.Spec
+	server     *wire.Server
+	spec       model.Spec
+	transcript *wire.Transcript[message]
 
 	openAI, openRouter bool
 	// keepsThoughts is set for DeepSeek and Kimi, which turn thinking on and
@@ -27,11 +28,13 @@ type Provider struct {
 func New(server *wire.Server, spec model.Spec) *Provider {
 	name, _, _ := strings.Cut(spec.Name, "/")
 	is := func(maker string) bool { return name == maker || strings.Contains(server.Host(), maker+".") }
-	return &Provider{
+	p := &Provider{
 		server: server, spec: spec,
 		openAI: is("openai"), openRouter: is("openrouter"),
 		keepsThoughts: is("deepseek") || is("moonshot") || is("kimi"),
 	}
+	p.transcript = wire.NewTranscript(p.translate)
+	return p
 }
 
 type request struct {
@@ -107,7 +110,7 @@ type function struct {
 	Arguments string `json:"arguments"`
 }
 
-func (p *Provider) request(req model.Request) *request {
+func (p *Provider) request(req model.Request) wire.Body {
 	r := &request{Model: p.spec.ID, Stream: true, Temperature: p.spec.Temperature, TopP: p.spec.TopP, TopK: p.spec.TopK}
 	r.StreamOptions.IncludeUsage = true
 	p.setThinking(r)
@@ -123,18 +126,18 @@ func (p *Provider) request(req model.Request) *request {
 	for _, t := range req.Tools {
 		r.Tools = append(r.Tools, tool{"function", declaration{t.Name, t.Description, t.Schema}})
 	}
-	r.Messages = make([]message, 0, len(req.Messages)+1)
+	r.Messages = []message{}
 	if req.System != "" {
 		r.Messages = append(r.Messages, message{Role: "system", Content: req.System})
 	}
-	for _, m := range req.Messages {
-		if m.Role == model.Assistant {
-			r.Messages = append(r.Messages, p.assistant(m))
-		} else {
-			r.Messages = appendUser(r.Messages, m)
-		}
+	return p.transcript.Body(r, req.Messages)
+}
+
+func (p *Provider) translate(_, m model.Message) []message {
+	if m.Role == model.Assistant {
+		return []message{p.assistant(m)}
 	}
-	return r
+	return user(m)
 }
 
 func (p *Provider) setThinking(r *request) {
@@ -175,9 +178,10 @@ func (p *Provider) assistant(m model.Message) message {
 	return out
 }
 
-// appendUser adds a message for each result, then one for all else. A tool's
+// user makes a message for each result, then one for all else. A tool's
 // message can't hold images, so they follow as the user's.
-func appendUser(messages []message, m model.Message) []message {
+func user(m model.Message) []message {
+	var messages []message
 	var rest []content
 	var texts []string
 	for _, part := range m.Parts {

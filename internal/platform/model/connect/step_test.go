@@ -14,7 +14,7 @@ import (
 	"reeve/internal/platform/model/modeltest"
 )
 
-// BenchmarkStep1000 repairs, encodes and sends a history of 1,000 steps.
+// BenchmarkStep1000 sends a history of 1,000 steps again, as a retry does.
 func BenchmarkStep1000(b *testing.B) {
 	history := []model.Message{user("Go")}
 	for i := range 1000 {

@@ -17,12 +17,17 @@ const unsigned = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
 
 // A Provider calls one model.
 type Provider struct {
-	server *wire.Server
-	spec   model.Spec
+	server     *wire.Server
+	spec       model.Spec
+	transcript *wire.Transcript[content]
 }
 
 // New returns a provider for the model spec at server.
-func New(server *wire.Server, spec model.Spec) *Provider { return &Provider{server, spec} }
+func New(server *wire.Server, spec model.Spec) *Provider {
+	p := &Provider{server: server, spec: spec}
+	p.transcript = wire.NewTranscript(p.translate)
+	return p
+}
 
 type request struct {
 	GenerationConfig  generationConfig `json:"generationConfig"`
@@ -90,7 +95,7 @@ type functionResponse struct {
 	Parts []part `json:"parts,omitempty"`
 }
 
-func (p *Provider) request(req model.Request) *request {
+func (p *Provider) request(req model.Request) wire.Body {
 	s := p.spec
 	r := &request{GenerationConfig: generationConfig{cmp.Or(req.MaxOutput, s.MaxOutput), s.Temperature, s.TopP, s.TopK, thinking(s.Thinking)}}
 	if req.System != "" {
@@ -103,16 +108,15 @@ func (p *Provider) request(req model.Request) *request {
 	if declarations != nil {
 		r.Tools = []tool{{declarations}}
 	}
-	r.Contents = make([]content, len(req.Messages))
-	var calls []model.Call
-	for i, m := range req.Messages {
-		if m.Role == model.Assistant {
-			r.Contents[i], calls = assistant(m), m.Calls()
-		} else {
-			r.Contents[i] = p.user(m, calls)
-		}
+	r.Contents = []content{}
+	return p.transcript.Body(r, req.Messages)
+}
+
+func (p *Provider) translate(previous, m model.Message) []content {
+	if m.Role == model.Assistant {
+		return []content{assistant(m)}
 	}
-	return r
+	return []content{p.user(m, previous.Calls())}
 }
 
 func thinking(t model.Thinking) thinkingConfig {

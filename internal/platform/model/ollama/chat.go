@@ -17,12 +17,15 @@ import (
 
 // A Provider calls one model.
 type Provider struct {
-	server *wire.Server
-	spec   model.Spec
+	server     *wire.Server
+	spec       model.Spec
+	transcript *wire.Transcript[message]
 }
 
 // New returns a provider for the model spec at server.
-func New(server *wire.Server, spec model.Spec) *Provider { return &Provider{server, spec} }
+func New(server *wire.Server, spec model.Spec) *Provider {
+	return &Provider{server, spec, wire.NewTranscript(translate)}
+}
 
 type request struct {
 	Model    string    `json:"model"`
@@ -127,7 +130,7 @@ func read(data []byte, draft *model.Draft) (last bool, err error) {
 	return c.Done, c.Error.Err()
 }
 
-func (p *Provider) request(req model.Request) *request {
+func (p *Provider) request(req model.Request) wire.Body {
 	s := p.spec
 	r := &request{Model: s.ID, Stream: true, Options: options{s.Window, cmp.Or(req.MaxOutput, s.MaxOutput), s.Temperature, s.TopP, s.TopK}}
 	switch effort := s.Thinking.Effort; effort {
@@ -140,20 +143,18 @@ func (p *Provider) request(req model.Request) *request {
 	for _, t := range req.Tools {
 		r.Tools = append(r.Tools, tool{"function", declaration{t.Name, t.Description, t.Schema}})
 	}
-	r.Messages = make([]message, 0, len(req.Messages)+1)
+	r.Messages = []message{}
 	if req.System != "" {
 		r.Messages = append(r.Messages, message{Role: "system", Content: req.System})
 	}
-	var answer message
-	for _, m := range req.Messages {
-		if m.Role == model.Assistant {
-			answer = assistant(m)
-			r.Messages = append(r.Messages, answer)
-		} else {
-			r.Messages = appendUser(r.Messages, m, answer.ToolCalls)
-		}
+	return p.transcript.Body(r, req.Messages)
+}
+
+func translate(previous, m model.Message) []message {
+	if m.Role == model.Assistant {
+		return []message{assistant(m)}
 	}
-	return r
+	return user(m, previous.Calls())
 }
 
 func assistant(m model.Message) message {
@@ -169,15 +170,16 @@ func assistant(m model.Message) message {
 	return out
 }
 
-// appendUser relies on a repaired history: m begins with a result for each of
+// user relies on a repaired history: m begins with a result for each of
 // calls. Many templates show only the user's images, so a result's go there.
-func appendUser(messages []message, m model.Message, calls []toolCall) []message {
+func user(m model.Message, calls []model.Call) []message {
+	var messages []message
 	var texts []string
 	var images [][]byte
 	for i, p := range m.Parts {
 		switch p.Kind {
 		case model.ResultPart:
-			messages = append(messages, message{Role: "tool", Content: p.Result.Text, ToolName: calls[i].Function.Name, ToolCallID: calls[i].ID})
+			messages = append(messages, message{Role: "tool", Content: p.Result.Text, ToolName: calls[i].Name, ToolCallID: calls[i].ID})
 			for _, image := range p.Result.Images {
 				texts, images = append(texts, "Image from call "+calls[i].ID+"."), append(images, image.Data)
 			}

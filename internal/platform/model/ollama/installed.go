@@ -30,7 +30,7 @@ func (d Details) Window() int {
 // Show asks about the model id.
 func Show(ctx context.Context, server *wire.Server, id string) (Details, error) {
 	var details Details
-	err := server.Fetch(ctx, "api/show", map[string]string{"model": id}, &details)
+	err := server.Fetch(ctx, "api/show", wire.JSON(map[string]string{"model": id}), &details)
 	return details, err
 }
 

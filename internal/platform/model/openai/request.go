@@ -15,12 +15,15 @@ const maxCacheKey = 64
 
 // A Provider calls one model.
 type Provider struct {
-	server *wire.Server
-	spec   model.Spec
+	server     *wire.Server
+	spec       model.Spec
+	transcript *wire.Transcript[any]
 }
 
 // New returns a provider for the model spec at server.
-func New(server *wire.Server, spec model.Spec) *Provider { return &Provider{server, spec} }
+func New(server *wire.Server, spec model.Spec) *Provider {
+	return &Provider{server, spec, wire.NewTranscript(inputItems)}
+}
 
 type request struct {
 	Model           string    `json:"model"`
@@ -78,7 +81,7 @@ type functionOutput struct {
 	Output any    `json:"output"` // a string, or a list of content
 }
 
-func (p *Provider) request(req model.Request) *request {
+func (p *Provider) request(req model.Request) wire.Body {
 	r := &request{
 		Model: p.spec.ID, Stream: true, Instructions: req.System, PromptCacheKey: text.Tail(req.CacheKey, maxCacheKey),
 		MaxOutputTokens: cmp.Or(req.MaxOutput, p.spec.MaxOutput), Temperature: p.spec.Temperature, TopP: p.spec.TopP,
@@ -95,16 +98,19 @@ func (p *Provider) request(req model.Request) *request {
 	for _, t := range req.Tools {
 		r.Tools = append(r.Tools, tool{Type: "function", Name: t.Name, Description: t.Description, Parameters: t.Schema})
 	}
-	r.Input = make([]any, 0, len(req.Messages))
-	for _, m := range req.Messages {
-		for i, part := range m.Parts {
-			// Reasoning is rejected unless it is whole, and something follows it.
-			if part.Kind != model.ThinkingPart || part.Replay != "" && i < len(m.Parts)-1 {
-				r.Input = append(r.Input, inputItem(m.Role, part))
-			}
+	r.Input = []any{}
+	return p.transcript.Body(r, req.Messages)
+}
+
+func inputItems(_, m model.Message) []any {
+	var items []any
+	for i, part := range m.Parts {
+		// Reasoning is rejected unless it is whole, and something follows it.
+		if part.Kind != model.ThinkingPart || part.Replay != "" && i < len(m.Parts)-1 {
+			items = append(items, inputItem(m.Role, part))
 		}
 	}
-	return r
+	return items
 }
 
 // inputItem reads Replay as a whole reasoning item, or as a text's phase.

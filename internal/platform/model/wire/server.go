@@ -4,7 +4,6 @@
 package wire
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -56,7 +55,7 @@ func stayAtOrigin(req *http.Request, via []*http.Request) error {
 // Stream posts body to path, and passes each JSON value of the answer to handle
 // until that reports the last. The data is valid only during the call. If the
 // answer ends before then, the error is ErrUnfinished.
-func (s *Server) Stream(ctx context.Context, path string, body any, handle func(data []byte) (last bool, err error)) error {
+func (s *Server) Stream(ctx context.Context, path string, body Body, handle func(data []byte) (last bool, err error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	resp, err := s.send(ctx, path, body)
@@ -73,7 +72,7 @@ func (s *Server) Stream(ctx context.Context, path string, body any, handle func(
 }
 
 // Fetch posts body to path, or with a nil body gets it, and decodes the answer.
-func (s *Server) Fetch(ctx context.Context, path string, body, answer any) error {
+func (s *Server) Fetch(ctx context.Context, path string, body Body, answer any) error {
 	resp, err := s.send(ctx, path, body)
 	if err != nil {
 		return err
@@ -83,7 +82,7 @@ func (s *Server) Fetch(ctx context.Context, path string, body, answer any) error
 }
 
 // send returns a response that has a status of success.
-func (s *Server) send(ctx context.Context, path string, body any) (*http.Response, error) {
+func (s *Server) send(ctx context.Context, path string, body Body) (*http.Response, error) {
 	req, err := s.request(ctx, path, body)
 	if err != nil {
 		return nil, &model.Failure{Message: "can't write the request: " + err.Error(), Final: true}
@@ -99,23 +98,19 @@ func (s *Server) send(ctx context.Context, path string, body any) (*http.Respons
 	return resp, nil
 }
 
-func (s *Server) request(ctx context.Context, path string, body any) (*http.Request, error) {
-	method := http.MethodGet
-	var data bytes.Buffer
-	if body != nil {
-		method = http.MethodPost
-		encoder := json.NewEncoder(&data)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(body); err != nil {
-			return nil, err
-		}
-	}
+func (s *Server) request(ctx context.Context, path string, body Body) (*http.Request, error) {
 	path, query, _ := strings.Cut(path, "?")
 	target := s.base.JoinPath(path)
 	target.RawQuery = strings.Trim(target.RawQuery+"&"+query, "&")
-	req, err := http.NewRequestWithContext(ctx, method, target.String(), &data)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return nil, err
+	}
+	if body != nil {
+		req.Method = http.MethodPost
+		if err := body.attach(req); err != nil {
+			return nil, err
+		}
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", "reeve")

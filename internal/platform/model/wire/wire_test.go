@@ -75,7 +75,7 @@ func stream(t *testing.T, base string) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return NewServer(u, nil).Stream(t.Context(), "chat?b=2", 1, func([]byte) (bool, error) { return true, nil })
+	return NewServer(u, nil).Stream(t.Context(), "chat?b=2", JSON(1), func([]byte) (bool, error) { return true, nil })
 }
 
 func TestFinishedStreamIsNotHeldOpen(t *testing.T) {
