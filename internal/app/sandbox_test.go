@@ -49,6 +49,19 @@ func TestTheDefaultModeAsksNothingAndHarmsNothing(t *testing.T) {
 	}
 }
 
+func TestADestructiveCommandAsksOnlyWhereThePersonsWorkIs(t *testing.T) {
+	w := confinedWorld(t, modeltest.Steps(bash("git reset --hard"), say("ok")))
+	w.commit()
+	w.write("README", "uncommitted")
+	w.run(0, "Work", "--on-ask", "stop", "--worktree")
+	if r := w.run(4, "Work", "--on-ask", "stop"); len(r.Asks[0].Grants) > 0 || w.read("README") != "uncommitted" {
+		t.Errorf("ask %+v, README %q", r.Asks[0], w.read("README"))
+	}
+	if w.run(0, "Work", "--on-ask", "stop", "--allow", "Bash(git reset --hard)"); w.read("README") != "a project\n" {
+		t.Error("a written rule did not allow it")
+	}
+}
+
 func TestPlanModeRunsCommandsThatCanChangeNothing(t *testing.T) {
 	w := confinedWorld(t, modeltest.Steps(bash(`awk 'BEGIN { print 6 * 7; print "x" > "README" }'`), say("ok")))
 	w.run(0, "Plan", "--mode", "plan")

@@ -62,11 +62,12 @@ func (g *Gate) Current(r store.Reader, sessionID string) (rules.Policy, error) {
 
 // Hides implements session.Gate.
 func (g *Gate) Hides() func(path string) bool {
+	hides := g.Policy.Hider()
 	if g.Policy.Mode == rules.FullMode {
-		return g.Policy.Hides
+		return hides
 	}
 	canRead, _ := g.bounds(g.Policy).Judges()
-	return func(path string) bool { return g.Policy.Hides(path) || !canRead(path) }
+	return func(path string) bool { return hides(path) || !canRead(path) }
 }
 
 // Admit implements session.Gate.

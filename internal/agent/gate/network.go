@@ -32,7 +32,7 @@ func (g *Gate) proxy(r *session.Runner) *egress.Proxy {
 			return egress.Verdict{Allowed: true, Named: named}
 		},
 		NamesAddress: func(address netip.Addr, port int) bool {
-			return g.isNamed(address.String(), port)
+			return isNamed(g.Policy, address.String(), port)
 		},
 	}
 }
@@ -49,28 +49,24 @@ func (g *Gate) admitHost(ctx context.Context, r *session.Runner, host string, po
 	if verdict.Decision != rules.Deny && (verdict.Rule == nil || verdict.Decision == rules.Allow) && g.isRegistry(host, port) {
 		return true, nil
 	}
-	named = g.isNamed(host, port)
+	named = isNamed(policy, host, port)
 	// The proxy would refuse it whatever the answer, so nobody is asked.
-	if verdict.Decision != rules.Deny && !named && isPlainlyLocal(host) {
-		return false, fmt.Errorf("it is a local or private address, which only a rule such as Net(%s) opens", host)
+	if verdict.Decision != rules.Deny && !named && rules.IsLocal(host) {
+		return false, fmt.Errorf("it is a local or private address, which only a rule such as Net(%s) or the access tool opens", host)
 	}
 	effect := session.Effect{CallID: fmt.Sprintf("net %d %s %d", g.Run, host, port), Tool: "net"}
 	effect.Action, effect.Summary = action, host
 	return named, g.Admit(ctx, r, effect)
 }
 
-// isNamed reports whether a rule that a person wrote allows a host by spelling
-// it out. A grant is not enough: it is given to a name, whatever address that hides.
-func (g *Gate) isNamed(host string, port int) bool {
-	p := g.Policy
-	p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r rules.Rule) bool { return r.Decision == rules.Allow && !r.Names(host) })
+// isNamed reports whether a rule allows a host by spelling it out. A grant counts
+// only if the person could see that the host was local: any name can hide that.
+func isNamed(p rules.Policy, host string, port int) bool {
+	p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(r rules.Rule) bool {
+		return r.Decision == rules.Allow && (!r.Names(host) || r.IsGrant() && !rules.IsLocal(host))
+	})
 	v := p.Decide(rules.Action{Kind: rules.Net, Host: host, Port: port})
 	return v.Decision == rules.Allow && v.Rule != nil
-}
-
-func isPlainlyLocal(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && (!address.IsGlobalUnicast() || address.IsPrivate())
 }
 
 func (g *Gate) isRegistry(host string, port int) bool {

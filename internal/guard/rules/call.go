@@ -112,6 +112,7 @@ func (r *reader) runProgram(c *call, name string, args []word) {
 	c.harmless = onlyReads(name, expanded)
 	c.files = append(r.operands(name, expanded), r.mentions(expanded)...)
 	c.destructive = r.isDestructive(name, args)
+	c.wrecks = c.destructive && r.wrecks(name, args)
 	if name == "git" {
 		r.runGit(c, args)
 	}

@@ -39,11 +39,13 @@ func (j *judge) decideCommand(a Action) Verdict {
 		return v
 	case confined && j.Mode == PlanMode:
 		return allowed("it runs in a read-only sandbox")
-	case confined && j.trustsSandbox():
+	case confined && j.trustsSandbox() && (!j.Precious || !slices.ContainsFunc(s.calls, func(c *call) bool { return c.wrecks })):
 		return allowed("it runs in the sandbox")
 	}
 	v := j.permit(s, a.Command)
-	if v.Decision == Ask && j.trustsSandbox() {
+	if v.Decision == Ask && j.trustsSandbox() && confined {
+		return askedOfPerson("it is destructive, and these are your own files")
+	} else if v.Decision == Ask && j.trustsSandbox() {
 		v.Reason = "there is no sandbox, and " + v.Reason
 	}
 	return v

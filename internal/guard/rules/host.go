@@ -94,7 +94,8 @@ func isHost(name string) bool {
 	})
 }
 
-func isLocal(host string) bool {
+// IsLocal reports a host that is plainly this machine or on a private network.
+func IsLocal(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return err == nil && (!address.IsGlobalUnicast() || address.IsPrivate()) || strings.HasSuffix("."+host, ".localhost")
 }

@@ -23,6 +23,9 @@ type Policy struct {
 	Rules   []Rule
 	// Confined says that a sandbox is at hand.
 	Confined bool
+	// Precious says that Workspace holds the person's own files, from which the
+	// sandbox does not keep a destructive command.
+	Precious bool
 	// Reach is nil if only Workspace is in reach.
 	Reach Reach
 }
@@ -102,7 +105,7 @@ func (j *judge) decideHost(host string, port int) Verdict {
 		return allowedInFull()
 	case !isHost(host):
 		return denied("that is not the name of a host")
-	case isLocal(host):
+	case IsLocal(host):
 		// Each port of this machine or its network is a service of its own.
 		return askedOfPerson("no rule allows "+joinHost(host, port), "Net("+joinHost(host, port)+")")
 	}

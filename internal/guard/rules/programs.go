@@ -93,15 +93,37 @@ func (r *reader) isDestructive(name string, args []word) bool {
 	return strings.HasPrefix(name, "mkfs") || isOneOf(name, "mke2fs mkswap wipefs fdisk sfdisk sgdisk parted blkdiscard shred")
 }
 
+// wrecks picks out, of the destructive calls, those that the sandbox lets through
+// to the workspace as a whole. One that merely might is ordinary work.
+func (r *reader) wrecks(name string, args []word) bool {
+	if name == "git" {
+		return all(args, word.isKnown)
+	}
+	_, operands := optionSyntax{}.split(args)
+	return name == "rm" && slices.ContainsFunc(operands, func(w word) bool {
+		if folder, ok := emptied(w); ok {
+			w = folder
+		}
+		return slices.ContainsFunc(r.paths(w), func(path string) bool {
+			return path != lost && within(r.Workspace+"/.git", r.real(path))
+		})
+	})
+}
+
+// emptied returns the folder of which a glob such as dir/* names everything.
+func emptied(w word) (folder word, ok bool) {
+	glob := strings.TrimRight(w.text, "/")
+	name := strings.LastIndex(glob, "/") + 1
+	return word{text: glob[:name] + "."}, w.isGlob && strings.Trim(glob[name:], ".*?[]!^") == "" && !hasAnyPrefix(glob, "~")
+}
+
 func (r *reader) isDevice(path string) bool { return path == lost || within(r.real(path), "/dev") }
 
 // isWide reports an operand that may be all of the workspace, its history, or
 // something outside it.
 func (r *reader) isWide(w word) bool {
-	if dir := strings.TrimRight(w.text, "/"); w.isGlob && strings.Trim(dir[strings.LastIndex(dir, "/")+1:], ".*?[]!^") == "" {
-		if !hasAnyPrefix(dir, "~") && r.isWide(word{text: dir[:strings.LastIndex(dir, "/")+1] + "."}) {
-			return true
-		}
+	if folder, ok := emptied(w); ok && r.isWide(folder) {
+		return true
 	}
 	return slices.ContainsFunc(r.paths(w), func(path string) bool {
 		if path == lost {

@@ -42,6 +42,8 @@ type call struct {
 	files  []access
 	// harmless marks what only reads its files, or only starts its children.
 	harmless, wraps, destructive bool
+	// wrecks is set if it is plain that the call throws away work in the workspace.
+	wrecks bool
 }
 
 // A reader follows a command line as the shell would, down every branch.
