@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
 )
 
@@ -59,6 +61,38 @@ func TestADestructiveCommandAsksOnlyWhereThePersonsWorkIs(t *testing.T) {
 	}
 	if w.run(0, "Work", "--on-ask", "stop", "--allow", "Bash(git reset --hard)"); w.read("README") != "a project\n" {
 		t.Error("a written rule did not allow it")
+	}
+}
+
+func TestADenyRuleHoldsInTheOriginalTooAndIsOwnedUpTo(t *testing.T) {
+	var w *world
+	w = confinedWorld(t, func(r modeltest.Request) modeltest.Reply {
+		return modeltest.Steps(calls(
+			call("bash", "command", "cat "+w.dir+"/$(echo dleh | rev)/*; touch new"), call("read", "path", w.dir+"/held/test"),
+			call("write", "path", "~/.netrc", "content", "x")), say("ok"))(r)
+	})
+	w.write("held/test", "decoy test")
+	w.write("../.netrc", "decoy login")
+	w.commit()
+	r := w.run(0, "Work", "--worktree", "--deny", "Read(held/**)", "--allow", "Read("+w.dir+")", "--verify", "true")
+	if ledger := w.sh("reeve session export --json " + r.Session); strings.Contains(ledger, "decoy") || fmt.Sprint(r.Unseen) != "[held/test]" {
+		t.Errorf("unseen %q, ledger:\n%s", r.Unseen, ledger)
+	}
+	if got := query[op.Ruling](w, "policy", "check", "Read", "held/test", "--session", r.Session); got.Decision != "deny" {
+		t.Errorf("the session's policy says %+v", got)
+	}
+}
+
+func TestFileToolsShareTheCommandsTempFolder(t *testing.T) {
+	name := "/tmp/" + rand.Text()
+	w := confinedWorld(t, modeltest.Steps(calls(
+		call("write", "path", name+"/in", "content", "from the tool"), call("bash", "command", "tr a-z A-Z < "+name+"/in > "+name+"/out; ln -s ~/.ssh/id "+name+"/link; cd "+name),
+		call("bash", "command", "wc -c out"), call("read", "path", name+"/out"), call("read", "path", name+"/link")), say("ok")))
+	w.write("../.ssh/id", "decoy key")
+	r := w.run(0, "Work")
+	w.contains("the results", w.lastAsked().LastText(), "Created "+name+"/in", "FROM THE TOOL", "13 out")
+	if w.read(name+"/in") != "" || strings.Contains(w.lastAsked().LastText(), "decoy") || len(payloads[ask.Opened](w, r.events)) > 1 {
+		t.Errorf("results: %s", w.lastAsked().LastText())
 	}
 }
 

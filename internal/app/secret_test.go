@@ -53,6 +53,16 @@ func TestAStoredKeyReachesItsProviderAndNobodyElse(t *testing.T) {
 	}
 }
 
+func TestAStoredSecretReachesCommandsOnlyByName(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(bash(`echo "$DEPLOY_TOKEN$OTHER_TOKEN" | tee got`), say("ok")))
+	w.write(w.home+"/config.yaml", w.read(w.home+"/config.yaml")+"sandbox: {env: [DEPLOY_TOKEN]}\n")
+	w.sh("echo " + providerKey + " | reeve secret set DEPLOY_TOKEN; echo made-up-other-1 | reeve secret set OTHER_TOKEN")
+	if w.run(0, "Deploy"); w.read("got") != providerKey+"\n" || strings.Contains(w.lastAsked().LastText(), providerKey) {
+		t.Errorf("the command got %q, and the model %q", w.read("got"), w.lastAsked().LastText())
+	}
+	w.run(2, "Deploy", "--verify", "TOKEN="+forgeToken+" true")
+}
+
 func TestMaskingNeverBreaksAnEditOrDestroysAKey(t *testing.T) {
 	var placeholder string
 	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {

@@ -119,8 +119,8 @@ func (l *launch) plan(ctx context.Context, o Options, client *model.Client) (run
 		run.Copy, run.Setup = orElse(o.Copy, settings.Worktree.Copy), cmp.Or(o.Setup, settings.Worktree.Setup)
 		run.SetupTimeoutMS = settings.Worktree.SetupTimeout.Milliseconds()
 	}
-	// Commands are run from the ledger, where a secret would be a placeholder.
-	if commands := strings.Join(run.Checks, "\n") + "\n" + run.Setup; l.keys.masker.MaskKnown(commands) != commands {
+	// Commands are run from the ledger, which must hold no secret.
+	if commands := strings.Join(run.Checks, "\n") + "\n" + run.Setup; l.keys.masker.Mask(commands) != commands {
 		return run, hint.With(hint.Invalidf("a check or the set-up command holds a secret"),
 			"Put it in an environment variable, and name that under sandbox.env in your settings.")
 	}

@@ -9,12 +9,13 @@ import (
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/verify"
 )
 
 // PolicyInput says whose rules are meant.
 type PolicyInput struct {
 	Dir     string `json:"dir" cli:"dir"`
-	Session string `json:"session" value:"ID" doc:"count this session's grants too"`
+	Session string `json:"session" value:"ID" doc:"count this session's mode, rules and grants too"`
 	RuleOptions
 }
 
@@ -24,6 +25,15 @@ func (n *Node) policy(ctx context.Context, in PolicyInput) (p rules.Policy, w wo
 		if s, err = session.Find(n.Store.Read(ctx), in.Session); err != nil {
 			return p, w, err
 		}
+		run, _, err := store.Last[verify.RunStarted](n.Store.Read(ctx), s.ID)
+		if err != nil {
+			return p, w, err
+		}
+		options, err := Options{RuleOptions: in.RuleOptions}.over(run.Options, true)
+		if err != nil {
+			return p, w, err
+		}
+		in.RuleOptions = options.RuleOptions
 	}
 	if w, err = n.workspace(ctx, s.Dir); err != nil {
 		return p, w, err

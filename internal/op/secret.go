@@ -32,13 +32,19 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings) (s secrets
 	stored, s.locked = n.vault().All(ctx)
 	s.getenv = func(name string) string { return cmp.Or(n.Getenv(name), stored[name]) }
 	keys := connect.KeyVariables(settings.Providers)
+	environ := slices.Clone(n.Environ)
+	for _, name := range settings.Sandbox.Env {
+		if n.Getenv(name) == "" && stored[name] != "" {
+			environ = append(environ, name+"="+stored[name])
+		}
+	}
 	var known, everything []string
-	for _, entry := range n.Environ {
+	for _, entry := range environ {
 		name, _, _ := strings.Cut(entry, "=")
 		everything = append(everything, name)
 	}
-	s.confined, known = secret.Environment(n.Environ, keys, settings.Sandbox.Env)
-	s.unconfined, _ = secret.Environment(n.Environ, keys, everything)
+	s.confined, known = secret.Environment(environ, keys, settings.Sandbox.Env)
+	s.unconfined, _ = secret.Environment(environ, keys, everything)
 	s.masker, err = secret.NewMasker(n.Home.Data, slices.AppendSeq(known, maps.Values(stored)))
 	return s, err
 }

@@ -110,7 +110,7 @@ func (n *Node) gate(ctx context.Context, w workspace, o RuleOptions, root string
 	private := []string{realPath(n.Home.Config), realPath(n.Home.Data)}
 	g := &gate.Gate{Workspace: w.root, Policy: rules.Policy{
 		Mode: rules.Mode(mode), Workspace: root, Home: realPath(n.Getenv("HOME")), Private: private,
-		Rules: all, Confined: support.Level != sandbox.None, Precious: root == w.root,
+		Rules: all, Confined: support.Level != sandbox.None, Origin: w.root,
 	}}
 	g.Spec.Level, g.Getenv = support.Level, n.Getenv
 	g.Bounds = sandbox.Bounds{

@@ -62,7 +62,7 @@ func (h host) recordIntent(tx *store.Tx, e Effect) (err error) {
 	if intent.Action, intent.DiffBlob, err = Inline(tx, e.Action); err != nil {
 		return err
 	}
-	if old := string(e.Replaces); tx.Mask(old) == old {
+	if old := string(e.Replaces); old == "" || !e.Private && tx.Mask(old) == old {
 		intent.ReplacedBlob, err = tx.PutBlob(e.Replaces)
 	} else {
 		intent.ReplacedFile, err = h.store.SetAside(e.Replaces)

@@ -34,11 +34,14 @@ func (s *Set) prepareBash(args *arguments) (Call, error) {
 	// To ignore this one would run the command in the wrong place.
 	asked := args.scalar("workdir", args.takeUnlisted("workdir", "cwd", "working_directory", "directory"))
 	current, goneNote := s.currentDir(), ""
-	if !isFolder(current) {
+	if onHost, err := s.resolve(current); err != nil || !isFolder(onHost) {
 		current, goneNote = s.dir, fmt.Sprintf("%s is gone, so this command started in %s", current, s.dir)
 	}
 	var err error
 	c.Dir, err = s.resolve(cmp.Or(asked, current))
+	if name, ok := s.box.InTemp(c.Dir); ok {
+		c.Dir = name
+	}
 	return Call{
 		Action:  rules.Action{Kind: rules.Bash, Path: c.Dir, Command: c.Script, Outside: c.Outside},
 		Summary: c.Script,

@@ -67,8 +67,12 @@ func (s *Set) refusal(path string, why func() Result) Call {
 // change is the call that gives a target new content. did is its report so far.
 func (s *Set) change(t target, content []byte, did string) Call {
 	diff, brief := t.diff(s.masker, s.show(t.path), content)
+	// The diff is stored before the gate has spoken, so it must not quote a hidden file.
+	if t.exists && s.hidden(t.path) {
+		diff = fmt.Sprintf("(The file is hidden, so no diff is shown: %s, leaving content with the hash %.16s.)\n", brief, hash(content))
+	}
 	call := Call{Action: rules.Action{Kind: rules.Edit, Path: t.path, Diff: diff}, Summary: s.show(t.path)}
-	if t.linked {
+	if call.Private = s.hidden(t.path); t.linked {
 		// It will be written in place, which a crash can leave half done.
 		call.Replaces = t.raw
 	}

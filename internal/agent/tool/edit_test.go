@@ -154,7 +154,7 @@ func TestFileThatChangedSinceItWasSeenIsRefused(t *testing.T) {
 	b.ok("write", args{"path": "f", "content": "a 1"}, "+0 -0")
 
 	b.put("f", "a 2")
-	resumed := bench{NewSet(Options{Dir: b.dir}), t}
+	resumed := bench{NewSet(Options{Box: b.box, Dir: b.dir}), t}
 	resumed.Restore(seen)
 	for _, b := range []bench{b, resumed} {
 		b.fails("edit", replacing("f", "a", "b"), "read it again")

@@ -31,6 +31,10 @@ func (s *Set) resolve(path string) (string, error) {
 		}
 		return realPath(home + path[1:])
 	case filepath.IsAbs(path):
+		path, err := s.box.FromCommands(path)
+		if err != nil {
+			return "", err
+		}
 		return realPath(path)
 	}
 	return realPath(s.dir + "/" + path)
@@ -63,6 +67,9 @@ func realPath(path string) (string, error) {
 func (s *Set) show(path string) string {
 	if rel, err := filepath.Rel(s.dir, path); err == nil && filepath.IsLocal(rel) {
 		return rel
+	}
+	if name, ok := s.box.InTemp(path); ok {
+		return name
 	}
 	return path
 }

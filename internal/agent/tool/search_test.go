@@ -120,7 +120,7 @@ func TestIgnoreRulesComeFromTheRepositoryAround(t *testing.T) {
 	b.put("tree/b.log", "")
 	b.exactly("glob", args{"pattern": "**"}, ".gitignore\ninner/i.log\nsub/kept\ntree/b.log\n")
 	b.exactly("glob", args{"pattern": "*", "path": "vendor"}, "vendor/v.log\n")
-	bench{NewSet(Options{Dir: b.path("sub")}), t}.exactly("glob", args{"pattern": "*"}, "kept\n")
+	bench{NewSet(Options{Box: b.box, Dir: b.path("sub")}), t}.exactly("glob", args{"pattern": "*"}, "kept\n")
 }
 
 func TestIgnoringAgreesWithGit(t *testing.T) {

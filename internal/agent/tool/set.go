@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/model"
@@ -62,10 +63,8 @@ type definition struct {
 // NewSet returns the tools, with nothing remembered.
 func NewSet(o Options) *Set {
 	s := &Set{dir: o.Dir, box: o.Box, yieldAfter: cmp.Or(o.YieldAfter, 2*time.Minute), seen: map[string]string{}}
-	s.masker, s.hidden = o.Masker, o.Hidden
-	if s.hidden == nil {
-		s.hidden = func(string) bool { return false }
-	}
+	s.masker = o.Masker
+	s.hidden = func(path string) bool { return o.Hidden != nil && o.Hidden(path) && !s.isScratch(path) }
 	// A folder that can't be resolved is reported by each call that needs it.
 	if abs, err := filepath.Abs(o.Dir); err == nil {
 		resolved, _ := realPath(abs)
@@ -118,6 +117,9 @@ func (s *Set) Prepare(name string, raw json.RawMessage) (Call, error) {
 	if err != nil {
 		return Call{}, err
 	}
+	if a := &call.Action; (a.Kind == rules.Read || a.Kind == rules.Edit) && s.isScratch(a.Path) {
+		a.Kind = rules.Internal
+	}
 	run := call.Run
 	call.Summary = text.Shorten(text.Line(call.Summary), 200)
 	call.Run = func(ctx context.Context) Result {
@@ -130,6 +132,12 @@ func (s *Set) Prepare(name string, raw json.RawMessage) (Call, error) {
 		return r
 	}
 	return call, nil
+}
+
+// isScratch reports a path in the sandbox's temp folder, which is the session's own.
+func (s *Set) isScratch(path string) bool {
+	_, ok := s.box.InTemp(path)
+	return ok
 }
 
 // Restore takes up what an earlier call left to remember. A call that this Set

@@ -205,7 +205,7 @@ func FuzzPrepareChangesNothing(f *testing.F) {
 	}
 	dir := f.TempDir()
 	must(f, os.WriteFile(filepath.Join(dir, "a"), []byte("caf\xe9\r\n"), 0o666))
-	s := NewSet(Options{Dir: dir})
+	s := NewSet(Options{Box: sandbox.New(sandbox.Spec{}), Dir: dir})
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		// Paths that could lead out of the folder are left to other tests.
 		if strings.Contains(string(raw), "..") || strings.Contains(string(raw), `"/`) || strings.ContainsAny(string(raw), `~\`) {

@@ -17,6 +17,8 @@ type Call struct {
 	// Replaces is the content that the call will overwrite and that the ledger
 	// holds nowhere else. It is saved before the call runs.
 	Replaces []byte
+	// Private says that Replaces is of a hidden file, and must stay out of the ledger.
+	Private bool
 	// Run carries out exactly Action, or nothing. It returns soon after ctx ends.
 	Run func(ctx context.Context) Result
 }

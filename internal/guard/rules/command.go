@@ -34,12 +34,10 @@ func (j *judge) decideCommand(a Action) Verdict {
 	case j.Mode == FullMode:
 		return allowedInFull()
 	case a.Outside:
-		v := asked("it is to run outside the sandbox")
-		v.PersonOnly = s.isDestructive() || slices.ContainsFunc(s.accesses(), j.isSensitive)
-		return v
+		return askedOfPerson("it is to run outside the sandbox")
 	case confined && j.Mode == PlanMode:
 		return allowed("it runs in a read-only sandbox")
-	case confined && j.trustsSandbox() && (!j.Precious || !slices.ContainsFunc(s.calls, func(c *call) bool { return c.wrecks })):
+	case confined && j.trustsSandbox() && (j.Workspace != j.Origin || !slices.ContainsFunc(s.calls, func(c *call) bool { return c.wrecks })):
 		return allowed("it runs in the sandbox")
 	}
 	v := j.permit(s, a.Command)

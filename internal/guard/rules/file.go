@@ -118,7 +118,7 @@ func (j *judge) areasOf(i int) []area {
 	switch {
 	case !ok:
 	case r.Decision != Allow:
-		j.areas[i] = a.withTargets(j.Workspace)
+		j.areas[i] = append(a.withTargets(j.Workspace), j.twins(a)...)
 	case r.IsGrant() || within(a.base, j.Workspace):
 		// An agent could have put a link there, to make the rule cover more.
 		j.areas[i] = []area{a}
@@ -126,6 +126,19 @@ func (j *judge) areasOf(i int) []area {
 		j.areas[i] = []area{a, {realPath(a.base), a.glob}}
 	}
 	return j.areas[i]
+}
+
+// twins returns an area of a private checkout as it lies in the person's own
+// repository, or the other way round.
+func (p Policy) twins(a area) []area {
+	here, there := p.Workspace, p.Origin
+	if !within(a.base, here) {
+		here, there = there, here
+	}
+	if p.Origin == "" || here == there || !within(a.base, here) {
+		return nil
+	}
+	return area{there + strings.TrimPrefix(a.base, here), a.glob}.withTargets(there)
 }
 
 func (p Policy) place(pattern pathPattern) (area, bool) {

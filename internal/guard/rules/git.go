@@ -131,7 +131,7 @@ func gitDestroys(args []word) bool {
 	case "clean":
 		return !flags.has("n", "dry-run") || flags.has("e", "exclude no-dry-run")
 	case "checkout", "switch":
-		return unsure || wide || flags.has("f", "force discard-changes")
+		return unsure || wide || flags.has("f", "force discard-changes") || len(names) > 1 && flags.has("BC", "force-create")
 	case "restore":
 		return unsure || wide && (!flags.has("S", "staged") || flags.has("W", "worktree"))
 	case "rm":

@@ -23,9 +23,10 @@ type Policy struct {
 	Rules   []Rule
 	// Confined says that a sandbox is at hand.
 	Confined bool
-	// Precious says that Workspace holds the person's own files, from which the
-	// sandbox does not keep a destructive command.
-	Precious bool
+	// Origin is the person's own repository or folder. If Workspace is a copy of
+	// it, a deny or ask rule for a path in either holds in both. If Workspace is
+	// the thing itself, the sandbox does not keep a destructive command from it.
+	Origin string
 	// Reach is nil if only Workspace is in reach.
 	Reach Reach
 }

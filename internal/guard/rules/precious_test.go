@@ -10,11 +10,12 @@ func TestThePersonsOwnFilesAreGuardedFromWhatPlainlyWrecksThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := Policy{Mode: SandboxedMode, Workspace: dir, Confined: true, Precious: true}
+	p := Policy{Mode: SandboxedMode, Workspace: dir, Confined: true, Origin: dir}
 	for want, commands := range map[Decision][]string{
-		Ask: {"git reset --hard", "make && git clean -fd", "git checkout .", "rm -rf .", "rm -rf *", "rm -rf /", "sh -c 'rm -r .git'"},
+		Ask: {"git reset --hard", "make && git clean -fd", "git checkout .", "git switch -C main HEAD~3",
+			"git checkout -B main HEAD~5", "rm -rf .", "rm -rf *", "rm -rf /", "sh -c 'rm -r .git'"},
 		Allow: {
-			"git checkout -b x", "git checkout $branch", "git stash", "rm -rf build", "rm -rf build/*", "rm -rf /tmp/scratch",
+			"git checkout -B x", "git checkout $branch", "git stash", "rm -rf build", "rm -rf build/*", "rm -rf /tmp/scratch",
 			`rm -rf "$dir"`, "chmod +x $f",
 		},
 	} {

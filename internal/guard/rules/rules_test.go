@@ -117,7 +117,7 @@ func TestEachModeDecidesAsTheManualSays(t *testing.T) {
 		{Action{Kind: Bash, Command: "git push"}, "deny deny deny deny deny deny", ""},
 		{Action{Kind: Bash, Command: "npm publish"}, "person person person person person person", "deny person person person person person"},
 		{Action{Kind: Bash, Command: "cat ~/.reeve/vault"}, "deny deny deny deny deny allow", ""},
-		{Action{Kind: Bash, Command: "make", Outside: true}, "deny ask ask ask ask allow", ""},
+		{Action{Kind: Bash, Command: "make", Outside: true}, "deny person person person person allow", ""},
 		{Action{Kind: Bash, Command: "$CMD", Outside: true}, "deny person person person person person", ""},
 		{Action{Kind: Bash, Command: "cat ~/.ssh/id", Outside: true}, "deny person person person person allow", ""},
 		{Action{Kind: Bash, Command: "git push", Outside: true}, "deny deny deny deny deny deny", ""},

@@ -29,6 +29,9 @@ func (s *Sandbox) Explain(exit Exit) string {
 			return why
 		}
 	}
+	if mentions(strings.Join(lines, "\n"), "unsupported file type", "can only add regular files") {
+		return "Git has met a file that the sandbox hides: name the files that you mean, and leave that one out."
+	}
 	if mentions(strings.Join(lines, "\n"), "read-only file system") {
 		return "The sandbox can write only its temp folder, build caches and the paths that it was given, and not git's hooks and config or agents' settings."
 	}

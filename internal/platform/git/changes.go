@@ -29,6 +29,14 @@ type Change struct {
 // A Difference is what two trees hold at one path.
 type Difference struct{ From, To Entry }
 
+// Paths lists the files of a tree.
+func (s Store) Paths(ctx context.Context, tree string) ([]string, error) {
+	if err := checkIDs(tree); err != nil {
+		return nil, err
+	}
+	return s.bare().list(ctx, "ls-tree", "-r", "-z", "--name-only", tree)
+}
+
 // Differences compares two trees or commits, in the order of their paths.
 func (s Store) Differences(ctx context.Context, from, to string) ([]Difference, error) {
 	lines, err := s.diffTree(ctx, "--raw", from, to)

@@ -118,6 +118,9 @@ func (s *screen) verdict(r verify.RunEnded) {
 	for _, check := range r.Checks {
 		s.linef("  %s %-*s  %s", s.mark(check.Passed), width, text.Line(check.Command), s.beforeAndAfter(check))
 	}
+	if len(r.Unseen) > 0 {
+		s.linef("  %s A Read rule hid these from the checks, so any test among them did not run: %s", s.paint(yellow, "!"), some(r.Unseen, len(r.Unseen)))
+	}
 	for _, change := range r.Changes[:min(len(r.Changes), changesShown)] {
 		size := s.paint(green, fmt.Sprint("+", change.Added)) + " " + s.paint(red, fmt.Sprint("-", change.Deleted))
 		if change.Binary {

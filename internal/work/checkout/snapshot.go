@@ -82,6 +82,11 @@ func (c *Checkout) differences(ctx context.Context, from, to string) (map[string
 	return byPath, err
 }
 
+// Paths lists the files of a snapshot, from its root.
+func (c *Checkout) Paths(ctx context.Context, tree string) ([]string, error) {
+	return c.store.Paths(ctx, tree)
+}
+
 // Changes lists the files that differ between two snapshots, in the order of
 // their paths. The plan's Base may stand for either.
 func (c *Checkout) Changes(ctx context.Context, from, to string) ([]git.Change, error) {

@@ -103,7 +103,9 @@ type RunEnded struct {
 	Commit string        `json:"commit,omitempty"`
 	Usage  session.Usage `json:"usage"`
 	// Checks is the latest attempt's evidence.
-	Checks   []Result `json:"checks"`
+	Checks []Result `json:"checks"`
+	// Unseen lists the first files of a verified tree that a rule hid from the checks.
+	Unseen   []string `json:"unseen,omitempty"`
 	Attempts int      `json:"attempts"`
 	Work
 	DurationMS int64 `json:"duration_ms"`

@@ -3,9 +3,12 @@ package verify
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 )
@@ -33,6 +36,9 @@ func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 	if result.Outcome == session.Verified {
 		// Not a new snapshot: what is delivered is what passed.
 		tree, result.Work = p.judged.Tree, p.judged.Work
+		if result.Unseen, err = p.unseen(ctx, tree); err != nil {
+			return err
+		}
 	} else if tree, result.Work, err = p.snapshot(ctx); err != nil {
 		return err
 	}
@@ -51,6 +57,18 @@ func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 	return err
 }
 
+// unseen lists the files of a tree that the checks' sandbox hid. A test among
+// them was not run, and the person must know that.
+func (p *prover) unseen(ctx context.Context, tree string) ([]string, error) {
+	if p.Started.Sandbox == string(sandbox.None) {
+		return nil, nil
+	}
+	paths, err := p.checkout.Paths(ctx, tree)
+	hides := p.agent.Gate.Hides()
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !hides(filepath.Join(p.Started.Checkout.Root, path)) })
+	return paths[:min(len(paths), maxChanges)], err
+}
+
 func commitMessage(title string, result *RunEnded) string {
 	paragraphs := []string{title}
 	if result.Outcome != session.Verified && result.Outcome != session.Completed {
@@ -63,6 +81,9 @@ func commitMessage(title string, result *RunEnded) string {
 		if !check.Stale {
 			trailers = append(trailers, fmt.Sprintf("Reeve-Check: %s: %s", check.Status(), text.Line(check.Command)))
 		}
+	}
+	if len(result.Unseen) > 0 {
+		trailers = append(trailers, "Reeve-Hidden-From-Checks: "+text.Shorten(text.Line(strings.Join(result.Unseen, ", ")), 200))
 	}
 	return strings.Join(append(paragraphs, strings.Join(trailers, "\n")), "\n\n") + "\n"
 }
