@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/sandbox"
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/store"
@@ -101,7 +103,10 @@ func TestEverySessionGoesOnAfterRandomKills(t *testing.T) {
 		return say("Done.")
 	})
 	w.must(err)
-	w.env = append(w.env, "LOG="+w.home+"/log")
+	log := filepath.Join(filepath.Dir(w.dir), "logs", "commands")
+	w.write(log, "")
+	w.env = append(w.env, "LOG="+log, "TMPDIR="+t.TempDir())
+	confinable := sandbox.Probe(t.Context(), "").Level == sandbox.Bubblewrap
 	w.write("value", "broken")
 	w.commit()
 
@@ -110,6 +115,9 @@ func TestEverySessionGoesOnAfterRandomKills(t *testing.T) {
 		start := []string{"Fix the value", "--request-id", fmt.Sprint(sessions), "--verify", "date > litter; grep -q fixed value"}
 		if sessions%2 == 0 {
 			start = append(start, "--worktree", "--setup", "touch built")
+		}
+		if sessions%3 == 1 && confinable {
+			start = append(start, "--mode", "sandboxed", "--allow", "Edit("+filepath.Dir(log)+")")
 		}
 		for args := start; ; kills-- {
 			p := w.start(args...)
@@ -127,7 +135,7 @@ func TestEverySessionGoesOnAfterRandomKills(t *testing.T) {
 		w.sh("git checkout -q . && git clean -qf")
 	}
 
-	ran := strings.Fields(w.read(w.home + "/log"))
+	ran := strings.Fields(w.read(log))
 	if distinct := slices.Compact(slices.Sorted(slices.Values(ran))); len(ran) == 0 || len(distinct) != len(ran) {
 		t.Errorf("%d commands ran, %d of them distinct", len(ran), len(distinct))
 	}
