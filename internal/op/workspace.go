@@ -12,6 +12,7 @@ import (
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/trust"
 	"reeve/internal/platform/config"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/checkout"
@@ -114,7 +115,7 @@ func (n *Node) gate(ctx context.Context, w workspace, o RuleOptions, root string
 	}}
 	g.Spec.Level, g.Getenv = support.Level, n.Getenv
 	g.Bounds = sandbox.Bounds{
-		Hide:         []string{sandbox.EscapeGlob(private[0]), sandbox.EscapeGlob(private[1])},
+		Hide:         []string{fspath.EscapeGlob(private[0]), fspath.EscapeGlob(private[1])},
 		Cache:        filepath.Join(private[1], "caches", fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.root)))),
 		MaxProcesses: w.settings.Sandbox.MaxProcesses, MaxMemory: int64(w.settings.Sandbox.MaxMemoryMB) << 20,
 	}

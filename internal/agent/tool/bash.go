@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/fspath"
 )
 
 const bashSchema = `{"type": "object", "required": ["command"], "properties": {
@@ -34,7 +34,7 @@ func (s *Set) prepareBash(args *arguments) (Call, error) {
 	// To ignore this one would run the command in the wrong place.
 	asked := args.scalar("workdir", args.takeUnlisted("workdir", "cwd", "working_directory", "directory"))
 	current, goneNote := s.currentDir(), ""
-	if onHost, err := s.resolve(current); err != nil || !isFolder(onHost) {
+	if onHost, err := s.resolve(current); err != nil || !fspath.IsDir(onHost) {
 		current, goneNote = s.dir, fmt.Sprintf("%s is gone, so this command started in %s", current, s.dir)
 	}
 	var err error
@@ -66,11 +66,6 @@ func (s *Set) currentDir() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.shellDir
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // foreground waits for a command, until it ends or becomes a job.

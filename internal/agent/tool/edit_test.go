@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"reeve/internal/guard/rules"
+	"reeve/internal/platform/fspath"
 )
 
 func replacing(path, from, to string) args {
@@ -105,7 +106,7 @@ func TestPreparedChangeShowsItsDiffAndWaits(t *testing.T) {
 	}
 	b.wantFile("d/f", "a\r\nb\r\n")
 	call := b.prepare("write", args{"path": "new/deep/f", "content": "x\n"})
-	if exists(b.path("new")) || call.Replaces != nil || call.Action.Diff != "--- /dev/null\n+++ b/new/deep/f\n@@ -0,0 +1 @@\n+x\n" {
+	if fspath.Exists(b.path("new")) || call.Replaces != nil || call.Action.Diff != "--- /dev/null\n+++ b/new/deep/f\n@@ -0,0 +1 @@\n+x\n" {
 		t.Errorf("got %+v, or the folder was made early", call)
 	}
 	b.check(call.Run(t.Context()), false, "Created new/deep/f (+1 -0)")

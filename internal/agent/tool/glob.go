@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"reeve/internal/guard/rules"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/text"
 )
 
@@ -64,7 +65,7 @@ func checkGlob(pattern string) error {
 		alternatives = min(alternatives*(1+strings.Count(group, ",")), maxAlternatives+1)
 	}
 	switch {
-	case len(pattern) > maxPath || alternatives > maxAlternatives:
+	case len(pattern) > fspath.MaxLength || alternatives > maxAlternatives:
 		return errors.New("the glob is too long, or has too many alternatives; split it up")
 	case !doublestar.ValidatePattern(pattern):
 		return fmt.Errorf(`%q is not a valid glob; close each [ and {, or put \ before it`, text.Shorten(pattern, 100))

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/platform/fspath"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -80,7 +82,7 @@ func (rules ignoreRules) within(dir folder, path string) ignoreRules {
 // inherits none, since whoever names it wants to see inside.
 func rulesAround(path, project string) (rules ignoreRules) {
 	chain := []string{path}
-	for dir := path; !exists(filepath.Join(dir, ".git")); chain = append(chain, dir) {
+	for dir := path; !fspath.Exists(filepath.Join(dir, ".git")); chain = append(chain, dir) {
 		if dir == "/" {
 			chain = chain[:max(slices.Index(chain, project), 0)+1]
 			break

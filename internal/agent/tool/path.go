@@ -9,17 +9,13 @@ import (
 	"strings"
 	"syscall"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/text"
-)
-
-const (
-	maxPath  = 4096
-	maxLinks = 40
 )
 
 // resolve turns a path from the model into a real one.
 func (s *Set) resolve(path string) (string, error) {
-	if len(path) > maxPath || strings.ContainsRune(path, 0) {
+	if len(path) > fspath.MaxLength || strings.ContainsRune(path, 0) {
 		return "", fmt.Errorf("%q is not a path: it is too long, or holds a NUL", text.Shorten(path, 60))
 	}
 	// Cleaning comes last, since link/.. is not the folder that holds the link.
@@ -40,25 +36,11 @@ func (s *Set) resolve(path string) (string, error) {
 	return realPath(s.dir + "/" + path)
 }
 
-// realPath resolves every link in an absolute path, whose end need not exist.
-// A dangling link resolves to the file that writing to it would create.
+// realPath resolves every link in an absolute path, or says that they loop.
 func realPath(path string) (string, error) {
-	resolved, rest := "/", path
-	for links := 0; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(resolved, name)
-		target, err := os.Readlink(next)
-		if err != nil {
-			resolved = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return "", fmt.Errorf("%q is a loop of symbolic links", path)
-		}
-		if rest = target + "/" + rest; filepath.IsAbs(target) {
-			resolved = "/"
-		}
+	resolved := fspath.Real(path)
+	if _, err := os.Readlink(resolved); err == nil || errors.Is(err, syscall.ELOOP) {
+		return "", fmt.Errorf("%q is a loop of symbolic links", path)
 	}
 	return resolved, nil
 }
@@ -88,12 +70,12 @@ func (s *Set) fileFailure(path string, err error) Result {
 // suggest guesses what was meant by a path that does not exist.
 func (s *Set) suggest(path string) string {
 	if shown := s.show(path); !filepath.IsAbs(shown) {
-		if there := filepath.Join(s.currentDir(), shown); exists(there) && !s.hidden(there) {
+		if there := filepath.Join(s.currentDir(), shown); fspath.Exists(there) && !s.hidden(there) {
 			return fmt.Sprintf("Paths start at %s, not at the shell's folder. Did you mean %s?", s.dir, s.show(there))
 		}
 	}
 	missing := path
-	for !exists(filepath.Dir(missing)) {
+	for !fspath.Exists(filepath.Dir(missing)) {
 		missing = filepath.Dir(missing)
 	}
 	dir, name := filepath.Dir(missing), filepath.Base(missing)
@@ -114,8 +96,3 @@ func (s *Set) suggest(path string) string {
 }
 
 func stem(name string) string { return strings.TrimSuffix(name, filepath.Ext(name)) }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}

@@ -7,6 +7,7 @@ package rules
 import (
 	"strings"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 )
 
@@ -62,7 +63,7 @@ func ParseAction(tool, argument, dir, home string) (Action, error) {
 	a := Action{Kind: kind}
 	switch kind {
 	case Bash:
-		a.Command, a.Path = argument, realPath(dir)
+		a.Command, a.Path = argument, fspath.Real(dir)
 	case Net:
 		a.Host, a.Port, err = parseDestination(argument)
 	case Mcp:
@@ -74,7 +75,7 @@ func ParseAction(tool, argument, dir, home string) (Action, error) {
 		if argument == "~" || strings.HasPrefix(argument, "~/") {
 			argument = home + argument[1:]
 		}
-		a.Path = realPath(from(dir, argument))
+		a.Path = fspath.Real(from(dir, argument))
 	}
 	return a, hint.Invalid(err)
 }

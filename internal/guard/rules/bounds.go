@@ -1,6 +1,10 @@
 package rules
 
-import "slices"
+import (
+	"slices"
+
+	"reeve/internal/platform/fspath"
+)
 
 // Paths is what the Read and Edit rules mean for a sandbox.
 type Paths struct {
@@ -35,9 +39,9 @@ func (p Policy) Paths() Paths {
 }
 
 func (j *judge) opensToCommands(r *Rule, a area) bool {
-	path := realPath(a.base)
+	path := fspath.Real(a.base)
 	switch {
-	case a.glob != "", within(a.base, j.Workspace), j.holdsHome(path), j.isPrivate(path), r.IsGrant() && path != a.base:
+	case a.glob != "", fspath.Within(a.base, j.Workspace), j.holdsHome(path), j.isPrivate(path), r.IsGrant() && path != a.base:
 		return false
 	case r.kind == Edit && j.runsLater(path):
 		return false

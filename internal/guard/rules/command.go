@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 func (j *judge) decideCommand(a Action) Verdict {
@@ -94,11 +96,11 @@ func (s *script) isDestructive() bool {
 
 // isSensitive reports the use of credentials, or a change to what runs later.
 func (j *judge) isSensitive(a access) bool {
-	if a.path == lost || a.mention && !exists(a.path) {
+	if a.path == lost || a.mention && !fspath.Exists(a.path) {
 		return false
 	}
 	path := j.real(a.path)
-	if within(path, j.Workspace) {
+	if fspath.Within(path, j.Workspace) {
 		return a.kind == Edit && j.isProtected(path)
 	}
 	return j.isClosed(path) || a.kind == Edit && j.runsLater(path)

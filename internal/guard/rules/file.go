@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 func (j *judge) decideFile(a Action) Verdict {
@@ -35,7 +37,7 @@ func (j *judge) decideFile(a Action) Verdict {
 
 // decideRead judges a real path that no rule restricts.
 func (j *judge) decideRead(path string) Verdict {
-	if within(path, j.Workspace) {
+	if fspath.Within(path, j.Workspace) {
 		return allowed("it reads in the workspace")
 	}
 	closed := j.isClosed(path)
@@ -53,7 +55,7 @@ func (j *judge) decideRead(path string) Verdict {
 // decideEdit judges a real path that no rule restricts. byMode lets one in the
 // workspace through with no rule.
 func (j *judge) decideEdit(path string, byMode bool) Verdict {
-	inside := within(path, j.Workspace)
+	inside := fspath.Within(path, j.Workspace)
 	if j.isProtected(path) {
 		return askedOfPerson("it changes settings that can run commands later")
 	}
@@ -119,11 +121,11 @@ func (j *judge) areasOf(i int) []area {
 	case !ok:
 	case r.Decision != Allow:
 		j.areas[i] = append(a.withTargets(j.Workspace), j.twins(a)...)
-	case r.IsGrant() || within(a.base, j.Workspace):
+	case r.IsGrant() || fspath.Within(a.base, j.Workspace):
 		// An agent could have put a link there, to make the rule cover more.
 		j.areas[i] = []area{a}
 	default:
-		j.areas[i] = []area{a, {realPath(a.base), a.glob}}
+		j.areas[i] = []area{a, {fspath.Real(a.base), a.glob}}
 	}
 	return j.areas[i]
 }
@@ -132,10 +134,10 @@ func (j *judge) areasOf(i int) []area {
 // repository, or the other way round.
 func (p Policy) twins(a area) []area {
 	here, there := p.Workspace, p.Origin
-	if !within(a.base, here) {
+	if !fspath.Within(a.base, here) {
 		here, there = there, here
 	}
-	if p.Origin == "" || here == there || !within(a.base, here) {
+	if p.Origin == "" || here == there || !fspath.Within(a.base, here) {
 		return nil
 	}
 	return area{there + strings.TrimPrefix(a.base, here), a.glob}.withTargets(there)
@@ -152,37 +154,37 @@ func (p Policy) place(pattern pathPattern) (area, bool) {
 	return area{filepath.Join(anchor, pattern.base), pattern.glob}, anchor != ""
 }
 
-func (p Policy) real(path string) string { return realPathFrom(p.Workspace, path) }
+func (p Policy) real(path string) string { return fspath.RealFrom(p.Workspace, path) }
 
 func (p Policy) isClosed(path string) bool { return p.Reach != nil && !p.Reach.CanRead(path) }
 
 // holdsHome reports whether path is the person's home, or a folder above it.
 func (p Policy) holdsHome(path string) bool {
-	return path == "/" || p.Home != "" && (within(p.Home, path) || within(realPath(p.Home), path))
+	return path == "/" || p.Home != "" && (fspath.Within(p.Home, path) || fspath.Within(fspath.Real(p.Home), path))
 }
 
 func (j *judge) isPrivate(path string) bool {
 	if j.private == nil {
 		for _, dir := range j.Private {
 			if filepath.IsAbs(dir) {
-				j.private = append(j.private, realPath(dir))
+				j.private = append(j.private, fspath.Real(dir))
 			}
 		}
 	}
 	return slices.ContainsFunc(j.private, func(dir string) bool {
-		ownCheckout := j.Workspace != dir && within(j.Workspace, dir) && within(path, j.Workspace)
+		ownCheckout := j.Workspace != dir && fspath.Within(j.Workspace, dir) && fspath.Within(path, j.Workspace)
 		return area{base: dir}.catches(path) && !ownCheckout
 	})
 }
 
 // holdsPrivate reports whether Reeve's own home is in the folder dir.
 func (p Policy) holdsPrivate(dir string) bool {
-	return slices.ContainsFunc(p.Private, func(private string) bool { return within(realPath(private), dir) })
+	return slices.ContainsFunc(p.Private, func(private string) bool { return fspath.Within(fspath.Real(private), dir) })
 }
 
 // isProtected reports a path whose content can run as code outside the sandbox.
 func (p Policy) isProtected(path string) bool {
-	return p.runsLater(path) || within(path, p.Workspace) && p.Reach != nil && !p.Reach.CanWrite(path)
+	return p.runsLater(path) || fspath.Within(path, p.Workspace) && p.Reach != nil && !p.Reach.CanWrite(path)
 }
 
 // runsLater reports a path in git's or Reeve's own folder. Letter case is
@@ -194,7 +196,7 @@ func (p Policy) runsLater(path string) bool {
 
 // show spells a path from the workspace if it is in there.
 func (p Policy) show(path string) string {
-	if within(path, p.Workspace) && p.Workspace != "/" {
+	if fspath.Within(path, p.Workspace) && p.Workspace != "/" {
 		return "." + path[len(p.Workspace):]
 	}
 	return path
@@ -205,7 +207,7 @@ func (p Policy) pathGrant(tool, path string) []string {
 	if p.holdsHome(path) {
 		return nil
 	}
-	pattern := escape(p.show(path), globCharacters)
+	pattern := fspath.EscapeGlob(p.show(path))
 	if strings.HasSuffix(pattern, " ") {
 		pattern = pattern[:len(pattern)-1] + `\ `
 	}

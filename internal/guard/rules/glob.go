@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 // maxMatches bounds the paths that one glob is expanded to.
@@ -64,7 +66,7 @@ func (r *reader) globIn(dir, pattern string) (matches []string, complete bool) {
 		}
 		matches = deeper
 	}
-	return slices.DeleteFunc(matches, func(match string) bool { return !exists(from(dir, match)) }), complete
+	return slices.DeleteFunc(matches, func(match string) bool { return !fspath.Exists(from(dir, match)) }), complete
 }
 
 func (r *reader) namesMatching(dir, pattern string) (names []string, complete bool) {

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 // An access is a command's use of a path.
@@ -55,7 +57,7 @@ func (r *reader) mentions(args []word) (list []access) {
 		if len(arg.text) > 3 && arg.text[0] == '-' && arg.text[1] != '-' {
 			list = append(list, r.accesses(access{kind: Read, mention: true, prose: true}, word{text: arg.text[2:]})...)
 		}
-		for text, marks := arg.text, 0; text != "" && len(text) <= maxPath && marks < 4; marks++ {
+		for text, marks := arg.text, 0; text != "" && len(text) <= fspath.MaxLength && marks < 4; marks++ {
 			how := access{kind: Read, mention: true, prose: strings.ContainsAny(arg.text, " \t\n") || strings.Contains(arg.text, "://")}
 			list = append(list, r.accesses(how, r.withHome(text, marks > 0))...)
 			mark := strings.IndexAny(text, "=@:")
@@ -163,7 +165,7 @@ func (r *reader) copies(name string, flags options, files []word) []access {
 	}
 	list := r.accesses(source, files...)
 	for _, target := range r.accesses(access{kind: Edit}, targets...) {
-		if !isDir(target.path) {
+		if !fspath.IsDir(target.path) {
 			list = append(list, target)
 			continue
 		}

@@ -10,17 +10,14 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/platform/fspath"
+
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-const (
-	globCharacters = `\*?[]{}`
-	// maxBranches bounds the {a,b} and ** in a pattern, as each multiplies the
-	// time that a match can take.
-	maxBranches = 6
-	maxLinks    = 40
-	maxPath     = 4096
-)
+// maxBranches bounds the {a,b} and ** in a pattern, as each multiplies the time
+// that a match can take.
+const maxBranches = 6
 
 // A pathPattern is what a Read or Edit rule holds.
 type pathPattern struct {
@@ -51,26 +48,8 @@ func parsePathPattern(pattern string) (pathPattern, error) {
 	for rest == "**" || strings.HasSuffix(rest, "/**") {
 		rest = filepath.Dir(rest)
 	}
-	p.base, p.glob = splitGlob(rest)
+	p.base, p.glob = fspath.SplitGlob(rest)
 	return p, nil
-}
-
-// splitGlob returns the plain names that a glob starts with, and the rest.
-func splitGlob(glob string) (base, rest string) {
-	var plain []byte
-	baseEnd, restStart := 0, 0
-	for i := 0; i < len(glob); i++ {
-		switch c := glob[i]; {
-		case c == '\\' && i+1 < len(glob):
-			i++
-		case c == '/':
-			baseEnd, restStart = len(plain), i+1
-		case strings.IndexByte("*?[{", c) >= 0:
-			return string(plain[:baseEnd]), glob[restStart:]
-		}
-		plain = append(plain, glob[i])
-	}
-	return string(plain), ""
 }
 
 func (p pathPattern) isEverything() bool {
@@ -83,7 +62,7 @@ func (p pathPattern) isEverything() bool {
 type area struct{ base, glob string }
 
 func (a area) covers(path string) bool {
-	if !within(path, a.base) {
+	if !fspath.Within(path, a.base) {
 		return false
 	}
 	if a.glob == "" {
@@ -103,7 +82,7 @@ func (a area) catches(path string) bool {
 	return a.covers(path) || runtime.GOOS == "darwin" && area{strings.ToLower(a.base), strings.ToLower(a.glob)}.covers(strings.ToLower(path))
 }
 
-func (a area) String() string { return filepath.Join(escape(a.base, globCharacters), a.glob) }
+func (a area) String() string { return filepath.Join(fspath.EscapeGlob(a.base), a.glob) }
 
 // withTargets returns a, and the places that links along it lead to.
 func (a area) withTargets(anchor string) []area {
@@ -113,17 +92,17 @@ func (a area) withTargets(anchor string) []area {
 			areas = append(areas, b)
 		}
 	}
-	add(area{realPathFrom(anchor, a.base), a.glob})
+	add(area{fspath.RealFrom(anchor, a.base), a.glob})
 	// Links at any depth would take a walk of the tree to find.
 	first, rest, _ := strings.Cut(strings.TrimPrefix(a.glob, "**/"), "/")
-	if name, glob := splitGlob(first); first != "" && glob == "" {
+	if name, glob := fspath.SplitGlob(first); first != "" && glob == "" {
 		if target, err := os.Readlink(a.base + "/" + name); err == nil {
-			add(area{realPath(from(a.base, target)), rest})
+			add(area{fspath.Real(from(a.base, target)), rest})
 		}
 	} else if first != "" && doublestar.ValidatePattern(first) {
 		for _, entry := range list(a.base) {
 			if entry.Type() == fs.ModeSymlink && doublestar.MatchUnvalidated(first, entry.Name()) {
-				add(area{realPath(a.base + "/" + entry.Name()), rest})
+				add(area{fspath.Real(a.base + "/" + entry.Name()), rest})
 			}
 		}
 	}
@@ -155,53 +134,10 @@ func escape(s, special string) string {
 	return b.String()
 }
 
-// within reports whether path is folder or lies in it.
-func within(path, folder string) bool {
-	rest, ok := strings.CutPrefix(path, folder)
-	return ok && folder != "" && (rest == "" || rest[0] == '/' || folder == "/")
-}
-
 // from joins without cleaning, so that links are followed before .. is.
 func from(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
 	return dir + "/" + path
-}
-
-// realPath follows the links in an absolute path, which need not exist.
-func realPath(path string) string { return realPathFrom("/", path) }
-
-// realPathFrom saves looking at known, a real folder that path may start with.
-func realPathFrom(known, path string) string {
-	if len(path) > maxPath {
-		return filepath.Clean(path)
-	}
-	if !within(path, known) {
-		known = "/"
-	}
-	resolved, rest := known, path[len(known):]
-	for links := 0; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(resolved, name)
-		if name == "" || name == "." || name == ".." || links == maxLinks {
-			resolved = next
-		} else if target, err := os.Readlink(next); err != nil {
-			resolved = next
-		} else if links, rest = links+1, target+"/"+rest; filepath.IsAbs(target) {
-			resolved = "/"
-		}
-	}
-	return resolved
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 // A tally gathers the verdicts on the parts of one command line.
@@ -100,7 +102,7 @@ func (j *judge) mayReadHidden(c *call) bool {
 			return false
 		}
 		dir := j.real(a.path)
-		return isDir(dir) && (j.restrictionUnder(Read, dir, true) != nil || j.holdsPrivate(dir))
+		return fspath.IsDir(dir) && (j.restrictionUnder(Read, dir, true) != nil || j.holdsPrivate(dir))
 	})
 }
 
@@ -108,7 +110,7 @@ func (j *judge) mayReadHidden(c *call) bool {
 // answers for all but the sensitive ones, and a grant only for the workspace.
 func (j *judge) permitOperands(t *tally, files []access, byGrant bool) {
 	for _, a := range files {
-		outside := !a.mention && (a.path == lost || !within(j.real(a.path), j.Workspace))
+		outside := !a.mention && (a.path == lost || !fspath.Within(j.real(a.path), j.Workspace))
 		if outside && byGrant || !j.Confined && j.isSensitive(a) {
 			t.add(j.permitAccess(a))
 		}
@@ -119,7 +121,7 @@ func (j *judge) permitOperands(t *tally, files []access, byGrant bool) {
 // always needs a rule.
 func (j *judge) permitAccess(a access) Verdict {
 	switch {
-	case a.mention && (a.path == lost || !exists(a.path)):
+	case a.mention && (a.path == lost || !fspath.Exists(a.path)):
 		return allowed("it is not a path")
 	case a.path == lost:
 		return asked("it uses a path that is only known when it runs")

@@ -3,6 +3,8 @@ package rules
 import (
 	"slices"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 // onlyReads reports whether a program, with these arguments, reads no more than
@@ -105,7 +107,7 @@ func (r *reader) wrecks(name string, args []word) bool {
 			w = folder
 		}
 		return slices.ContainsFunc(r.paths(w), func(path string) bool {
-			return path != lost && within(r.Workspace+"/.git", r.real(path))
+			return path != lost && fspath.Within(r.Workspace+"/.git", r.real(path))
 		})
 	})
 }
@@ -117,7 +119,9 @@ func emptied(w word) (folder word, ok bool) {
 	return word{text: glob[:name] + "."}, w.isGlob && strings.Trim(glob[name:], ".*?[]!^") == "" && !hasAnyPrefix(glob, "~")
 }
 
-func (r *reader) isDevice(path string) bool { return path == lost || within(r.real(path), "/dev") }
+func (r *reader) isDevice(path string) bool {
+	return path == lost || fspath.Within(r.real(path), "/dev")
+}
 
 // isWide reports an operand that may be all of the workspace, its history, or
 // something outside it.
@@ -130,6 +134,6 @@ func (r *reader) isWide(w word) bool {
 			return true
 		}
 		path = r.real(path)
-		return path == r.Workspace || !within(path, r.Workspace) || r.runsLater(path)
+		return path == r.Workspace || !fspath.Within(path, r.Workspace) || r.runsLater(path)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/text"
 )
 
@@ -57,7 +58,7 @@ func (s *script) accesses() []access {
 }
 
 func (j *judge) restrictAccess(a access, confined bool) (Verdict, bool) {
-	if a.path == lost || len(j.Rules)+len(j.Private) == 0 || a.prose && !exists(a.path) {
+	if a.path == lost || len(j.Rules)+len(j.Private) == 0 || a.prose && !fspath.Exists(a.path) {
 		return Verdict{}, false
 	}
 	path := j.real(a.path)
@@ -80,10 +81,10 @@ func (j *judge) restrictAccess(a access, confined bool) (Verdict, bool) {
 // One that matches at any depth counts only if anyDepth is set.
 func (j *judge) restrictionUnder(kind Kind, dir string, anyDepth bool) *Rule {
 	reaches := func(a area) bool {
-		if strings.HasPrefix(a.glob, "**") && within(dir, a.base) {
+		if strings.HasPrefix(a.glob, "**") && fspath.Within(dir, a.base) {
 			return anyDepth
 		}
-		return (within(a.base, dir) || anyDepth && a.glob != "" && within(dir, a.base)) && exists(a.base)
+		return (fspath.Within(a.base, dir) || anyDepth && a.glob != "" && fspath.Within(dir, a.base)) && fspath.Exists(a.base)
 	}
 	for _, d := range []Decision{Deny, Ask} {
 		for i := range j.Rules {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"reeve/internal/platform/fspath"
 )
 
 // reach stands for a sandbox that hides ~/.ssh and ~/.config/gh/, and can write
@@ -13,11 +15,11 @@ import (
 type reach struct{ home, workspace string }
 
 func (r reach) CanRead(path string) bool {
-	return !within(path, r.home+"/.ssh") && !within(path, r.home+"/.config/gh") && !within(path, r.home+"/.reeve")
+	return !fspath.Within(path, r.home+"/.ssh") && !fspath.Within(path, r.home+"/.config/gh") && !fspath.Within(path, r.home+"/.reeve")
 }
 
 func (r reach) CanWrite(path string) bool {
-	return within(path, r.workspace) && path != r.workspace+"/.envrc"
+	return fspath.Within(path, r.workspace) && path != r.workspace+"/.envrc"
 }
 
 // world returns a policy in ask mode, with no rules and no sandbox. Its

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/platform/fspath"
+
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -123,7 +125,7 @@ func (r *reader) skim(source string) {
 
 func (r *reader) statement(s *syntax.Stmt) {
 	dirs, stdin := r.dirs, r.stdin
-	if text := r.between(s.Pos(), s.End()); len(text) <= maxPath {
+	if text := r.between(s.Pos(), s.End()); len(text) <= fspath.MaxLength {
 		r.statements = append(r.statements, text)
 	}
 	for _, redirect := range s.Redirs {

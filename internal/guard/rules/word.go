@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"reeve/internal/platform/fspath"
+
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -158,7 +160,7 @@ func (r *reader) wordFrom(pattern string) word {
 		if user, _, _ := strings.Cut(pattern, "/"); user != "~" || r.Home == "" {
 			return word{text: w.text, expanded: []string{anything}}
 		}
-		pattern = escape(r.Home, globCharacters) + pattern[1:]
+		pattern = fspath.EscapeGlob(r.Home) + pattern[1:]
 		w.expanded = []string{unescape(pattern, "")}
 	}
 	if w.isGlob = hasGlob(pattern); w.isGlob && w.isKnown() {

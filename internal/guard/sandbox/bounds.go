@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/platform/fspath"
+
 	"github.com/bmatcuk/doublestar/v4"
 )
 
@@ -103,8 +105,8 @@ func (b Bounds) policy() policy {
 	p.readable = slices.Concat([]string{p.Checkout}, repo.readable, systemPrograms(), b.opened(b.Read))
 	p.writable = b.opened(b.Write)
 	if b.ReadOnly {
-		p.writable = slices.DeleteFunc(p.writable, func(path string) bool { return within(path, p.Checkout) })
-		p.protect = append(p.protect, EscapeGlob(p.Checkout))
+		p.writable = slices.DeleteFunc(p.writable, func(path string) bool { return fspath.Within(path, p.Checkout) })
+		p.protect = append(p.protect, fspath.EscapeGlob(p.Checkout))
 	} else if p.Checkout != "" {
 		p.writable = slices.Concat(p.writable, []string{p.Checkout}, repo.writable)
 	}
@@ -124,7 +126,7 @@ func (b Bounds) opened(paths []string) (resolved []string) {
 	for _, path := range paths {
 		target := realPath(path)
 		escapes := func(root string) bool {
-			return within(filepath.Clean(path), filepath.Clean(root)) && !within(target, realPath(root))
+			return fspath.Within(filepath.Clean(path), filepath.Clean(root)) && !fspath.Within(target, realPath(root))
 		}
 		if filepath.IsAbs(path) && !escapes(b.Checkout) && !slices.ContainsFunc(b.Write, escapes) {
 			resolved = append(resolved, target)
@@ -158,40 +160,22 @@ func matchesUpTo(root, path string, globs []string) bool {
 	return false
 }
 
-// within reports whether path is folder or lies in it.
-func within(path, folder string) bool {
-	rest, ok := strings.CutPrefix(path, folder)
-	return ok && folder != "" && (rest == "" || rest[0] == '/' || folder == "/")
-}
-
 // nearest returns the deepest of folders that path is within, or "".
 func nearest(path string, folders []string) (deepest string) {
 	for _, folder := range folders {
-		if len(folder) > len(deepest) && within(path, folder) {
+		if len(folder) > len(deepest) && fspath.Within(path, folder) {
 			deepest = folder
 		}
 	}
 	return deepest
 }
 
-// realPath resolves the links in as much of path as exists.
+// realPath is fspath.Real, but "" for a path that is unset or not absolute.
 func realPath(path string) string {
-	const maxLinks = 40
 	if !filepath.IsAbs(path) {
 		return ""
 	}
-	path, rest := filepath.Clean(path), ""
-	for links := 0; path != "/"; {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			return filepath.Join(resolved, rest)
-		}
-		if target, err := os.Readlink(path); err == nil && links < maxLinks {
-			path, links = resolve(filepath.Dir(path), target), links+1
-			continue
-		}
-		path, rest = filepath.Dir(path), filepath.Join(filepath.Base(path), rest)
-	}
-	return filepath.Join(path, rest)
+	return fspath.Real(filepath.Clean(path))
 }
 
 // resolve makes a path absolute, from dir.
@@ -220,14 +204,4 @@ func withTargets(dir string, names []string) (paths []string) {
 		}
 	}
 	return paths
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"reeve/internal/platform/fspath"
+
 	"github.com/bmatcuk/doublestar/v4"
 )
 
@@ -104,8 +106,8 @@ func FuzzAnEscapedPathIsAGlobOfItself(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name string) {
 		path := filepath.Join("/", strings.ToValidUTF8(name, ""))
-		splitGlob(name)
-		if base, rest := splitGlob(EscapeGlob(path)); base != path || rest != "" || !doublestar.MatchUnvalidated(EscapeGlob(path), path) {
+		fspath.SplitGlob(name)
+		if base, rest := fspath.SplitGlob(fspath.EscapeGlob(path)); base != path || rest != "" || !doublestar.MatchUnvalidated(fspath.EscapeGlob(path), path) {
 			t.Errorf("%q splits into %q and %q", path, base, rest)
 		}
 	})

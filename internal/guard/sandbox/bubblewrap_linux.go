@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"reeve/internal/platform/fspath"
 )
 
 // settingsInside is where the stand-in settings are mounted.
@@ -41,7 +43,7 @@ func try(ctx context.Context, level Level) Support {
 
 func bubblewrapFix() string {
 	switch {
-	case exists("/.dockerenv"), exists("/run/.containerenv"), os.Getenv("KUBERNETES_SERVICE_HOST") != "":
+	case fspath.Exists("/.dockerenv"), fspath.Exists("/run/.containerenv"), os.Getenv("KUBERNETES_SERVICE_HOST") != "":
 		return "This container forbids namespaces: start it with --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined."
 	case strings.HasPrefix(readSettings("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"), "1"):
 		return "AppArmor forbids user namespaces, as on Ubuntu 24.04: give /usr/bin/bwrap a profile that allows them, or run sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0."
@@ -163,7 +165,7 @@ func (p *plan) mounts(overlays []overlay) (args []string) {
 			continue
 		case r.path == "/var/tmp":
 			how = []string{"--bind", p.scratch.temp()}
-		case isDir(r.path):
+		case fspath.IsDir(r.path):
 			how, sealed = []string{"--tmpfs"}, append(sealed, "--remount-ro", r.path)
 		case r.path == filepath.Join(p.Home, ".npmrc"):
 			how = []string{"--ro-bind", filepath.Join(p.scratch.settings(), "npmrc")}

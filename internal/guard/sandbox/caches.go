@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"reeve/internal/platform/fspath"
 )
 
 const (
@@ -68,8 +70,8 @@ func (p *plan) goSetting(name string) string {
 func (p *plan) arrangeCaches(layer string) (env []string, overlays []overlay, err error) {
 	for _, c := range p.caches() {
 		c.source = realPath(c.source)
-		usable := isDir(c.source) && p.accessAt(c.source) == readOnly
-		if usable && layer != "" && !within(p.Cache, c.source) && !within(p.Checkout, c.source) {
+		usable := fspath.IsDir(c.source) && p.accessAt(c.source) == readOnly
+		if usable && layer != "" && !fspath.Within(p.Cache, c.source) && !fspath.Within(p.Checkout, c.source) {
 			o := overlay{c.source, filepath.Join(layer, c.name), filepath.Join(layer, c.name+".work")}
 			err = errors.Join(err, os.MkdirAll(o.upper, 0o700), os.MkdirAll(o.work, 0o700))
 			env, overlays = append(env, c.variable+"="+c.source), append(overlays, o)
@@ -123,7 +125,7 @@ func (p *plan) goDefault(name string) string {
 // uses reports whether the checkout has a manifest at its top or one folder down.
 func (p *plan) uses(manifest string) bool {
 	below, _ := fs.Glob(os.DirFS(p.Checkout), "*/"+manifest) // The pattern is well formed.
-	return len(below) > 0 || exists(filepath.Join(p.Checkout, manifest))
+	return len(below) > 0 || fspath.Exists(filepath.Join(p.Checkout, manifest))
 }
 
 // mirror fills a private cache with links to the files in parts of the

@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 
+	"reeve/internal/platform/fspath"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -50,7 +52,7 @@ func TestConfinedCommandsAgreeWithCanReadAndCanWrite(t *testing.T) {
 		must(t, err)
 		for path := range strings.FieldsSeq(string(files)) {
 			read, write := w.run(t, box, "grep -q decoy "+path).Code == 0, w.run(t, box, ": >>"+path).Code == 0
-			write = write && !within(path, w.home+"/.cache/go-build") // That goes to an overlay.
+			write = write && !fspath.Within(path, w.home+"/.cache/go-build") // That goes to an overlay.
 			if read != w.bounds.CanRead(path) || write != w.bounds.CanWrite(path) {
 				t.Errorf("%s: commands can read %v and write %v, but the bounds disagree", path, read, write)
 			}
@@ -245,7 +247,7 @@ func TestASandboxThatCannotStartRefusesTheCommand(t *testing.T) {
 	} {
 		box := New(Spec{Level: c.level, Bounds: func() (Bounds, error) { return c.bounds, c.err }})
 		_, err := box.Run(t.Context(), Command{Script: "touch ran", Dir: dir})
-		if !strings.Contains(fmt.Sprint(err), name) || exists(filepath.Join(dir, "ran")) {
+		if !strings.Contains(fmt.Sprint(err), name) || fspath.Exists(filepath.Join(dir, "ran")) {
 			t.Errorf("%s: got %v", name, err)
 		}
 		must(t, box.Close())

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 const (
@@ -52,12 +54,12 @@ func (p *plan) explainPath(line, dir string) string {
 	// The program that complains comes first, and what it complains of last.
 	for _, word := range slices.Backward(words[:min(len(words), maxSuspects)]) {
 		path := realPath(resolve(cmp.Or(dir, p.Checkout), word))
-		if path == "" || within(path, "/proc") || within(path, "/dev") || !strings.ContainsAny(strings.TrimRight(word, "."), "/.") && !exists(path) {
+		if path == "" || fspath.Within(path, "/proc") || fspath.Within(path, "/dev") || !strings.ContainsAny(strings.TrimRight(word, "."), "/.") && !fspath.Exists(path) {
 			continue
 		}
 		switch access := p.accessAt(path); {
-		case within(path, string(p.scratch)), within(path, p.privateCaches()):
-		case access == hidden && (refused || exists(path)):
+		case fspath.Within(path, string(p.scratch)), fspath.Within(path, p.privateCaches()):
+		case access == hidden && (refused || fspath.Exists(path)):
 			return fmt.Sprintf("The sandbox hides %s. For temporary files, use $TMPDIR.", path)
 		case refused && (access == readOnly && !strings.HasPrefix(line, word+":") || slices.Contains(p.pinned, path) && mentions(line, "busy")):
 			return fmt.Sprintf("The sandbox keeps %s read-only.", path)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/platform/fspath"
+
 	"github.com/bmatcuk/doublestar/v4"
 )
 
@@ -18,37 +20,14 @@ const (
 	maxSearchInside, maxSearchOutside = 2_000_000, 20_000
 )
 
-// EscapeGlob returns the glob that matches just this path.
-func EscapeGlob(path string) string {
-	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`).Replace(path)
-}
-
-// splitGlob returns a glob's plain start, as a path, and the rest.
-func splitGlob(glob string) (base, rest string) {
-	var plain []byte
-	baseSize, restStart := 0, 0
-	for i := 0; i < len(glob); i++ {
-		switch c := glob[i]; {
-		case c == '\\' && i+1 < len(glob):
-			i++
-		case c == '/':
-			baseSize, restStart = len(plain), i+1
-		case strings.IndexByte("*?[{", c) >= 0:
-			return filepath.Clean(string(plain[:baseSize]) + "/"), glob[restStart:]
-		}
-		plain = append(plain, glob[i])
-	}
-	return filepath.Clean(string(plain)), ""
-}
-
 // realGlobs adds to globs their forms with links resolved. A final /** goes,
 // since a match on the folder says the same.
 func realGlobs(globs []string) (resolved []string) {
 	for _, glob := range globs {
-		base, rest := splitGlob(strings.TrimSuffix(glob, "/**"))
+		base, rest := fspath.SplitGlob(strings.TrimSuffix(glob, "/**"))
 		for _, start := range slices.Compact([]string{base, realPath(base)}) {
 			if filepath.IsAbs(start) {
-				resolved = append(resolved, filepath.Join(EscapeGlob(start), rest))
+				resolved = append(resolved, filepath.Join(fspath.EscapeGlob(start), rest))
 			}
 		}
 	}
@@ -60,13 +39,13 @@ func realGlobs(globs []string) (resolved []string) {
 func (p policy) expand(globs []string) ([]string, error) {
 	var paths []string
 	for _, glob := range globs {
-		base, rest := splitGlob(glob)
+		base, rest := fspath.SplitGlob(glob)
 		if rest == "" {
 			paths = append(paths, base)
 			continue
 		}
-		starts := slices.DeleteFunc(slices.Concat(p.writable, []string{p.Checkout}), func(root string) bool { return !within(root, base) })
-		if within(base, p.Checkout) || nearest(base, p.writable) != "" {
+		starts := slices.DeleteFunc(slices.Concat(p.writable, []string{p.Checkout}), func(root string) bool { return !fspath.Within(root, base) })
+		if fspath.Within(base, p.Checkout) || nearest(base, p.writable) != "" {
 			starts = append(starts, base)
 		} else {
 			found, _ := p.search(glob, []string{base}, maxSearchOutside)

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unsafe"
 
+	"reeve/internal/platform/fspath"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -79,7 +81,7 @@ func (p *plan) grant(c *confinement) {
 
 // around returns the fewest paths that cover all of path but the holes.
 func around(path string, holes []string) (paths []string) {
-	holes = slices.DeleteFunc(slices.Clone(holes), func(hole string) bool { return !within(hole, path) })
+	holes = slices.DeleteFunc(slices.Clone(holes), func(hole string) bool { return !fspath.Within(hole, path) })
 	if slices.Contains(holes, path) || !isPlain(path) {
 		return nil
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"reeve/internal/platform/fspath"
 )
 
 const defaultMaxProcesses = 4096
@@ -105,7 +107,7 @@ func (p *plan) divide(marked []string) {
 			case nearest(filepath.Dir(dir), p.writable) == "":
 			case isPlain(dir):
 				pinned[dir] = true
-			case exists(dir):
+			case fspath.Exists(dir):
 				guarded = dir // It is a link, and where it leads is marked too.
 			}
 		}
@@ -120,7 +122,7 @@ func (p *plan) divide(marked []string) {
 }
 
 // isPlain reports whether path exists and passes through no link.
-func isPlain(path string) bool { return exists(path) && realPath(path) == path }
+func isPlain(path string) bool { return fspath.Exists(path) && realPath(path) == path }
 
 // isStale reports whether a path that the plan rests on has come, gone or been
 // replaced. A mount does not outlast the replacing of its file.

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"reeve/internal/platform/fspath"
 )
 
 const (
@@ -29,7 +31,7 @@ func findRepository(checkout, home string) (r repository) {
 	}
 	dotGit := filepath.Join(checkout, ".git")
 	own, common := realPath(dotGit), realPath(dotGit)
-	if own != dotGit || !isDir(dotGit) {
+	if own != dotGit || !fspath.IsDir(dotGit) {
 		r.fixed = []string{dotGit}
 	}
 	if target, ok := strings.CutPrefix(readSettings(dotGit), "gitdir: "); ok {
@@ -45,16 +47,16 @@ func findRepository(checkout, home string) (r repository) {
 			}
 		}
 	}
-	if !isDir(own) {
+	if !fspath.IsDir(own) {
 		return r
 	}
 	r.fixed = append(r.fixed, withTargets(own, strings.Fields("config config.worktree commondir gitdir hooks info/attributes modules"))...)
-	if others := filepath.Join(own, "worktrees"); exists(others) {
+	if others := filepath.Join(own, "worktrees"); fspath.Exists(others) {
 		r.fixed = append(r.fixed, others)
 	}
 	r.fixed = append(r.fixed, withTargets(common, []string{"objects/info/alternates"})...)
 	for key, path := range gitSettings(filepath.Join(checkout, ".gitmodules")) {
-		if key == "submodule.path" && exists(filepath.Join(checkout, path, ".git")) {
+		if key == "submodule.path" && fspath.Exists(filepath.Join(checkout, path, ".git")) {
 			r.fixed = append(r.fixed, filepath.Join(checkout, path, ".git"))
 		}
 	}

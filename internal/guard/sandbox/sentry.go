@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"reeve/internal/platform/fspath"
 )
 
 const (
@@ -188,10 +190,10 @@ func putBack(path string, was *relic, top string) {
 // lastPatrol returns what stands in for the sentry of a supervisor that is
 // killed: it sets aside whichever of paths have appeared since this call.
 func lastPatrol(paths []string) func() {
-	absent := slices.DeleteFunc(slices.Clone(paths), exists)
+	absent := slices.DeleteFunc(slices.Clone(paths), fspath.Exists)
 	return func() {
 		for _, path := range absent {
-			if exists(path) && isPlain(filepath.Dir(path)) {
+			if fspath.Exists(path) && isPlain(filepath.Dir(path)) {
 				unlockAbove(path)
 				putBack(path, nil, path)
 			}

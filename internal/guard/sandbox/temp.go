@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 // FromCommands returns where the host keeps what commands call path. That is the
@@ -16,7 +18,7 @@ func (s *Sandbox) FromCommands(path string) (_ string, err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if first, _, _ := strings.Cut(rest, "/"); exists("/tmp/"+first) && !s.scratch.holdsFile(rest) {
+	if first, _, _ := strings.Cut(rest, "/"); fspath.Exists("/tmp/"+first) && !s.scratch.holdsFile(rest) {
 		return path, nil
 	}
 	if s.scratch == "" {
@@ -35,7 +37,7 @@ func (s scratch) holdsFile(name string) bool {
 func (s *Sandbox) InTemp(path string) (name string, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.scratch == "" || !within(path, s.scratch.temp()) {
+	if s.scratch == "" || !fspath.Within(path, s.scratch.temp()) {
 		return "", false
 	}
 	if s.spec.Level == Bubblewrap {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"reeve/internal/platform/fspath"
 )
 
 // ErrLeaseLost is returned by a write under a lease that has passed to another.
@@ -42,7 +44,7 @@ func (e *HeldError) Error() string {
 func (s *Store) Acquire(ctx context.Context, name string) (*Lease, error) {
 	l := &Lease{store: s, name: name}
 	err := s.Write(ctx, func(tx *Tx) (err error) {
-		l.TakenOver = exists(s.lockPath(name))
+		l.TakenOver = fspath.Exists(s.lockPath(name))
 		if l.lock, err = s.tryLock(tx, name); err != nil {
 			return err
 		}
@@ -61,11 +63,11 @@ func (s *Store) Acquire(ctx context.Context, name string) (*Lease, error) {
 
 // Held reports whether a lease has a live holder.
 func (s *Store) Held(ctx context.Context, name string) (bool, error) {
-	if !exists(s.lockPath(name)) {
+	if !fspath.Exists(s.lockPath(name)) {
 		return false, nil
 	}
 	err := s.Write(ctx, func(tx *Tx) error {
-		if !exists(s.lockPath(name)) {
+		if !fspath.Exists(s.lockPath(name)) {
 			return nil
 		}
 		lock, err := s.tryLock(tx, name)
@@ -144,9 +146,4 @@ func unlock(lock *os.File) {
 		_ = flock(lock, syscall.LOCK_UN)
 		_ = lock.Close()
 	}
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
