@@ -121,6 +121,9 @@ func (s *screen) verdict(r verify.RunEnded) {
 	if len(r.Unseen) > 0 {
 		s.linef("  %s A Read rule hid these from the checks, so any test among them did not run: %s", s.paint(yellow, "!"), some(r.Unseen, len(r.Unseen)))
 	}
+	if len(r.Uncommitted) > 0 {
+		s.linef("  %s The checks saw edits that the branch lacks, so they may fail on it: %s", s.paint(yellow, "!"), some(r.Uncommitted, len(r.Uncommitted)))
+	}
 	for _, change := range r.Changes[:min(len(r.Changes), changesShown)] {
 		size := s.paint(green, fmt.Sprint("+", change.Added)) + " " + s.paint(red, fmt.Sprint("-", change.Deleted))
 		if change.Binary {

@@ -103,12 +103,20 @@ type RunEnded struct {
 	Commit string        `json:"commit,omitempty"`
 	Usage  session.Usage `json:"usage"`
 	// Checks is the latest attempt's evidence.
-	Checks []Result `json:"checks"`
-	// Unseen lists the first files of a verified tree that a rule hid from the checks.
-	Unseen   []string `json:"unseen,omitempty"`
+	Checks   []Result `json:"checks"`
 	Attempts int      `json:"attempts"`
 	Work
+	Caveats
 	DurationMS int64 `json:"duration_ms"`
+}
+
+// Caveats name the files for which a verified result may promise too much.
+type Caveats struct {
+	// Unseen are in the tree, but a rule hid them from the checks.
+	Unseen []string `json:"unseen,omitempty"`
+	// Uncommitted were edited by the agent's file tools and seen by the checks,
+	// but are not on the branch: ignored, copied in, or made by set-up.
+	Uncommitted []string `json:"uncommitted,omitempty"`
 }
 
 // Work is what the agent has changed.

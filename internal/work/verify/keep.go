@@ -3,12 +3,14 @@ package verify
 import (
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 )
@@ -36,7 +38,7 @@ func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 	if result.Outcome == session.Verified {
 		// Not a new snapshot: what is delivered is what passed.
 		tree, result.Work = p.judged.Tree, p.judged.Work
-		if result.Unseen, err = p.unseen(ctx, tree); err != nil {
+		if result.Caveats, err = p.caveats(ctx, tree); err != nil {
 			return err
 		}
 	} else if tree, result.Work, err = p.snapshot(ctx); err != nil {
@@ -57,16 +59,28 @@ func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 	return err
 }
 
-// unseen lists the files of a tree that the checks' sandbox hid. A test among
-// them was not run, and the person must know that.
-func (p *prover) unseen(ctx context.Context, tree string) ([]string, error) {
-	if p.Started.Sandbox == string(sandbox.None) {
-		return nil, nil
+// caveats finds the files in which what the checks saw differs from the tree.
+func (p *prover) caveats(ctx context.Context, tree string) (c Caveats, err error) {
+	plan := p.Started.Checkout
+	confined := p.Started.Sandbox != string(sandbox.None)
+	if !confined && !plan.Private {
+		return c, nil
 	}
 	paths, err := p.checkout.Paths(ctx, tree)
-	hides := p.agent.Gate.Hides()
-	paths = slices.DeleteFunc(paths, func(path string) bool { return !hides(filepath.Join(p.Started.Checkout.Root, path)) })
-	return paths[:min(len(paths), maxChanges)], err
+	hides, beyond := p.agent.Gate.Hides(), maps.Clone(p.edited)
+	for _, path := range paths {
+		file := filepath.Join(plan.Root, path)
+		delete(beyond, file)
+		if confined && len(c.Unseen) < maxChanges && hides(file) {
+			c.Unseen = append(c.Unseen, path)
+		}
+	}
+	for _, file := range slices.Sorted(maps.Keys(beyond)) {
+		if path, inside := strings.CutPrefix(file, plan.Root+"/"); inside && plan.Private && fspath.Exists(file) {
+			c.Uncommitted = append(c.Uncommitted, path)
+		}
+	}
+	return c, err
 }
 
 func commitMessage(title string, result *RunEnded) string {
@@ -82,8 +96,12 @@ func commitMessage(title string, result *RunEnded) string {
 			trailers = append(trailers, fmt.Sprintf("Reeve-Check: %s: %s", check.Status(), text.Line(check.Command)))
 		}
 	}
-	if len(result.Unseen) > 0 {
-		trailers = append(trailers, "Reeve-Hidden-From-Checks: "+text.Shorten(text.Line(strings.Join(result.Unseen, ", ")), 200))
+	caveat := func(name string, paths []string) {
+		if len(paths) > 0 {
+			trailers = append(trailers, name+": "+text.Shorten(text.Line(strings.Join(paths, ", ")), 200))
+		}
 	}
+	caveat("Reeve-Hidden-From-Checks", result.Unseen)
+	caveat("Reeve-Edited-But-Not-Committed", result.Uncommitted)
 	return strings.Join(append(paragraphs, strings.Join(trailers, "\n")), "\n\n") + "\n"
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/rules"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 )
@@ -34,6 +35,8 @@ type Progress struct {
 	// changed by then.
 	left string
 	work Work
+	// edited holds the paths that the agent's file tools have written.
+	edited map[string]bool
 	// claimed is set while the agent's "done" stands.
 	claimed bool
 	answer  string
@@ -66,6 +69,7 @@ func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
 		store.On(func(t session.TurnEnded) {
 			p.claimed, p.answer, p.tried = t.Outcome == session.Completed, t.Answer, true
 		}),
+		store.On(p.onToolStarted),
 		store.On(p.onRunStarted),
 		store.On(func(e RunEnded) { p.Ended, p.work, p.paused = &e, e.Work, true }),
 		store.On(func(f FilesFound) { p.left, p.paused = f.Tree, false }),
@@ -102,6 +106,15 @@ func (p *Progress) attemptToJudge() int {
 		return p.attempts + 1
 	}
 	return p.attempts
+}
+
+func (p *Progress) onToolStarted(t session.ToolStarted) {
+	if p.edited == nil {
+		p.edited = map[string]bool{}
+	}
+	if t.Action.Kind == rules.Edit && !t.Action.Widen {
+		p.edited[t.Action.Path] = true
+	}
 }
 
 func (p *Progress) onRunStarted(s RunStarted) {
