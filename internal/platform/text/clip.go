@@ -31,11 +31,15 @@ func Tail(s string, n int) string {
 
 // Shorten returns s in at most n characters, the last an ellipsis if it was cut.
 func Shorten(s string, n int) string {
-	if utf8.RuneCountInString(s) <= n {
-		return s
+	count, kept := 0, 0
+	for i := range s {
+		if count++; count == n {
+			kept = i
+		} else if count > n {
+			return strings.TrimRight(s[:kept], " ") + "…"
+		}
 	}
-	kept := []rune(Head(s, n*utf8.UTFMax))[:max(n-1, 0)]
-	return strings.TrimRight(string(kept), " ") + "…"
+	return s
 }
 
 // Ends keeps n bytes of s, half from each end, and says how much lay between.

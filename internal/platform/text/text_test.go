@@ -57,6 +57,7 @@ func TestNearestSuggestsOnlyWhatIsClose(t *testing.T) {
 
 func FuzzCleanAndClip(f *testing.F) {
 	f.Add("\x1b[31mé\r\x1b]0;x\a\xff", 5)
+	f.Add(strings.Repeat("\x80", 300), 50)
 	f.Fuzz(func(t *testing.T, s string, n int) {
 		n = n&63 + 1
 		clean := Clean(s)
@@ -65,8 +66,8 @@ func FuzzCleanAndClip(f *testing.F) {
 				t.Errorf("%q is not safe", got)
 			}
 		}
-		if got := Shorten(clean, n); utf8.RuneCountInString(got) > n {
-			t.Errorf("Shorten(%q, %d) = %q", clean, n, got)
+		if got := Shorten(s, n); utf8.RuneCountInString(got) > n {
+			t.Errorf("Shorten(%q, %d) = %q", s, n, got)
 		}
 		if got := Decode([]byte(s)); !utf8.ValidString(got) || strings.Contains(got, "\r") {
 			t.Errorf("Decode(%q) = %q", s, got)
