@@ -109,7 +109,7 @@ func (n *Node) gate(ctx context.Context, w workspace, o RuleOptions, root string
 		support = sandbox.Probe(ctx, sandbox.Level(w.settings.Sandbox.Level))
 	}
 	private := []string{realPath(n.Home.Config), realPath(n.Home.Data)}
-	g := &gate.Gate{Workspace: w.root, Policy: rules.Policy{
+	g := &gate.Gate{Policy: rules.Policy{
 		Mode: rules.Mode(mode), Workspace: root, Home: realPath(n.Getenv("HOME")), Private: private,
 		Rules: all, Confined: support.Level != sandbox.None, Origin: w.root,
 	}}

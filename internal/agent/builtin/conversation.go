@@ -155,7 +155,7 @@ func (c *conversation) learn(files []InstructionFile) {
 
 func (c *conversation) openTodos() (lines []string) {
 	for _, todo := range c.todos {
-		if todo.Status == "pending" || todo.Status == "in_progress" {
+		if todo.IsOpen() {
 			lines = append(lines, "- "+todo.Content)
 		}
 	}

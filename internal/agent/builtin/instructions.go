@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 )
@@ -46,21 +47,16 @@ func (t *turn) instructionsForTouched() []store.Payload {
 
 // search reads the instructions from the workspace's root down to path.
 func (t *turn) search(found *instructions, path string) {
-	if t.searched[path] || !t.holds(path) {
+	if t.searched[path] || !fspath.Within(path, t.Root) {
 		return
 	}
 	t.searched[path] = true
 	t.search(found, filepath.Dir(path))
 	// This read passes no gate, so a link must not lead it out of the workspace,
 	// or to a file that a rule hides.
-	if file := findInstructions(path); file != "" && t.holds(file) && !t.Hidden(file) {
+	if file := findInstructions(path); file != "" && fspath.Within(file, t.Root) && !t.Hidden(file) {
 		found.read(file, t.talk.instructions)
 	}
-}
-
-func (t *turn) holds(path string) bool {
-	rel, err := filepath.Rel(t.Root, path)
-	return err == nil && filepath.IsLocal(rel)
 }
 
 // ReadInstructions returns the instructions at the top of a workspace, or "".

@@ -46,7 +46,7 @@ func (g *Gate) Sandbox(ctx context.Context, r *session.Runner, forAgent bool) *s
 		return sandbox.New(spec)
 	}
 	spec.Bounds = func() (sandbox.Bounds, error) {
-		p, err := g.Current(r.Read(ctx), r.ID)
+		p, err := g.granted(r.Read(ctx), r.ID)
 		// Checks and set-up are the person's own, and may write even for a plan.
 		if !forAgent {
 			p.Mode = rules.SandboxedMode

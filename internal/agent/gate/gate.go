@@ -31,10 +31,9 @@ type Prompt func(ctx context.Context, a ask.Ask) (ask.Answer, error)
 
 // A Gate admits the effects of one agent, in one run.
 type Gate struct {
-	// Policy lacks the grants, which are read afresh for each decision.
+	// Policy lacks the grants, which are read afresh for each decision. Its
+	// Origin owns those that last.
 	Policy rules.Policy
-	// Workspace is the root of the person's repository, which owns lasting grants.
-	Workspace string
 	// Run tells this run's asks about hosts from those of the session's others.
 	Run int
 	Confinement
@@ -51,12 +50,19 @@ type Gate struct {
 	refusals refusals
 }
 
-// Current returns the policy as it stands, with the grants of a session.
+// Current returns the policy as it stands: with the grants of a session, and the
+// sandbox's reach under them.
 func (g *Gate) Current(r store.Reader, sessionID string) (rules.Policy, error) {
-	p := g.Policy
-	grants, err := ask.Grants(r, sessionID, g.Workspace)
-	p.Rules = slices.Concat(p.Rules, grants)
+	p, err := g.granted(r, sessionID)
 	p.Reach = g.bounds(p)
+	return p, err
+}
+
+// granted is Current without the reach, which only paths are judged by.
+func (g *Gate) granted(r store.Reader, sessionID string) (rules.Policy, error) {
+	p := g.Policy
+	grants, err := ask.Grants(r, sessionID, p.Origin)
+	p.Rules = slices.Concat(p.Rules, grants)
 	return p, err
 }
 
@@ -90,7 +96,7 @@ func (g *Gate) Admit(ctx context.Context, r *session.Runner, e session.Effect) e
 	}
 	a, err := g.ask(ctx, r, ask.Question{
 		CallID: e.CallID, Tool: e.Tool, Summary: e.Summary, Action: e.Action,
-		Reason: verdict.Reason, Grants: verdict.Grants, Workspace: g.Workspace,
+		Reason: verdict.Reason, Grants: verdict.Grants, Workspace: policy.Origin,
 	}, verdict.PersonOnly || e.Action.Widen && e.Action.Kind == rules.Edit)
 	switch {
 	case err != nil:

@@ -40,7 +40,7 @@ func (g *Gate) proxy(r *session.Runner) *egress.Proxy {
 // admitHost takes a connection through the gate like any other effect. One
 // answer about a host stands for the run, as one command makes many connections.
 func (g *Gate) admitHost(ctx context.Context, r *session.Runner, host string, port int) (named bool, err error) {
-	policy, err := g.Current(r.Read(ctx), r.ID)
+	policy, err := g.granted(r.Read(ctx), r.ID)
 	if err != nil {
 		return false, err
 	}
