@@ -76,7 +76,7 @@ func (d *decoder) section(node *yaml.Node, dst reflect.Value, at address) error 
 		if i < 0 {
 			return d.mistake(p.key.Line, unknownKey(p.key.Value, dst.Type(), at))
 		}
-		if d.Scope == Repository && userOnly(key) {
+		if d.Scope == Repository && userOnly(at.child(key)) {
 			return d.mistake(p.key.Line, notForRepositories(at.child(key).String()))
 		}
 		if d.Scope != Managed && strings.HasPrefix(key, "forbid_") {
@@ -153,7 +153,7 @@ func (d *decoder) scalar(node *yaml.Node, dst reflect.Value, at address) error {
 		if dst.Kind() == reflect.String {
 			return setString(dst, s, d.parser(at.key()))
 		}
-		return setQuantity(dst, s, at.key())
+		return setQuantity(dst, s, at)
 	})
 }
 

@@ -55,11 +55,13 @@ func Load(home Home, repoRoot string, getenv func(string) string, trusts func(Of
 	}
 	layers = append(layers, user)
 	repo, imported, err := readRepository(home, repoRoot)
-	if err == nil {
-		err = repo.narrows(layers)
-	}
 	if err != nil {
 		return Settings{}, err
+	}
+	for i, l := range append(layers, repo) {
+		if err := l.narrows(layers[:i]); err != nil {
+			return Settings{}, err
+		}
 	}
 	offer := offerOf(repo, imported)
 	if offer.Trusted = trusts(offer); !offer.Trusted {
@@ -128,6 +130,8 @@ func Merge(layers ...Layer) Settings {
 		Attempts:      3,
 		VerifyTimeout: 10 * time.Minute,
 		Worktree:      Worktree{SetupTimeout: 10 * time.Minute},
+		Server:        Server{MaxTurnsAtOnce: 512, MaxQueued: 100, StallTimeout: 30 * time.Minute, DrainTimeout: 30 * time.Second, RateLimit: 2000},
+		Retention:     Retention{Trash: 30 * day},
 	}
 	for _, l := range layers {
 		l.overlay(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(l.Settings), "")

@@ -99,10 +99,12 @@ func TestLayersApplyInOrder(t *testing.T) {
 		}},
 		Permissions: config.Permissions{Mode: "full"},
 		Verify:      []string{"make", "make lint"}, VerifyTimeout: 10 * time.Minute, Attempts: 3,
-		Caps:     config.Caps{MaxTurns: 40, MaxCost: 1, Timeout: 30 * time.Minute},
-		Worktree: config.Worktree{SetupTimeout: 10 * time.Minute},
-		Sandbox:  config.Sandbox{Registries: true},
-		Offer:    config.Offer{Verify: []string{"make", "make lint"}, Trusted: true},
+		Caps:      config.Caps{MaxTurns: 40, MaxCost: 1, Timeout: 30 * time.Minute},
+		Worktree:  config.Worktree{SetupTimeout: 10 * time.Minute},
+		Sandbox:   config.Sandbox{Registries: true},
+		Server:    config.Server{MaxTurnsAtOnce: 512, MaxQueued: 100, StallTimeout: 30 * time.Minute, DrainTimeout: 30 * time.Second, RateLimit: 2000},
+		Retention: config.Retention{Trash: 720 * time.Hour},
+		Offer:     config.Offer{Verify: []string{"make", "make lint"}, Trusted: true},
 	}
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
@@ -166,6 +168,11 @@ func TestMistakesNameTheirLineAndFix(t *testing.T) {
 		"caps: {max_cost: -1}":                             {"at least 0"},
 		"caps: {max_cost: NaN}":                            {"not a number"},
 		"caps: {timeout: -5m}":                             {"length of time"},
+		"server: {max_queued: 0}":                          {"server.max_queued: must be at least 1"},
+		"server: {stall_timeout: 0}":                       {"server.stall_timeout: must be more than 0"},
+		"server: {hosts: 'https://a.example'}":             {"no scheme"},
+		"retention: {trash: 999999999d}":                   {"30d"},
+		"budgets: {day: $5}":                               {"budgets.day", "not a number"},
 		"verify_timeout: 0":                                {"more than 0"},
 		"verify: ['']":                                     {"always pass"},
 		"verify:\n  - a\n  -\n":                            {":3:", "empty"},
@@ -199,12 +206,35 @@ func TestRepositoryCanOnlyNarrow(t *testing.T) {
 		"caps: {max_cost: 5.01}",
 		"caps: {max_turns: 0}",
 		"caps: {timeout: 1h}",
+		"budgets: {day: 1}",
+		"server: {max_queued: 1}",
+		"retention: {audit: 1s}",
+		"providers: {compat: {max_turns_at_once: 1}}",
 	} {
 		_, err := load(t, sample, "# ours\n"+line)
 		refused(t, err, ".reeve/config.yaml:2: ", "a repository's settings can't")
 	}
 	_, err := load(t, "", "permissions: {mode: auto}")
 	refused(t, err, "from sandboxed to auto", "--mode")
+}
+
+func TestBudgetsAreOnlyLowered(t *testing.T) {
+	managed := []string{"REEVE_MANAGED_CONFIG", put(t, t.TempDir()+"/managed.yaml", "budgets: {day: 50, session: 10}")}
+	got, err := load(t, "budgets: {day: 20, turn: 2}", "budgets: {turn: 1, workspace: 5}", managed...)
+	if want := (config.Budgets{Turn: 1, Session: 10, Workspace: 5, Day: 20}); err != nil || got.Budgets != want {
+		t.Errorf("got %+v, %v", got.Budgets, err)
+	}
+	_, err = load(t, "\nbudgets: {day: 0}", "", managed...)
+	refused(t, err, "config.yaml:2: ", "budgets.day from 50 to 0", "managed.yaml")
+	_, err = load(t, "budgets: {session: 3}", "budgets: {session: 4}", managed...)
+	refused(t, err, ".reeve/config.yaml:1: ", "budgets.session from 3 to 4")
+}
+
+func TestTimesTakeDays(t *testing.T) {
+	got, err := load(t, "retention: {trash: 7D, blobs: 1d12h, audit: 0.5d}", "")
+	if want := (config.Retention{Trash: 168 * time.Hour, Blobs: 36 * time.Hour, Audit: 12 * time.Hour}); err != nil || got.Retention != want {
+		t.Errorf("got %+v, %v", got.Retention, err)
+	}
 }
 
 func TestHomeInTheRepositoryIsReadOnceAsTheUsers(t *testing.T) {

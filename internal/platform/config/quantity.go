@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,11 +13,11 @@ import (
 )
 
 // setQuantity stores the duration, number or boolean that s spells.
-func setQuantity(dst reflect.Value, s, key string) error {
+func setQuantity(dst reflect.Value, s string, at address) error {
 	switch dst.Interface().(type) {
 	case time.Duration:
 		d, err := ParseDuration(s)
-		if err == nil && d == 0 && (key == "verify_timeout" || key == "setup_timeout") {
+		if err == nil && d == 0 && positive(at) {
 			return refuse("must be more than 0", "Give a time such as 30m.")
 		}
 		dst.SetInt(int64(d))
@@ -26,41 +27,57 @@ func setQuantity(dst reflect.Value, s, key string) error {
 		dst.SetBool(b)
 		return err
 	case int:
-		n, err := parseNumber(s, key)
+		n, err := parseNumber(s, at)
 		if err == nil && n != math.Trunc(n) {
 			return fmt.Errorf("%s is not a whole number", quote(s))
 		}
 		dst.SetInt(int64(n))
 		return err
 	default:
-		n, err := parseNumber(s, key)
+		n, err := parseNumber(s, at)
 		dst.SetFloat(n)
 		return err
 	}
 }
 
-// ParseDuration reads a time such as 90s, 30m or 1h30m. A bare number is seconds.
+// positive reports the settings for which 0 would stop all work.
+func positive(at address) bool {
+	return slices.Contains([]string{
+		"attempts", "verify_timeout", "worktree.setup_timeout",
+		"server.max_turns_at_once", "server.max_queued", "server.stall_timeout", "server.rate_limit",
+	}, at.String())
+}
+
+const day = 24 * time.Hour
+
+// ParseDuration reads a time such as 90s, 1h30m or 30d. A bare number is seconds.
 func ParseDuration(s string) (time.Duration, error) {
 	spelled := strings.ToLower(strings.TrimSpace(s))
 	if strings.Trim(spelled, "0123456789.") == "" {
 		spelled += "s"
 	}
+	if days, rest, ok := strings.Cut(spelled, "d"); ok && madeOf(days, digits+".") {
+		if n, err := strconv.ParseFloat(days, 64); err == nil {
+			spelled = strconv.FormatFloat(n*day.Hours(), 'f', -1, 64) + "h" + rest
+		}
+	}
 	d, err := time.ParseDuration(spelled)
 	if err != nil || d < 0 {
-		return 0, hint.With(hint.Invalidf("%s is not a length of time", quote(s)), "Write it as 90s, 30m or 1h30m.")
+		return 0, hint.With(hint.Invalidf("%s is not a length of time", quote(s)), "Write it as 90s, 30m, 1h30m or 30d.")
 	}
 	return d, nil
 }
 
-func parseNumber(s, key string) (float64, error) {
+func parseNumber(s string, at address) (float64, error) {
 	n, err := strconv.ParseFloat(s, 64)
 	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
 		return 0, hint.With(fmt.Errorf("%s is not a number", quote(s)), "Write it as 32768 or 0.5, with no unit or comma.")
 	}
 	least, most := 0.0, float64(math.MaxInt32)
-	switch key {
-	case "attempts":
+	if positive(at) {
 		least = 1
+	}
+	switch at.key() {
 	case "top_p":
 		most = 1
 	case "temperature":

@@ -17,6 +17,9 @@ type Settings struct {
 	Caps           Caps                `yaml:"caps"`
 	Worktree       Worktree            `yaml:"worktree"`
 	Sandbox        Sandbox             `yaml:"sandbox"`
+	Budgets        Budgets             `yaml:"budgets"`
+	Server         Server              `yaml:"server"`
+	Retention      Retention           `yaml:"retention"`
 
 	// Rules are those in force, from every layer.
 	Rules        []Rule       `yaml:"-"`
@@ -31,7 +34,9 @@ type Provider struct {
 	API       string `yaml:"api"`
 	BaseURL   string `yaml:"base_url"`
 	APIKeyEnv string `yaml:"api_key_env"`
-	Tuning    `yaml:",inline"`
+	// MaxTurnsAtOnce bounds the turns that a server runs on it. Zero is no bound.
+	MaxTurnsAtOnce int `yaml:"max_turns_at_once"`
+	Tuning         `yaml:",inline"`
 	// Models overrides Tuning for single models, by their id.
 	Models map[string]Tuning `yaml:"models"`
 }
@@ -91,6 +96,36 @@ type Caps struct {
 	MaxTurns int           `yaml:"max_turns"`
 	MaxCost  float64       `yaml:"max_cost"`
 	Timeout  time.Duration `yaml:"timeout"`
+}
+
+// Budgets bound spending, in US dollars. Zero is no bound.
+type Budgets struct {
+	Turn    float64 `yaml:"turn"`
+	Session float64 `yaml:"session"`
+	// Workspace is each workspace's for a day, and Day the whole home's.
+	Workspace float64 `yaml:"workspace"`
+	Day       float64 `yaml:"day"`
+}
+
+// Server bounds what a server takes on.
+type Server struct {
+	MaxTurnsAtOnce int `yaml:"max_turns_at_once"`
+	// MaxQueued bounds the messages in one session's inbox.
+	MaxQueued    int           `yaml:"max_queued"`
+	StallTimeout time.Duration `yaml:"stall_timeout"`
+	DrainTimeout time.Duration `yaml:"drain_timeout"`
+	// RateLimit is in requests a second, for each token.
+	RateLimit int `yaml:"rate_limit"`
+	// Hosts are the names besides loopback that the server answers to, in lower
+	// case and with no port.
+	Hosts []string `yaml:"hosts"`
+}
+
+// Retention says how long things are kept. Zero is for ever.
+type Retention struct {
+	Trash time.Duration `yaml:"trash"`
+	Blobs time.Duration `yaml:"blobs"`
+	Audit time.Duration `yaml:"audit"`
 }
 
 // Worktree says how a private checkout is made ready.

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"path/filepath"
 	"reflect"
@@ -51,6 +52,8 @@ func (l Layer) parser(key string) parser {
 		return parseBaseURL
 	case "api_key_env", "env":
 		return parseVariable
+	case "hosts":
+		return parseHost
 	case "copy":
 		return parseCopied
 	case "verify":
@@ -141,6 +144,16 @@ func parseBaseURL(s string) (string, error) {
 		return "", refuse("this is not an HTTP address", "Write it in full, starting with http:// or https://.")
 	}
 	return s, nil
+}
+
+func parseHost(s string) (string, error) {
+	if ip, err := netip.ParseAddr(strings.Trim(s, "[]")); err == nil {
+		return ip.String(), nil
+	}
+	if !madeOf(s, letters+digits+"-_.") {
+		return "", refuse("this is not a host's name", "Give the name alone, such as reeve.example.com: no scheme, port, path or wildcard.")
+	}
+	return strings.ToLower(s), nil
 }
 
 func parseVariable(s string) (string, error) {
