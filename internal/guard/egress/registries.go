@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -140,23 +139,4 @@ func (t toolbox) npmURLs(ctx context.Context) (urls []string) {
 		}
 	}
 	return urls
-}
-
-func (t toolbox) pipURLs(ctx context.Context) []string {
-	pip, quiet := t.find("pip3", "pip"), []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "COLUMNS=1000"}
-	settings := map[string]string{}
-	for line := range strings.Lines(t.output(ctx, pip, quiet, "config", "list")) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		settings[key] = strings.ReplaceAll(strings.Trim(value, `'"`), `\n`, " ")
-	}
-	setting := func(name string) string {
-		return cmp.Or(settings[":env:."+name], settings["install."+name], settings["global."+name])
-	}
-	index := setting("index-url")
-	if index == "" {
-		_, help, _ := strings.Cut(t.output(ctx, pip, quiet, "install", "--help"), "--index-url <url>")
-		_, help, _ = strings.Cut(help, "(default")
-		index, _, _ = strings.Cut(help, ")")
-	}
-	return strings.Fields(index + " " + setting("extra-index-url") + " " + setting("find-links"))
 }

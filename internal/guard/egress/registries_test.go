@@ -51,6 +51,40 @@ func TestOtherToolsAreAskedOutsideAnyProject(t *testing.T) {
 	}
 }
 
+func TestPipsFileHostIsOpenOnlyWithItsDefaultIndex(t *testing.T) {
+	home := t.TempDir()
+	put(t, home, map[string]string{
+		"pip": `#!/bin/sh
+case $1 in
+config) echo "$SETTINGS" ;;
+install) echo ' -i, --index-url <url> Base URL (default https://p.test/simple). More' ;;
+--version) echo "pip 23.2.1 from $HOME/$FOLDER (python 3.11)" ;;
+esac`,
+		"my pip/_internal/models/index.py": `TestPyPI = PackageIndex("https://t.test/", file_storage_domain="no.test")
+PyPI = PackageIndex("https://p.test/", file_storage_domain="files.test")`,
+		"old/_internal/models/index.py":   "PyPI = PackageIndex(\n    'https://p.test/', file_storage_domain='files.test'\n)",
+		"other/_internal/models/index.py": "PyPI = index()",
+	})
+	for _, c := range []struct{ folder, settings, want string }{
+		{"my pip", "", "p.test files.test"},
+		{"old", "", "p.test files.test"},
+		{"other", "", "p.test"},
+		{"gone", "", "p.test"},
+		{"my pip", "global.index-url='https://mirror.test/simple'", "mirror.test"},
+		{"my pip", "global.index-url='https://t.test/simple'", "t.test"},
+		{"my pip", ":env:.index-url='https://P.test/simple/'", "p.test files.test"},
+		{"my pip", "global.index-url='https://mirror.test'\nglobal.extra-index-url='https://p.test/simple'", "mirror.test p.test files.test"},
+	} {
+		var hosts []string
+		for _, r := range Registries(t.Context(), []string{"PATH=" + home, "FOLDER=" + c.folder, "SETTINGS=" + c.settings}, home) {
+			hosts = append(hosts, r.Host)
+		}
+		if got := strings.Join(hosts, " "); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
 func FuzzTOMLStrings(f *testing.F) {
 	f.Add("[a.b]\nc = 'd'\ne = { f = \"g\", h = 1 } # i = 'j'\nk = \"")
 	f.Fuzz(func(t *testing.T, file string) {
