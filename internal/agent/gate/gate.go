@@ -97,7 +97,7 @@ func (g *Gate) Admit(ctx context.Context, r *session.Runner, e session.Effect) e
 	a, err := g.ask(ctx, r, ask.Question{
 		CallID: e.CallID, Tool: e.Tool, Summary: e.Summary, Action: e.Action,
 		Reason: verdict.Reason, Grants: verdict.Grants, Workspace: policy.Origin,
-	}, verdict.PersonOnly || e.Action.Widen && e.Action.Kind == rules.Edit)
+	}, verdict.PersonOnly)
 	switch {
 	case err != nil:
 		return err

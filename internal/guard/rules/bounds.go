@@ -49,21 +49,17 @@ func (j *judge) opensToCommands(r *Rule, a area) bool {
 	return j.restriction(r.kind, a.base, path) == nil
 }
 
-// Hides reports whether a Read deny or ask rule, or Private, covers a real path.
-func (p Policy) Hides(path string) bool { return newJudge(p).hides(path) }
-
-// Hider returns Hides for a walk over many files: it follows the links in the
-// rules once, and the function that it returns makes no system call.
+// Hider returns a test of whether a Read deny or ask rule, or Private, covers a
+// real path. It follows the links in the rules once, so the test makes no system
+// call and suits a walk over many files.
 func (p Policy) Hider() func(path string) bool {
 	j := newJudge(p)
 	for i := range p.Rules {
 		j.areasOf(i)
 	}
 	j.isPrivate("")
-	return j.hides
+	return func(path string) bool { return j.isPrivate(path) || j.restriction(Read, path) != nil }
 }
-
-func (j *judge) hides(path string) bool { return j.isPrivate(path) || j.restriction(Read, path) != nil }
 
 func appendNew(list []string, s string) []string {
 	if slices.Contains(list, s) {

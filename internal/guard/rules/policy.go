@@ -37,6 +37,10 @@ func (p Policy) Decide(a Action) Verdict {
 	if v.Decision != Ask || !p.isAllowedBy(v.Grants, a) {
 		v.Grants = nil
 	}
+	// A path that is opened to writing stays open to every later command.
+	if v.Decision == Ask && a.Kind == Edit && a.Widen {
+		v.PersonOnly = true
+	}
 	return v
 }
 

@@ -107,7 +107,7 @@ func TestEachModeDecidesAsTheManualSays(t *testing.T) {
 		{Action{Kind: Edit, Path: ws + "/.reeve/c.yaml"}, "deny person person person person allow", ""},
 		{Action{Kind: Edit, Path: ws + "/.envrc"}, "deny person person person person allow", ""},
 		{Action{Kind: Edit, Path: ws + "/a.go", Widen: true}, "deny allow allow allow allow allow", ""},
-		{Action{Kind: Edit, Path: home + "/notes", Widen: true}, "deny ask ask ask ask allow", ""},
+		{Action{Kind: Edit, Path: home + "/notes", Widen: true}, "deny person person person person allow", ""},
 		{Action{Kind: Edit, Path: home, Widen: true}, "deny deny deny deny deny allow", ""},
 		{Action{Kind: Read, Path: "/", Widen: true}, "deny deny deny deny deny allow", ""},
 		{Action{Kind: Bash, Command: "ls"}, "allow allow allow allow allow allow", ""},
@@ -226,7 +226,7 @@ func TestAWorkspaceInReevesHomeIsOpenAndItsNeighboursAreNot(t *testing.T) {
 	home := world(t).Home
 	p := Policy{Mode: EditsMode, Workspace: home + "/.reeve/tasks/1", Private: []string{home + "/.reeve"}}
 	for path, want := range map[string]Decision{"/.reeve/tasks/1/a": Allow, "/.reeve/tasks/12/a": Deny} {
-		if v := p.Decide(Action{Kind: Edit, Path: home + path}); v.Decision != want || p.Hides(home+path) != (want == Deny) {
+		if v := p.Decide(Action{Kind: Edit, Path: home + path}); v.Decision != want || p.Hider()(home+path) != (want == Deny) {
 			t.Errorf("%s: %+v", path, v)
 		}
 	}
@@ -243,7 +243,7 @@ func TestPathsGiveTheSandboxItsBounds(t *testing.T) {
 	}
 	hides := p.Hider()
 	for path, want := range map[string]bool{"/ws/sub/.env": true, "/ws/vault/key": true, "/.reeve/vault": true, "/ws/gen/x.go": false} {
-		if p.Hides(p.Home+path) != want || hides(p.Home+path) != want {
+		if hides(p.Home+path) != want {
 			t.Errorf("%s: want hidden %v", path, want)
 		}
 	}
