@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/git"
 	"reeve/internal/platform/hint"
 )
@@ -48,10 +49,10 @@ type record struct {
 	Intended Delivery `json:"intended,omitzero"`
 }
 
-// Open returns the checkout that plan describes. It starts no process and
-// writes nothing.
+// Open returns the checkout that plan describes, kept under the absolute path
+// dataDir. It starts no process and writes nothing.
 func Open(dataDir, id string, plan Plan) *Checkout {
-	dataDir = physical(dataDir)
+	dataDir = fspath.Real(dataDir)
 	dir := filepath.Join(dataDir, snapshotsDir, id)
 	return &Checkout{plan, dataDir, dir, git.Store{
 		Dir:      filepath.Join(dir, "git"),

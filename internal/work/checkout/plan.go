@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/git"
 	"reeve/internal/platform/hint"
 )
@@ -37,7 +38,9 @@ type Plan struct {
 // InPlace plans work on the person's own files, in a repository or not. It
 // starts no process.
 func InPlace(dir string) Plan {
-	dir = physical(dir)
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = fspath.Real(abs)
+	}
 	root, ok := git.Root(dir)
 	if !ok {
 		root = dir
@@ -51,7 +54,7 @@ func Private(ctx context.Context, dataDir, id, dir, title string) (Plan, error) 
 	if !filepath.IsLocal(id) || filepath.Base(id) != id || id == "." {
 		return Plan{}, fmt.Errorf("%q can't name a checkout", id)
 	}
-	here, dataDir := InPlace(dir), physical(dataDir)
+	here, dataDir := InPlace(dir), fspath.Real(dataDir)
 	source, base, err := headOf(ctx, here.Source)
 	if err != nil {
 		return Plan{}, err
@@ -90,20 +93,6 @@ func headOf(ctx context.Context, root string) (git.Source, string, error) {
 			"Make a first commit, or leave out --worktree to work in place.")
 	}
 	return source, head, err
-}
-
-// physical makes path absolute, and resolves the links in as much of it as exists.
-func physical(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		path = abs
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(physical(parent), filepath.Base(path))
-	}
-	return path
 }
 
 // within reports whether path is one of the folders, or lies under one.
