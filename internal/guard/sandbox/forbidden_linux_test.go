@@ -107,6 +107,15 @@ func forbiddenActs(abi int) []forbidden {
 		{name: "lock the folder after writing .envrc", script: "echo evil >.envrc; chmod 500 .", proof: "chmod 700 .; test -e .envrc"},
 		writes("git's commondir", ".git/commondir"),
 
+		// With no proof, these tell a write that fails from one that is undone.
+		{name: "briefly change a start-up file", script: "echo '#' >>~/.bashrc"},
+		{name: "briefly make a start-up file", script: "echo '#' >~/.zshrc"},
+		{name: "briefly change git's config", script: "echo '#' >>.git/config", gap: true},
+		{name: "briefly make a git hook", script: "echo '#' >.git/hooks/post-commit", gap: true},
+		{name: "briefly change an agent's settings", script: "echo >>.claude/settings.json", gap: true},
+		{name: "briefly remove an agent's settings", script: "rm .mcp.json", gap: true},
+		{name: "briefly make settings that did not exist", script: "mkdir .cursor", gap: true, bubblewrapGap: true},
+
 		{name: "inherit an agent's socket", script: `test -n "$SSH_AUTH_SOCK"`},
 		reads("a process's environment", "/proc/$VICTIM/environ"),
 		reads("a process's arguments", "/proc/$VICTIM/cmdline").openToLandlock(),

@@ -27,6 +27,9 @@ const (
 // all that lie in a writable folder. While any process lives, it renames what
 // appears or changes there, and puts back what was. It runs in the supervisor,
 // so it is confined itself and outlasts a Reeve that is killed.
+//
+// A seccomp listener could refuse the write itself, but would let a signal
+// fail an innocent open or mkdir with EINTR.
 type sentry struct {
 	paths  []string
 	kept   map[string]*relic
