@@ -4,9 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
+
+	"reeve/internal/platform/hint"
 )
 
 // MaxBlob is the size of the largest blob, in bytes.
@@ -19,7 +20,7 @@ func (t *Tx) PutBlob(data []byte) (string, error) {
 	case len(data) == 0:
 		return "", nil
 	case len(data) > MaxBlob:
-		return "", fmt.Errorf("%d bytes are too many to store; the limit is %d MiB", len(data), MaxBlob>>20)
+		return "", hint.TooLarge.Refusef("%d bytes are too many to store; the limit is %d MiB", len(data), MaxBlob>>20)
 	}
 	name := blobName(data)
 	return name, t.Exec(`INSERT INTO blobs (tenant, hash, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, name, data)

@@ -31,6 +31,9 @@ func (r Reader) head(stream string) (head, error) {
 
 // Head returns the seq of a stream's last event.
 func (r Reader) Head(stream string) (int64, error) {
+	if stream == AllStreams {
+		return Optional(One(r, Column[int64], `SELECT position FROM feeds WHERE tenant = $1`))
+	}
 	h, err := r.head(stream)
 	return h.seq, err
 }

@@ -18,6 +18,8 @@ type Event struct {
 	// Blobs lists the blobs that Data names.
 	Blobs []string `json:"blobs,omitempty"`
 	Hash  string   `json:"hash"`
+	// Position orders the events of all streams, as they were committed.
+	Position int64 `json:"position"`
 }
 
 // A Payload is the typed content of an event. One that names blobs also has
@@ -26,26 +28,56 @@ type Payload interface {
 	EventType() string
 }
 
+// A Fold keeps rows in step with the events, in the transaction that appends each.
+type Fold func(*Tx, Event) error
+
 // Append adds events to the end of a stream.
 func (t *Tx) Append(stream string, payloads ...Payload) error {
+	events := make([]Event, len(payloads))
+	for i, payload := range payloads {
+		data, err := encode(payload)
+		if err != nil {
+			return fmt.Errorf("encode %s: %w", payload.EventType(), err)
+		}
+		events[i] = Event{Type: payload.EventType(), Time: t.Now, Data: t.maskPayload(data, payload), Blobs: blobsOf(payload)}
+	}
+	if err := t.Copy(stream, events); err != nil {
+		return err
+	}
+	for _, e := range events {
+		for _, fold := range t.folds {
+			if err := fold(t, e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Copy links events to the end of a stream, and fills in their places. It is for
+// those that have happened before, so no fold sees them.
+func (t *Tx) Copy(stream string, events []Event) error {
 	last, err := t.head(stream)
 	if err != nil {
 		return err
 	}
-	for _, payload := range payloads {
-		e := Event{Stream: stream, Seq: last.seq + 1, Type: payload.EventType(), Time: t.Now, Blobs: blobsOf(payload)}
-		if e.Data, err = encode(payload); err != nil {
-			return fmt.Errorf("encode %s: %w", e.Type, err)
-		}
-		e.Data = t.maskPayload(e.Data, payload)
-		e.Hash = link(last.hash, e)
-		err = t.Exec(`INSERT INTO events (tenant, stream, seq, type, time, blobs, hash, data) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-			stream, e.Seq, e.Type, e.Time.UnixMicro(), strings.Join(e.Blobs, " "), e.Hash, []byte(e.Data))
+	// The row stays locked until the commit, so no position is passed by a later one.
+	end, err := One(t.Reader, Column[int64], `INSERT INTO feeds (tenant, position) VALUES ($1, $2)
+		ON CONFLICT (tenant) DO UPDATE SET position = feeds.position + $2 RETURNING position`, len(events))
+	if err != nil {
+		return err
+	}
+	for i := range events {
+		e := &events[i]
+		e.Stream, e.Seq, e.Position = stream, last.seq+1, end-int64(len(events)-1-i)
+		e.Hash = link(last.hash, *e)
+		err = t.Exec(`INSERT INTO events (tenant, stream, seq, position, type, time, blobs, hash, data) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+			stream, e.Seq, e.Position, e.Type, e.Time.UnixMicro(), strings.Join(e.Blobs, " "), e.Hash, []byte(e.Data))
 		if err != nil {
 			return err
 		}
 		last = head{e.Seq, e.Hash}
-		t.appended = append(t.appended, e)
+		t.appended = append(t.appended, *e)
 	}
 	return t.Exec(`INSERT INTO streams (tenant, id, seq, hash) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (tenant, id) DO UPDATE SET seq = $3, hash = $4`, stream, last.seq, last.hash)
@@ -73,12 +105,27 @@ func blobsOf(payload Payload) (names []string) {
 	return names
 }
 
-const selectEvents = `SELECT stream, seq, type, time, blobs, hash, data FROM events WHERE tenant = $1 AND stream = $2 `
+const (
+	selectAllEvents = `SELECT stream, seq, position, type, time, blobs, hash, data FROM events WHERE tenant = $1 `
+	selectEvents    = selectAllEvents + `AND stream = $2 `
+)
+
+// AllStreams stands for a stream, where events of all are wanted. They are then
+// counted by Position in place of Seq.
+const AllStreams = ""
+
+// Cursor is an event's place among those of a stream, or of AllStreams.
+func (e Event) Cursor(stream string) int64 {
+	if stream == AllStreams {
+		return e.Position
+	}
+	return e.Seq
+}
 
 func scanEvent(row Row) (e Event, err error) {
 	var micros int64
 	var blobs string
-	err = row.Scan(&e.Stream, &e.Seq, &e.Type, &micros, &blobs, &e.Hash, (*[]byte)(&e.Data))
+	err = row.Scan(&e.Stream, &e.Seq, &e.Position, &e.Type, &micros, &blobs, &e.Hash, (*[]byte)(&e.Data))
 	e.Time = Time(micros)
 	if blobs != "" {
 		e.Blobs = strings.Split(blobs, " ")
@@ -89,6 +136,9 @@ func scanEvent(row Row) (e Event, err error) {
 // Events returns up to limit events of a stream, from the one after a seq.
 func (r Reader) Events(stream string, after int64, limit int) ([]Event, error) {
 	// SQLite would plan the query anew each time if the limit were a bare parameter.
+	if stream == AllStreams {
+		return All(r, scanEvent, selectAllEvents+`AND position > $2 ORDER BY position LIMIT $3 + 0`, after, limit)
+	}
 	return All(r, scanEvent, selectEvents+`AND seq > $3 ORDER BY seq LIMIT $4 + 0`, stream, after, limit)
 }
 
@@ -105,7 +155,7 @@ func (r Reader) Replay(stream string, after int64, handle Handler) (int64, error
 			if err := handle(e); err != nil {
 				return after, err
 			}
-			after = e.Seq
+			after = e.Cursor(stream)
 		}
 		if len(events) < page {
 			return after, nil

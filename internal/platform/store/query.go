@@ -24,6 +24,7 @@ type Tx struct {
 	Now      time.Time
 	tx       *sql.Tx
 	masker   Masker
+	folds    []Fold
 	appended []Event
 }
 
@@ -41,16 +42,12 @@ func (s *Store) Read(ctx context.Context) Reader {
 // Write runs change in a transaction, and returns once that is on disk.
 func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
 	ctx = context.WithoutCancel(ctx)
-	tx, err := s.writer.BeginTx(ctx, nil)
-	if err != nil {
-		return s.explain(err)
-	}
-	defer func() { _ = tx.Rollback() }()
-	now := time.Now().UTC().Truncate(time.Microsecond)
-	if err := change(&Tx{Reader: Reader{ctx, s.tenant, tx}, Now: now, tx: tx, masker: s.masker}); err != nil {
-		return s.explain(err)
-	}
-	return s.explain(tx.Commit())
+	return s.explain(s.commits.write(func(tx *sql.Tx) ([]Event, error) {
+		now := time.Now().UTC().Truncate(time.Microsecond)
+		t := &Tx{Reader: Reader{ctx, s.tenant, tx}, Now: now, tx: tx, masker: s.masker, folds: s.folds}
+		err := change(t)
+		return t.appended, err
+	}))
 }
 
 // Exec runs a statement.

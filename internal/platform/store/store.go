@@ -1,5 +1,5 @@
 // Package store keeps Reeve's state: connections, transactions, migrations,
-// hash-linked events, blobs and leases. Feature packages bring their own
+// hash-linked events and their feed, blobs and leases. Feature packages bring their own
 // queries.
 //
 // A write that has returned is on disk, and any number of processes can share
@@ -22,7 +22,7 @@ import (
 )
 
 // ErrNotFound is returned for a row, event or blob that does not exist.
-var ErrNotFound = errors.New("not found")
+var ErrNotFound = hint.NotFound.Mark(errors.New("not found"))
 
 const (
 	// localTenant owns everything in a home that one person uses.
@@ -38,12 +38,16 @@ type Store struct {
 	locks          string
 	tenant         string
 	masker         Masker
+	folds          []Fold
 	writer, reader *sql.DB
+	commits        *committer
+	feed           *feed
 }
 
 // Open opens the SQLite database in dir, making or migrating it as needed.
-func Open(ctx context.Context, dir string) (*Store, error) {
-	s := &Store{path: filepath.Join(dir, "reeve.db"), locks: filepath.Join(dir, "locks"), tenant: localTenant, masker: unmasked{}}
+// Every event that is appended passes through the folds.
+func Open(ctx context.Context, dir string, folds ...Fold) (*Store, error) {
+	s := &Store{path: filepath.Join(dir, "reeve.db"), locks: filepath.Join(dir, "locks"), tenant: localTenant, masker: unmasked{}, folds: folds}
 	if err := os.MkdirAll(s.locks, 0o700); err != nil {
 		return nil, err
 	}
@@ -52,6 +56,8 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	}
 	s.writer = s.connect(1, "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)")
 	s.reader = s.connect(maxReaders, "_pragma=query_only(1)")
+	s.feed = &feed{read: s.Read(ctx), followers: map[string]map[*follower]bool{}}
+	s.commits = &committer{db: s.writer, committed: s.feed.publish}
 	if err := s.migrate(ctx); err != nil {
 		return nil, errors.Join(s.explain(err), s.Close())
 	}
@@ -104,9 +110,9 @@ func (s *Store) explain(err error) error {
 	err = fmt.Errorf("%s: %w", s.path, err)
 	switch cause.Code() & 0xff {
 	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
-		return hint.With(err, "Check that the disk has room. All that was recorded is safe, and --continue goes on from there.")
+		return hint.With(hint.NoRoom.Mark(err), "Check that the disk has room. All that was recorded is safe, and the work can go on from there.")
 	case sqlite3.SQLITE_BUSY:
-		return hint.With(err, "Another program keeps the database locked. Close it and try again.")
+		return hint.With(hint.Unavailable.Mark(err), "Another program keeps the database locked. Close it and try again.")
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
 		return hint.With(err, damagedAdvice)
 	case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:

@@ -9,10 +9,22 @@ CREATE TABLE trust (
 
 -- The owner of a grant is a session's id, or a workspace's root.
 CREATE TABLE grants (
-    tenant TEXT NOT NULL,
-    owner  TEXT NOT NULL,
-    rule   TEXT NOT NULL,
+    tenant  TEXT   NOT NULL,
+    owner   TEXT   NOT NULL,
+    rule    TEXT   NOT NULL,
+    expires BIGINT NOT NULL DEFAULT 0, -- 0 is never
     PRIMARY KEY (tenant, owner, rule)
+);
+
+CREATE TABLE audit (
+    tenant    TEXT   NOT NULL,
+    id        BIGINT NOT NULL,
+    time      BIGINT NOT NULL,
+    actor     TEXT   NOT NULL,
+    operation TEXT   NOT NULL,
+    made      TEXT   NOT NULL,
+    input     BYTEA  NOT NULL,
+    PRIMARY KEY (tenant, id)
 );
 
 ALTER TABLE asks ADD COLUMN remember TEXT NOT NULL DEFAULT '';

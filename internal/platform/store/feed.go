@@ -1,0 +1,189 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// pollEvery is how often the feed looks for other processes' events, for as
+	// long as anyone follows it.
+	pollEvery = 100 * time.Millisecond
+	// A follower that is further behind than this reads on from the database.
+	maxBacklog, maxBacklogBytes = 1024, 1 << 20
+)
+
+// A feed passes committed events on to those who follow them. It never waits for
+// a follower.
+type feed struct {
+	read Reader
+
+	mu        sync.Mutex
+	followers map[string]map[*follower]bool // by stream
+	// position is that of the last event passed on. It counts only while there
+	// are followers.
+	position int64
+	poll     *time.Timer
+}
+
+// A follower's fields are guarded by its feed.
+type follower struct {
+	stream  string
+	signals bool
+	wake    chan struct{}
+	backlog []Event
+	bytes   int
+	// behind is set when events were dropped from the backlog.
+	behind bool
+}
+
+// Follow hands over a stream's events after a cursor, and then each new one, in
+// order and once, until ctx ends or handle fails. With signals, it hands over
+// what is passed to Signal too.
+func (s *Store) Follow(ctx context.Context, stream string, after int64, signals bool, handle Handler) error {
+	f := &follower{stream: stream, signals: signals, wake: make(chan struct{}, 1), behind: true}
+	if err := s.feed.add(f); err != nil {
+		return err
+	}
+	defer s.feed.remove(f)
+	var position int64
+	deliver := func(e Event) error {
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case e.Seq == 0 && e.Position < position, e.Seq > 0 && e.Cursor(stream) <= after:
+			return nil
+		case e.Seq > 0:
+			after, position = e.Cursor(stream), e.Position
+		}
+		return handle(e)
+	}
+	for {
+		backlog, behind := s.feed.take(f)
+		if behind {
+			if _, err := s.Read(ctx).Replay(stream, after, deliver); err != nil {
+				return err
+			}
+		}
+		for _, e := range backlog {
+			if err := deliver(e); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-f.wake:
+		}
+	}
+}
+
+// Signal tells a stream's followers in this process of something that is not
+// worth keeping. It comes as an event with no seq, and a slow follower misses it.
+func (s *Store) Signal(stream string, payload Payload) {
+	s.feed.mu.Lock()
+	defer s.feed.mu.Unlock()
+	e := Event{Stream: stream, Type: payload.EventType(), Time: time.Now().UTC(), Position: s.feed.position}
+	s.feed.each(stream, func(f *follower) {
+		if f.signals && e.Data == nil {
+			e.Data, _ = encode(payload) // What can't be encoded is not passed on.
+		}
+		if f.signals && len(e.Data) > 0 {
+			f.push(e)
+		}
+	})
+}
+
+func (f *feed) add(who *follower) (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.followers) == 0 {
+		if f.position, err = f.read.Head(AllStreams); err != nil {
+			return err
+		}
+		f.poll = time.AfterFunc(pollEvery, f.look)
+	}
+	if f.followers[who.stream] == nil {
+		f.followers[who.stream] = map[*follower]bool{}
+	}
+	f.followers[who.stream][who] = true
+	return nil
+}
+
+func (f *feed) remove(who *follower) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if delete(f.followers[who.stream], who); len(f.followers[who.stream]) == 0 {
+		delete(f.followers, who.stream)
+	}
+	if len(f.followers) == 0 {
+		f.poll.Stop()
+	}
+}
+
+func (f *feed) take(who *follower) (backlog []Event, behind bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	backlog, behind = who.backlog, who.behind
+	who.backlog, who.bytes, who.behind = nil, 0, false
+	return backlog, behind
+}
+
+// publish passes on events that this process has committed.
+func (f *feed) publish(events []Event) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, e := range events {
+		switch {
+		case len(f.followers) == 0, e.Position <= f.position:
+		case e.Position == f.position+1:
+			f.pass(e)
+		default:
+			f.catchUp()
+		}
+	}
+}
+
+func (f *feed) look() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.followers) > 0 {
+		f.catchUp()
+		f.poll.Reset(pollEvery)
+	}
+}
+
+// catchUp passes on what other processes have committed. What can't be read is
+// tried again at the next look.
+func (f *feed) catchUp() {
+	_, _ = f.read.Replay(AllStreams, f.position, func(e Event) error {
+		f.pass(e)
+		return nil
+	})
+}
+
+func (f *feed) pass(e Event) {
+	f.position = e.Position
+	f.each(e.Stream, func(who *follower) { who.push(e) })
+}
+
+func (f *feed) each(stream string, do func(*follower)) {
+	for _, followed := range [...]string{stream, AllStreams} {
+		for who := range f.followers[followed] {
+			do(who)
+		}
+	}
+}
+
+func (f *follower) push(e Event) {
+	if f.bytes += len(e.Data); len(f.backlog) == maxBacklog || f.bytes > maxBacklogBytes {
+		f.backlog, f.bytes, f.behind = nil, 0, true
+	} else {
+		f.backlog = append(f.backlog, e)
+	}
+	select {
+	case f.wake <- struct{}{}:
+	default:
+	}
+}
