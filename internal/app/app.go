@@ -3,10 +3,12 @@ package app
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
+	"reeve/internal/guard/access"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/op"
 	"reeve/internal/platform/config"
@@ -22,7 +24,7 @@ func Main() int {
 	defer stop()
 	// A second signal ends the process outright, which loses nothing either.
 	context.AfterFunc(ctx, stop)
-	return cli.Run(ctx, os.Args[1:], open)
+	return cli.Run(access.With(ctx, access.Owner("the command line")), os.Args[1:], open)
 }
 
 // stopSignals leaves out a hang-up that is ignored, so that nohup works.
@@ -46,9 +48,9 @@ func open(ctx context.Context) (*op.Node, error) {
 	if err := home.Make(); err != nil {
 		return nil, err
 	}
-	s, err := store.Open(ctx, home.Data)
+	s, err := store.Open(ctx, home.Data, op.Folds()...)
 	return &op.Node{
-		Home: home, Store: s, Environ: os.Environ(), Getenv: os.Getenv,
+		Home: home, Store: s, Environ: os.Environ(), Getenv: os.Getenv, Log: slog.New(slog.DiscardHandler),
 		Settings: func(root string, trusts func(config.Offer) bool) (config.Settings, error) {
 			return config.Load(home, root, os.Getenv, trusts)
 		},

@@ -6,12 +6,15 @@ import (
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 )
 
 // MaxAnswerText is the length, in bytes, of the longest reason for a refusal.
 const MaxAnswerText = 16 << 10
+
+func askOps() []Operation { return []Operation{ListAsks(), AnswerAsk()} }
 
 // AsksInput picks open asks.
 type AsksInput struct {
@@ -21,7 +24,10 @@ type AsksInput struct {
 
 // ListAsks lists what waits for a person.
 func ListAsks() Op[AsksInput, Page[ask.Ask]] {
-	return Op[AsksInput, Page[ask.Ask]]{"ask list", "List what waits for a person, the oldest first", (*Node).listAsks}
+	return define((*Node).listAsks, Spec{
+		Name: "ask list", Summary: "List what waits for a person, the oldest first",
+		Route: "GET /v1/asks", Scope: access.Read,
+	})
 }
 
 func (n *Node) listAsks(ctx context.Context, in AsksInput) (_ Page[ask.Ask], err error) {
@@ -55,7 +61,10 @@ type Answered struct {
 
 // AnswerAsk settles an ask.
 func AnswerAsk() Op[AnswerInput, Answered] {
-	return Op[AnswerInput, Answered]{"ask answer", "Allow or refuse what an agent asked to do", (*Node).answerAsk}
+	return define((*Node).answerAsk, Spec{
+		Name: "ask answer", Summary: "Allow or refuse what an agent asked to do",
+		Route: "POST /v1/asks/{id}/answer", Scope: access.Approve,
+	})
 }
 
 func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err error) {
@@ -79,13 +88,7 @@ func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err
 	if out.Running, err = n.Store.Held(ctx, out.Session); err != nil {
 		return out, err
 	}
-	// Broken settings must not keep a person from saying no.
-	settings, _ := n.userSettings()
-	keys, err := n.secrets(ctx, settings)
-	if err != nil {
-		return out, err
-	}
-	err = n.Store.Masking(keys.masker).Write(ctx, func(tx *store.Tx) (err error) {
+	err = n.write(ctx, func(tx *store.Tx) (err error) {
 		out.Ask, err = ask.Settle(tx, out.ID, answer)
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"reeve/internal/guard/access"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/git"
@@ -41,7 +42,10 @@ type DoctorInput struct {
 
 // Doctor examines the machine and the settings. It calls no model.
 func Doctor() Op[DoctorInput, []Finding] {
-	return Op[DoctorInput, []Finding]{"doctor", "Check git, the sandbox, providers, settings and the database", (*Node).doctor}
+	return define((*Node).doctor, Spec{
+		Name: "doctor", Summary: "Check git, the sandbox, providers, settings and the database",
+		Route: "GET /v1/doctor", Scope: access.Admin,
+	})
 }
 
 func (n *Node) doctor(ctx context.Context, in DoctorInput) ([]Finding, error) {

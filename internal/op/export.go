@@ -11,6 +11,7 @@ import (
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
@@ -25,7 +26,10 @@ type ExportInput struct {
 
 // ExportSession writes a session out.
 func ExportSession() Op[ExportInput, Document] {
-	return Op[ExportInput, Document]{"session export", "Write a session out as Markdown or JSON Lines", (*Node).exportSession}
+	return define((*Node).exportSession, Spec{
+		Name: "session export", Summary: "Write a session out as Markdown or JSON Lines",
+		Route: "GET /v1/sessions/{id}/export", Scope: access.Read,
+	})
 }
 
 func (n *Node) exportSession(ctx context.Context, in ExportInput) (Document, error) {
@@ -78,7 +82,7 @@ func asMarkdown(w io.Writer) store.Handler {
 		store.On(func(t session.ToolStarted) {
 			say("%s", block("diff", t.Action.Diff)+block("sh", t.Action.Command))
 			if t.ReplacedBlob != "" {
-				say("What the file held is saved: `reeve session blob %s`", t.ReplacedBlob)
+				say("What the file held is saved: `reeve blob get %s`", t.ReplacedBlob)
 			} else if t.ReplacedFile != "" {
 				say("What the file held is saved in %s", code(t.ReplacedFile))
 			}

@@ -17,6 +17,7 @@ import (
 	"reeve/internal/platform/store"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/verify"
+	workspaces "reeve/internal/work/workspace"
 )
 
 const builtinAgent = "builtin"
@@ -101,7 +102,8 @@ func (l *launch) plan(ctx context.Context, o Options, client *model.Client) (run
 	if run.Mode == string(rules.PlanMode) && !unproved {
 		run.Checks = l.in.Verify
 	} else if offer := settings.Offer; len(o.Verify) == 0 && len(offer.Verify) > 0 && !offer.Trusted {
-		return run, hint.With(hint.Invalid(ErrUntrusted), "Read them with `reeve trust --show` and run `reeve trust`, or give --verify.")
+		return run, hint.With(hint.Untrusted.Refusef("this repository's settings name its checks, and you have not trusted them as they are"),
+			"Read them with `reeve trust --show` and run `reeve trust`, or give --verify.")
 	}
 	if run.Options, err = json.Marshal(o); err != nil {
 		return run, err
@@ -166,7 +168,11 @@ func (l *launch) record(tx *store.Tx, run verify.RunStarted) error {
 		}
 	}
 	if l.session.Created.IsZero() {
-		if err := session.Create(tx, id, session.Created{Dir: l.session.Dir, Title: l.title()}); err != nil {
+		w, err := workspaces.Ensure(tx, l.ws.root, "")
+		if err != nil {
+			return err
+		}
+		if err := session.Create(tx, id, session.Created{Workspace: w.ID, Dir: l.session.Dir, Title: l.title(), Agent: builtinAgent}); err != nil {
 			return err
 		}
 	}

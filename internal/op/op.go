@@ -1,16 +1,18 @@
 // Package op defines what Reeve can be asked to do. Each operation is a typed
-// input, a typed output and one function; every surface is a thin view of it.
-//
-// An input's struct tags describe it to all surfaces: json is a field's name,
-// doc says what it means, value is the word for what it takes, and arg marks one
-// that is named by its position. The command line hides a field tagged cli:"-",
-// and fills one tagged cli:"dir" with the folder that the person is in.
+// input, a typed output and one function. Its route, OpenAPI entry, command and
+// MCP tool are all derived from that, and whichever is used, Call checks the
+// caller's scope and keeps the audit log.
 package op
 
 import (
 	"context"
 	"io"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"strings"
 
+	"reeve/internal/guard/access"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/store"
 )
@@ -24,23 +26,76 @@ type Node struct {
 	// Environ is the process's environment, and Getenv reads it.
 	Environ []string
 	Getenv  func(string) string
+	Log     *slog.Logger
+
+	// Remote, if set, has a server carry out every operation. It fills the Out
+	// that out points to. Such a node has no Store.
+	Remote func(ctx context.Context, s Spec, in, out any) error
 }
 
-// An Op is one operation.
-type Op[In, Out any] struct {
+// A Spec describes an operation to the surfaces.
+type Spec struct {
 	// Name is a noun and a verb: "session list".
 	Name    string
 	Summary string
-	do      func(*Node, context.Context, In) (Out, error)
+	// Route is a method and a path, such as "GET /v1/sessions/{id}". A word in
+	// braces names a field of the input. An operation with no route can only be
+	// carried out on the home directly.
+	Route string
+	Scope access.Scope
+	// Status is the HTTP status of success, if that is not 200.
+	Status int
 }
 
-// Call carries the operation out.
-func (o Op[In, Out]) Call(ctx context.Context, n *Node, in In) (Out, error) {
-	return o.do(n, ctx, in)
+// Changes reports whether the operation may change anything.
+func (s Spec) Changes() bool { return !strings.HasPrefix(s.Route, http.MethodGet+" ") }
+
+// An Op is one operation.
+type Op[In, Out any] struct {
+	Spec
+	do func(*Node, context.Context, In) (Out, error)
+}
+
+func define[In, Out any](do func(*Node, context.Context, In) (Out, error), s Spec) Op[In, Out] {
+	return Op[In, Out]{s, do}
+}
+
+// An Operation is an Op of any types, for the surfaces that offer them all.
+type Operation interface {
+	Describe() Spec
+	// Types returns those of the input and the output.
+	Types() (in, out reflect.Type)
+	// Invoke is Call, for a pointer to an input.
+	Invoke(ctx context.Context, n *Node, in any) (any, error)
+}
+
+// Describe implements Operation.
+func (o Op[In, Out]) Describe() Spec { return o.Spec }
+
+// Types implements Operation.
+func (Op[In, Out]) Types() (in, out reflect.Type) {
+	return reflect.TypeFor[In](), reflect.TypeFor[Out]()
+}
+
+// Invoke implements Operation.
+func (o Op[In, Out]) Invoke(ctx context.Context, n *Node, in any) (any, error) {
+	return o.Call(ctx, n, *in.(*In))
 }
 
 // A Document is an output that is written as it is made, whatever its size.
 type Document struct {
 	MediaType string
 	Write     func(io.Writer) error
+}
+
+// A Feed is an output that goes on for as long as it is followed. It may share
+// its route with a list, and is then what a client gets by asking for a stream.
+type Feed struct {
+	// Stream is whose events these are, which decides what their cursor is.
+	Stream string
+	// After is the cursor that the feed starts after.
+	After int64
+	// Follow hands over each event, until ctx ends or handle fails. One whose Seq
+	// is 0 is a passing signal, such as a piece of an answer.
+	Follow func(ctx context.Context, handle store.Handler) error
 }

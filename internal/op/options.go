@@ -18,10 +18,9 @@ import (
 
 // The limits of a run's input.
 const (
-	MaxPrompt    = 1 << 20 // bytes
-	MaxRequestID = 200     // bytes
-	MaxChecks    = 100
-	MaxAttempts  = 100
+	MaxPrompt   = 1 << 20 // bytes
+	MaxChecks   = 100
+	MaxAttempts = 100
 )
 
 // Options are what a person may choose for a run. One that is left unset comes

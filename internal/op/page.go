@@ -2,6 +2,7 @@ package op
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,29 +29,47 @@ type Page[T any] struct {
 	Next  string `json:"next"`
 }
 
+func (p Paging) read() (after store.Place, limit int, err error) {
+	if p.Limit < 0 {
+		return after, 0, hint.Invalidf("the limit can't be negative")
+	}
+	if limit = p.Limit; limit == 0 || limit > MaxPage {
+		limit = MaxPage
+	}
+	if p.Cursor == "" {
+		return after, limit, nil
+	}
+	rank, id, _ := strings.Cut(p.Cursor, ".")
+	if after.Rank, err = strconv.ParseInt(rank, 10, 64); err != nil {
+		return after, 0, hint.With(hint.Invalidf("%.40q is not a cursor", p.Cursor), "Give the next of the page before, or none.")
+	}
+	after.ID = id
+	return after, limit, nil
+}
+
+func cursor(p store.Place) string { return fmt.Sprintf("%d.%s", p.Rank, p.ID) }
+
 // page fetches one more item than is asked for, to learn if there are more.
 func page[T any](p Paging, fetch func(after store.Place, limit int) ([]T, error), place func(T) store.Place) (Page[T], error) {
-	if p.Limit < 0 {
-		return Page[T]{}, hint.Invalidf("the limit can't be negative")
+	after, limit, err := p.read()
+	if err != nil {
+		return Page[T]{}, err
 	}
-	if p.Limit == 0 || p.Limit > MaxPage {
-		p.Limit = MaxPage
-	}
-	var after store.Place
-	if p.Cursor != "" {
-		number, id, _ := strings.Cut(p.Cursor, ".")
-		rank, err := strconv.ParseInt(number, 10, 64)
-		if err != nil {
-			return Page[T]{}, hint.Invalidf("%.40q is not a cursor", p.Cursor)
-		}
-		after = store.Place{Rank: rank, ID: id}
-	}
-	items, err := fetch(after, p.Limit+1)
-	if err != nil || len(items) <= p.Limit {
+	items, err := fetch(after, limit+1)
+	if err != nil || len(items) <= limit {
 		return Page[T]{Items: items}, err
 	}
-	last := place(items[p.Limit-1])
-	return Page[T]{items[:p.Limit], fmt.Sprintf("%d.%s", last.Rank, last.ID)}, nil
+	return Page[T]{items[:limit], cursor(place(items[limit-1]))}, nil
+}
+
+// pageOf is page for a short list that is in memory, in the order of its names.
+func pageOf[T any](p Paging, all []T, name func(T) string) (Page[T], error) {
+	fetch := func(after store.Place, limit int) ([]T, error) {
+		rest := slices.DeleteFunc(append([]T{}, all...), func(item T) bool { return name(item) <= after.ID })
+		slices.SortFunc(rest, func(a, b T) int { return strings.Compare(name(a), name(b)) })
+		return rest[:min(len(rest), limit)], nil
+	}
+	return page(p, fetch, func(item T) store.Place { return store.Place{ID: name(item)} })
 }
 
 func placeAt(t time.Time, id string) store.Place {

@@ -6,11 +6,14 @@ import (
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/verify"
 )
+
+func policyOps() []Operation { return []Operation{CheckPolicy(), ListPolicy(), ForgetGrant()} }
 
 // PolicyInput says whose rules are meant.
 type PolicyInput struct {
@@ -69,7 +72,10 @@ type Ruling struct {
 
 // CheckPolicy judges an action without doing it.
 func CheckPolicy() Op[CheckInput, Ruling] {
-	return Op[CheckInput, Ruling]{"policy check", "Say what would become of an action, and which rule decides", (*Node).checkPolicy}
+	return define((*Node).checkPolicy, Spec{
+		Name: "policy check", Summary: "Say what would become of an action, and which rule decides",
+		Route: "GET /v1/policy/check", Scope: access.Read,
+	})
 }
 
 func (n *Node) checkPolicy(ctx context.Context, in CheckInput) (Ruling, error) {
@@ -98,7 +104,10 @@ type RuleList struct {
 
 // ListPolicy lists the rules in force.
 func ListPolicy() Op[PolicyInput, RuleList] {
-	return Op[PolicyInput, RuleList]{"policy list", "List the rules in force, and where each is from", (*Node).listPolicy}
+	return define((*Node).listPolicy, Spec{
+		Name: "policy list", Summary: "List the rules in force, and where each is from",
+		Route: "GET /v1/policy", Scope: access.Read,
+	})
 }
 
 func (n *Node) listPolicy(ctx context.Context, in PolicyInput) (RuleList, error) {
@@ -120,7 +129,10 @@ type ForgetInput struct {
 
 // ForgetGrant takes back a remembered yes.
 func ForgetGrant() Op[ForgetInput, ForgetInput] {
-	return Op[ForgetInput, ForgetInput]{"policy forget", `Take back an "always" or "for the session"`, (*Node).forgetGrant}
+	return define((*Node).forgetGrant, Spec{
+		Name: "policy forget", Summary: `Take back an "always" or "for the session"`,
+		Route: "DELETE /v1/policy/grants", Scope: access.Approve,
+	})
 }
 
 func (n *Node) forgetGrant(ctx context.Context, in ForgetInput) (ForgetInput, error) {
@@ -132,7 +144,7 @@ func (n *Node) forgetGrant(ctx context.Context, in ForgetInput) (ForgetInput, er
 		}
 		owner = s.ID
 	}
-	return in, n.Store.Write(ctx, func(tx *store.Tx) error {
+	return in, n.write(ctx, func(tx *store.Tx) error {
 		if found, err := ask.Forget(tx, owner, in.Rule); err != nil || found {
 			return err
 		}

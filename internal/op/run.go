@@ -12,14 +12,17 @@ import (
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/verify"
 )
 
+func runOps() []Operation { return []Operation{Run(), Doctor()} }
+
 // RunInput is one piece of work.
 type RunInput struct {
-	Prompt string `json:"prompt" arg:"[PROMPT]" doc:"what to do"`
+	Prompt string `json:"prompt" audit:"-" arg:"[PROMPT]" doc:"what to do"`
 	// Dir is the folder that the person is in.
 	Dir       string `json:"dir" cli:"dir"`
 	Session   string `json:"session" value:"ID" doc:"go on in this session"`
@@ -46,7 +49,10 @@ type RunResult struct {
 
 // Run takes a piece of work to its end.
 func Run() Op[RunInput, RunResult] {
-	return Op[RunInput, RunResult]{"run", "Run one piece of work to its end, and prove it", (*Node).run}
+	return define((*Node).run, Spec{
+		Name: "run", Summary: "Run one piece of work to its end, and prove it",
+		Scope: access.Run,
+	})
 }
 
 const requestScope = "run"

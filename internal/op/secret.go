@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/guard/access"
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model/connect"
 )
+
+func secretOps() []Operation { return []Operation{SetSecret(), ListSecrets(), RemoveSecret(), Login()} }
 
 func (n *Node) vault() *secret.Vault { return secret.OpenVault(n.Home.Data, n.Getenv) }
 
@@ -57,12 +60,15 @@ type SecretName struct {
 // SecretInput is a secret to store.
 type SecretInput struct {
 	SecretName
-	Value string `json:"value" cli:"-"`
+	Value string `json:"value" cli:"-" audit:"-" required:"true" doc:"the secret, which can never be read back"`
 }
 
 // SetSecret stores a secret. No operation gives one back.
 func SetSecret() Op[SecretInput, secret.Entry] {
-	return Op[SecretInput, secret.Entry]{"secret set", "Store a secret, which is read from stdin", (*Node).setSecret}
+	return define((*Node).setSecret, Spec{
+		Name: "secret set", Summary: "Store a secret, which is read from stdin",
+		Route: "PUT /v1/secrets/{name}", Scope: access.Admin,
+	})
 }
 
 func (n *Node) setSecret(ctx context.Context, in SecretInput) (secret.Entry, error) {
@@ -77,12 +83,18 @@ func (n *Node) setSecret(ctx context.Context, in SecretInput) (secret.Entry, err
 }
 
 // ListSecrets lists the names of the stored secrets.
-func ListSecrets() Op[struct{}, []secret.Entry] {
-	list := func(n *Node, _ context.Context, _ struct{}) ([]secret.Entry, error) {
+func ListSecrets() Op[Paging, Page[secret.Entry]] {
+	list := func(n *Node, _ context.Context, in Paging) (Page[secret.Entry], error) {
 		entries, err := n.vault().List()
-		return append([]secret.Entry{}, entries...), err
+		if err != nil {
+			return Page[secret.Entry]{}, err
+		}
+		return pageOf(in, entries, func(e secret.Entry) string { return e.Name })
 	}
-	return Op[struct{}, []secret.Entry]{"secret list", "List the names of the stored secrets", list}
+	return define(list, Spec{
+		Name: "secret list", Summary: "List the names of the stored secrets",
+		Route: "GET /v1/secrets", Scope: access.Admin,
+	})
 }
 
 // RemoveSecret removes a secret.
@@ -90,18 +102,24 @@ func RemoveSecret() Op[SecretName, SecretName] {
 	remove := func(n *Node, ctx context.Context, in SecretName) (SecretName, error) {
 		return in, n.vault().Remove(ctx, in.Name)
 	}
-	return Op[SecretName, SecretName]{"secret rm", "Remove a secret", remove}
+	return define(remove, Spec{
+		Name: "secret rm", Summary: "Remove a secret",
+		Route: "DELETE /v1/secrets/{name}", Scope: access.Admin,
+	})
 }
 
 // LoginInput is a provider's key.
 type LoginInput struct {
 	Provider string `json:"provider" arg:"PROVIDER" doc:"anthropic, openai, google, or one of your own that has api_key_env"`
-	Key      string `json:"key" cli:"-"`
+	Key      string `json:"key" cli:"-" audit:"-" required:"true" doc:"the key, which can never be read back"`
 }
 
 // Login stores a provider's key under the name that it is looked for by.
 func Login() Op[LoginInput, secret.Entry] {
-	return Op[LoginInput, secret.Entry]{"login", "Store a provider's API key, which is read from stdin", (*Node).login}
+	return define((*Node).login, Spec{
+		Name: "login", Summary: "Store a provider's API key, which is read from stdin",
+		Route: "PUT /v1/providers/{provider}/key", Scope: access.Admin,
+	})
 }
 
 func (n *Node) login(ctx context.Context, in LoginInput) (secret.Entry, error) {

@@ -3,14 +3,17 @@ package op
 import (
 	"context"
 	"errors"
-	"io"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
-	"reeve/internal/platform/hint"
+	"reeve/internal/guard/access"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/verify"
 )
+
+func sessionOps() []Operation {
+	return []Operation{ListSessions(), ShowSession(), VerifySession(), ExportSession()}
+}
 
 // Status says what a session is doing.
 type Status string
@@ -48,7 +51,10 @@ type SessionID struct {
 
 // ListSessions lists sessions.
 func ListSessions() Op[Paging, Page[Session]] {
-	return Op[Paging, Page[Session]]{"session list", "List sessions, the latest first", (*Node).listSessions}
+	return define((*Node).listSessions, Spec{
+		Name: "session list", Summary: "List sessions, the latest first",
+		Route: "GET /v1/sessions", Scope: access.Read,
+	})
 }
 
 func (n *Node) listSessions(ctx context.Context, in Paging) (Page[Session], error) {
@@ -67,7 +73,10 @@ func (n *Node) listSessions(ctx context.Context, in Paging) (Page[Session], erro
 
 // ShowSession describes a session.
 func ShowSession() Op[SessionID, SessionDetail] {
-	return Op[SessionID, SessionDetail]{"session show", "Show a session's state, cost and evidence", (*Node).showSession}
+	return define((*Node).showSession, Spec{
+		Name: "session show", Summary: "Show a session's state, cost and evidence",
+		Route: "GET /v1/sessions/{id}", Scope: access.Read,
+	})
 }
 
 func (n *Node) showSession(ctx context.Context, in SessionID) (SessionDetail, error) {
@@ -104,30 +113,6 @@ func (n *Node) describe(ctx context.Context, s session.Session) (SessionDetail, 
 	return d, errors.Join(errHeld, errStarted, errEnded, errAsks, errQueued)
 }
 
-// EventsInput picks events of one session.
-type EventsInput struct {
-	SessionID
-	After int64 `json:"after" value:"SEQ" doc:"start after the event with this seq"`
-	Paging
-}
-
-// ListEvents lists a session's ledger.
-func ListEvents() Op[EventsInput, Page[store.Event]] {
-	return Op[EventsInput, Page[store.Event]]{"session events", "List a session's events, in order", (*Node).listEvents}
-}
-
-func (n *Node) listEvents(ctx context.Context, in EventsInput) (Page[store.Event], error) {
-	r := n.Store.Read(ctx)
-	s, err := session.Find(r, in.ID)
-	if err != nil {
-		return Page[store.Event]{}, err
-	}
-	fetch := func(after store.Place, limit int) ([]store.Event, error) {
-		return r.Events(s.ID, max(in.After, after.Rank), limit)
-	}
-	return page(in.Paging, fetch, func(e store.Event) store.Place { return store.Place{Rank: e.Seq} })
-}
-
 // A Chain is the result of checking a ledger.
 type Chain struct {
 	Session string `json:"session"`
@@ -140,7 +125,10 @@ type Chain struct {
 
 // VerifySession checks a session's hash chain.
 func VerifySession() Op[SessionID, Chain] {
-	return Op[SessionID, Chain]{"session verify", "Check that a session's ledger is as it was written", (*Node).verifySession}
+	return define((*Node).verifySession, Spec{
+		Name: "session verify", Summary: "Check that a session's ledger is as it was written",
+		Route: "GET /v1/sessions/{id}/chain", Scope: access.Read,
+	})
 }
 
 func (n *Node) verifySession(ctx context.Context, in SessionID) (Chain, error) {
@@ -156,25 +144,4 @@ func (n *Node) verifySession(ctx context.Context, in SessionID) (Chain, error) {
 	}
 	chain.OK = err == nil
 	return chain, err
-}
-
-// BlobName names one blob.
-type BlobName struct {
-	Hash string `json:"hash" arg:"HASH" doc:"the name that an event gives it"`
-}
-
-// GetBlob returns a blob.
-func GetBlob() Op[BlobName, Document] {
-	return Op[BlobName, Document]{"session blob", "Print a long output, or a file that was overwritten", (*Node).getBlob}
-}
-
-func (n *Node) getBlob(ctx context.Context, in BlobName) (Document, error) {
-	data, err := n.Store.Read(ctx).Blob(in.Hash)
-	if errors.Is(err, store.ErrNotFound) {
-		err = hint.With(hint.Invalidf("blob %.70q was %w", in.Hash, err), "Give all 64 characters of a name from `reeve session events ID`.")
-	}
-	return Document{"application/octet-stream", func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	}}, err
 }

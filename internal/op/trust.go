@@ -2,17 +2,14 @@ package op
 
 import (
 	"context"
-	"errors"
 
 	"reeve/internal/agent/builtin"
+	"reeve/internal/guard/access"
 	"reeve/internal/guard/trust"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 )
-
-// ErrUntrusted is the error of a run that would rely on untrusted checks.
-var ErrUntrusted = errors.New("this repository's settings name its checks, and you have not trusted them as they are")
 
 // TrustInput says what to do about a repository.
 type TrustInput struct {
@@ -33,13 +30,16 @@ type Trust struct {
 
 // TrustWorkspace accepts a repository's settings as they are now.
 func TrustWorkspace() Op[TrustInput, Trust] {
-	return Op[TrustInput, Trust]{"trust", "Trust this repository's allow rules, checks and set-up, as they are now", (*Node).trustWorkspace}
+	return define((*Node).trustWorkspace, Spec{
+		Name: "trust", Summary: "Trust this repository's allow rules, checks and set-up, as they are now",
+		Route: "POST /v1/trust", Scope: access.Approve,
+	})
 }
 
 func (n *Node) trustWorkspace(ctx context.Context, in TrustInput) (Trust, error) {
 	if in.Revoke && !in.Show {
 		root := workspaceRoot(in.Dir)
-		return Trust{Root: root}, n.Store.Write(ctx, func(tx *store.Tx) error { return trust.Set(tx, root, trust.Record{}) })
+		return Trust{Root: root}, n.write(ctx, func(tx *store.Tx) error { return trust.Set(tx, root, trust.Record{}) })
 	}
 	w, err := n.workspace(ctx, in.Dir)
 	if err != nil {
@@ -53,10 +53,6 @@ func (n *Node) trustWorkspace(ctx context.Context, in TrustInput) (Trust, error)
 	case in.Digest != "" && in.Digest != record.Digest:
 		return t, hint.Invalidf("the settings have changed since they were shown")
 	}
-	keys, err := n.secrets(ctx, w.settings)
-	if err != nil {
-		return t, err
-	}
 	t.Trusted = true
-	return t, n.Store.Masking(keys.masker).Write(ctx, func(tx *store.Tx) error { return trust.Set(tx, w.root, record) })
+	return t, n.write(ctx, func(tx *store.Tx) error { return trust.Set(tx, w.root, record) })
 }

@@ -11,8 +11,10 @@ import (
 
 // Created opens every ledger.
 type Created struct {
-	Dir   string `json:"dir"`
-	Title string `json:"title"`
+	Workspace string `json:"workspace"`
+	Dir       string `json:"dir"`
+	Title     string `json:"title"`
+	Agent     string `json:"agent"`
 }
 
 // MessageQueued announces input in the inbox. Its text enters the ledger when a

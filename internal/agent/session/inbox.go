@@ -16,9 +16,9 @@ const (
 
 // Post puts a message in a session's inbox, for its next turn.
 func Post(tx *store.Tx, id string, m UserMessage) error {
-	err := tx.Exec(`INSERT INTO inbox (tenant, session, position, source, text)
-		SELECT $1, $2, coalesce(max(position), 0) + 1, $3, $4 FROM inbox WHERE tenant = $1 AND session = $2`,
-		id, m.Source, []byte(tx.Mask(m.Text)))
+	err := tx.Exec(`INSERT INTO inbox (tenant, session, position, source, message, id, delivery, created)
+		SELECT $1, $2, coalesce(max(position), 0) + 1, $3, $4, $5, 'follow_up', $6 FROM inbox WHERE tenant = $1 AND session = $2`,
+		id, m.Source, []byte(tx.Mask(m.Text)), store.NewID(), tx.Now.UnixMicro())
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func takeInbox(tx *store.Tx, id string) ([]UserMessage, error) {
 		err = row.Scan(&m.Source, &m.Text)
 		return m, err
 	}
-	messages, err := store.All(tx.Reader, scan, `SELECT source, text FROM inbox WHERE tenant = $1 AND session = $2 ORDER BY position`, id)
+	messages, err := store.All(tx.Reader, scan, `SELECT source, message FROM inbox WHERE tenant = $1 AND session = $2 ORDER BY position`, id)
 	if err != nil {
 		return nil, err
 	}

@@ -21,8 +21,9 @@ const maxTitle = 72
 
 // A Session is a digest of one ledger.
 type Session struct {
-	ID    string `json:"id"`
-	Title string `json:"title"`
+	ID        string `json:"id"`
+	Workspace string `json:"workspace"`
+	Title     string `json:"title"`
 	// Dir is the folder that the person was in.
 	Dir     string    `json:"dir"`
 	Model   string    `json:"model"`
@@ -41,21 +42,21 @@ func Title(prompt string) string {
 
 // Create adds a session.
 func Create(tx *store.Tx, id string, c Created) error {
-	err := tx.Exec(`INSERT INTO sessions (tenant, id, dir, title, created, updated) VALUES ($1, $2, $3, $4, $5, $5)`,
-		id, c.Dir, c.Title, tx.Now.UnixMicro())
+	err := tx.Exec(`INSERT INTO sessions (tenant, id, workspace, dir, title, agent, created, updated) VALUES ($1, $2, $3, $4, $5, $6, $7, $7)`,
+		id, c.Workspace, c.Dir, c.Title, c.Agent, tx.Now.UnixMicro())
 	if err != nil {
 		return err
 	}
 	return tx.Append(id, c)
 }
 
-const selectSessions = `SELECT id, title, dir, model, mode, turns, created, updated,
+const selectSessions = `SELECT id, workspace, title, dir, model, mode, turns, created, updated,
 	calls, input_tokens, output_tokens, cached_tokens, estimated, cost_usd FROM sessions WHERE tenant = $1 `
 
 func scan(row store.Row) (s Session, err error) {
 	var created, updated int64
 	u := &s.Usage
-	err = row.Scan(&s.ID, &s.Title, &s.Dir, &s.Model, &s.Mode, &s.Turns, &created, &updated,
+	err = row.Scan(&s.ID, &s.Workspace, &s.Title, &s.Dir, &s.Model, &s.Mode, &s.Turns, &created, &updated,
 		&u.Calls, &u.InputTokens, &u.OutputTokens, &u.CachedTokens, &u.Estimated, &u.CostUSD)
 	s.Created, s.Updated = store.Time(created), store.Time(updated)
 	return s, err

@@ -71,6 +71,9 @@ func (c *cli) root() *cobra.Command {
 		c.runCommand(),
 		c.demoCommand(),
 		group("session", "Look at past and present sessions", c.sessionCommands()...),
+		group("blob", "Store and read large content", command(c, op.GetBlob(), func(ctx context.Context, n *op.Node, in op.BlobName) error {
+			return c.document(op.GetBlob().Call(ctx, n, in))
+		})),
 		group("ask", "See and answer what waits for a person", c.askCommands()...),
 		group("policy", "See what the rules decide", c.policyCommands()...),
 		group("secret", "Keep keys out of files and the environment", c.secretCommands()...),

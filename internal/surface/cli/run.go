@@ -46,7 +46,7 @@ func (c *cli) run(ctx context.Context, n *op.Node, in op.RunInput) error {
 		}
 	}
 	result, err := op.Run().Call(ctx, n, in)
-	if errors.Is(err, op.ErrUntrusted) && w.prompting {
+	if errors.Is(err, hint.Untrusted) && w.prompting {
 		if err = c.offerTrust(ctx, n, result.Dir, err); err == nil {
 			result, err = op.Run().Call(ctx, n, in)
 		}

@@ -16,13 +16,9 @@ import (
 func (c *cli) secretCommands() []*cobra.Command {
 	return []*cobra.Command{
 		storing(c, op.SetSecret(), func(in *op.SecretInput) *string { return &in.Value }),
-		view(c, op.ListSecrets(), func(entries []secret.Entry) {
-			for _, e := range entries {
-				c.out.linef("%-28s  %-9s  %s", text.Line(e.Name), e.Backend, when(e.Updated))
-			}
-			if len(entries) == 0 {
-				c.err.line("No secrets are stored. Store a provider's key with: reeve login PROVIDER")
-			}
+		list(c, op.ListSecrets(), listing[secret.Entry]{
+			row:   func(e secret.Entry) { c.out.linef("%-28s  %-9s  %s", text.Line(e.Name), e.Backend, when(e.Updated)) },
+			empty: "No secrets are stored. Store a provider's key with: reeve login PROVIDER",
 		}),
 		view(c, op.RemoveSecret(), func(in op.SecretName) { c.out.line("Removed " + text.Line(in.Name)) }),
 	}

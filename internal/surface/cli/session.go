@@ -34,9 +34,6 @@ func (c *cli) sessionCommands() []*cobra.Command {
 			return c.document(op.ExportSession().Call(ctx, n, in))
 		}),
 		command(c, op.VerifySession(), c.verifySession),
-		command(c, op.GetBlob(), func(ctx context.Context, n *op.Node, in op.BlobName) error {
-			return c.document(op.GetBlob().Call(ctx, n, in))
-		}),
 	}
 }
 

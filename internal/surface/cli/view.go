@@ -75,6 +75,8 @@ func addFlag(cmd *cobra.Command, name, doc string, target any) {
 		flags.IntVar(target, name, 0, doc)
 	case *int64:
 		flags.Int64Var(target, name, 0, doc)
+	case **bool:
+		flags.VarPF(optional[bool]{target, "", strconv.ParseBool}, name, "", doc).NoOptDefVal = "true"
 	case **int:
 		flags.Var(optional[int]{target, "whole number", strconv.Atoi}, name, doc)
 	case **float64:

@@ -189,7 +189,7 @@ func (w *watcher) onMessage(m session.AssistantMessage) {
 func (w *watcher) onToolStarted(t session.ToolStarted) {
 	w.doing(t.Tool + " " + t.Summary)
 	if t.ReplacedBlob != "" && !w.run.Checkout.Private {
-		w.aside(fmt.Sprintf("%s is saved first: reeve session blob %s", text.Line(t.Summary), t.ReplacedBlob))
+		w.aside(fmt.Sprintf("%s is saved first: reeve blob get %s", text.Line(t.Summary), t.ReplacedBlob))
 	} else if t.ReplacedFile != "" {
 		w.aside(text.Line(t.Summary + " is saved first, as " + t.ReplacedFile))
 	}

@@ -1,0 +1,59 @@
+// Package access knows who is calling, what they may do, and what they did. A
+// caller who is not named may do nothing.
+package access
+
+import (
+	"context"
+	"slices"
+
+	"reeve/internal/platform/hint"
+)
+
+// A Scope is a right to one kind of operation. Only Admin includes another.
+type Scope string
+
+// The scopes.
+const (
+	Read    Scope = "read"
+	Run     Scope = "run"
+	Approve Scope = "approve"
+	Admin   Scope = "admin"
+)
+
+// A Caller is whoever an operation is carried out for.
+type Caller struct {
+	// Name is what the audit log and answered asks show.
+	Name   string  `json:"name"`
+	Scopes []Scope `json:"scopes"`
+	// Within holds the marks of the sessions whose agent is, or may be, behind the
+	// call. See sandbox.Owners.
+	Within []string `json:"-"`
+}
+
+// Owner is a person who works on the home directly, and so can do anything.
+func Owner(name string) Caller { return Caller{Name: name, Scopes: []Scope{Admin}} }
+
+// Need returns an error unless the caller has a scope.
+func (c Caller) Need(scope Scope) error {
+	switch {
+	case c.Name == "":
+		return hint.Unauthenticated.Refusef("the caller is unknown")
+	case slices.Contains(c.Scopes, scope), slices.Contains(c.Scopes, Admin):
+		return nil
+	}
+	return hint.With(hint.Forbidden.Refusef("%s lacks the %s scope", c.Name, scope),
+		"Make a token that has it: reeve token create NAME --scope %s", scope)
+}
+
+type callerKey struct{}
+
+// With returns a context in which operations are carried out for c.
+func With(ctx context.Context, c Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, c)
+}
+
+// From returns the caller of a context.
+func From(ctx context.Context) Caller {
+	c, _ := ctx.Value(callerKey{}).(Caller)
+	return c
+}

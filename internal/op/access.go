@@ -1,0 +1,3 @@
+package op
+
+func accessOps() []Operation { return nil }

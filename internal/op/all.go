@@ -1,0 +1,21 @@
+package op
+
+import (
+	"slices"
+
+	"reeve/internal/platform/store"
+)
+
+// All lists every operation. One that is listed here is on every surface.
+func All() []Operation {
+	return slices.Concat(
+		runOps(), workspaceOps(), agentOps(), providerOps(), sessionOps(), searchOps(), messageOps(), eventOps(), blobOps(),
+		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), accessOps(), upkeepOps(),
+	)
+}
+
+// Folds lists what keeps the operations' rows in step with the ledger. A node's
+// store is opened with them.
+func Folds() []store.Fold {
+	return slices.Concat(searchFolds(), usageFolds(), attentionFolds())
+}

@@ -1,0 +1,7 @@
+package op
+
+import "reeve/internal/platform/store"
+
+func attentionOps() []Operation { return nil }
+
+func attentionFolds() []store.Fold { return nil }

@@ -1,0 +1,129 @@
+package op
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	"reeve/internal/guard/access"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+)
+
+// MaxRequestID is the length, in bytes, of the longest idempotency key.
+const MaxRequestID = 200
+
+// Call carries the operation out for the caller that ctx names.
+func (o Op[In, Out]) Call(ctx context.Context, n *Node, in In) (out Out, err error) {
+	if n.Remote != nil {
+		if o.Route == "" {
+			return out, hint.With(hint.Invalidf("reeve %s works only on the home directly", o.Name), "Unset REEVE_SERVER, on the server's own machine.")
+		}
+		err = n.Remote(ctx, o.Spec, in, &out)
+		return out, err
+	}
+	if err := access.From(ctx).Need(o.Scope); err != nil {
+		return out, err
+	}
+	if !o.Changes() {
+		return o.do(n, ctx, in)
+	}
+	c := &call{operation: o.Name, input: in}
+	ctx = context.WithValue(ctx, callKey{}, c)
+	if out, err = o.do(n, ctx, in); err != nil || c.audited {
+		return out, err
+	}
+	// What it changed is outside the database.
+	return out, n.write(ctx, func(*store.Tx) error { return nil })
+}
+
+// A call is an operation under way that may change something.
+type call struct {
+	operation string
+	input     any
+	made      string
+	audited   bool
+}
+
+type callKey struct{}
+
+// write is how an operation changes the store: masked, and in one transaction
+// with its entry in the audit log.
+func (n *Node) write(ctx context.Context, change func(*store.Tx) error) error {
+	// Broken settings must not keep a person from saying no, or from mending them.
+	settings, _ := n.userSettings()
+	keys, err := n.secrets(ctx, settings)
+	if err != nil {
+		return err
+	}
+	return n.Store.Masking(keys.masker).Write(ctx, func(tx *store.Tx) error {
+		if err := change(tx); err != nil {
+			return err
+		}
+		return audit(ctx, tx)
+	})
+}
+
+// audit records the call that ctx belongs to, once.
+func audit(ctx context.Context, tx *store.Tx) error {
+	c, _ := ctx.Value(callKey{}).(*call)
+	if c == nil || c.audited {
+		return nil
+	}
+	given := map[string]any{}
+	for _, f := range Fields(reflect.TypeOf(c.input)) {
+		if value := reflect.ValueOf(c.input).FieldByIndex(f.Index); !value.IsZero() && f.Tag.Get("audit") != "-" {
+			given[f.Name] = value.Interface()
+		}
+	}
+	input, err := json.Marshal(given)
+	if err != nil {
+		return err
+	}
+	c.audited = true
+	return access.Record(tx, access.Entry{Actor: access.From(ctx).Name, Operation: c.operation, Made: c.made, Input: input})
+}
+
+// Once is part of the input of every operation that creates something.
+type Once struct {
+	RequestID string `json:"request_id,omitempty" header:"Idempotency-Key" value:"KEY" doc:"a key of yours; the same one never does this twice"`
+}
+
+// create is write for an operation that makes something, and returns its id. A
+// repeat of the key, within one owner such as a session, returns the first id.
+func (n *Node) create(ctx context.Context, once Once, owner string, add func(*store.Tx) (string, error)) (id string, repeated bool, err error) {
+	if len(once.RequestID) > MaxRequestID {
+		return "", false, hint.Invalidf("the request id is longer than %d bytes", MaxRequestID)
+	}
+	c := ctx.Value(callKey{}).(*call)
+	input, err := json.Marshal(c.input)
+	if err != nil {
+		return "", false, err
+	}
+	scope, fingerprint := c.operation+" "+owner, fmt.Sprintf("%x", sha256.Sum256(input))
+	err = n.write(ctx, func(tx *store.Tx) error {
+		earlier, err := tx.Request(scope, once.RequestID)
+		switch {
+		case err != nil:
+			return err
+		case earlier.Made != "" && earlier.Fingerprint != fingerprint:
+			return hint.With(hint.Conflict.Refusef("request id %q was used for another request", once.RequestID), "Give each request an id of its own.")
+		case earlier.Made != "":
+			id, repeated, c.audited = earlier.Made, true, true
+			return nil
+		}
+		if id, err = add(tx); err == nil && once.RequestID != "" {
+			_, err = tx.Claim(scope, once.RequestID, store.Request{Fingerprint: fingerprint, Made: id})
+		}
+		c.made = id
+		return err
+	})
+	return id, repeated, err
+}
+
+// Revision is part of the input of every operation that edits something.
+type Revision struct {
+	Revision int64 `json:"revision,omitempty" value:"N" doc:"the revision that you read; the edit is refused if there is a later one"`
+}

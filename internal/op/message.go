@@ -1,0 +1,3 @@
+package op
+
+func messageOps() []Operation { return nil }

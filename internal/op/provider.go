@@ -1,0 +1,3 @@
+package op
+
+func providerOps() []Operation { return nil }

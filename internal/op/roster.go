@@ -1,0 +1,3 @@
+package op
+
+func agentOps() []Operation { return nil }

@@ -1,0 +1,3 @@
+package op
+
+func settingOps() []Operation { return nil }

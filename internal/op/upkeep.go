@@ -1,0 +1,3 @@
+package op
+
+func upkeepOps() []Operation { return nil }
