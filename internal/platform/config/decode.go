@@ -20,24 +20,24 @@ const (
 	nodeCost = 64
 )
 
-// A decoder fills a layer from YAML nodes, led by the types of Settings. It
+// A decoder fills settings or an agent from YAML nodes, led by their types. It
 // stands in for the library's own, which can't fold letter case, suggest a key
 // or say where a value came from.
 type decoder struct {
 	Layer
 	source []string // the file's lines
 	cost   int
+	whole  reflect.Type // what the file as a whole holds
 }
 
 type pair struct{ key, value *yaml.Node }
 
-func decode(l Layer, root *yaml.Node, source []string) (Layer, error) {
+// decode fills the struct that dst points to, and returns the line of each key.
+func (l Layer) decode(root *yaml.Node, source []string, dst any) (map[address]int, error) {
 	l.lines = map[address]int{}
-	d := decoder{Layer: l, source: source}
-	if err := d.value(root, reflect.ValueOf(&d.Settings).Elem(), "", root.Line); err != nil {
-		return Layer{}, err
-	}
-	return d.Layer, nil
+	whole := reflect.ValueOf(dst).Elem()
+	d := decoder{Layer: l, source: source, whole: whole.Type()}
+	return l.lines, d.value(root, whole, "", root.Line)
 }
 
 // value stores node, whose key is on the given line, in dst. A key with no
@@ -74,7 +74,7 @@ func (d *decoder) section(node *yaml.Node, dst reflect.Value, at address) error 
 		key := strings.ToLower(p.key.Value)
 		i := slices.IndexFunc(known, func(f field) bool { return f.key == key })
 		if i < 0 {
-			return d.mistake(p.key.Line, unknownKey(p.key.Value, dst.Type(), at))
+			return d.mistake(p.key.Line, unknownKey(p.key.Value, dst.Type(), d.whole, at))
 		}
 		if d.Scope == Repository && userOnly(at.child(key)) {
 			return d.mistake(p.key.Line, notForRepositories(at.child(key).String()))

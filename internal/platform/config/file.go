@@ -72,22 +72,33 @@ func readFile(path string) ([]byte, error) {
 }
 
 // parse returns the layer, filled from the bytes of its file.
-func (l Layer) parse(data []byte) (Layer, error) {
+func (l Layer) parse(data []byte) (_ Layer, err error) {
+	var settings Settings
+	if l.lines, err = l.parseInto(text.Decode(data), &settings); err != nil {
+		return Layer{}, err
+	}
+	l.Settings = settings
+	return l, nil
+}
+
+// parseInto fills dst from the text of the layer's file, and returns the line of
+// each key: nil if the file holds nothing.
+func (l Layer) parseInto(source string, dst any) (map[address]int, error) {
 	// Text copied from a web page has no-break spaces, which neither YAML nor
 	// the shell takes for spaces.
-	source := strings.ReplaceAll(text.Decode(data), "\u00a0", " ")
+	source = strings.ReplaceAll(source, "\u00a0", " ")
 	lines := strings.SplitAfter(source, "\n")
 	documents, err := parseYAML(source)
 	switch {
 	case err != nil:
-		return Layer{}, l.syntaxError(lines, err)
+		return nil, l.syntaxError(lines, err)
 	case len(documents) > 1:
-		return Layer{}, l.mistake(documents[1].Line, refuse("a second YAML document starts here",
+		return nil, l.mistake(documents[1].Line, refuse("a second YAML document starts here",
 			`Remove the "---" line, and give each key once.`))
 	case len(documents) == 0:
-		return l, nil
+		return nil, nil
 	}
-	return decode(l, documents[0].Content[0], lines)
+	return l.decode(documents[0].Content[0], lines, dst)
 }
 
 // parseYAML returns the first two documents that are not empty.

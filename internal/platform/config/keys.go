@@ -44,8 +44,18 @@ func fields(section reflect.Type) []field {
 	return all
 }
 
+// fieldOf finds a section's key, in any letter case.
+func fieldOf(section reflect.Type, key string) (field, bool) {
+	for _, f := range fields(section) {
+		if f.key == strings.ToLower(key) {
+			return f, true
+		}
+	}
+	return field{}, false
+}
+
 // unknownKey explains a key that the section at the address does not have.
-func unknownKey(key string, section reflect.Type, at address) error {
+func unknownKey(key string, section, whole reflect.Type, at address) error {
 	// What follows a colon with no space after it is a value, and may be secret.
 	if i := strings.IndexAny(key, ":="); i >= 0 {
 		return hint.With(fmt.Errorf("unknown key %s", quote(key[:i+1]+"…")), "Write a colon and a space after the key.")
@@ -64,7 +74,7 @@ func unknownKey(key string, section reflect.Type, at address) error {
 	for _, f := range fields(section) {
 		siblings = append(siblings, f.key)
 	}
-	places := placesOf(reflect.TypeFor[Settings](), "")
+	places := placesOf(whole, "")
 	near := text.Nearest(name, siblings)
 	// An exact name from another level beats a misspelling on this one, unless
 	// it is only that one's plural: "models" at the top level means "model".

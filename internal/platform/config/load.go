@@ -2,10 +2,7 @@ package config
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +26,9 @@ type Layer struct {
 	File     string // as it is named in messages
 	Settings Settings
 	lines    map[address]int
+	// imported are rules that were written for another program.
+	imported []Rule
+	agents   []Definition
 }
 
 // Line returns the line that sets a key, or 0 if the layer leaves it unset.
@@ -45,79 +45,32 @@ func (l Layer) Line(keys ...string) int {
 // that of the repository at repoRoot ("" for none), and the environment. The
 // repository's Offer counts only if trusts says so.
 func Load(home Home, repoRoot string, getenv func(string) string, trusts func(Offer) bool) (Settings, error) {
-	layers, err := managedLayers(getenv)
-	if err != nil {
-		return Settings{}, err
-	}
-	user, err := readLayer(User, home.Config, home.Config)
-	if err != nil {
-		return Settings{}, err
-	}
-	layers = append(layers, user)
-	repo, imported, err := readRepository(home, repoRoot)
-	if err != nil {
-		return Settings{}, err
-	}
-	for i, l := range append(layers, repo) {
-		if err := l.narrows(layers[:i]); err != nil {
-			return Settings{}, err
-		}
-	}
-	offer := offerOf(repo, imported)
-	if offer.Trusted = trusts(offer); !offer.Trusted {
-		repo.distrust()
-		imported = slices.DeleteFunc(imported, func(r Rule) bool { return r.Decision == "allow" })
-	}
-	s := Merge(append(layers, repo)...)
-	s.Rules, s.Offer = append(s.Rules, imported...), offer
-	return withEnvironment(s, getenv)
-}
-
-func managedFile() string {
-	if runtime.GOOS == "darwin" {
-		return "/Library/Application Support/Reeve/managed.yaml"
-	}
-	return "/etc/reeve/managed.yaml"
-}
-
-// managedLayers reads the administrator's file. REEVE_MANAGED_CONFIG names one
-// more, and never another: a user can set a variable.
-func managedLayers(getenv func(string) string) (layers []Layer, err error) {
-	files := []string{managedFile(), getenv("REEVE_MANAGED_CONFIG")}
-	for i, file := range files {
-		if file == "" || i == 0 && !exists(file) {
-			continue
-		}
-		layer, err := Layer{Scope: Managed, File: file}.read(file)
+	var layers []Layer
+	for _, s := range sources(home, repoRoot, getenv) {
+		layer, err := s.over(layers)
 		if err != nil {
-			return nil, err
+			return Settings{}, err
 		}
 		layers = append(layers, layer)
 	}
-	return layers, nil
+	return combine(layers, getenv, trusts)
 }
 
-func readRepository(home Home, root string) (layer Layer, imported []Rule, err error) {
-	// An agent can write in a task's checkout, so nothing there is a setting.
-	if root == "" || home.holdsCheckout(root) {
-		return layer, nil, nil
-	}
-	if dir := filepath.Join(root, ".reeve"); !sameFolder(dir, home.Config) {
-		if layer, err = readLayer(Repository, dir, ".reeve"); err != nil {
-			return layer, nil, err
+// combine merges the layers as far as they are trusted, and changes none of them.
+func combine(layers []Layer, getenv func(string) string, trusts func(Offer) bool) (Settings, error) {
+	offer := offerOf(layers)
+	offer.Trusted = trusts(offer)
+	var counted []Layer
+	var untrusted []Definition
+	for _, l := range layers {
+		if l.Scope == Repository && !offer.Trusted {
+			untrusted, l = append(untrusted, l.agents...), l.distrusted()
 		}
+		counted = append(counted, l)
 	}
-	imported, err = claudeRules(root)
-	return layer, imported, err
-}
-
-func (h Home) holdsCheckout(dir string) bool {
-	for parent := filepath.Dir(dir); parent != dir; dir, parent = parent, filepath.Dir(parent) {
-		if filepath.Base(parent) == "checkouts" && sameFolder(filepath.Dir(parent), h.Data) {
-			return true
-		}
-	}
-	return false
+	s := Merge(counted...)
+	s.Offer, s.UntrustedAgents = offer, slices.Clip(untrusted)
+	return withEnvironment(s, getenv)
 }
 
 // Merge lays each layer over the defaults, in order. Sections merge key by key,
@@ -134,8 +87,11 @@ func Merge(layers ...Layer) Settings {
 		Retention:     Retention{Trash: 30 * day},
 	}
 	for _, l := range layers {
-		l.overlay(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(l.Settings), "")
-		merged.Rules = append(merged.Rules, l.rules()...)
+		if len(l.lines) > 0 {
+			l.overlay(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(l.Settings), "")
+		}
+		merged.Rules = slices.Clip(append(merged.Rules, l.rules()...))
+		merged.Agents = slices.Clip(append(merged.Agents, l.agents...))
 	}
 	return merged
 }
@@ -189,16 +145,10 @@ func withEnvironment(s Settings, getenv func(string) string) (Settings, error) {
 	return s, nil
 }
 
-// mistake places err on a line of the layer's file.
+// mistake places err on a line of the layer's file, if it has one.
 func (l Layer) mistake(line int, err error) error {
-	return hint.Invalidf("%s:%d: %w", l.File, line, err)
-}
-
-func sameFolder(a, b string) bool {
-	first, err := os.Stat(a)
-	if err != nil {
-		return false
+	if l.File == "" {
+		return hint.Invalid(err)
 	}
-	second, err := os.Stat(b)
-	return err == nil && os.SameFile(first, second)
+	return hint.Invalidf("%s:%d: %w", l.File, line, err)
 }

@@ -2,6 +2,8 @@ package config
 
 import (
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -22,10 +24,10 @@ func capBound[T ~int | ~int64 | ~float64](section, key string, asked, given T) b
 // loosened lists what the layer loosens and may not: any layer, an
 // administrator's budgets; a repository's, the user's mode, caps and budgets.
 func (l Layer) loosened(beneath []Layer) []bound {
-	if l.Scope != Repository {
-		beneath = slices.DeleteFunc(slices.Clone(beneath), func(b Layer) bool { return b.Scope != Managed })
+	if len(l.lines) == 0 {
+		return nil
 	}
-	asked, given := l.Settings, Merge(beneath...)
+	asked, given := l.Settings, Merge(l.bounding(beneath)...)
 	bounds := []bound{
 		capBound("budgets", "turn", asked.Budgets.Turn, given.Budgets.Turn),
 		capBound("budgets", "session", asked.Budgets.Session, given.Budgets.Session),
@@ -42,12 +44,48 @@ func (l Layer) loosened(beneath []Layer) []bound {
 	return slices.DeleteFunc(bounds, func(b bound) bool { return !b.looser || l.Line(b.section, b.key) == 0 })
 }
 
-// narrows returns an error if the layer loosens what it may not.
+// bounding returns the layers whose bounds hold for this one.
+func (l Layer) bounding(beneath []Layer) []Layer {
+	return slices.DeleteFunc(slices.Clone(beneath), func(b Layer) bool {
+		return b.File == "" || b.Scope == Repository || b.Scope == User && l.Scope != Repository
+	})
+}
+
+// tightened returns the layer without what it may not loosen. It is for a last
+// good layer, beneath which the bounds may since have been lowered.
+func (l Layer) tightened(beneath []Layer) Layer {
+	l.lines, l.agents = maps.Clone(l.lines), slices.Clone(l.agents)
+	for _, b := range l.loosened(beneath) {
+		delete(l.lines, address("").child(b.section).child(b.key))
+	}
+	for i, d := range l.agents {
+		for _, b := range d.layer().loosened(beneath) {
+			unset(reflect.ValueOf(&l.agents[i].Agent).Elem(), b.section, b.key)
+		}
+	}
+	return l
+}
+
+func unset(v reflect.Value, keys ...string) {
+	for _, key := range keys {
+		f, _ := fieldOf(v.Type(), key)
+		v = v.FieldByIndex(f.index)
+	}
+	v.SetZero()
+}
+
+// narrows returns an error if the layer, or an agent of its, loosens what it may not.
 func (l Layer) narrows(beneath []Layer) error {
+	for _, d := range l.agents {
+		if err := d.layer().narrows(beneath); err != nil {
+			return err
+		}
+	}
 	loosened := l.loosened(beneath)
 	if len(loosened) == 0 {
 		return nil
 	}
+	beneath = l.bounding(beneath)
 	b, whose := loosened[0], "these settings"
 	if l.Scope == Repository {
 		whose = "a repository's settings"

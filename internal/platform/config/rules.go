@@ -11,12 +11,13 @@ import (
 // A Rule is a permission rule as it was written, and where.
 type Rule struct {
 	// Decision is allow, ask or deny.
-	Decision, Text string
-	Scope          Scope
-	File           string
-	Line           int
+	Decision string `json:"decision"`
+	Text     string `json:"text"`
+	Scope    Scope  `json:"scope"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
 	// Imported is set for a rule that was written for another program.
-	Imported bool
+	Imported bool `json:"imported,omitempty"`
 }
 
 // rules lists a layer's rules. Unlike other lists, those of all layers add up.
@@ -30,7 +31,7 @@ func (l Layer) rules() (rules []Rule) {
 			rules = append(rules, Rule{list.decision, text, l.Scope, l.File, l.Line("permissions", list.decision, strconv.Itoa(i)), false})
 		}
 	}
-	return rules
+	return append(rules, l.imported...)
 }
 
 // Restrictions are what administrators forbid, with the file that says so.

@@ -25,6 +25,10 @@ type Settings struct {
 	Rules        []Rule       `yaml:"-"`
 	Restrictions Restrictions `yaml:"-"`
 	Offer        Offer        `yaml:"-"`
+	// Agents are those that files define. Of two namesakes, the later counts.
+	Agents []Definition `yaml:"-"`
+	// UntrustedAgents are the repository's, while its offer is not trusted.
+	UntrustedAgents []Definition `yaml:"-"`
 }
 
 // A Provider is a place where models are served.

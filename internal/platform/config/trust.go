@@ -1,8 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -12,13 +14,18 @@ type Offer struct {
 	Allow  []string `json:"allow,omitempty"`
 	Verify []string `json:"verify,omitempty"`
 	Setup  string   `json:"setup,omitempty"`
+	Agents []Agent  `json:"agents,omitempty"`
 	// Trusted is set if the person has trusted just this.
 	Trusted bool `json:"trusted"`
 }
 
 // Digest changes whenever the offer does.
 func (o Offer) Digest() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", o.Allow, o.Verify, o.Setup)))
+	spelled := fmt.Appendf(nil, "%q %q %q", o.Allow, o.Verify, o.Setup)
+	for _, a := range o.Agents {
+		spelled = fmt.Append(spelled, a.Digest())
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(spelled))
 }
 
 // Parts names what the offer holds.
@@ -32,23 +39,38 @@ func (o Offer) Parts() (parts []string) {
 	if o.Setup != "" {
 		parts = append(parts, "set-up command")
 	}
+	if len(o.Agents) > 0 {
+		parts = append(parts, "agents")
+	}
 	return parts
 }
 
-func offerOf(repository Layer, imported []Rule) Offer {
-	o := Offer{Verify: repository.Settings.Verify, Setup: repository.Settings.Worktree.Setup}
-	for _, rule := range slices.Concat(repository.rules(), imported) {
-		if rule.Decision == "allow" {
-			o.Allow = append(o.Allow, rule.Text)
+func offerOf(layers []Layer) (o Offer) {
+	for _, l := range layers {
+		if l.Scope != Repository {
+			continue
+		}
+		o.Verify = append(o.Verify, l.Settings.Verify...)
+		o.Setup = cmp.Or(l.Settings.Worktree.Setup, o.Setup)
+		for _, rule := range l.rules() {
+			if rule.Decision == "allow" {
+				o.Allow = append(o.Allow, rule.Text)
+			}
+		}
+		for _, d := range l.agents {
+			o.Agents = append(o.Agents, d.Agent)
 		}
 	}
 	return o
 }
 
-// distrust makes the layer as if it set nothing of its offer. Even an empty
+// distrusted returns the layer as if it set nothing of its offer. Even an empty
 // list of checks goes, as it would clear the person's own.
-func (l *Layer) distrust() {
-	l.Settings.Permissions.Allow = nil
+func (l Layer) distrusted() Layer {
+	l.Settings.Permissions.Allow, l.agents = nil, nil
+	l.imported = slices.DeleteFunc(slices.Clone(l.imported), func(r Rule) bool { return r.Decision == "allow" })
+	l.lines = maps.Clone(l.lines)
 	delete(l.lines, address("").child("verify"))
 	delete(l.lines, address("").child("worktree").child("setup"))
+	return l
 }

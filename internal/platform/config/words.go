@@ -52,6 +52,14 @@ func (l Layer) parser(key string) parser {
 		return parseBaseURL
 	case "api_key_env", "env":
 		return parseVariable
+	case "name":
+		return ParseAgentName
+	case "driver":
+		return oneOf("driver", BuiltinAgent)
+	case "tools":
+		return oneOf("tool", Tools()...)
+	case "timeout":
+		return parseTimeout
 	case "hosts":
 		return parseHost
 	case "copy":
@@ -144,6 +152,12 @@ func parseBaseURL(s string) (string, error) {
 		return "", refuse("this is not an HTTP address", "Write it in full, starting with http:// or https://.")
 	}
 	return s, nil
+}
+
+// parseTimeout checks a time that is kept as it was written.
+func parseTimeout(s string) (string, error) {
+	_, err := ParseDuration(s)
+	return strings.ToLower(s), err
 }
 
 func parseHost(s string) (string, error) {

@@ -75,6 +75,12 @@ func (s *screen) offer(t op.Trust) {
 	show("allow", t.Allow...)
 	show("check", t.Verify...)
 	show("set-up", t.Setup)
+	for _, a := range t.Agents {
+		show("agent", a.Name+", with the instructions in its file under .reeve/agents")
+		show("  model", append([]string{a.Model}, a.FallbackModels...)...)
+		show("  mode", a.Permissions.Mode)
+		show("  allow", a.Permissions.Allow...)
+	}
 	if t.Instructions {
 		show("auto", "goes by AGENTS.md as it is at the time of trusting")
 	}
