@@ -31,7 +31,7 @@ type Trust struct {
 // TrustWorkspace accepts a repository's settings as they are now.
 func TrustWorkspace() Op[TrustInput, Trust] {
 	return define((*Node).trustWorkspace, Spec{
-		Name: "trust", Summary: "Trust this repository's allow rules, checks and set-up, as they are now",
+		Name: "trust", Summary: "Trust this repository's allow rules, checks, set-up and agents, as they are now",
 		Route: "POST /v1/trust", Scope: access.Approve,
 	})
 }
