@@ -21,19 +21,26 @@ const maxFileSize = 256 << 10
 
 // readLayer reads the settings file in dir, which messages call shownDir.
 func readLayer(scope Scope, dir, shownDir string) (Layer, error) {
-	name := "config.yaml"
-	if exists(filepath.Join(dir, "config.yml")) {
-		if exists(filepath.Join(dir, name)) {
-			return Layer{}, hint.With(hint.Invalidf("%s holds both config.yaml and config.yml", shownDir),
-				"Move the settings into config.yaml, and delete config.yml.")
-		}
-		name = "config.yml"
+	name, err := settingsName(dir, shownDir)
+	if err != nil {
+		return Layer{}, err
 	}
 	layer := Layer{Scope: scope, File: filepath.Join(shownDir, name)}
 	if !exists(filepath.Join(dir, name)) {
 		return layer, nil
 	}
 	return layer.read(filepath.Join(dir, name))
+}
+
+func settingsName(dir, shownDir string) (string, error) {
+	if !exists(filepath.Join(dir, "config.yml")) {
+		return "config.yaml", nil
+	}
+	if exists(filepath.Join(dir, "config.yaml")) {
+		return "", hint.With(hint.Invalidf("%s holds both config.yaml and config.yml", shownDir),
+			"Move the settings into config.yaml, and delete config.yml.")
+	}
+	return "config.yml", nil
 }
 
 func (l Layer) read(path string) (Layer, error) {

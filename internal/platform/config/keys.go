@@ -35,10 +35,14 @@ type field struct {
 }
 
 func fields(section reflect.Type) []field {
-	var all []field
-	for _, f := range reflect.VisibleFields(section) {
-		if !f.Anonymous && f.Tag.Get("yaml") != "-" {
-			all = append(all, field{f.Tag.Get("yaml"), f.Index, f.Type})
+	all := make([]field, 0, section.NumField())
+	for f := range section.Fields() {
+		if f.Anonymous {
+			for _, inner := range fields(f.Type) {
+				all = append(all, field{inner.key, slices.Concat(f.Index, inner.index), inner.typ})
+			}
+		} else if key := f.Tag.Get("yaml"); key != "-" {
+			all = append(all, field{key, f.Index, f.Type})
 		}
 	}
 	return all

@@ -45,13 +45,9 @@ func (l Layer) Line(keys ...string) int {
 // that of the repository at repoRoot ("" for none), and the environment. The
 // repository's Offer counts only if trusts says so.
 func Load(home Home, repoRoot string, getenv func(string) string, trusts func(Offer) bool) (Settings, error) {
-	var layers []Layer
-	for _, s := range sources(home, repoRoot, getenv) {
-		layer, err := s.over(layers)
-		if err != nil {
-			return Settings{}, err
-		}
-		layers = append(layers, layer)
+	layers, err := readAll(sources(home, repoRoot, getenv))
+	if err != nil {
+		return Settings{}, err
 	}
 	return combine(layers, getenv, trusts)
 }

@@ -33,6 +33,17 @@ func sources(home Home, root string, getenv func(string) string) []source {
 	return append(all, claudeSource(root))
 }
 
+func readAll(all []source) (layers []Layer, _ error) {
+	for _, s := range all {
+		layer, err := s.over(layers)
+		if err != nil {
+			return nil, err
+		}
+		layers = append(layers, layer)
+	}
+	return layers, nil
+}
+
 // over reads the source, and checks it against the layers beneath it.
 func (s source) over(beneath []Layer) (Layer, error) {
 	l, err := s.read()

@@ -52,6 +52,17 @@ func Lookup(api, id string) (Entry, bool) {
 	return Entry{}, false
 }
 
+// IDs lists the models of an API.
+func IDs(api string) (ids []string) {
+	for row := range strings.Lines(table) {
+		name, _, _ := strings.Cut(row, " ")
+		if id, ok := strings.CutPrefix(name, api+"/"); ok {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 func undated(id string) string {
 	for _, layout := range []string{"-20060102", "-2006-01-02"} {
 		if at := len(id) - len(layout); at > 0 {

@@ -62,15 +62,6 @@ func Open(ctx context.Context, choice Choice, providers map[string]config.Provid
 	return model.NewClient(chain[0], chain[1:]...), nil
 }
 
-// Scripted returns a client named scripted/NAME that replays script.
-func Scripted(name string, script []byte) (*model.Client, error) {
-	endpoint, err := scriptedEndpoint(strings.TrimPrefix(name, "scripted/"), script)
-	if err != nil {
-		return nil, hint.Invalid(err)
-	}
-	return model.NewClient(endpoint), nil
-}
-
 type opener struct {
 	choice    Choice
 	providers map[string]config.Provider
@@ -146,7 +137,13 @@ func scriptedFile(path string) (model.Endpoint, error) {
 		return model.Endpoint{}, hint.With(fmt.Errorf("can't read the script: %w", err),
 			"A path from the root has two slashes: scripted//tmp/script.yaml.")
 	}
-	return scriptedEndpoint(path, script)
+	provider, err := scripted.New(script)
+	if err != nil {
+		return model.Endpoint{}, hint.With(fmt.Errorf("%s: %w", path, err),
+			"A script is a list of steps, each with text, thinking or calls: [{name, arguments}].")
+	}
+	spec := model.Spec{Name: "scripted/" + path, ID: path, Images: true, Price: &model.Price{}}
+	return model.Endpoint{Spec: spec, Provider: provider}, nil
 }
 
 func readScript(path string) ([]byte, error) {
@@ -158,14 +155,4 @@ func readScript(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is not a file of at most %d MiB", path, maxScript>>20)
 	}
 	return os.ReadFile(path)
-}
-
-func scriptedEndpoint(id string, script []byte) (model.Endpoint, error) {
-	provider, err := scripted.New(script)
-	if err != nil {
-		return model.Endpoint{}, hint.With(fmt.Errorf("%s: %w", id, err),
-			"A script is a list of steps, each with text, thinking or calls: [{name, arguments}].")
-	}
-	spec := model.Spec{Name: "scripted/" + id, ID: id, Images: true, Price: &model.Price{}}
-	return model.Endpoint{Spec: spec, Provider: provider}, nil
 }

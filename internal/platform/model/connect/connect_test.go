@@ -174,7 +174,11 @@ func TestScriptGoesOnAfterAResume(t *testing.T) {
 
 func TestBadScriptSaysWhy(t *testing.T) {
 	for script, want := range (env{"": "no steps", "- txet: Hi": "line 1: field txet", "- thinking: Hm": "step 1 has neither", "- calls: [{}]": "no name"}) {
-		_, err := connect.Scripted("demo", []byte(script))
+		path := filepath.Join(t.TempDir(), "script.yaml")
+		if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := connect.Open(t.Context(), connect.Choice{Model: "scripted/" + path}, nil, nil)
 		contains(t, fmt.Sprint(err), want)
 	}
 }

@@ -25,11 +25,7 @@ const (
 // discover picks a model when none is named.
 func (o opener) discover(ctx context.Context) (string, error) {
 	for _, provider := range []string{"anthropic", "openai", "google"} {
-		variables := makerOf(provider).keyVars
-		if named := o.providers[provider].APIKeyEnv; named != "" {
-			variables = []string{named}
-		}
-		if _, key := o.firstSet(variables); key != "" {
+		if o.keyHolder(provider) != "" {
 			return provider + "/" + catalog.Default(provider), nil
 		}
 	}
@@ -51,6 +47,16 @@ func (o opener) discover(ctx context.Context) (string, error) {
 		}
 	}
 	return "", hint.With(errors.New("no model is set, and Ollama has no local one that can use tools"), gettingStarted)
+}
+
+// keyHolder names the variable that holds a provider's key, or is "" if none does.
+func (o opener) keyHolder(provider string) string {
+	variables := makerOf(provider).keyVars
+	if named := o.providers[provider].APIKeyEnv; named != "" {
+		variables = []string{named}
+	}
+	name, _ := o.firstSet(variables)
+	return name
 }
 
 // askOllama fills s with what Ollama knows. A server that is down or lacks the

@@ -50,16 +50,16 @@ type place struct {
 	keyAdvice     string
 }
 
+func (o opener) apiOf(provider string) string {
+	if slices.Contains(apis(), provider) {
+		return cmp.Or(o.providers[provider].API, provider)
+	}
+	return cmp.Or(o.providers[provider].API, "compat")
+}
+
 // locate finds the provider's server. moved is its --base-url, if it has one.
 func (o opener) locate(provider, moved string, headers map[string]string) (place, error) {
-	settings := o.providers[provider]
-	p := place{provider: provider, api: settings.API}
-	if p.api == "" {
-		p.api = "compat"
-		if slices.Contains(apis(), provider) {
-			p.api = provider
-		}
-	}
+	p := place{provider: provider, api: o.apiOf(provider)}
 	if !slices.Contains(apis(), p.api) {
 		return p, fmt.Errorf("providers.%s.api is %q, and must be one of %s", provider, p.api, strings.Join(apis(), ", "))
 	}
