@@ -15,6 +15,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/surface/cli"
+	"reeve/internal/surface/remote"
 )
 
 // Main runs the program, and returns its exit code.
@@ -24,7 +25,7 @@ func Main() int {
 	defer stop()
 	// A second signal ends the process outright, which loses nothing either.
 	context.AfterFunc(ctx, stop)
-	return cli.Run(access.With(ctx, access.Owner("the command line")), os.Args[1:], open)
+	return cli.Run(access.With(ctx, access.Owner("the command line")), os.Args[1:], open, serve)
 }
 
 // stopSignals leaves out a hang-up that is ignored, so that nohup works.
@@ -35,11 +36,34 @@ func stopSignals() []os.Signal {
 	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
-func open(ctx context.Context) (*op.Node, error) {
-	for _, name := range []string{"REEVE_SERVER", "REEVE_DATABASE_URL"} {
-		if os.Getenv(name) != "" {
-			return nil, hint.With(hint.Invalidf("%s is set, and this version works only on the local home", name), "Unset it.")
-		}
+// open returns the node that commands work on.
+func open(ctx context.Context) (node *op.Node, err error) {
+	if server := os.Getenv("REEVE_SERVER"); server != "" {
+		node, err = openRemote(server)
+	} else {
+		node, err = openHome(ctx)
+	}
+	if node != nil {
+		node.Within = sandbox.Owners
+	}
+	return node, err
+}
+
+func openRemote(server string) (*op.Node, error) {
+	// A client that is given its token needs no home.
+	home, _ := config.FindHome(os.Getenv)
+	client, err := remote.New(server, os.Getenv("REEVE_TOKEN"), home)
+	if err != nil {
+		return nil, err
+	}
+	node := newNode(home)
+	node.Remote = client.Call
+	return node, nil
+}
+
+func openHome(ctx context.Context) (*op.Node, error) {
+	if os.Getenv("REEVE_DATABASE_URL") != "" {
+		return nil, hint.With(hint.Invalidf("REEVE_DATABASE_URL is set, and this version works only with SQLite"), "Unset it.")
 	}
 	home, err := config.FindHome(os.Getenv)
 	if err != nil {
@@ -48,11 +72,16 @@ func open(ctx context.Context) (*op.Node, error) {
 	if err := home.Make(); err != nil {
 		return nil, err
 	}
-	s, err := store.Open(ctx, home.Data, op.Folds()...)
+	node := newNode(home)
+	node.Store, err = store.Open(ctx, home.Data, op.Folds()...)
+	return node, err
+}
+
+func newNode(home config.Home) *op.Node {
 	return &op.Node{
-		Home: home, Store: s, Environ: os.Environ(), Getenv: os.Getenv, Log: slog.New(slog.DiscardHandler),
+		Home: home, Environ: os.Environ(), Getenv: os.Getenv, Log: slog.New(slog.DiscardHandler),
 		Settings: func(root string, trusts func(config.Offer) bool) (config.Settings, error) {
 			return config.Load(home, root, os.Getenv, trusts)
 		},
-	}, err
+	}
 }

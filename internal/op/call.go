@@ -17,6 +17,12 @@ const MaxRequestID = 200
 
 // Call carries the operation out for the caller that ctx names.
 func (o Op[In, Out]) Call(ctx context.Context, n *Node, in In) (out Out, err error) {
+	// Finding them reads the process table, so it is done only where rights can be given.
+	if n.Within != nil && o.Changes() && o.Scope != access.Run {
+		caller := access.From(ctx)
+		caller.Within = n.Within()
+		ctx = access.With(ctx, caller)
+	}
 	if n.Remote != nil {
 		if o.Route == "" {
 			return out, hint.With(hint.Invalidf("reeve %s works only on the home directly", o.Name), "Unset REEVE_SERVER, on the server's own machine.")

@@ -28,6 +28,9 @@ type Node struct {
 	Getenv  func(string) string
 	Log     *slog.Logger
 
+	// Within, if set, finds the Within of a caller that is this process.
+	Within func() []string
+
 	// Remote, if set, has a server carry out every operation. It fills the Out
 	// that out points to. Such a node has no Store.
 	Remote func(ctx context.Context, s Spec, in, out any) error

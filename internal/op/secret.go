@@ -48,6 +48,9 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings) (s secrets
 	}
 	s.confined, known = secret.Environment(environ, keys, settings.Sandbox.Env)
 	s.unconfined, _ = secret.Environment(environ, keys, everything)
+	if token := access.SavedToken(n.Home.Data); token != "" {
+		known = append(known, token)
+	}
 	s.masker, err = secret.NewMasker(n.Home.Data, slices.AppendSeq(known, maps.Values(stored)))
 	return s, err
 }

@@ -18,6 +18,8 @@ const (
 	Run     Scope = "run"
 	Approve Scope = "approve"
 	Admin   Scope = "admin"
+	// Any is what every known caller has.
+	Any Scope = "any"
 )
 
 // A Caller is whoever an operation is carried out for.
@@ -28,6 +30,12 @@ type Caller struct {
 	// Within holds the marks of the sessions whose agent is, or may be, behind the
 	// call. See sandbox.Owners.
 	Within []string `json:"-"`
+	// Token is the id of the named token whose rights these are, if any.
+	Token string `json:"token_id,omitempty"`
+	// Cookie is the hash of the cookie that a browser came with.
+	Cookie string `json:"-"`
+	// Server is the URL at which the caller reached Reeve, unless that was on the home.
+	Server string `json:"-"`
 }
 
 // Owner is a person who works on the home directly, and so can do anything.
@@ -38,7 +46,7 @@ func (c Caller) Need(scope Scope) error {
 	switch {
 	case c.Name == "":
 		return hint.Unauthenticated.Refusef("the caller is unknown")
-	case slices.Contains(c.Scopes, scope), slices.Contains(c.Scopes, Admin):
+	case scope == Any, slices.Contains(c.Scopes, scope), slices.Contains(c.Scopes, Admin):
 		return nil
 	}
 	return hint.With(hint.Forbidden.Refusef("%s lacks the %s scope", c.Name, scope),

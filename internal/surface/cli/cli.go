@@ -37,6 +37,7 @@ func (c exitCode) Error() string { return fmt.Sprint("exit ", int(c)) }
 // A cli is one invocation.
 type cli struct {
 	open     func(context.Context) (*op.Node, error)
+	serve    Serve
 	out, err *screen
 	dir      string
 	json     bool
@@ -45,8 +46,8 @@ type cli struct {
 // Run carries out a command line on the node that open returns, which is called
 // only if the command needs it. If only its store fails, open returns the node
 // beside the error. Run returns the exit code.
-func Run(ctx context.Context, args []string, open func(context.Context) (*op.Node, error)) int {
-	c := &cli{open: open, out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
+func Run(ctx context.Context, args []string, open func(context.Context) (*op.Node, error), serve Serve) int {
+	c := &cli{open: open, serve: serve, out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
 	root := c.root()
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
@@ -70,6 +71,7 @@ func (c *cli) root() *cobra.Command {
 	root := group("reeve", "Run a coding agent, and get back work that is proven to pass",
 		c.runCommand(),
 		c.demoCommand(),
+		c.serveCommand(),
 		group("session", "Look at past and present sessions", c.sessionCommands()...),
 		group("blob", "Store and read large content", command(c, op.GetBlob(), func(ctx context.Context, n *op.Node, in op.BlobName) error {
 			return c.document(op.GetBlob().Call(ctx, n, in))
@@ -134,8 +136,10 @@ func (c *cli) withNode(ctx context.Context, use func(*op.Node) error) error {
 	if err != nil {
 		return err
 	}
-	// All that was written is on disk already, so closing can lose nothing.
-	defer func() { _ = node.Store.Close() }()
+	if node.Store != nil {
+		// All that was written is on disk already, so closing can lose nothing.
+		defer func() { _ = node.Store.Close() }()
+	}
 	return use(node)
 }
 

@@ -22,7 +22,7 @@ func (c *cli) doctorCommand() *cobra.Command {
 			if node == nil {
 				return unopened
 			}
-			if unopened == nil {
+			if unopened == nil && node.Store != nil {
 				defer func() { _ = node.Store.Close() }()
 			}
 			dir, err := os.Getwd()

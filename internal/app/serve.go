@@ -1,0 +1,173 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"reeve/internal/guard/access"
+	"reeve/internal/op"
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
+	"reeve/internal/surface/api"
+	"reeve/internal/surface/cli"
+)
+
+const (
+	maxHeaderBytes = 64 << 10
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 2 * time.Minute
+	// lastRequests is how long requests have to finish, once the workers have.
+	lastRequests = 5 * time.Second
+	// shortToken is the length below which a token may well be guessed.
+	shortToken = 16
+)
+
+// serve implements cli.Serve. It works on the home, whatever REEVE_SERVER says.
+func serve(ctx context.Context, o cli.ServeOptions) error {
+	server, options, err := configure(o)
+	if err != nil {
+		return err
+	}
+	node, err := openHome(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = node.Store.Close() }()
+	node.Log = o.Log
+	if err := keepSettings(node); err != nil {
+		return err
+	}
+	if options.Token, err = access.OwnToken(os.Getenv("REEVE_TOKEN"), node.Home.Data); err != nil {
+		return err
+	}
+	listener, err := listen(o.Listen)
+	if err != nil {
+		return err
+	}
+	url := urlOf(listener, options.Host, server.TLSConfig != nil)
+	warnOfExposure(o.Log, listener, server, options)
+	o.Log.Info("listening", "url", url, "version", o.Version, "pid", os.Getpid())
+	handler := api.New(node, op.All(), options)
+	server.Handler = handler
+	o.Listening(url, func() (op.Link, error) {
+		return op.SignIn().Call(ctx, node, op.SignInInput{Server: cmp.Or(o.PublicURL, url)})
+	})
+	return run(ctx, node, handler, server, listener)
+}
+
+// configure checks the flags, before anything is made.
+func configure(o cli.ServeOptions) (server *http.Server, options api.Options, err error) {
+	server = &http.Server{
+		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
+		ErrorLog: slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn), DisableGeneralOptionsHandler: true,
+	}
+	host, port, err := net.SplitHostPort(o.Listen)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+		return nil, options, hint.With(hint.Invalidf("%.80q is not an address to listen on", o.Listen), "Give a host and a port, such as %s.", op.DefaultListen)
+	}
+	options = api.Options{Host: host, Version: o.Version}
+	if o.PublicURL != "" {
+		if options.Public, err = access.ParseServer("--public-url", o.PublicURL); err != nil {
+			return nil, options, err
+		}
+	}
+	if o.TLSCert != "" || o.TLSKey != "" {
+		pair, err := tls.LoadX509KeyPair(o.TLSCert, o.TLSKey)
+		if err != nil {
+			return nil, options, hint.With(hint.Invalidf("the certificate can't be used: %w", err), "Give --tls-cert and --tls-key a PEM file each.")
+		}
+		server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{pair}}
+	}
+	return server, options, nil
+}
+
+// keepSettings has edits take effect at once, and the last good settings stand
+// in for bad ones. At the start there are none to stand in.
+func keepSettings(node *op.Node) error {
+	node.Settings = config.NewCache(node.Home, os.Getenv, func(err error) {
+		node.Log.Error("the settings have a mistake, so the last good ones stay", "error", err, "hint", hint.Of(err))
+	}).Load
+	_, err := node.Settings("", func(config.Offer) bool { return false })
+	return hint.Invalid(err)
+}
+
+func listen(address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, hint.With(fmt.Errorf("%s is in use, perhaps by another `reeve serve`", address), "Stop that program, or choose another port with --listen.")
+	}
+	return listener, hint.With(err, "Give --listen an address of this machine, and a port that you may use.")
+}
+
+// urlOf returns a URL by which this machine reaches a listener.
+func urlOf(listener net.Listener, host string, secure bool) string {
+	at, scheme := listener.Addr().(*net.TCPAddr), "http://"
+	if at.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	if secure {
+		scheme = "https://"
+	}
+	return scheme + net.JoinHostPort(host, strconv.Itoa(at.Port))
+}
+
+func warnOfExposure(log *slog.Logger, listener net.Listener, server *http.Server, options api.Options) {
+	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() && server.TLSConfig == nil {
+		log.Warn("listening beyond loopback without TLS, so tokens cross the network in the clear", "address", listener.Addr().String(),
+			"hint", "Give --tls-cert and --tls-key, or let only a proxy that has TLS reach this port.")
+	}
+	if len(options.Token) < shortToken {
+		log.Warn("the server's token is short enough to be guessed", "hint", "Unset REEVE_TOKEN, and a strong one is made.")
+	}
+}
+
+// run serves and works until ctx ends or either fails. The workers stop first,
+// so that people can watch and answer the turns that are draining.
+func run(ctx context.Context, node *op.Node, handler *api.Server, server *http.Server, listener net.Listener) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		if server.TLSConfig != nil {
+			err = server.ServeTLS(listener, "", "")
+		} else {
+			err = server.Serve(listener)
+		}
+		if errors.Is(err, http.ErrServerClosed) {
+			return nil
+		}
+		return err
+	})
+	group.Go(func() error {
+		<-ctx.Done()
+		handler.Drain()
+		node.Log.Info("draining")
+		return nil
+	})
+	group.Go(func() error {
+		defer shutDown(handler, server)
+		<-ctx.Done()
+		return nil
+	})
+	defer node.Log.Info("stopped")
+	return group.Wait()
+}
+
+func shutDown(handler *api.Server, server *http.Server) {
+	handler.EndStreams()
+	ctx, cancel := context.WithTimeout(context.Background(), lastRequests)
+	defer cancel()
+	if server.Shutdown(ctx) != nil {
+		_ = server.Close()
+	}
+}

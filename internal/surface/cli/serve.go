@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"os/exec"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"reeve/internal/op"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
+)
+
+// Serve runs a server on the home until ctx ends and its work has drained.
+type Serve func(context.Context, ServeOptions) error
+
+// ServeOptions are what a person chose for a server.
+type ServeOptions struct {
+	Listen, PublicURL, TLSCert, TLSKey string
+	Version                            string
+	Log                                *slog.Logger
+	// Listening is called once, with the server's URL, when requests can be sent.
+	// signIn makes a link for a browser.
+	Listening func(url string, signIn func() (op.Link, error))
+}
+
+func (c *cli) serveCommand() *cobra.Command {
+	var options ServeOptions
+	var level string
+	var open bool
+	cmd := &cobra.Command{Use: "serve", Short: "Serve the API, and run sessions in the background", Args: takes(0, 0)}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&options.Listen, "listen", op.DefaultListen, "listen on this `ADDR`; port 0 picks a free one")
+	flags.BoolVar(&open, "open", false, "open a browser, signed in")
+	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
+	flags.StringVar(&options.TLSKey, "tls-key", "", "the PEM `FILE` that holds that certificate's key")
+	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` at which a proxy offers this server")
+	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if options.Log, err = c.logger(level); err != nil {
+			return err
+		}
+		options.Version = version()
+		options.Listening = func(url string, signIn func() (op.Link, error)) {
+			present(c, map[string]string{"url": url}, func(map[string]string) { c.out.line(url) })
+			if open || c.err.terminal {
+				c.offerLink(signIn, open, options.Log)
+			}
+		}
+		return c.serve(cmd.Context(), options)
+	}
+	return cmd
+}
+
+func (c *cli) logger(level string) (*slog.Logger, error) {
+	var least slog.Level
+	if least.UnmarshalText([]byte(level)) != nil {
+		return nil, hint.With(hint.Invalidf("%.40q is not a log level", level), "Give debug, info, warn or error.")
+	}
+	options := &slog.HandlerOptions{Level: least}
+	if c.err.terminal && !c.json {
+		return slog.New(slog.NewTextHandler(c.err.file, options)), nil
+	}
+	return slog.New(slog.NewJSONHandler(c.err.file, options)), nil
+}
+
+// offerLink shows a link only on a terminal, since all else may be kept as a log.
+func (c *cli) offerLink(signIn func() (op.Link, error), open bool, log *slog.Logger) {
+	link, err := signIn()
+	if err != nil {
+		log.Warn("no sign-in link could be made", "error", err)
+		return
+	}
+	if c.err.terminal {
+		c.err.line("Sign a browser in, once and within 5 minutes: " + text.Line(link.URL))
+	}
+	if open {
+		if err := openBrowser(link.URL); err != nil {
+			log.Warn("no browser could be opened; `reeve signin` makes a link", "error", err)
+		}
+	}
+}
+
+func openBrowser(url string) error {
+	opener := "xdg-open"
+	if runtime.GOOS == "darwin" {
+		opener = "open"
+	}
+	cmd := exec.Command(opener, url)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	// The opener may become the browser, which outlives the server.
+	return cmd.Process.Release()
+}
