@@ -94,7 +94,7 @@ func TestEveryVersionOfASavedAgentIsKept(t *testing.T) {
 	edit := op.EditAgentInput{AgentName: name, AgentFields: op.AgentFields{MaxCost: 2}, Unset: []string{"model"}, Revision: op.Revision{Revision: 1}}
 	s.holds(succeeds(s, op.EditAgent(), edit), `"driver":"builtin","instructions":"Be brief.","permissions":{"deny":["Read(.env)"]},"caps":{"max_cost":2}`)
 	isRefused(s, op.EditAgent(), edit, hint.Conflict, "revision 2, not 1")
-	isRefused(s, op.EditAgent(), op.EditAgentInput{AgentName: name, Unset: []string{"modle"}}, "", "The fields are")
+	isRefused(s, op.EditAgent(), op.EditAgentInput{AgentName: name, Unset: []string{"models"}}, "", "The fields are")
 	isRefused(s, op.EditAgent(), op.EditAgentInput{AgentName: op.AgentName{Name: "builtin"}}, hint.NotFound, "no saved agent")
 
 	succeeds(s, op.ArchiveAgent(), op.ArchiveAgentInput{AgentName: name})

@@ -106,7 +106,7 @@ func TestEachLayerHidesTheOneBeforeAndPinsAsJSON(t *testing.T) {
 func TestOnlyAKnownLiveTrustedAgentStartsASession(t *testing.T) {
 	r := newRig(t)
 	r.must(r.create(config.Agent{Name: "reviewer"}, config.Restrictions{}))
-	_, err := r.resolve("reveiwer")
+	_, err := r.resolve("reviewerr")
 	r.refused(err, hint.NotFound, `Did you mean "reviewer"?`)
 	r.archive("reviewer", true)
 	_, err = r.resolve("reviewer")

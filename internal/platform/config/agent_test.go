@@ -57,7 +57,7 @@ func TestAgentFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 
 func TestABrokenAgentFileStopsEverything(t *testing.T) {
 	for _, c := range [][]string{
-		{"a.md", "---\npermisions: {deny: Bash}\n---\n", "a.md:2: ", `Did you mean "permissions"?`},
+		{"a.md", "---\npermissionz: {deny: Bash}\n---\n", "a.md:2: ", `Did you mean "permissions"?`},
 		{"a.md", "---\n\ndeny: Bash\n---\n", "a.md:3: ", `"deny" under "permissions"`},
 		{"a.md", "# Title\n" + reviewerMarkdown, "a.md:1: ", "front matter"},
 		{"a.md", "\n---\n" + reviewerKeys, "a.md:2: ", "never ends"},

@@ -89,7 +89,8 @@ func (c *Cache) layer(s source, stamps []stamp, beneath []Layer) (_ Layer, news,
 		if last == nil {
 			return Layer{}, nil, err
 		}
-		next.layer, next.problem = last.layer.tightened(beneath), err
+		// A failure may pass with no edit, as when descriptors run out.
+		next.layer, next.problem, next.stamps = last.layer.tightened(beneath), err, nil
 		if s.root != "" {
 			next.problem = fmt.Errorf("%s: %w", s.root, err)
 		}

@@ -83,7 +83,7 @@ func TestABadFileKeepsItsLastGoodSettingsAndIsReportedOnce(t *testing.T) {
 			}
 		}
 		expect("1 1 4 3", 0, 0)
-		put(t, root+"/.reeve/config.yaml", "permisions: {}")
+		put(t, root+"/.reeve/config.yaml", "permissionz: {}")
 		put(t, agent, "deny: [")
 		expect("1 1 4 3", 2, 2)
 		refused(t, reported[0], root+": .reeve/config.yaml:1: ", "Did you mean")
@@ -92,7 +92,7 @@ func TestABadFileKeepsItsLastGoodSettingsAndIsReportedOnce(t *testing.T) {
 		put(t, home.Config+"/config.yaml", "caps: {max_cost: 2}\npermissions: {deny: Net}")
 		expect("2 1 2 2", 2, 2)
 		_, err := config.NewCache(home, env(), nil).Load(root, trusting)
-		refused(t, err, "permisions")
+		refused(t, err, "permissionz")
 
 		put(t, root+"/.reeve/config.yaml", "")
 		put(t, agent, "description: mended")
