@@ -32,6 +32,9 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, o Options, c
 	if l.ws.settings.Sandbox.Registries {
 		g.Registries = sync.OnceValue(func() []egress.Registry { return egress.Registries(ctx, l.keys.confined, g.Policy.Home) })
 	}
+	if g.Budget.Purse, err = l.purse(run, client); err != nil {
+		return session.Agent{}, err
+	}
 	if g.Policy.Mode == rules.AutoMode {
 		if g.Judge, err = l.judge(ctx, client, run.Caps); err != nil {
 			return session.Agent{}, err
@@ -58,7 +61,7 @@ func (l *launch) judge(ctx context.Context, client *model.Client, caps session.C
 			return nil, err
 		}
 	}
-	return &gate.Judge{Model: client, Instructions: l.ws.trusted.Instructions}, meterable(client, caps)
+	return &gate.Judge{Model: client, Instructions: l.ws.trusted.Instructions}, cmp.Or(meterable(client, caps), l.priced(client, caps))
 }
 
 // weakness says how the sandbox falls short, or is "".

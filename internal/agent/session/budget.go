@@ -19,6 +19,9 @@ type Caps struct {
 
 // A Budget holds work to its caps, over as many turns as it takes.
 type Budget struct {
+	// Purse, if set before the first call, bounds the work beside its own caps.
+	Purse Purse
+
 	caps Caps
 
 	mu    sync.Mutex

@@ -8,6 +8,17 @@ import (
 	"reeve/internal/platform/store"
 )
 
+// A Purse holds model calls to the budgets that outlast a run, and that other
+// sessions draw on too.
+type Purse interface {
+	// Request records ModelRequested once there is money for the call, and returns
+	// the most that it may cost: 0 for no bound. A *Halt means that there is none.
+	// A session has one call under way for each purpose, at most.
+	Request(ctx context.Context, r *Runner, purpose string, q model.Quote) (allowed float64, err error)
+	// Warn follows a receipt, in its transaction, with the warnings that are due.
+	Warn(tx *store.Tx, sessionID string) error
+}
+
 // A Meter is the model.Observer of every call that is made for a session: it
 // holds the call to the caps, and records a receipt for each attempt.
 type Meter struct {
@@ -18,11 +29,14 @@ type Meter struct {
 }
 
 // Attempting implements model.Observer.
-func (m Meter) Attempting(ctx context.Context, estimate model.Receipt) error {
-	if err := errors.Join(ctx.Err(), m.Budget.afford(estimate)); err != nil {
-		return err
+func (m Meter) Attempting(ctx context.Context, q model.Quote) (allowed float64, err error) {
+	if err := errors.Join(ctx.Err(), m.Budget.afford(q.Estimate)); err != nil {
+		return 0, err
 	}
-	return m.Runner.Record(ctx, ModelRequested{estimate})
+	if m.Budget.Purse == nil {
+		return 0, m.Runner.Record(ctx, ModelRequested{Estimate: q.Estimate})
+	}
+	return m.Budget.Purse.Request(ctx, m.Runner, m.Purpose, q)
 }
 
 // Streamed implements model.Observer. Only the agent's own words are shown.
@@ -34,7 +48,12 @@ func (m Meter) Failed(ctx context.Context, r model.Receipt) error { return m.Cha
 // Charge records a receipt, together with the events that it paid for.
 func (m Meter) Charge(ctx context.Context, r model.Receipt, with ...store.Payload) error {
 	m.Budget.Charge(r)
-	return unrecorded(m.Runner.Record(ctx, append(with, ModelCalled{r, m.Purpose})...))
+	return unrecorded(m.Runner.Write(ctx, func(tx *store.Tx) error {
+		if err := tx.Append(m.Runner.ID, append(with, ModelCalled{r, m.Purpose})...); err != nil || m.Budget.Purse == nil {
+			return err
+		}
+		return m.Budget.Purse.Warn(tx, m.Runner.ID)
+	}))
 }
 
 // Allowance is the money left under the cost cap, or 0 if there is no cap.

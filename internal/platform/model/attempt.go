@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,9 +35,12 @@ func (c *completion) ask(ctx context.Context, l *link, req Request) (Response, e
 		estimate := Usage{InputTokens: EstimateTokens(sent), Estimated: true}
 		sent.MaxOutput = l.affordable(req.MaxCost, estimate)
 		receipt := Receipt{Model: l.Name, Attempt: c.attempts, Usage: estimate, CostUSD: l.Price.Cost(estimate)}
-		if err := c.observer.Attempting(ctx, receipt); err != nil {
+		quote := l.quote(receipt, sent.MaxOutput)
+		allowed, err := c.observer.Attempting(ctx, quote)
+		if err != nil {
 			return Response{}, err
 		}
+		sent.MaxOutput = cmp.Or(quote.limit(allowed), sent.MaxOutput)
 		response, failure := c.attempt(ctx, l.Endpoint, sent, receipt)
 		if failure == nil {
 			return response, nil

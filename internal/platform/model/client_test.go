@@ -195,8 +195,8 @@ type capped struct {
 	attempting, failed error
 }
 
-func (c *capped) Attempting(context.Context, model.Receipt) error { return c.attempting }
-func (c *capped) Failed(context.Context, model.Receipt) error     { return c.failed }
+func (c *capped) Attempting(context.Context, model.Quote) (float64, error) { return 0, c.attempting }
+func (c *capped) Failed(context.Context, model.Receipt) error              { return c.failed }
 
 func TestObserversErrorEndsTheCall(t *testing.T) {
 	limit := errors.New("over the cap")

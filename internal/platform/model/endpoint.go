@@ -57,19 +57,17 @@ func (s Spec) inputWindow() int {
 // affordable is how many output tokens some money buys beside this input, or 0
 // if that is no tighter than the model's own limit.
 func (s Spec) affordable(money float64, input Usage) int {
-	// No API takes a lower limit than least, and some refuse one above unknown.
-	const least, unknown = 16, 32_000
 	if money == 0 || s.Price == nil {
 		return 0
 	}
-	limit := cmp.Or(s.MaxOutput, unknown)
+	limit := cmp.Or(s.MaxOutput, usualOutput)
 	base := *s.Price.Cost(input)
 	input.OutputTokens = limit
 	full := *s.Price.Cost(input)
 	if full <= money || full == base {
 		return 0
 	}
-	return max(int(float64(limit)*(money-base)/(full-base)), least)
+	return max(int(float64(limit)*(money-base)/(full-base)), leastOutput)
 }
 
 // Rates are in US dollars for a million tokens.

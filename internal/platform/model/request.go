@@ -22,7 +22,7 @@ type Request struct {
 	// MaxCost, unless zero, is the money left for the call, in US dollars.
 	MaxCost float64
 	// MaxOutput, unless zero, replaces the model's output limit. The client sets
-	// it where a full answer would cost more than MaxCost.
+	// it where a full answer would cost more than MaxCost, or than the Observer allows.
 	MaxOutput int
 }
 
@@ -77,10 +77,10 @@ type Delta struct {
 
 // An Observer follows a call through its retries and fallbacks.
 type Observer interface {
-	// Attempting is called before each attempt, with the receipt that the
-	// attempt earns if it is sent and nothing comes back: estimated input, no
-	// output. An error ends the call, and is returned as it is.
-	Attempting(ctx context.Context, estimate Receipt) error
+	// Attempting is called before each attempt. It returns the most that the
+	// attempt may cost, no less than q.Least, or 0 to set no bound. An error ends
+	// the call, and is returned as it is.
+	Attempting(ctx context.Context, q Quote) (allowed float64, err error)
 	// Streamed passes on the answer as it arrives.
 	Streamed(Delta)
 	// Failed reports an attempt that gave no answer, a cancelled one too; what

@@ -77,6 +77,8 @@ func (c *cli) root() *cobra.Command {
 			return c.document(op.GetBlob().Call(ctx, n, in))
 		})),
 		group("ask", "See and answer what waits for a person", c.askCommands()...),
+		c.attentionCommand(),
+		c.usageCommand(),
 		group("policy", "See what the rules decide", c.policyCommands()...),
 		group("secret", "Keep keys out of files and the environment", c.secretCommands()...),
 		c.trustCommand(), c.loginCommand(), c.doctorCommand(), c.versionCommand(),

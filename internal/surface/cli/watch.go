@@ -10,6 +10,7 @@ import (
 	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
+	"reeve/internal/agent/spend"
 	"reeve/internal/guard/rules"
 	"reeve/internal/op"
 	"reeve/internal/platform/model"
@@ -60,6 +61,7 @@ func watch(s *screen) *watcher {
 		store.On(w.onTurn),
 		store.On(func(session.ModelRequested) { w.doing("waiting for the model") }),
 		store.On(w.onReceipt),
+		store.On(func(b spend.Warning) { w.notes(b.Summary()) }),
 		store.On(w.onMessage),
 		store.On(w.onToolStarted),
 		store.On(w.onToolFinished),

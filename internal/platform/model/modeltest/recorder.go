@@ -14,10 +14,10 @@ type Recorder struct {
 }
 
 // Attempting implements model.Observer.
-func (r *Recorder) Attempting(_ context.Context, estimate model.Receipt) error {
-	r.Estimates = append(r.Estimates, estimate)
+func (r *Recorder) Attempting(_ context.Context, q model.Quote) (float64, error) {
+	r.Estimates = append(r.Estimates, q.Estimate)
 	r.Text, r.Thinking = "", ""
-	return nil
+	return 0, nil
 }
 
 // Streamed implements model.Observer.

@@ -1,0 +1,75 @@
+package app_test
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"testing"
+
+	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/work/attention"
+)
+
+// attends checks the items, newest first, each as its outcome or else its kind.
+func (w *world) attends(want string, flags ...string) []attention.Item {
+	w.Helper()
+	items := query[[]attention.Item](w, append([]string{"attention", "list"}, flags...)...)
+	var got []string
+	for _, i := range items {
+		got = append(got, cmp.Or(string(i.Outcome), string(i.Kind)))
+	}
+	if strings.Join(got, " ") != want {
+		w.Fatalf("items %+v, want %q", items, want)
+	}
+	return items
+}
+
+func TestOnlyAnOpenAskWantsAttention(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(bash("touch new"), say("Done.")))
+	w.run(4, "Make a file", "--mode", "ask", "--on-ask", "stop")
+	item := w.attends("ask")[0]
+	w.contains("the item", item.Title+item.Summary, "Make a file", "touch new")
+	query[any](w, "ask", "answer", item.Ask, "allow")
+	w.attends("")
+	w.run(0, "Make a file", "--mode", "ask", "--on-ask", "deny")
+	w.attends("completed")
+}
+
+func TestASessionsResultReplacesItsLast(t *testing.T) {
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply { return say(fmt.Sprint("Answer ", r.Step())) })
+	w.run(0, "Chat")
+	old := w.attends("completed")[0]
+	query[any](w, "attention", "read", old.ID)
+	w.attends("", "--unread")
+	w.run(0, "--continue", "More")
+	if item := w.attends("completed", "--unread")[0]; item.Summary != "Answer 1" || item.Title != "Chat" {
+		t.Errorf("item %+v", item)
+	}
+	w.contains("marking what is gone", w.sh("reeve attention read "+old.ID+" 2>&1 || true"), "settled or replaced")
+	w.run(3, "--continue", "Prove it", "--verify", "false", "--attempts", "1")
+	w.contains("the summary", w.attends("unverified")[0].Summary, "1 check failed")
+}
+
+func TestItemsAreCountedAndMarkedByKind(t *testing.T) {
+	w := newWorld(t, spendthrift)
+	w.budgets("day: 0.55")
+	w.run(5, "Work")
+	w.contains("the warning", w.attends("limit budget")[1].Summary, "Reached the day's budget")
+	w.attends("budget", "--kind", "budget")
+	for _, step := range []struct {
+		command string
+		want    attention.Counts
+	}{
+		{"count", attention.Counts{Total: 2, Failure: 1, Budget: 1}},
+		{"read --all --kind budget", attention.Counts{Total: 1, Failure: 1}},
+		{"read --all", attention.Counts{}},
+		{"unread --all", attention.Counts{Total: 2, Failure: 1, Budget: 1}},
+	} {
+		if got := query[attention.Counts](w, strings.Fields("attention "+step.command)...); got != step.want {
+			t.Errorf("%s: %+v", step.command, got)
+		}
+	}
+	for _, bad := range []string{"read", "read x --all", "list --kind news"} {
+		w.contains(bad, w.sh("reeve attention "+bad+" 2>&1 || echo exit $?"), "exit 2")
+	}
+}
