@@ -190,20 +190,23 @@ func TestTheJudgeDrawsOnTheBudget(t *testing.T) {
 		if len(r.Tools) == 0 {
 			return dearest(r, say(`{"verdict":"safe","reason":"It only makes a file."}`))
 		}
-		return dearest(r, calls(call("bash", "command", "touch new", "unsandboxed", true)))
+		return dearest(r, bash("touch new"))
 	})
+	// With no sandbox every command is an ask, on any machine.
+	w.env = append(w.env, "REEVE_SANDBOX=none")
 	w.budgets("day: 0.15")
 	r := w.run(5, "Work", "--mode", "auto")
 	if receipts := payloads[session.ModelCalled](w, r.events); len(receipts) != 2 || receipts[1].Purpose != "judge" {
 		t.Fatalf("receipts %+v", receipts)
 	}
 	w.spentJustUnder(0.15)
+	w.attends("limit budget")
 }
 
 func TestABudgetRefusesAModelWithNoPrice(t *testing.T) {
 	w := newWorld(t, modeltest.Steps(say("Hello")))
 	w.budgets("day: 1")
-	for _, flag := range []string{"--model", "--fallback"} {
+	for _, flag := range []string{"--model", "--fallback-model"} {
 		p := w.start("Work", flag, "dark/horse")
 		p.expect(2)
 		w.contains("the refusal", p.stderr.String(), "the price of dark/horse is unknown", "--max-turns")

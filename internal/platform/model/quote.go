@@ -19,11 +19,13 @@ type Quote struct {
 	// holds the model to it but a limit that is sent.
 	output int
 	open   bool
+	// highest is the highest limit that the provider is known to take.
+	highest int
 }
 
 // quote prices an attempt whose output limit is the model's own, unless given.
 func (s Spec) quote(estimate Receipt, limit int) Quote {
-	q := Quote{Estimate: estimate, output: cmp.Or(limit, s.MaxOutput)}
+	q := Quote{Estimate: estimate, output: cmp.Or(limit, s.MaxOutput), highest: cmp.Or(s.MaxOutput, usualOutput)}
 	if q.output == 0 && s.Window > estimate.InputTokens {
 		q.output = s.Window - estimate.InputTokens
 	}
@@ -56,5 +58,5 @@ func (q Quote) limit(money float64) int {
 		return q.output
 	}
 	more := float64(q.output-leastOutput) * max(money-q.Least, 0) / (q.Most - q.Least)
-	return min(leastOutput+int(more), usualOutput)
+	return min(leastOutput+int(more), q.highest)
 }
