@@ -33,7 +33,9 @@ func (c *completion) ask(ctx context.Context, l *link, req Request) (Response, e
 		sent := l.prepare(req)
 		c.attempts++
 		estimate := Usage{InputTokens: EstimateTokens(sent), Estimated: true}
-		sent.MaxOutput = l.affordable(req.MaxCost, estimate)
+		if limit := l.affordable(req.MaxCost, estimate); limit > 0 {
+			sent.MaxOutput = min(limit, cmp.Or(req.MaxOutput, limit))
+		}
 		receipt := Receipt{Model: l.Name, Attempt: c.attempts, Usage: estimate, CostUSD: l.Price.Cost(estimate)}
 		quote := l.quote(receipt, sent.MaxOutput)
 		allowed, err := c.observer.Attempting(ctx, quote)

@@ -21,7 +21,7 @@ type Request struct {
 	CacheKey string
 	// MaxCost, unless zero, is the money left for the call, in US dollars.
 	MaxCost float64
-	// MaxOutput, unless zero, replaces the model's output limit. The client sets
+	// MaxOutput, unless zero, replaces the model's output limit. The client lowers
 	// it where a full answer would cost more than MaxCost, or than the Observer allows.
 	MaxOutput int
 }

@@ -76,6 +76,6 @@ func (o opener) usual(ctx context.Context, provider string, settings config.Sett
 
 type unobserved struct{}
 
-func (unobserved) Attempting(context.Context, model.Receipt) error { return nil }
-func (unobserved) Failed(context.Context, model.Receipt) error     { return nil }
-func (unobserved) Streamed(model.Delta)                            {}
+func (unobserved) Attempting(context.Context, model.Quote) (float64, error) { return 0, nil }
+func (unobserved) Failed(context.Context, model.Receipt) error              { return nil }
+func (unobserved) Streamed(model.Delta)                                     {}
