@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/work/attention"
 )
 
 // budgets sets them, for a model whose longest answer costs ten cents.
@@ -254,5 +256,43 @@ func TestUsageIsGroupedFilteredAndHonestAboutTheUnknown(t *testing.T) {
 	}
 	for _, bad := range []string{"--by cost", "--since soon", "--since today --until 3d", "--session nobody"} {
 		w.contains(bad, w.sh("reeve usage "+bad+" 2>&1 || echo exit $?"), "exit 2")
+	}
+}
+
+// pages follows a list over HTTP, one item at a time.
+func pages[T any](s *server, path string) (all []T) {
+	for next := ""; ; {
+		page := request[op.Page[T]](s, "GET "+path+"limit=1&cursor="+url.QueryEscape(next), nil)
+		if all, next = append(all, page.Items...), page.Next; next == "" {
+			return all
+		}
+	}
+}
+
+func TestUsageBudgetsAndAttentionArePagedByTheServer(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("Hello")))
+	w.budgets("day: 4, workspace: 3, session: 2, turn: 1")
+	w.write("../other/.reeve/config.yaml", "budgets: {workspace: 0.5}")
+	first := w.run(0, "Work")
+	w.run(0, "Work", "--model", "compat/org/v1.5")
+	w.run(0, "Work", "-C", "../other")
+	s := w.serve()
+	if rows := pages[spend.Row](s, "/v1/usage?by=day,model&by=workspace&"); len(rows) != 3 {
+		t.Errorf("rows %+v", rows)
+	}
+	if items := pages[attention.Item](s, "/v1/attention?unread=true&"); len(items) != 3 || items[2].Session != first.Session {
+		t.Errorf("items %+v", items)
+	}
+	caps := map[string]float64{}
+	for _, b := range pages[op.Budget](s, "/v1/budgets?") {
+		caps[string(b.Budget)+b.WorkspaceName] = b.CapUSD
+	}
+	if caps["day"] != 4 || caps["workspaceproject"] != 3 || caps["workspaceother"] != 0.5 || caps["session"] != 2 || caps["turn"] != 1 {
+		t.Errorf("caps %v", caps)
+	}
+	for _, command := range []string{"usage --by workspace,day", "usage budgets --session " + first.Session, "attention list", "attention read --all"} {
+		if remote, local := s.remote().sh("reeve "+command), w.sh("reeve "+command); remote != local {
+			t.Errorf("%s through the server:\n%s\nand on the home:\n%s", command, remote, local)
+		}
 	}
 }
