@@ -83,6 +83,7 @@ func (c *cli) root() *cobra.Command {
 		group("secret", "Keep keys out of files and the environment", c.secretCommands()...),
 		c.trustCommand(), c.loginCommand(), c.doctorCommand(), c.versionCommand(),
 	)
+	root.AddCommand(c.accessCommands()...)
 	root.Example = "  reeve demo\n  " + runExample
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
