@@ -156,7 +156,7 @@ func run(ctx context.Context, node *op.Node, handler *api.Server, server *http.S
 	})
 	group.Go(func() error {
 		defer shutDown(handler, server)
-		<-ctx.Done()
+		node.Work(ctx)
 		return nil
 	})
 	defer node.Log.Info("stopped")

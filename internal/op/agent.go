@@ -3,6 +3,7 @@ package op
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -12,19 +13,25 @@ import (
 	"reeve/internal/guard/egress"
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/model/connect"
+	"reeve/internal/platform/store"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/verify"
 )
 
 // agent puts the driver behind its gate, and notes in run how well that confines.
-func (l *launch) agent(ctx context.Context, run *verify.RunStarted, o Options, client *model.Client, files *checkout.Checkout) (session.Agent, error) {
-	g, support, err := l.gate(ctx, l.ws, o.RuleOptions, run.Checkout.Root)
+func (l *launch) agent(ctx context.Context, run *verify.RunStarted, client *model.Client, files *checkout.Checkout) (session.Agent, error) {
+	g, support, err := l.gate(ctx, l.ws, l.RuleOptions, run.Checkout.Root)
 	if err != nil {
 		return session.Agent{}, err
 	}
-	g.Run, g.OnAsk, g.Prompt, g.Budget = run.Run, gate.OnAsk(o.OnAsk), l.in.Prompter, session.NewBudget(run.Caps)
+	g.Run, g.OnAsk, g.Prompt, g.Budget = run.Run, gate.OnAsk(l.OnAsk), l.in.Prompter, session.NewBudget(run.Caps)
+	if l.shift != nil {
+		g.OnAsk, g.Rest = cmp.Or(g.OnAsk, gate.WaitOnAsk), l.shift.Rest
+	}
+	g.Amended, g.Policy.Shared = l.amended, filepath.Join(fspath.Real(l.Home.Data), session.AttachmentsDir(l.session.ID))
 	g.Spec.Env, g.Spec.Filter, g.Borrowed = l.keys.confined, l.keys.masker.Writer, files.Borrowed
 	if g.Policy.Mode == rules.FullMode {
 		g.Spec.Env = l.keys.unconfined
@@ -50,9 +57,19 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, o Options, c
 		run.Notes = append(run.Notes, "Some stored secrets can be neither used nor masked: "+l.keys.locked.Error())
 	}
 	return session.Agent{
-		Name: builtinAgent, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,
-		Driver: &builtin.Driver{Model: client, UserDir: l.Home.Config}, Gate: g, Budget: g.Budget,
+		Name: l.pin.Name, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,
+		Driver: &builtin.Driver{Model: client, UserDir: l.Home.Config, Instructions: l.pin.Instructions, Tools: l.pin.Tools}, Gate: g, Budget: g.Budget,
 	}, nil
+}
+
+// amended returns the run's rules if the session's have been edited since its start.
+func (l *launch) amended(r store.Reader) ([]rules.Rule, error) {
+	set, seq, err := store.Last[Configured](r, l.session.ID)
+	if err != nil || seq <= l.Configured {
+		return nil, err
+	}
+	amended, err := l.ws.rules(set.Options.RuleOptions)
+	return append([]rules.Rule{}, amended...), err
 }
 
 func (l *launch) judge(ctx context.Context, client *model.Client, caps session.Caps) (_ *gate.Judge, err error) {

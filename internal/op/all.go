@@ -9,7 +9,7 @@ import (
 // All lists every operation. One that is listed here is on every surface.
 func All() []Operation {
 	return slices.Concat(
-		runOps(), workspaceOps(), agentOps(), providerOps(), sessionOps(), searchOps(), messageOps(), eventOps(), blobOps(),
+		runOps(), workspaceOps(), agentOps(), providerOps(), sessionOps(), editOps(), searchOps(), messageOps(), eventOps(), blobOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), accessOps(), upkeepOps(),
 	)
 }
@@ -17,5 +17,5 @@ func All() []Operation {
 // Folds lists what keeps the operations' rows in step with the ledger. A node's
 // store is opened with them.
 func Folds() []store.Fold {
-	return slices.Concat(searchFolds(), usageFolds(), attentionFolds())
+	return slices.Concat([]store.Fold{dueFold}, searchFolds(), usageFolds(), attentionFolds())
 }

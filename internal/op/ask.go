@@ -2,13 +2,16 @@ package op
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
+	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/worker"
 )
 
 // MaxAnswerText is the length, in bytes, of the longest reason for a refusal.
@@ -46,10 +49,8 @@ func (n *Node) listAsks(ctx context.Context, in AsksInput) (_ Page[ask.Ask], err
 type AnswerInput struct {
 	ID       string `json:"id" arg:"ID" doc:"the ask's id, or the start of it"`
 	Decision string `json:"decision" arg:"allow|deny" doc:"whether the call may run"`
-	Remember string `json:"remember" value:"SCOPE" doc:"let a yes stand for this session, or always in this workspace"`
+	Remember string `json:"remember,omitempty" value:"SCOPE" doc:"let a yes stand for this session, or always in this workspace"`
 	Text     string `json:"text" value:"REASON" doc:"the reason for a refusal, which the agent reads"`
-	// By names the surface that the answer came through.
-	By string `json:"-"`
 }
 
 // An Answered is a settled ask.
@@ -69,7 +70,7 @@ func AnswerAsk() Op[AnswerInput, Answered] {
 
 func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err error) {
 	answer := ParseAnswer(in.Decision)
-	answer.Text, answer.By = strings.TrimSpace(in.Text), in.By
+	answer.Text, answer.By = strings.TrimSpace(in.Text), access.From(ctx).Name
 	if in.Remember != "" {
 		answer.Remember = ParseAnswer(in.Remember).Remember
 	}
@@ -84,15 +85,33 @@ func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err
 	if out.Ask, err = ask.Find(n.Store.Read(ctx), in.ID); err != nil {
 		return out, err
 	}
+	if err := notFromWithin(ctx, out.Session); err != nil {
+		return out, err
+	}
 	// Probed first, because a waiting run may be over soon after its answer.
 	if out.Running, err = n.Store.Held(ctx, out.Session); err != nil {
 		return out, err
 	}
 	err = n.write(ctx, func(tx *store.Tx) (err error) {
-		out.Ask, err = ask.Settle(tx, out.ID, answer)
-		return err
+		if out.Ask, err = ask.Settle(tx, out.ID, answer); err != nil {
+			return err
+		}
+		stands, err := standingOf(tx.Reader, out.Session)
+		if err != nil || !stands.run.Served || !stands.unparked() {
+			return err
+		}
+		out.Running = n.pool.Load() != nil
+		return worker.Wake(tx, out.Session)
 	})
 	return out, err
+}
+
+// notFromWithin keeps an agent from deciding what it may do itself.
+func notFromWithin(ctx context.Context, sessionID string) error {
+	if slices.Contains(access.From(ctx).Within, sandbox.OwnerMark(sessionID)) {
+		return hint.Forbidden.Refusef("this comes from a command of session %s, and only a person decides what its agent may do", sessionID)
+	}
+	return nil
 }
 
 // ParseAnswer reads a person's word for an answer. Any other gives the zero one.

@@ -92,6 +92,13 @@ func audit(ctx context.Context, tx *store.Tx) error {
 	return access.Record(tx, access.Entry{Actor: access.From(ctx).Name, Operation: c.operation, Made: c.made, Input: input})
 }
 
+// made notes, for the audit log, the id of what a call has made.
+func made(ctx context.Context, id string) {
+	if c, ok := ctx.Value(callKey{}).(*call); ok {
+		c.made = id
+	}
+}
+
 // Once is part of the input of every operation that creates something.
 type Once struct {
 	RequestID string `json:"request_id,omitempty" header:"Idempotency-Key" value:"KEY" doc:"a key of yours; the same one never does this twice"`
@@ -123,7 +130,7 @@ func (n *Node) create(ctx context.Context, once Once, owner string, add func(*st
 		if id, err = add(tx); err == nil && once.RequestID != "" {
 			_, err = tx.Claim(scope, once.RequestID, store.Request{Fingerprint: fingerprint, Made: id})
 		}
-		c.made = id
+		made(ctx, id)
 		return err
 	})
 	return id, repeated, err

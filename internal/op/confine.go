@@ -1,10 +1,12 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"reeve/internal/agent/gate"
@@ -29,6 +31,10 @@ type workspace struct {
 func workspaceRoot(dir string) string { return checkout.InPlace(dir).Source }
 
 func (n *Node) workspace(ctx context.Context, dir string) (w workspace, err error) {
+	if !filepath.IsAbs(dir) {
+		_, err := folder("", dir)
+		return w, err
+	}
 	w.root = workspaceRoot(dir)
 	if w.trusted, err = trust.Of(n.Store.Read(ctx), w.root); err != nil {
 		return w, err
@@ -61,7 +67,7 @@ type RuleOptions struct {
 // rules returns the rules of the settings and of the run. One that can't be
 // read, or that an administrator forbids, is an error.
 func (w workspace) rules(o RuleOptions) ([]rules.Rule, error) {
-	written := w.settings.Rules
+	written := slices.Clone(w.settings.Rules)
 	for i, texts := range [][]string{o.Deny, o.Ask, o.Allow} {
 		for _, rule := range texts {
 			written = append(written, config.Rule{Decision: []string{"deny", "ask", "allow"}[i], Text: rule, Scope: "run"})
@@ -87,18 +93,21 @@ func (w workspace) rules(o RuleOptions) ([]rules.Rule, error) {
 	return parsed, nil
 }
 
+// mode returns the run's mode, unless an administrator forbids it.
+func (w workspace) mode(o RuleOptions) (string, error) {
+	mode, err := config.ParseMode(cmp.Or(o.Mode, w.settings.Permissions.Mode))
+	if err != nil {
+		return "", err
+	}
+	return mode, w.settings.Restrictions.CheckMode(mode)
+}
+
 // gate returns the gate for work in a folder of the workspace, without the parts
 // that only a run has, and what the machine's sandbox lacks.
 func (n *Node) gate(ctx context.Context, w workspace, o RuleOptions, root string) (*gate.Gate, sandbox.Support, error) {
 	support := sandbox.Support{Level: sandbox.None}
-	mode := w.settings.Permissions.Mode
-	if o.Mode != "" {
-		var err error
-		if mode, err = config.ParseMode(o.Mode); err != nil {
-			return nil, support, err
-		}
-	}
-	if err := w.settings.Restrictions.CheckMode(mode); err != nil {
+	mode, err := w.mode(o)
+	if err != nil {
 		return nil, support, err
 	}
 	all, err := w.rules(o)
@@ -106,11 +115,11 @@ func (n *Node) gate(ctx context.Context, w workspace, o RuleOptions, root string
 		return nil, support, err
 	}
 	if mode != string(rules.FullMode) {
-		support = sandbox.Probe(ctx, sandbox.Level(w.settings.Sandbox.Level))
+		support = n.probes.Probe(ctx, sandbox.Level(w.settings.Sandbox.Level))
 	}
-	private := []string{realPath(n.Home.Config), realPath(n.Home.Data)}
+	private := []string{fspath.Real(n.Home.Config), fspath.Real(n.Home.Data)}
 	g := &gate.Gate{Policy: rules.Policy{
-		Mode: rules.Mode(mode), Workspace: root, Home: realPath(n.Getenv("HOME")), Private: private,
+		Mode: rules.Mode(mode), Workspace: root, Home: fspath.Real(n.Getenv("HOME")), Private: private,
 		Rules: all, Confined: support.Level != sandbox.None, Origin: w.root,
 	}}
 	g.Spec.Level, g.Getenv = support.Level, n.Getenv
@@ -120,11 +129,4 @@ func (n *Node) gate(ctx context.Context, w workspace, o RuleOptions, root string
 		MaxProcesses: w.settings.Sandbox.MaxProcesses, MaxMemory: int64(w.settings.Sandbox.MaxMemoryMB) << 20,
 	}
 	return g, support, nil
-}
-
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && path != "" {
-		return resolved
-	}
-	return path
 }

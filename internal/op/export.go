@@ -47,7 +47,7 @@ func (n *Node) exportSession(ctx context.Context, in ExportInput) (Document, err
 	}
 	switch strings.ToLower(in.Format) {
 	case "", "markdown", "md":
-		return export("text/markdown", asMarkdown), err
+		return export("text/markdown", func(w io.Writer) store.Handler { return asMarkdown(w, s.Title) }), err
 	case "jsonl", "json":
 		return export("application/jsonl", asJSONLines), err
 	}
@@ -61,7 +61,7 @@ func asJSONLines(w io.Writer) store.Handler {
 	return func(e store.Event) error { return encoder.Encode(e) }
 }
 
-func asMarkdown(w io.Writer) store.Handler {
+func asMarkdown(w io.Writer, title string) store.Handler {
 	say := func(format string, args ...any) {
 		if paragraph := strings.TrimSpace(text.Clean(fmt.Sprintf(format, args...))); paragraph != "" {
 			_, _ = io.WriteString(w, paragraph+"\n\n")
@@ -69,11 +69,16 @@ func asMarkdown(w io.Writer) store.Handler {
 	}
 	return store.Each(
 		store.Try(func(e store.Event, c session.Created) error {
-			say("# %s\n\nSession %s, started %s in %s.", code(c.Title), e.Stream, e.Time.Format(time.RFC3339), code(c.Dir))
+			say("# %s\n\nSession %s, started %s in %s.", code(title), e.Stream, e.Time.Format(time.RFC3339), code(c.Dir))
 			return nil
 		}),
 		store.On(func(t session.TurnStarted) { say("## Turn %d (%s, %s mode)", t.Turn, code(t.Model), t.Mode) }),
-		store.On(func(m session.UserMessage) { say("**From the %s**\n\n%s", m.Source, block("", m.Text)) }),
+		store.On(func(m session.UserMessage) {
+			say("**From the %s**\n\n%s", m.Source, block("", m.Text))
+			for _, a := range m.Attachments {
+				say("Attached %s: `reeve blob get %s`", code(a.Name), a.Blob)
+			}
+		}),
 		store.On(func(m session.AssistantMessage) {
 			if m.Text() != "" {
 				say("**From the agent**\n\n%s", block("markdown", m.Text()))

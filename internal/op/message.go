@@ -1,3 +1,282 @@
 package op
 
-func messageOps() []Operation { return nil }
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/worker"
+)
+
+func messageOps() []Operation {
+	return []Operation{SendMessage(), ListMessages(), EditMessage(), WithdrawMessage()}
+}
+
+// SendInput is a message for a session.
+type SendInput struct {
+	SessionID
+	Text        string       `json:"text" arg:"[TEXT]" audit:"-" doc:"what to say; it may be left out if a file is attached"`
+	Delivery    string       `json:"delivery,omitempty" value:"WHEN" doc:"follow_up waits for the turn's end (the default), steer reaches the agent at its next step, and interrupt cancels the turn and goes next"`
+	Attachments []Attachment `json:"attachments,omitempty" cli:"-" doc:"files that go with it"`
+	Once
+}
+
+// Receipt says what became of a message.
+type Receipt string
+
+// The receipts.
+const (
+	StartedNow Receipt = "started"
+	QueuedUp   Receipt = "queued"
+	Duplicate  Receipt = "duplicate"
+)
+
+// Sent is the answer to a message, which is on disk by then.
+type Sent struct {
+	Status  Receipt `json:"status" doc:"started, queued or duplicate"`
+	Session string  `json:"session"`
+	ID      string  `json:"id,omitempty" doc:"the message's id"`
+	Attended
+}
+
+// SendMessage puts a message in a session's inbox, and has the workers run it.
+func SendMessage() Op[SendInput, Sent] {
+	return define((*Node).sendMessage, Spec{
+		Name: "message send", Summary: "Send a message to a session",
+		Route: "POST /v1/sessions/{id}/messages", Scope: access.Run, Status: http.StatusAccepted,
+	})
+}
+
+func (n *Node) sendMessage(ctx context.Context, in SendInput) (sent Sent, err error) {
+	m := session.UserMessage{RequestID: in.RequestID}
+	if m.Text, m.Delivery, err = checkMessage(in.Text, in.Delivery); err != nil {
+		return sent, err
+	}
+	if m.Text == "" && len(in.Attachments) == 0 {
+		return sent, hint.Invalidf("the message is empty")
+	}
+	s, err := session.Find(n.Store.Read(ctx), in.ID)
+	if err != nil {
+		return sent, err
+	}
+	if m.Attachments, err = n.attach(ctx, in.Attachments); err != nil {
+		return sent, err
+	}
+	held, unfit := n.canRun(ctx, s, m.Text)
+	settings, _ := n.userSettings()
+	sent = Sent{Session: s.ID, Status: Duplicate}
+	sent.ID, _, err = n.create(ctx, in.Once, s.ID, func(tx *store.Tx) (id string, err error) {
+		s, errSession := session.Find(tx.Reader, s.ID)
+		if err := cmp.Or(errSession, untrashed(s), unfit, roomFor(tx.Reader, s.ID, settings.Server.MaxQueued)); err != nil {
+			return "", err
+		}
+		if id, err = say(ctx, tx, s.ID, m); err != nil {
+			return "", err
+		}
+		sent.Status, err = rouse(tx, s, held)
+		return id, err
+	})
+	if err == nil {
+		sent.Attended, err = n.attended(ctx)
+	}
+	return sent, err
+}
+
+func checkMessage(text, delivery string) (string, session.Delivery, error) {
+	d := session.Delivery(strings.ReplaceAll(strings.ToLower(delivery), "-", "_"))
+	switch {
+	case len(text) > MaxPrompt:
+		return "", d, hint.With(hint.TooLarge.Refusef("the message is longer than %d MiB", MaxPrompt>>20), "Attach the text as a file.")
+	case !slices.Contains([]session.Delivery{"", session.FollowUp, session.Steer, session.Interrupt}, d):
+		return "", d, hint.Invalidf("the delivery must be follow_up, steer or interrupt, not %.40q", delivery)
+	}
+	return strings.TrimSpace(text), d, nil
+}
+
+// canRun says at once what would keep an idle session from running, such as having
+// no model, and whether a command is running it.
+func (n *Node) canRun(ctx context.Context, s session.Session, prompt string) (held bool, err error) {
+	if !s.Due.IsZero() {
+		return false, nil
+	}
+	l := &launch{Node: n, session: s, prompt: prompt, prompted: true}
+	stands, err := standingOf(n.Store.Read(ctx), s.ID)
+	if err == nil && stands.open() {
+		held, err = n.Store.Held(ctx, s.ID)
+	}
+	if err != nil || held {
+		return held, err
+	}
+	if err := l.look(ctx); err != nil {
+		return false, err
+	}
+	l.progress.Started = stands.run
+	if stands.ended > stands.started {
+		l.progress.Ended = &stands.result
+	}
+	if _, _, err := l.plan(ctx); err != nil {
+		return false, err
+	}
+	return false, l.checkRules()
+}
+
+func roomFor(r store.Reader, sessionID string, limit int) error {
+	queued, err := session.CountInbox(r, sessionID, "")
+	if err != nil || limit == 0 || queued < limit {
+		return err
+	}
+	return hint.With(hint.TooMany.Refusef("the inbox of session %s is full: %d messages wait", sessionID, queued),
+		"Wait until a turn takes them, withdraw some, or raise server.max_queued.")
+}
+
+// say posts a person's message. A session gets its title from the first, and comes
+// out of the archive for any.
+func say(ctx context.Context, tx *store.Tx, sessionID string, m session.UserMessage) (string, error) {
+	s, err := session.Find(tx.Reader, sessionID)
+	var c session.Changed
+	if s.Title == "" {
+		if c.Title = session.Title(tx.Mask(m.Text)); c.Title == "" && len(m.Attachments) > 0 {
+			c.Title = m.Attachments[0].Name
+		}
+	}
+	if s.Shelf == session.Archive {
+		c.Shelf = session.Active
+	}
+	if err == nil && c != (session.Changed{}) {
+		err = session.Change(tx, s.ID, c)
+	}
+	if err != nil {
+		return "", err
+	}
+	m.Source, m.By = session.FromPerson, access.From(ctx).Name
+	return session.Post(tx, s.ID, m)
+}
+
+// rouse sees to it that a session which has new input runs.
+func rouse(tx *store.Tx, s session.Session, held bool) (Receipt, error) {
+	switch {
+	case !s.Due.IsZero() && !s.Due.After(tx.Now):
+		return QueuedUp, nil
+	case held:
+		return QueuedUp, worker.Wake(tx, s.ID)
+	}
+	return StartedNow, worker.Wake(tx, s.ID)
+}
+
+// MessagesInput picks a page of a session's inbox.
+type MessagesInput struct {
+	SessionID
+	Paging
+}
+
+// ListMessages lists the messages that no turn has taken yet.
+func ListMessages() Op[MessagesInput, Page[session.Queued]] {
+	return define((*Node).listMessages, Spec{
+		Name: "message list", Summary: "List the messages that wait in a session's inbox, in order",
+		Route: "GET /v1/sessions/{id}/messages", Scope: access.Read,
+	})
+}
+
+func (n *Node) listMessages(ctx context.Context, in MessagesInput) (Page[session.Queued], error) {
+	s, err := session.Find(n.Store.Read(ctx), in.ID)
+	if err != nil {
+		return Page[session.Queued]{}, err
+	}
+	fetch := func(after store.Place, limit int) ([]session.Queued, error) {
+		inbox, err := session.Inbox(n.Store.Read(ctx), s.ID)
+		inbox = slices.DeleteFunc(inbox, func(q session.Queued) bool { return q.Source != session.FromPerson })
+		// If the last one shown has been taken, so have all before it.
+		inbox = inbox[slices.IndexFunc(inbox, func(q session.Queued) bool { return q.ID == after.ID })+1:]
+		return inbox[:min(len(inbox), limit)], err
+	}
+	return page(in.Paging, fetch, func(q session.Queued) store.Place { return store.Place{ID: q.ID} })
+}
+
+// MessageID names a message in a session's inbox.
+type MessageID struct {
+	SessionID
+	Message string `json:"message" arg:"MESSAGE" doc:"the message's id"`
+	Revision
+}
+
+// amend changes a queued message, unless a turn or another edit has come first.
+func (n *Node) amend(ctx context.Context, in MessageID, change func(tx *store.Tx, sessionID string, q *session.Queued) error) (q session.Queued, err error) {
+	err = n.write(ctx, func(tx *store.Tx) error {
+		s, err := session.Find(tx.Reader, in.ID)
+		if err != nil {
+			return err
+		}
+		if q, err = session.FindQueued(tx.Reader, s.ID, in.Message); err != nil {
+			return err
+		}
+		if err := store.CheckRevision("message "+q.ID, in.Revision.Revision, q.Revision); err != nil {
+			return err
+		}
+		return change(tx, s.ID, &q)
+	})
+	return q, err
+}
+
+// EditMessageInput changes what it gives.
+type EditMessageInput struct {
+	MessageID
+	Text     string `json:"text,omitempty" value:"TEXT" audit:"-" doc:"its new text"`
+	Delivery string `json:"delivery,omitempty" value:"WHEN" doc:"follow_up, steer or interrupt"`
+	Position int    `json:"position,omitempty" value:"N" doc:"its new place in the inbox, counted from 1"`
+}
+
+// EditMessage changes or moves a queued message.
+func EditMessage() Op[EditMessageInput, session.Queued] {
+	return define((*Node).editMessage, Spec{
+		Name: "message edit", Summary: "Change a message that waits, or move it in the inbox",
+		Route: "PATCH /v1/sessions/{id}/messages/{message}", Scope: access.Run,
+	})
+}
+
+func (n *Node) editMessage(ctx context.Context, in EditMessageInput) (session.Queued, error) {
+	text, delivery, err := checkMessage(in.Text, in.Delivery)
+	if err != nil || in.Position < 0 {
+		return session.Queued{}, cmp.Or(err, hint.Invalidf("the position is counted from 1"))
+	}
+	return n.amend(ctx, in.MessageID, func(tx *store.Tx, sessionID string, q *session.Queued) error {
+		if in.Position > 0 {
+			if err := session.Move(tx, sessionID, q.ID, in.Position); err != nil {
+				return err
+			}
+		}
+		q.Text, q.Delivery = cmp.Or(text, q.Text), cmp.Or(delivery, q.Delivery)
+		return session.Amend(tx, sessionID, q)
+	})
+}
+
+// WithdrawMessage takes a queued message back, and returns it.
+func WithdrawMessage() Op[MessageID, session.Queued] {
+	return define((*Node).withdrawMessage, Spec{
+		Name: "message withdraw", Summary: "Take back a message that waits",
+		Route: "DELETE /v1/sessions/{id}/messages/{message}", Scope: access.Run,
+	})
+}
+
+func (n *Node) withdrawMessage(ctx context.Context, in MessageID) (session.Queued, error) {
+	return n.amend(ctx, in, func(tx *store.Tx, sessionID string, q *session.Queued) error {
+		if err := session.Withdraw(tx, sessionID, q.ID); err != nil {
+			return err
+		}
+		stands, errStanding := standingOf(tx.Reader, sessionID)
+		_, turn, errTurn := store.Last[session.TurnStarted](tx.Reader, sessionID)
+		if err := cmp.Or(errStanding, errTurn); err != nil || stands.queued > 0 {
+			return err
+		}
+		// A run that was begun for this message has nothing left to do.
+		if stands.open() && stands.run.Prompted && turn < stands.started {
+			return halt(tx, sessionID, stands, access.From(ctx).Name)
+		}
+		return reviewDue(tx, sessionID)
+	})
+}

@@ -11,10 +11,15 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"reeve/internal/guard/access"
+	"reeve/internal/guard/sandbox"
+	"reeve/internal/guard/secret"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/worker"
 )
 
 // A Node is what operations work on.
@@ -34,6 +39,11 @@ type Node struct {
 	// Remote, if set, has a server carry out every operation. It fills the Out
 	// that out points to. Such a node has no Store.
 	Remote func(ctx context.Context, s Spec, in, out any) error
+
+	pool      atomic.Pointer[worker.Pool]
+	probes    sandbox.Prober
+	vaultOnce sync.Once
+	openVault *secret.Vault
 }
 
 // A Spec describes an operation to the surfaces.

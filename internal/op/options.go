@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"reeve/internal/agent/gate"
+	"reeve/internal/agent/roster"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
@@ -42,7 +43,7 @@ type Options struct {
 	Setup    string   `json:"setup,omitempty" value:"COMMAND" doc:"a command that makes that checkout ready, such as npm ci"`
 
 	RuleOptions
-	OnAsk string `json:"on_ask,omitempty" value:"CHOICE" doc:"with no terminal: deny and go on (the default), wait for an answer, or stop"`
+	OnAsk string `json:"on_ask,omitempty" value:"CHOICE" doc:"with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop"`
 
 	CapOptions
 }
@@ -58,10 +59,10 @@ type CapOptions struct {
 func (o *Options) check() (err error) {
 	o.OnAsk = strings.ToLower(o.OnAsk)
 	switch {
-	case o.Agent != "" && !strings.EqualFold(o.Agent, builtinAgent):
-		return hint.With(hint.Invalidf("unknown agent %.60q", o.Agent), "This version has one agent: %s.", builtinAgent)
 	case !slices.Contains([]gate.OnAsk{"", gate.DenyOnAsk, gate.WaitOnAsk, gate.StopOnAsk}, gate.OnAsk(o.OnAsk)):
 		return hint.Invalidf("--on-ask must be deny, wait or stop, not %.40q", o.OnAsk)
+	case max(len(o.Allow), len(o.Ask), len(o.Deny), len(o.Copy), len(o.Fallbacks)) > MaxRules:
+		return hint.Invalidf("a run takes at most %d rules of each kind, files to copy and fallback models", MaxRules)
 	case len(o.Verify) > MaxChecks:
 		return hint.Invalidf("a run takes at most %d checks", MaxChecks)
 	case slices.ContainsFunc(o.Verify, func(command string) bool { return strings.TrimSpace(command) == "" }):
@@ -92,17 +93,11 @@ func (o *Options) anchor(dir string) {
 	}
 }
 
-// over lays o over the stored options of the session's last run. Caps and
-// --allow-empty belong to one piece of work, and carry over only to the same.
-func (o Options) over(stored json.RawMessage, sameWork bool) (merged Options, err error) {
-	if stored == nil {
-		return o, nil
-	}
-	if err := json.Unmarshal(stored, &merged); err != nil {
-		return o, err
-	}
-	if !sameWork {
-		merged.CapOptions, merged.AllowEmpty = CapOptions{}, false
+// over lays o over the options that a session has.
+func (o Options) over(merged Options) (Options, error) {
+	// The model that was chosen for one agent is not another's.
+	if o.Agent != "" && !strings.EqualFold(o.Agent, cmp.Or(merged.Agent, string(roster.Builtin))) {
+		merged.Model, merged.BaseURL = "", ""
 	}
 	if o.Model != "" && provider(o.Model) != provider(merged.Model) {
 		merged.BaseURL = ""

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,45 +9,43 @@ import (
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
 	"reeve/internal/guard/rules"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
-	"reeve/internal/work/verify"
 )
 
-func policyOps() []Operation { return []Operation{CheckPolicy(), ListPolicy(), ForgetGrant()} }
+func policyOps() []Operation {
+	return []Operation{CheckPolicy(), ListPolicy(), ForgetGrant(), SetRules(), LendFolder()}
+}
 
 // PolicyInput says whose rules are meant.
 type PolicyInput struct {
 	Dir     string `json:"dir" cli:"dir"`
 	Session string `json:"session" value:"ID" doc:"count this session's mode, rules and grants too"`
+	Agent   string `json:"agent,omitempty" value:"NAME" doc:"count this agent's mode and rules too"`
 	RuleOptions
 }
 
 func (n *Node) policy(ctx context.Context, in PolicyInput) (p rules.Policy, w workspace, err error) {
-	s := session.Session{Dir: in.Dir}
+	l := launch{Node: n, session: session.Session{Dir: in.Dir}}
+	l.in.Agent, l.in.RuleOptions = in.Agent, in.RuleOptions
 	if in.Session != "" {
-		if s, err = session.Find(n.Store.Read(ctx), in.Session); err != nil {
+		if l.session, err = session.Find(n.Store.Read(ctx), in.Session); err != nil {
 			return p, w, err
 		}
-		run, _, err := store.Last[verify.RunStarted](n.Store.Read(ctx), s.ID)
-		if err != nil {
-			return p, w, err
-		}
-		options, err := Options{RuleOptions: in.RuleOptions}.over(run.Options, true)
-		if err != nil {
-			return p, w, err
-		}
-		in.RuleOptions = options.RuleOptions
 	}
-	if w, err = n.workspace(ctx, s.Dir); err != nil {
+	if l.ws, err = n.workspace(ctx, l.session.Dir); err != nil {
 		return p, w, err
 	}
-	g, _, err := n.gate(ctx, w, in.RuleOptions, w.root)
+	if err := l.choose(ctx, true); err != nil {
+		return p, w, err
+	}
+	g, _, err := n.gate(ctx, l.ws, l.RuleOptions, l.ws.root)
 	if err != nil {
 		return p, w, err
 	}
-	p, err = g.Current(n.Store.Read(ctx), s.ID)
-	return p, w, err
+	p, err = g.Current(n.Store.Read(ctx), l.session.ID)
+	return p, l.ws, err
 }
 
 // CheckInput is an action to judge.
@@ -83,7 +82,7 @@ func (n *Node) checkPolicy(ctx context.Context, in CheckInput) (Ruling, error) {
 	if err != nil {
 		return Ruling{}, err
 	}
-	action, err := rules.ParseAction(in.Tool, in.Argument, realPath(in.Dir), p.Home)
+	action, err := rules.ParseAction(in.Tool, in.Argument, fspath.Real(cmp.Or(in.Dir, w.root)), p.Home)
 	if err != nil {
 		return Ruling{}, hint.Invalid(err)
 	}
@@ -148,6 +147,6 @@ func (n *Node) forgetGrant(ctx context.Context, in ForgetInput) (ForgetInput, er
 		if found, err := ask.Forget(tx, owner, in.Rule); err != nil || found {
 			return err
 		}
-		return hint.With(hint.Invalidf("there is no grant %.80q", in.Rule), "See them with: reeve policy list")
+		return hint.With(hint.NotFound.Refusef("there is no grant %.80q", in.Rule), "See them with: reeve policy list")
 	})
 }

@@ -1,33 +1,34 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/verify"
 )
 
-func runOps() []Operation { return []Operation{Run(), Doctor()} }
+func runOps() []Operation { return []Operation{Run(), StartRun(), WorkSession(), Doctor()} }
 
 // RunInput is one piece of work.
 type RunInput struct {
 	Prompt string `json:"prompt" audit:"-" arg:"[PROMPT]" doc:"what to do"`
 	// Dir is the folder that the person is in.
-	Dir       string `json:"dir" cli:"dir"`
-	Session   string `json:"session" value:"ID" doc:"go on in this session"`
-	Continue  bool   `json:"continue" doc:"go on in this folder's latest session"`
-	RequestID string `json:"request_id" value:"KEY" doc:"a key of yours; the same one never starts the work twice"`
+	Dir         string       `json:"dir" cli:"dir"`
+	Session     string       `json:"session" value:"ID" doc:"go on in this session"`
+	Continue    bool         `json:"continue" doc:"go on in this folder's latest session"`
+	Attachments []Attachment `json:"attachments,omitempty" cli:"-" doc:"files that go with the prompt"`
+	Once
 	Options
 
 	// Listener follows the run, and Prompter puts questions to a person who is present.
@@ -57,9 +58,6 @@ func Run() Op[RunInput, RunResult] {
 
 const requestScope = "run"
 
-// errRequestTaken means that another process has just used the same request id.
-var errRequestTaken = errors.New("the request id was used meanwhile")
-
 func (n *Node) run(ctx context.Context, in RunInput) (RunResult, error) {
 	if err := in.check(); err != nil {
 		return RunResult{}, err
@@ -83,8 +81,10 @@ func (in *RunInput) check() (err error) {
 	case len(in.RequestID) > MaxRequestID:
 		return hint.Invalidf("--request-id is longer than %d bytes", MaxRequestID)
 	}
-	if in.Dir, err = filepath.EvalSymlinks(in.Dir); err != nil {
-		return hint.Invalid(err)
+	if in.Session == "" || in.Dir != "" && fspath.IsDir(in.Dir) {
+		if in.Dir, err = folder("", in.Dir); err != nil {
+			return err
+		}
 	}
 	err = in.Options.check()
 	in.anchor(in.Dir)
@@ -92,26 +92,13 @@ func (in *RunInput) check() (err error) {
 }
 
 func (n *Node) runOnce(ctx context.Context, in RunInput) (_ RunResult, err error) {
-	s, repeatOf, err := n.pickSession(ctx, in)
+	l, repeatOf, ended, err := n.launch(ctx, in)
 	if err != nil {
 		return RunResult{}, err
 	}
-	if repeatOf > 0 {
-		ended, err := finalResult(n.Store.Read(ctx), s.ID, repeatOf)
-		if err != nil {
-			return RunResult{}, err
-		}
-		if ended != nil {
-			return n.result(ctx, s, *ended, true)
-		}
-		in.Prompt, in.RequestID = "", ""
-	}
-	l := launch{Node: n, in: in, session: s}
-	if l.ws, err = n.workspace(ctx, s.Dir); err != nil {
-		return RunResult{}, err
-	}
-	if l.keys, err = n.secrets(ctx, l.ws.settings); err != nil {
-		return RunResult{}, err
+	s := l.session
+	if ended != nil {
+		return n.result(ctx, s, *ended, true)
 	}
 	runner, err := session.Take(ctx, n.Store, s.ID, l.keys.masker, in.Listener)
 	if err != nil {
@@ -122,14 +109,34 @@ func (n *Node) runOnce(ctx context.Context, in RunInput) (_ RunResult, err error
 	if err := l.progress.CatchUp(runner.Read(ctx), s.ID); err != nil {
 		return RunResult{Session: s.ID}, err
 	}
-	if in.Prompt == "" && l.over(repeatOf) {
+	if !l.prompted && l.over(repeatOf) {
 		return n.result(ctx, s, *l.progress.Ended, true)
 	}
-	ended, err := l.start(ctx, runner)
+	result, err := l.start(ctx, runner)
 	if err != nil {
 		return RunResult{Session: s.ID, Dir: s.Dir}, err
 	}
-	return n.result(ctx, s, ended, false)
+	return n.result(ctx, s, result, false)
+}
+
+// launch readies the launch of a request. For one that was made before it returns
+// the number of its run, and the result if that run is over for good.
+func (n *Node) launch(ctx context.Context, in RunInput) (l *launch, repeatOf int, ended *verify.RunEnded, err error) {
+	l = &launch{Node: n, in: in}
+	if l.session, repeatOf, err = n.pickSession(ctx, in); err != nil {
+		return nil, 0, nil, err
+	}
+	if repeatOf > 0 {
+		if ended, err = finalResult(n.Store.Read(ctx), l.session.ID, repeatOf); ended != nil || err != nil {
+			return l, repeatOf, ended, err
+		}
+		l.in.Prompt, l.in.RequestID = "", ""
+	}
+	l.prompt, l.prompted = l.in.Prompt, l.in.Prompt != ""
+	if l.attachments, err = n.attach(ctx, in.Attachments); err != nil {
+		return nil, 0, nil, err
+	}
+	return l, repeatOf, nil, cmp.Or(untrashed(l.session), l.look(ctx))
 }
 
 // pickSession returns the session to work in, which may have yet to be made. If
@@ -143,7 +150,7 @@ func (n *Node) pickSession(ctx context.Context, in RunInput) (s session.Session,
 	switch {
 	case err != nil:
 	case earlier.Made != "" && earlier.Fingerprint != in.fingerprint():
-		err = hint.With(hint.Invalidf("request id %q was used for another prompt, folder, check or checkout", in.RequestID), "Give each piece of work an id of its own.")
+		err = hint.With(hint.Conflict.Refusef("request id %q was used for another prompt, folder, check or checkout", in.RequestID), "Give each piece of work an id of its own.")
 	case earlier.Made != "":
 		if _, err = fmt.Sscan(earlier.Made, &s.ID, &repeatOf); err == nil {
 			s, err = session.Find(r, s.ID)
@@ -154,9 +161,6 @@ func (n *Node) pickSession(ctx context.Context, in RunInput) (s session.Session,
 		s, err = session.Latest(r, in.Dir)
 	default:
 		s = session.Session{ID: store.NewID(), Dir: in.Dir}
-	}
-	if _, missing := os.Stat(s.Dir); err == nil && repeatOf == 0 && missing != nil {
-		err = hint.With(hint.Invalidf("the folder of session %s is gone: %w", s.ID, missing), "Put it back, or start a new session.")
 	}
 	return s, repeatOf, err
 }

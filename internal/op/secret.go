@@ -16,7 +16,10 @@ import (
 
 func secretOps() []Operation { return []Operation{SetSecret(), ListSecrets(), RemoveSecret(), Login()} }
 
-func (n *Node) vault() *secret.Vault { return secret.OpenVault(n.Home.Data, n.Getenv) }
+func (n *Node) vault() *secret.Vault {
+	n.vaultOnce.Do(func() { n.openVault = secret.OpenVault(n.Home.Data, n.Getenv) })
+	return n.openVault
+}
 
 // secrets is all that a run needs in order to use secrets and show none.
 type secrets struct {
@@ -53,6 +56,15 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings) (s secrets
 	}
 	s.masker, err = secret.NewMasker(n.Home.Data, slices.AppendSeq(known, maps.Values(stored)))
 	return s, err
+}
+
+// refuseInCommands keeps secrets out of commands that are run from the ledger.
+func (s secrets) refuseInCommands(commands []string) error {
+	if all := strings.Join(commands, "\n"); s.masker.Mask(all) != all {
+		return hint.With(hint.Invalidf("a check or the set-up command holds a secret"),
+			"Put it in an environment variable, and name that under sandbox.env in your settings.")
+	}
+	return nil
 }
 
 // SecretName names a secret.

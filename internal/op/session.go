@@ -1,18 +1,24 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"net/http"
+	"strings"
+	"time"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/verify"
+	workspaces "reeve/internal/work/workspace"
 )
 
 func sessionOps() []Operation {
-	return []Operation{ListSessions(), ShowSession(), VerifySession(), ExportSession()}
+	return []Operation{CreateSession(), ListSessions(), ShowSession(), VerifySession(), ExportSession()}
 }
 
 // Status says what a session is doing.
@@ -21,27 +27,34 @@ type Status string
 // The statuses.
 const (
 	Idle    Status = "idle"
-	Running Status = "running"
-	Waiting Status = "waiting" // for a person
+	Running Status = "running" // or about to
+	Waiting Status = "waiting" // for a person, or for a quota
 )
 
 // A Session is a session as people and programs see it.
 type Session struct {
 	session.Session
 	Status Status `json:"status"`
+	// Queued counts the messages in its inbox.
+	Queued int `json:"queued"`
 	// Outcome and Branch are those of the latest run, once it is over.
 	Outcome session.Outcome `json:"outcome,omitempty"`
 	Branch  string          `json:"branch,omitempty"`
+	// ResumeAt is set while it waits for a provider's quota.
+	ResumeAt time.Time `json:"resume_at,omitzero"`
 }
 
-// A SessionDetail is a Session with its evidence, and what it waits for.
+// A SessionDetail is a Session with its options, its evidence, and what it waits for.
 type SessionDetail struct {
 	Session
 	// WorkDir is where the agent works: Dir, or a private checkout.
-	WorkDir string           `json:"work_dir"`
-	Queued  int              `json:"queued"`
-	Asks    []ask.Ask        `json:"asks"`
-	Result  *verify.RunEnded `json:"result,omitempty"`
+	WorkDir      string           `json:"work_dir"`
+	AgentVersion string           `json:"agent_version"`
+	Options      Options          `json:"options"`
+	Asks         []ask.Ask        `json:"asks"`
+	Result       *verify.RunEnded `json:"result,omitempty"`
+	// Seq is that of its latest event.
+	Seq int64 `json:"seq"`
 }
 
 // SessionID names one session.
@@ -49,68 +62,148 @@ type SessionID struct {
 	ID string `json:"id" arg:"ID" doc:"the session's id, or the start of it"`
 }
 
-// ListSessions lists sessions.
-func ListSessions() Op[Paging, Page[Session]] {
-	return define((*Node).listSessions, Spec{
-		Name: "session list", Summary: "List sessions, the latest first",
-		Route: "GET /v1/sessions", Scope: access.Read,
+// CreateSessionInput says where a session works, and how.
+type CreateSessionInput struct {
+	Workspace string `json:"workspace,omitempty" value:"ID" doc:"the workspace to work in"`
+	Dir       string `json:"dir,omitempty" cli:"dir" doc:"a folder to work in, if no workspace is named"`
+	Title     string `json:"title,omitempty" value:"TEXT" doc:"its title (default: the start of its first message)"`
+	Options
+	Once
+}
+
+// CreateSession makes a session, which waits for its first message.
+func CreateSession() Op[CreateSessionInput, SessionDetail] {
+	return define((*Node).createSession, Spec{
+		Name: "session create", Summary: "Make a session to send messages to",
+		Route: "POST /v1/sessions", Scope: access.Run, Status: http.StatusCreated,
 	})
 }
 
-func (n *Node) listSessions(ctx context.Context, in Paging) (Page[Session], error) {
+func (n *Node) createSession(ctx context.Context, in CreateSessionInput) (d SessionDetail, err error) {
+	l := &launch{Node: n, session: session.Session{ID: store.NewID()}}
+	if l.session.Title, err = oneLine("title", in.Title); err != nil {
+		return d, err
+	}
+	switch {
+	case in.Workspace != "":
+		var w workspaces.Workspace
+		w, err = workspaces.Find(n.Store.Read(ctx), in.Workspace)
+		l.session.Workspace, l.session.Dir = w.ID, w.Path
+	case in.Dir != "":
+		l.session.Dir, err = folder("", in.Dir)
+	default:
+		err = hint.With(hint.Invalidf("no workspace is named"), "Add one with POST /v1/workspaces, and give its id as workspace.")
+	}
+	if err != nil {
+		return d, err
+	}
+	unfit := l.configure(ctx, in.Options)
+	id, _, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
+		// A repeat gets its answer even if the request would no longer do.
+		if unfit != nil {
+			return "", unfit
+		}
+		if err := l.recordSession(tx); err != nil {
+			return "", err
+		}
+		return l.session.ID, l.recordOptions(tx, session.Changed{})
+	})
+	if err != nil {
+		return d, err
+	}
+	return n.showSession(ctx, SessionID{id})
+}
+
+// SessionsInput picks sessions.
+type SessionsInput struct {
+	Workspace string `json:"workspace,omitempty" value:"ID" doc:"only those of this workspace"`
+	Shelf     string `json:"shelf,omitempty" value:"SHELF" doc:"active (the default), archive or trash"`
+	Paging
+}
+
+// ListSessions lists the sessions that have had a message.
+func ListSessions() Op[SessionsInput, Page[Session]] {
+	return define((*Node).listSessions, Spec{
+		Name: "session list", Summary: "List sessions, the latest first", Route: "GET /v1/sessions", Scope: access.Read,
+	})
+}
+
+func (n *Node) listSessions(ctx context.Context, in SessionsInput) (_ Page[Session], err error) {
+	shelf := cmp.Or(session.Shelf(strings.ToLower(in.Shelf)), session.Active)
+	if shelf != session.Active && shelf != session.Archive && shelf != session.Trash {
+		return Page[Session]{}, hint.Invalidf("the shelf must be active, archive or trash, not %.40q", in.Shelf)
+	}
+	if in.Workspace, err = workspaceID(n.Store.Read(ctx), in.Workspace); err != nil {
+		return Page[Session]{}, err
+	}
 	fetch := func(after store.Place, limit int) ([]Session, error) {
-		found, err := session.List(n.Store.Read(ctx), after, limit)
+		found, err := session.List(n.Store.Read(ctx), shelf, in.Workspace, after, limit)
 		sessions := make([]Session, len(found))
 		for i := 0; i < len(found) && err == nil; i++ {
-			var detail SessionDetail
-			detail, err = n.describe(ctx, found[i])
-			sessions[i] = detail.Session
+			sessions[i], _, err = n.describe(ctx, found[i])
 		}
 		return sessions, err
 	}
-	return page(in, fetch, func(s Session) store.Place { return placeAt(s.Updated, s.ID) })
+	return page(in.Paging, fetch, func(s Session) store.Place { return placeAt(s.Updated, s.ID) })
 }
 
 // ShowSession describes a session.
 func ShowSession() Op[SessionID, SessionDetail] {
 	return define((*Node).showSession, Spec{
-		Name: "session show", Summary: "Show a session's state, cost and evidence",
-		Route: "GET /v1/sessions/{id}", Scope: access.Read,
+		Name: "session show", Summary: "Show a session's state, cost and evidence", Route: "GET /v1/sessions/{id}", Scope: access.Read,
 	})
 }
 
-func (n *Node) showSession(ctx context.Context, in SessionID) (SessionDetail, error) {
-	s, err := session.Find(n.Store.Read(ctx), in.ID)
+func (n *Node) showSession(ctx context.Context, in SessionID) (d SessionDetail, err error) {
+	r := n.Store.Read(ctx)
+	s, err := session.Find(r, in.ID)
 	if err != nil {
-		return SessionDetail{}, err
+		return d, err
 	}
-	return n.describe(ctx, s)
+	var stands standing
+	if d.Session, stands, err = n.describe(ctx, s); err != nil {
+		return d, err
+	}
+	if stands.ended > stands.started {
+		d.Result = &stands.result
+	}
+	options, errOptions := chosen(r, s.ID, stands.open())
+	pin, _, errPin := store.Last[Pinned](r, s.ID)
+	d.WorkDir, d.Asks, d.Options, d.AgentVersion = stands.run.Checkout.Dir, stands.asks, options.Options, pin.Version
+	d.Seq, err = r.Head(s.ID)
+	return d, errors.Join(errOptions, errPin, err)
 }
 
-func (n *Node) describe(ctx context.Context, s session.Session) (SessionDetail, error) {
-	r := n.Store.Read(ctx)
-	// The lease is probed first, so that a run which ends meanwhile is not taken
-	// for one that died.
-	held, errHeld := n.Store.Held(ctx, s.ID)
-	run, started, errStarted := store.Last[verify.RunStarted](r, s.ID)
-	result, ended, errEnded := store.Last[verify.RunEnded](r, s.ID)
-	asks, errAsks := ask.ListOpen(r, s.ID, store.Place{}, MaxPage)
-	queued, errQueued := session.Queued(r, s.ID)
-
-	d := SessionDetail{Session: Session{Session: s, Status: Idle}, WorkDir: run.Checkout.Dir, Queued: queued, Asks: asks}
+func (n *Node) describe(ctx context.Context, s session.Session) (d Session, stands standing, err error) {
+	// Who attends to it is probed first, so that a run which ends meanwhile is not
+	// taken for one that died.
+	var attended bool
+	if !s.Due.IsZero() {
+		attended, err = n.hasWorkers(ctx)
+	}
+	if !attended && err == nil {
+		attended, err = n.Store.Held(ctx, s.ID)
+	}
+	if err != nil {
+		return d, stands, err
+	}
+	stands, err = standingOf(n.Store.Read(ctx), s.ID)
+	d = Session{Session: s, Status: Idle, Queued: stands.queued}
 	switch {
-	case len(asks) > 0:
+	case len(stands.asks) > 0:
 		d.Status = Waiting
-	case held:
+	case s.Due.After(time.Now()):
+		d.Status, d.ResumeAt = Waiting, s.Due
+	case attended && (stands.open() || !s.Due.IsZero()):
 		d.Status = Running
 	}
 	switch {
-	case ended > started:
-		d.Outcome, d.Branch, d.Result = result.Outcome, result.Branch, &result
-	case !held:
+	case stands.open() && !attended:
 		d.Outcome = session.Interrupted
+	case !stands.open() && d.Status != Running:
+		d.Outcome, d.Branch = stands.result.Outcome, stands.result.Branch
 	}
-	return d, errors.Join(errHeld, errStarted, errEnded, errAsks, errQueued)
+	return d, stands, err
 }
 
 // A Chain is the result of checking a ledger.

@@ -132,7 +132,7 @@ func Settle(tx *store.Tx, id string, answer Answer) (Ask, error) {
 		return a, err
 	}
 	if a.Decision != "" {
-		return a, fmt.Errorf("ask %s is %w: %s, by %s", a.ID, ErrSettled, a.Decision, a.By)
+		return a, hint.Conflict.Mark(fmt.Errorf("ask %s is %w: %s, by %s", a.ID, ErrSettled, a.Decision, a.By))
 	}
 	if answer.Remember != "" && (answer.Decision != Allow || len(a.Grants) == 0) {
 		return a, hint.With(hint.Invalidf("this answer to ask %s can't be remembered", a.ID),
@@ -191,23 +191,28 @@ func Latest(r store.Reader, sessionID, callID string) (Ask, error) {
 // of one session, or of all if none is named.
 func ListOpen(r store.Reader, sessionID string, after store.Place, limit int) ([]Ask, error) {
 	return store.All(r, scan, selectAsks+`AND decision = '' AND $2 IN ('', session) AND (created, id) > ($3, $4)
-		ORDER BY created, id LIMIT $5`, sessionID, after.Rank, after.ID, limit)
+		ORDER BY created, id LIMIT $5 + 0`, sessionID, after.Rank, after.ID, limit)
 }
 
-// pollInterval is how often Wait looks for an answer from another process.
-const pollInterval = 100 * time.Millisecond
-
-// Wait returns once an ask is settled.
-func Wait(ctx context.Context, r store.Reader, id string) error {
-	for tick := time.Tick(pollInterval); ; {
-		decision, err := store.One(r, store.Column[string], `SELECT decision FROM asks WHERE tenant = $1 AND id = $2`, id)
-		if err != nil || decision != "" {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-tick:
-		}
+// Wait returns once an ask of the runner's session is settled, or else with the
+// cause of ctx's end.
+func Wait(ctx context.Context, r *session.Runner, id string) error {
+	// The head is read first, so that an answer is in the row or after it.
+	head, err := r.Read(ctx).Head(r.ID)
+	if err != nil {
+		return err
 	}
+	if a, err := Find(r.Read(ctx), id); err != nil || a.Decision != "" {
+		return err
+	}
+	err = r.Follow(ctx, head, store.Try(func(_ store.Event, s Settled) error {
+		if s.Ask == id {
+			return ErrSettled
+		}
+		return nil
+	}))
+	if errors.Is(err, ErrSettled) {
+		return nil
+	}
+	return cmp.Or(context.Cause(ctx), err)
 }

@@ -1,6 +1,8 @@
 package ask
 
 import (
+	"time"
+
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/store"
 )
@@ -30,8 +32,15 @@ func Grants(r store.Reader, sessionID, workspace string) ([]rules.Rule, error) {
 		}
 		return rules.Parse(text, rules.Allow, rules.Source{Layer: string(scope)})
 	}
-	return store.All(r, scan, `SELECT owner, rule FROM grants WHERE tenant = $1 AND owner IN ($2, $3) ORDER BY owner, rule LIMIT $4`,
-		sessionID, workspace, maxGrants)
+	return store.All(r, scan, `SELECT owner, rule FROM grants WHERE tenant = $1 AND owner IN ($2, $3) AND (expires = 0 OR expires > $4)
+		ORDER BY owner, rule LIMIT $5 + 0`, sessionID, workspace, time.Now().UnixMicro(), maxGrants)
+}
+
+// Grant allows a session or a workspace what a rule covers, until a time. The zero
+// time is for good.
+func Grant(tx *store.Tx, owner, rule string, until time.Time) error {
+	return tx.Exec(`INSERT INTO grants (tenant, owner, rule, expires) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (tenant, owner, rule) DO UPDATE SET expires = $4`, owner, rule, max(until.UnixMicro(), 0))
 }
 
 // Forget removes a grant of a session or workspace, and reports if it was there.
@@ -46,7 +55,7 @@ func remember(tx *store.Tx, a Ask) error {
 		owner = a.Workspace
 	}
 	for _, rule := range a.Grants {
-		if err := tx.Exec(`INSERT INTO grants (tenant, owner, rule) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, owner, rule); err != nil {
+		if err := Grant(tx, owner, rule, time.Time{}); err != nil {
 			return err
 		}
 	}

@@ -34,6 +34,9 @@ type Driver struct {
 	Model Model
 	// UserDir is the folder that holds the person's own AGENTS.md.
 	UserDir string
+	// Instructions are the agent's own, and Tools names those that it has, if not all.
+	Instructions string
+	Tools        []string
 
 	tools *tool.Set
 	specs []model.Tool
@@ -56,7 +59,7 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 		return "", err
 	}
 	for {
-		err := t.catchUp(ctx)
+		err := t.listen(ctx)
 		if err != nil {
 			return "", err
 		}
@@ -80,7 +83,7 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 
 func (t *turn) begin(ctx context.Context) error {
 	if t.tools == nil {
-		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box, Masker: t.Masker, Hidden: t.Hidden})
+		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box, Masker: t.Masker, Hidden: t.Hidden, Only: t.Tools})
 		t.specs, t.talk.restore = t.tools.Specs(), t.tools.Restore
 	}
 	if err := t.catchUp(ctx); err != nil {
@@ -104,9 +107,20 @@ func (t *turn) begin(ctx context.Context) error {
 	return t.host.Record(ctx, events...)
 }
 
+// listen catches up, and between steps takes in what the person says meanwhile.
+func (t *turn) listen(ctx context.Context) error {
+	if err := t.catchUp(ctx); err != nil || len(t.talk.pending) > 0 {
+		return err
+	}
+	if steered, err := t.host.Steer(ctx); err != nil || !steered {
+		return err
+	}
+	return t.catchUp(ctx)
+}
+
 func (t *turn) catchUp(ctx context.Context) (err error) {
 	blob := func(name string) ([]byte, error) { return t.host.Blob(ctx, name) }
-	t.talk.seq, err = t.host.Replay(ctx, t.talk.seq, t.talk.follow(blob))
+	t.talk.seq, err = t.host.Replay(ctx, t.talk.seq, t.talk.follow(blob, t.Masker))
 	return err
 }
 

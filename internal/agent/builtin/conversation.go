@@ -8,6 +8,7 @@ import (
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/tool"
+	"reeve/internal/guard/secret"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 )
@@ -50,14 +51,17 @@ type conversation struct {
 }
 
 // follow returns the handler that brings the conversation up to date.
-func (c *conversation) follow(blob func(name string) ([]byte, error)) store.Handler {
+func (c *conversation) follow(blob func(name string) ([]byte, error), masker *secret.Masker) store.Handler {
 	if c.instructions == nil {
 		c.instructions, c.parked, c.notes = map[string]string{}, map[string]bool{}, map[NoteKind]int{}
 	}
 	return store.Each(
-		store.Try(c.onAssistant),
+		store.Try(func(e store.Event, m session.AssistantMessage) error {
+			m.Message = m.AsWritten(masker)
+			return c.onAssistant(e, m)
+		}),
 		store.Try(func(e store.Event, t session.ToolFinished) error { return c.onResult(e, t, blob) }),
-		store.Try(c.onUser),
+		store.Try(func(e store.Event, m session.UserMessage) error { return c.onUser(e, m, blob) }),
 		store.Try(c.onNote),
 		store.On(func(t session.ToolStarted) { c.touched = append(c.touched, t.Action.Path) }),
 		store.On(func(r session.ModelCalled) {
@@ -80,7 +84,7 @@ func (c *conversation) follow(blob func(name string) ([]byte, error)) store.Hand
 	)
 }
 
-func (c *conversation) onUser(e store.Event, m session.UserMessage) error {
+func (c *conversation) onUser(e store.Event, m session.UserMessage, blob func(string) ([]byte, error)) error {
 	if m.Source != session.FromPerson {
 		m.Text = reeveMark + m.Text
 	}
@@ -89,9 +93,27 @@ func (c *conversation) onUser(e store.Event, m session.UserMessage) error {
 		c.unpin(c.report)
 		c.report = e.Seq
 	}
-	c.add(entry{e.Seq, true}, said(m.Text))
+	message := said(m.Text)
+	for _, a := range m.Attachments {
+		parts, err := attached(a, blob)
+		if err != nil {
+			return fmt.Errorf("the attachment of event %d: %w", e.Seq, err)
+		}
+		message.Parts = append(message.Parts, parts...)
+	}
+	c.add(entry{e.Seq, true}, message)
 	c.answered = false
 	return nil
+}
+
+// attached shows a picture, and says where any other file is.
+func attached(a session.Attachment, blob func(string) ([]byte, error)) ([]model.Part, error) {
+	if a.Image == nil {
+		return said(fmt.Sprintf("%sThe person attached a file of %d bytes. It is saved, read-only, as %s", reeveMark, a.Size, a.Path)).Parts, nil
+	}
+	data, err := blob(a.Image.Blob)
+	return append(said(reeveMark+"The person attached "+a.Name+":").Parts,
+		model.Part{Kind: model.ImagePart, Image: &model.Image{MediaType: a.Image.MediaType, Data: data}}), err
 }
 
 func (c *conversation) onNote(e store.Event, n Noted) error {

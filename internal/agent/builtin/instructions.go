@@ -23,6 +23,7 @@ const MaxInstructions = 32 << 10
 // the first time, and after that only the instructions that have changed.
 func (t *turn) brief() []store.Payload {
 	var found instructions
+	found.add("your agent's definition", t.Instructions, t.talk.instructions)
 	if path := findInstructions(t.UserDir); path != "" {
 		found.read(path, t.talk.instructions)
 	}
@@ -90,7 +91,6 @@ type instructions struct {
 	files []InstructionFile
 }
 
-// read adds a file, unless the agent already has it as it is now.
 func (in *instructions) read(path string, known map[string]string) {
 	// UTF-16 takes twice the bytes of the text that it holds.
 	data, err := readStart(path, 2*MaxInstructions+4)
@@ -98,6 +98,11 @@ func (in *instructions) read(path string, known map[string]string) {
 	if err != nil {
 		content = fmt.Sprintf("[It could not be read: %v]", err)
 	}
+	in.add(path, content, known)
+}
+
+// add adds instructions, unless the agent already has them as they are now.
+func (in *instructions) add(path, content string, known map[string]string) {
 	file := InstructionFile{path, fmt.Sprintf("%x", sha256.Sum256([]byte(content))), len(content) > MaxInstructions}
 	if content == "" || known[path] == file.Hash || slices.Contains(in.files, file) {
 		return

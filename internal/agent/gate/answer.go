@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,8 @@ func (g *Gate) ask(ctx context.Context, r *session.Runner, q ask.Question, perso
 	}
 
 	answer, err := g.answer(ctx, r, a)
-	if _, stays := errors.AsType[*session.Halt](err); stays {
+	// An ask stays open for work that will go on.
+	if halt, ok := errors.AsType[*session.Halt](err); ok && (halt.Outcome == session.NeedsPerson || halt.Outcome == session.Interrupted) {
 		return a, err
 	}
 	if err != nil {
@@ -67,11 +69,20 @@ func (g *Gate) answer(ctx context.Context, r *session.Runner, a ask.Ask) (ask.An
 	case g.Prompt != nil:
 		return g.prompt(ctx, r, a)
 	case g.OnAsk == WaitOnAsk:
-		return ask.Answer{}, ask.Wait(ctx, r.Read(ctx), a.ID)
+		return ask.Answer{}, g.wait(ctx, r, a)
 	case g.OnAsk == StopOnAsk:
 		return ask.Answer{}, &session.Halt{Outcome: session.NeedsPerson, Reason: fmt.Sprintf("ask %s waits for an answer", a.ID)}
 	}
 	return ask.Answer{Decision: ask.Deny, By: Unattended}, nil
+}
+
+func (g *Gate) wait(ctx context.Context, r *session.Runner, a ask.Ask) error {
+	if g.Rest == nil {
+		return ask.Wait(ctx, r, a.ID)
+	}
+	resume := g.Rest()
+	// An ask from a background job can end unanswered while its turn goes on.
+	return cmp.Or(ask.Wait(ctx, r, a.ID), resume())
 }
 
 // prompt asks the person who is present, until the ask is answered elsewhere.
@@ -81,7 +92,7 @@ func (g *Gate) prompt(ctx context.Context, r *session.Runner, a ask.Ask) (ask.An
 	elsewhere := make(chan error, 1)
 	go func() {
 		defer done()
-		elsewhere <- ask.Wait(ctx, r.Read(ctx), a.ID)
+		elsewhere <- ask.Wait(ctx, r, a.ID)
 	}()
 	answer, err := g.Prompt(ctx, a)
 	done()

@@ -8,6 +8,7 @@ import (
 	"reeve/internal/guard/egress"
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/fspath"
 )
 
 // A Confinement is the part of a run's sandboxes that no rule changes.
@@ -31,6 +32,9 @@ func (g *Gate) bounds(p rules.Policy) sandbox.Bounds {
 	b.Hide, b.Protect = slices.Concat(b.Hide, paths.Hide), slices.Concat(b.Protect, paths.Protect)
 	if b.Read = paths.Read; g.Borrowed != nil {
 		b.Read = slices.Concat(g.Borrowed(), b.Read)
+	}
+	if p.Shared != "" && fspath.IsDir(p.Shared) {
+		b.Read = append(b.Read, p.Shared)
 	}
 	if b.ReadOnly = p.Mode == rules.PlanMode; !b.ReadOnly {
 		b.Write = slices.Concat(b.Write, paths.Write)

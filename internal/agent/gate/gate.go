@@ -34,6 +34,9 @@ type Gate struct {
 	// Policy lacks the grants, which are read afresh for each decision. Its
 	// Origin owns those that last.
 	Policy rules.Policy
+	// Amended, if set, returns the rules in place of the policy's, once a person
+	// has edited them; and until then nil.
+	Amended func(store.Reader) ([]rules.Rule, error)
 	// Run tells this run's asks about hosts from those of the session's others.
 	Run int
 	Confinement
@@ -45,6 +48,8 @@ type Gate struct {
 	Prompt Prompt
 	// Budget has its clock stopped while a person decides.
 	Budget *session.Budget
+	// Rest, if set, is called as a wait for an answer begins, and resume at its end.
+	Rest func() (resume func() error)
 
 	asking   sync.Mutex // a person gets one question at a time
 	refusals refusals
@@ -61,6 +66,13 @@ func (g *Gate) Current(r store.Reader, sessionID string) (rules.Policy, error) {
 // granted is Current without the reach, which only paths are judged by.
 func (g *Gate) granted(r store.Reader, sessionID string) (rules.Policy, error) {
 	p := g.Policy
+	if g.Amended != nil {
+		if amended, err := g.Amended(r); err != nil {
+			return p, err
+		} else if amended != nil {
+			p.Rules = amended
+		}
+	}
 	grants, err := ask.Grants(r, sessionID, p.Origin)
 	p.Rules = slices.Concat(p.Rules, grants)
 	return p, err

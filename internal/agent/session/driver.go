@@ -41,6 +41,9 @@ type Host interface {
 	Answered(ctx context.Context, r model.Response) error
 	// Do takes an effect through the gate, and records what came of it.
 	Do(ctx context.Context, e Effect) error
+	// Steer moves the messages that are meant for the agent's next step to the
+	// ledger, and reports whether there were any.
+	Steer(ctx context.Context) (bool, error)
 	// Record appends events to the ledger.
 	Record(ctx context.Context, events ...store.Payload) error
 	// Replay hands over the events after a seq, and returns the last one's.

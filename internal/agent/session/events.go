@@ -15,12 +15,52 @@ type Created struct {
 	Dir       string `json:"dir"`
 	Title     string `json:"title"`
 	Agent     string `json:"agent"`
+	// ForkedFrom is the session whose conversation this one begins with.
+	ForkedFrom string `json:"forked_from,omitempty"`
+}
+
+// Changed gives the parts of a session that are new.
+type Changed struct {
+	Title string `json:"title,omitempty"`
+	Shelf Shelf  `json:"shelf,omitempty"`
+	Agent string `json:"agent,omitempty"`
+	Model string `json:"model,omitempty"`
+	Mode  string `json:"mode,omitempty"`
+	// By is who asked for it, or empty if nobody did.
+	By string `json:"by,omitempty"`
+}
+
+// Recovered says that the process which ran the session died.
+type Recovered struct {
+	// Times counts the deaths since a turn last ended or took a new message, and
+	// Fruitless those of them since a call last came to its end.
+	Times     int `json:"times"`
+	Fruitless int `json:"fruitless"`
+}
+
+// CancelRequested asks whichever process runs the session to stop.
+type CancelRequested struct {
+	By string `json:"by"`
 }
 
 // MessageQueued announces input in the inbox. Its text enters the ledger when a
 // turn takes it.
 type MessageQueued struct {
-	Source Source `json:"source"`
+	Message  string   `json:"message"`
+	Source   Source   `json:"source"`
+	Delivery Delivery `json:"delivery"`
+	Attached []string `json:"attached,omitempty"`
+}
+
+// MessageEdited says that a message in the inbox was changed or moved.
+type MessageEdited struct {
+	Message  string   `json:"message"`
+	Delivery Delivery `json:"delivery"`
+}
+
+// MessageWithdrawn says that a message has left the inbox unread.
+type MessageWithdrawn struct {
+	Message string `json:"message"`
 }
 
 // TurnStarted opens a turn.
@@ -43,8 +83,31 @@ type TurnEnded struct {
 
 // UserMessage is input, from the inbox or for it.
 type UserMessage struct {
-	Source Source `json:"source"`
-	Text   string `json:"text"`
+	ID          string       `json:"id"`
+	Source      Source       `json:"source"`
+	Text        string       `json:"text"`
+	Attachments []Attachment `json:"attachments,omitempty"`
+	Delivery    Delivery     `json:"delivery"`
+	// By is who sent it, and RequestID their idempotency key.
+	By        string `json:"by,omitempty"`
+	RequestID string `json:"request_id,omitempty"`
+}
+
+// An Attachment is a file that came with a message.
+type Attachment struct {
+	Name string `json:"name"`
+	Blob string `json:"blob"`
+	Size int    `json:"size"`
+	// Image is what the model is shown, if the file is a picture. Any other is
+	// saved at Path when the message is taken.
+	Image *Image `json:"image,omitempty"`
+	Path  string `json:"path,omitempty"`
+}
+
+// Delta is a piece of an answer that is being written. It is signalled, and never stored.
+type Delta struct {
+	Kind model.PartKind `json:"kind"`
+	Text string         `json:"text"`
 }
 
 // ModelRequested is the intent to call a model, with what the call is taken to
@@ -64,10 +127,9 @@ type ModelCalled struct {
 type AssistantMessage struct {
 	model.Message
 	Stop model.Stop `json:"stop"`
+	// Sealed is set if part of the message has the shape of a secret. See AsWritten.
+	Sealed string `json:"sealed,omitempty"`
 }
-
-// Verbatim keeps an example key that the model wrote, and its signatures, whole.
-func (AssistantMessage) Verbatim() {}
 
 // ToolStarted is the intent to run a call that the gate has let through.
 type ToolStarted struct {
@@ -118,6 +180,19 @@ type Image struct {
 }
 
 // Blobs lists the blobs that the event names.
+func (m MessageQueued) Blobs() []string { return m.Attached }
+
+// Blobs lists the blobs that the event names.
+func (m UserMessage) Blobs() (names []string) {
+	for _, a := range m.Attachments {
+		if names = append(names, a.Blob); a.Image != nil && a.Image.Blob != a.Blob {
+			names = append(names, a.Image.Blob)
+		}
+	}
+	return names
+}
+
+// Blobs lists the blobs that the event names.
 func (t ToolStarted) Blobs() []string { return []string{t.DiffBlob, t.ReplacedBlob} }
 
 // Blobs lists the blobs that the event names.
@@ -130,6 +205,12 @@ func (t ToolFinished) Blobs() []string {
 }
 
 func (Created) EventType() string          { return "session.created" }
+func (Changed) EventType() string          { return "session.changed" }
+func (Recovered) EventType() string        { return "session.recovered" }
+func (CancelRequested) EventType() string  { return "cancel.requested" }
+func (MessageEdited) EventType() string    { return "message.edited" }
+func (MessageWithdrawn) EventType() string { return "message.withdrawn" }
+func (Delta) EventType() string            { return "delta" }
 func (MessageQueued) EventType() string    { return "message.queued" }
 func (TurnStarted) EventType() string      { return "turn.started" }
 func (TurnEnded) EventType() string        { return "turn.ended" }

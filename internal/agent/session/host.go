@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"reeve/internal/platform/model"
+	"reeve/internal/platform/store"
 )
 
 // host is the Host of one turn.
@@ -41,10 +42,28 @@ func (h host) Failed(ctx context.Context, r model.Receipt) error {
 
 func (h host) Answered(ctx context.Context, r model.Response) error {
 	h.endStreams()
-	return h.Charge(ctx, r.Receipt, AssistantMessage{r.Message, r.Stop})
+	message, err := sealed(r, h.masker)
+	if err != nil {
+		return err
+	}
+	return h.Charge(ctx, r.Receipt, message)
 }
 
-// A deltaWriter passes pieces of an unfinished answer to the listener alone.
+func (h host) Steer(ctx context.Context) (bool, error) {
+	if waiting, err := CountInbox(h.Read(ctx), h.ID, Steer); err != nil || waiting == 0 {
+		return false, err
+	}
+	return true, h.Write(ctx, func(tx *store.Tx) error {
+		// A turn that has been cancelled would never answer them.
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		_, err := Deliver(tx, h.ID, Steer)
+		return err
+	})
+}
+
+// A deltaWriter passes pieces of an unfinished answer to listeners alone.
 type deltaWriter struct {
 	*Runner
 	kind model.PartKind
@@ -53,6 +72,8 @@ type deltaWriter struct {
 func (w deltaWriter) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.stir()
+	w.store.Signal(w.ID, Delta{w.kind, string(p)})
 	w.listener.Delta(model.Delta{Kind: w.kind, Text: string(p)})
 	return len(p), nil
 }

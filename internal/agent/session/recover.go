@@ -23,14 +23,37 @@ func (r *Runner) recover(ctx context.Context) error {
 		return err
 	}
 	_, ended, err := store.Last[TurnEnded](r.Read(ctx), r.ID)
-	if err != nil || ended >= started {
+	if err != nil || ended >= started && (!r.lease.TakenOver || r.heard == 0) {
 		return err
+	}
+	if r.Recovered, err = r.countDeaths(ctx); err != nil {
+		return err
+	}
+	if ended >= started {
+		return r.Record(ctx, r.Recovered)
 	}
 	events, err := r.looseEnds(ctx, started)
 	if err != nil {
 		return err
 	}
-	return r.Record(ctx, append(events, TurnEnded{Turn: turn.Turn, Outcome: Interrupted, Reason: "Reeve was stopped in mid-turn"})...)
+	return r.Record(ctx, append(events, TurnEnded{Turn: turn.Turn, Outcome: Interrupted, Reason: "Reeve was stopped in mid-turn"}, r.Recovered)...)
+}
+
+// countDeaths adds this one to those that the session has not got past.
+func (r *Runner) countDeaths(ctx context.Context) (Recovered, error) {
+	count, seq, err := store.Last[Recovered](r.Read(ctx), r.ID)
+	if err == nil && seq > 0 {
+		_, err = r.Replay(ctx, seq, store.Each(
+			store.On(func(TurnEnded) { count = Recovered{} }),
+			store.On(func(UserMessage) { count = Recovered{} }),
+			store.On(func(t ToolFinished) {
+				if t.Status == ToolOK || t.Status == ToolFailed {
+					count.Fruitless = 0
+				}
+			}),
+		))
+	}
+	return Recovered{count.Times + 1, count.Fruitless + 1}, err
 }
 
 // looseEnds makes a result for each intent after a seq that has none.

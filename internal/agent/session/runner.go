@@ -5,21 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 )
 
 // A Runner holds a session's lease, and is the only way to run its turns.
 type Runner struct {
 	ID string
+	// Recovered is zero unless the last holder died.
+	Recovered Recovered
 
 	store  *store.Store
 	lease  *store.Lease
 	masker *secret.Masker
 	box    *sandbox.Sandbox // the agent's, from its first turn on
+
+	taken  time.Time
+	active atomic.Int64 // how long after that it last did anything
 
 	mu       sync.Mutex // orders writes with what the listener hears
 	listener Listener
@@ -27,17 +35,21 @@ type Runner struct {
 }
 
 // Take leases a session, which need not exist yet, and sets right whatever its
-// last holder left unfinished. All that it records or shows is masked.
+// last holder left unfinished. All that it records or shows is masked. The
+// listener may be nil.
 func Take(ctx context.Context, s *store.Store, id string, masker *secret.Masker, listener Listener) (*Runner, error) {
 	s = s.Masking(masker)
 	lease, err := s.Acquire(ctx, id)
 	if _, held := errors.AsType[*store.HeldError](err); held {
-		return nil, hint.With(fmt.Errorf("session %s is %w", id, err), "Wait for it to end, or stop that process.")
+		return nil, hint.With(hint.Conflict.Mark(fmt.Errorf("session %s is %w", id, err)), "Wait for it to end, or stop that process.")
 	}
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{ID: id, store: s, lease: lease, masker: masker, listener: listener}
+	if listener == nil {
+		listener = nobody{}
+	}
+	r := &Runner{ID: id, store: s, lease: lease, masker: masker, listener: listener, taken: time.Now()}
 	if r.heard, err = r.Read(ctx).Head(id); err == nil {
 		err = r.recover(ctx)
 	}
@@ -102,8 +114,14 @@ func (r *Runner) Write(ctx context.Context, change func(*store.Tx) error) error 
 	if err != nil {
 		return err
 	}
+	r.stir()
 	return r.announce(ctx, events)
 }
+
+type nobody struct{}
+
+func (nobody) Event(store.Event) {}
+func (nobody) Delta(model.Delta) {}
 
 func (r *Runner) announce(ctx context.Context, events []store.Event) (err error) {
 	// Another process has appended meanwhile, for one by answering an ask.

@@ -19,19 +19,37 @@ import (
 
 const maxTitle = 72
 
+// A Shelf says whether a session is in use.
+type Shelf string
+
+// The shelves.
+const (
+	Active Shelf = "active"
+	// Archive is out of the way until the next message.
+	Archive Shelf = "archive"
+	// Trash does not run, and is deleted in time.
+	Trash Shelf = "trash"
+)
+
 // A Session is a digest of one ledger.
 type Session struct {
 	ID        string `json:"id"`
 	Workspace string `json:"workspace"`
 	Title     string `json:"title"`
 	// Dir is the folder that the person was in.
-	Dir     string    `json:"dir"`
-	Model   string    `json:"model"`
-	Mode    string    `json:"mode"`
-	Turns   int       `json:"turns"`
-	Usage   Usage     `json:"usage"`
-	Created time.Time `json:"created"`
-	Updated time.Time `json:"updated"`
+	Dir   string `json:"dir"`
+	Agent string `json:"agent"`
+	Model string `json:"model"`
+	Mode  string `json:"mode"`
+	Shelf Shelf  `json:"shelf"`
+	Turns int    `json:"turns"`
+	Usage Usage  `json:"usage"`
+	// Revision counts the edits of its title, shelf and options.
+	Revision int64     `json:"revision"`
+	Created  time.Time `json:"created"`
+	Updated  time.Time `json:"updated"`
+	// Due is from when a worker is to run it. It is zero if none is.
+	Due time.Time `json:"-"`
 }
 
 // Title makes a session's title from its first prompt.
@@ -40,25 +58,50 @@ func Title(prompt string) string {
 	return text.Shorten(text.Line(line), maxTitle)
 }
 
-// Create adds a session.
+// Create adds a session. It is listed from its first message on.
 func Create(tx *store.Tx, id string, c Created) error {
-	err := tx.Exec(`INSERT INTO sessions (tenant, id, workspace, dir, title, agent, created, updated) VALUES ($1, $2, $3, $4, $5, $6, $7, $7)`,
-		id, c.Workspace, c.Dir, c.Title, c.Agent, tx.Now.UnixMicro())
+	err := tx.Exec(`INSERT INTO sessions (tenant, id, workspace, dir, title, agent, used, created, updated) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8)`,
+		id, c.Workspace, c.Dir, tx.Mask(c.Title), c.Agent, c.ForkedFrom != "", tx.Now.UnixMicro())
 	if err != nil {
 		return err
 	}
 	return tx.Append(id, c)
 }
 
-const selectSessions = `SELECT id, workspace, title, dir, model, mode, turns, created, updated,
+// Change sets what c gives. If a person asked for it, that is a new revision.
+func Change(tx *store.Tx, id string, c Changed) error {
+	err := tx.Exec(`UPDATE sessions SET updated = $3, title = coalesce(nullif($4, ''), title), shelf = coalesce(nullif($5, ''), shelf),
+		agent = coalesce(nullif($6, ''), agent), model = coalesce(nullif($7, ''), model), mode = coalesce(nullif($8, ''), mode),
+		revision = revision + CASE WHEN $9 = '' THEN 0 ELSE 1 END WHERE tenant = $1 AND id = $2`,
+		id, tx.Now.UnixMicro(), tx.Mask(c.Title), c.Shelf, c.Agent, c.Model, c.Mode, c.By)
+	if err != nil {
+		return err
+	}
+	return tx.Append(id, c)
+}
+
+// SetDue says from when a worker is to run a session. The zero time is never.
+func SetDue(tx *store.Tx, id string, due time.Time) error {
+	return tx.Exec(`UPDATE sessions SET due = $3 WHERE tenant = $1 AND id = $2`, id, max(due.UnixMicro(), 0))
+}
+
+// Due returns the ids of the sessions that are due by a time, the longest first.
+func Due(r store.Reader, by time.Time, limit int) ([]string, error) {
+	return store.All(r, store.Column[string], `SELECT id FROM sessions WHERE tenant = $1 AND due > 0 AND due <= $2 ORDER BY due LIMIT $3 + 0`,
+		by.UnixMicro(), limit)
+}
+
+const selectSessions = `SELECT id, workspace, title, dir, agent, model, mode, shelf, turns, revision, created, updated, due,
 	calls, input_tokens, output_tokens, cached_tokens, estimated, cost_usd FROM sessions WHERE tenant = $1 `
 
 func scan(row store.Row) (s Session, err error) {
-	var created, updated int64
+	var created, updated, due int64
 	u := &s.Usage
-	err = row.Scan(&s.ID, &s.Workspace, &s.Title, &s.Dir, &s.Model, &s.Mode, &s.Turns, &created, &updated,
+	err = row.Scan(&s.ID, &s.Workspace, &s.Title, &s.Dir, &s.Agent, &s.Model, &s.Mode, &s.Shelf, &s.Turns, &s.Revision, &created, &updated, &due,
 		&u.Calls, &u.InputTokens, &u.OutputTokens, &u.CachedTokens, &u.Estimated, &u.CostUSD)
-	s.Created, s.Updated = store.Time(created), store.Time(updated)
+	if s.Created, s.Updated = store.Time(created), store.Time(updated); due > 0 {
+		s.Due = store.Time(due)
+	}
 	return s, err
 }
 
@@ -70,7 +113,7 @@ func Find(r store.Reader, id string) (Session, error) {
 
 // Latest returns the session last worked on from dir.
 func Latest(r store.Reader, dir string) (Session, error) {
-	s, err := store.Optional(store.One(r, scan, selectSessions+`AND dir = $2 ORDER BY updated DESC, id DESC LIMIT 1`, dir))
+	s, err := store.Optional(store.One(r, scan, selectSessions+`AND dir = $2 AND shelf <> $3 ORDER BY updated DESC, id DESC LIMIT 1`, dir, Trash))
 	if err == nil && s.ID == "" {
 		err = hint.With(hint.Invalidf("no session was started in %s", dir),
 			"Leave out --continue to start one, or name one from `reeve session list` with --session.")
@@ -78,13 +121,17 @@ func Latest(r store.Reader, dir string) (Session, error) {
 	return s, err
 }
 
-// List returns the sessions that come after a place, most recently used first.
-func List(r store.Reader, after store.Place, limit int) ([]Session, error) {
+// List returns a shelf's sessions that come after a place, most recently used
+// first: those of one workspace, or of all if none is named.
+func List(r store.Reader, shelf Shelf, workspace string, after store.Place, limit int) ([]Session, error) {
 	if after.ID == "" {
 		after.Rank = math.MaxInt64
 	}
-	return store.All(r, scan, selectSessions+`AND (updated, id) < ($2, $3) ORDER BY updated DESC, id DESC LIMIT $4`,
-		after.Rank, after.ID, limit)
+	const rest = `AND used AND shelf = $2 AND (updated, id) < ($3, $4) ORDER BY updated DESC, id DESC LIMIT $5 + 0`
+	if workspace == "" {
+		return store.All(r, scan, selectSessions+rest, shelf, after.Rank, after.ID, limit)
+	}
+	return store.All(r, scan, selectSessions+`AND workspace = $6 `+rest, shelf, after.Rank, after.ID, limit, workspace)
 }
 
 // digest keeps a session's row in step with events appended in tx.

@@ -26,19 +26,20 @@ func (r *Runner) Turn(ctx context.Context, a Agent) error {
 	in := Input{Session: r.ID, Dir: a.Dir, Root: a.Root, Box: r.box, Masker: r.masker, Hidden: a.Gate.Hides()}
 	started := TurnStarted{Agent: a.Name, Model: a.Model, Mode: a.Mode, Sandbox: r.box.Level(), Dir: a.Dir}
 	err := r.Write(ctx, func(tx *store.Tx) error {
+		// A message that interrupts is for the next turn, not for this one.
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		last, _, err := store.Last[TurnStarted](tx.Reader, r.ID)
 		if err != nil {
 			return err
 		}
 		started.Turn = last.Turn + 1
-		if in.Messages, err = takeInbox(tx, r.ID); err != nil {
+		if err := tx.Append(r.ID, started); err != nil {
 			return err
 		}
-		events := []store.Payload{started}
-		for _, m := range in.Messages {
-			events = append(events, m)
-		}
-		return tx.Append(r.ID, events...)
+		in.Messages, err = Deliver(tx, r.ID, "")
+		return err
 	})
 	if err != nil {
 		return err

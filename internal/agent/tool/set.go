@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -34,6 +35,8 @@ type Options struct {
 	Masker *secret.Masker
 	// Hidden reports a real path that searches and listings must skip. It may be nil.
 	Hidden func(path string) bool
+	// Only names the tools of the set, if that is not to be all.
+	Only []string
 }
 
 // A Set is the tools of one session, with what they remember. It is safe for
@@ -82,6 +85,7 @@ func NewSet(o Options) *Set {
 		{"job", false, jobSchema, s.prepareJob},
 		{"access", false, accessSchema, s.prepareAccess},
 	}
+	s.tools = slices.DeleteFunc(s.tools, func(d definition) bool { return len(o.Only) > 0 && !slices.Contains(o.Only, d.name) })
 	return s
 }
 

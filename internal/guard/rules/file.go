@@ -17,7 +17,7 @@ func (j *judge) decideFile(a Action) Verdict {
 	switch {
 	case rule != nil && rule.Decision == Deny:
 		return rule.verdict(j.show(path))
-	case j.Mode != FullMode && j.isPrivate(path):
+	case j.Mode != FullMode && (j.isPrivate(path) || a.Kind == Edit && j.isShared(path)):
 		return denied("the path is in Reeve's own home")
 	case j.Mode == PlanMode && a.Kind == Edit:
 		return refusedInPlan("it changes a file")
@@ -39,6 +39,9 @@ func (j *judge) decideFile(a Action) Verdict {
 func (j *judge) decideRead(path string) Verdict {
 	if fspath.Within(path, j.Workspace) {
 		return allowed("it reads in the workspace")
+	}
+	if j.isShared(path) {
+		return allowed("it reads what the person attached")
 	}
 	closed := j.isClosed(path)
 	switch rule := j.permission(Read, path, closed); {
@@ -163,6 +166,8 @@ func (p Policy) holdsHome(path string) bool {
 	return path == "/" || p.Home != "" && (fspath.Within(p.Home, path) || fspath.Within(fspath.Real(p.Home), path))
 }
 
+func (p Policy) isShared(path string) bool { return p.Shared != "" && fspath.Within(path, p.Shared) }
+
 func (j *judge) isPrivate(path string) bool {
 	if j.private == nil {
 		for _, dir := range j.Private {
@@ -173,7 +178,7 @@ func (j *judge) isPrivate(path string) bool {
 	}
 	return slices.ContainsFunc(j.private, func(dir string) bool {
 		ownCheckout := j.Workspace != dir && fspath.Within(j.Workspace, dir) && fspath.Within(path, j.Workspace)
-		return area{base: dir}.catches(path) && !ownCheckout
+		return area{base: dir}.catches(path) && !ownCheckout && !j.isShared(path)
 	})
 }
 

@@ -20,7 +20,9 @@ type Policy struct {
 	// Private is Reeve's own home: never read or written, but for a Workspace
 	// inside it.
 	Private []string
-	Rules   []Rule
+	// Shared, if set, is a folder in Private that the agent may read.
+	Shared string
+	Rules  []Rule
 	// Confined says that a sandbox is at hand.
 	Confined bool
 	// Origin is the person's own repository or folder. If Workspace is a copy of

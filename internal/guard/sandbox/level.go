@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
 
 // A Level is a way to confine commands.
@@ -51,4 +53,23 @@ func Probe(ctx context.Context, want Level) Support {
 		}
 	}
 	return Support{None, unconfined, strings.Join(fixes, " ")}
+}
+
+// A Prober is Probe for a process that starts many runs. Its zero value is ready.
+type Prober struct {
+	mu    sync.Mutex
+	want  Level
+	found Support
+	until time.Time
+}
+
+// Probe returns what Probe found in the last minute, or else probes.
+func (p *Prober) Probe(ctx context.Context, want Level) Support {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.want != want || time.Now().After(p.until) {
+		// One caller's cancelling must not pass for a machine with no sandbox.
+		p.want, p.found, p.until = want, Probe(context.WithoutCancel(ctx), want), time.Now().Add(time.Minute)
+	}
+	return p.found
 }

@@ -12,9 +12,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"reeve/internal/platform/hint"
@@ -36,6 +38,12 @@ const (
 type Vault struct {
 	dir      string
 	keychain keychain
+
+	// opened is what the file held when it was last read whole. It spares a server
+	// a visit to the keychain for each request.
+	mu     sync.Mutex
+	opened contents
+	values map[string]string
 }
 
 // An Entry describes a stored secret.
@@ -62,7 +70,7 @@ type record struct {
 
 // OpenVault returns the vault in dir, without touching it yet.
 func OpenVault(dir string, getenv func(string) string) *Vault {
-	return &Vault{dir, keychain{apple: runtime.GOOS == "darwin", getenv: getenv}}
+	return &Vault{dir: dir, keychain: keychain{apple: runtime.GOOS == "darwin", getenv: getenv}}
 }
 
 // Backend says where Set tries to keep the key: "keychain" or "file". If the
@@ -142,10 +150,18 @@ func (v *Vault) All(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return values, err
 	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.values != nil && reflect.DeepEqual(c, v.opened) {
+		return maps.Clone(v.values), nil
+	}
 	for _, backend := range []string{inKeychain, inFile} {
 		if names := c.names(backend); len(names) > 0 {
 			err = errors.Join(err, v.open(ctx, c, names, values))
 		}
+	}
+	if err == nil {
+		v.opened, v.values = c, maps.Clone(values)
 	}
 	return values, hint.With(err, "If the keychain is locked, unlock it. Otherwise store them again with `reeve secret set`.")
 }

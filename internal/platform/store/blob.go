@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 )
 
@@ -39,6 +40,20 @@ func (s *Store) SetAside(data []byte) (string, error) {
 	}
 	_, err = f.Write(data)
 	return f.Name(), errors.Join(err, f.Sync(), f.Close())
+}
+
+// SaveBlob writes a blob to a file at a path under the database's folder, and
+// returns the file's whole path.
+func (t *Tx) SaveBlob(name, path string) (string, error) {
+	data, err := t.Blob(name)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(t.dir, path)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	return fspath.Real(path), os.WriteFile(path, data, 0o600)
 }
 
 // Blob returns a blob's content, or ErrNotFound.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"embed"
 	"fmt"
 	"io/fs"
@@ -33,7 +34,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		err := fmt.Errorf("%s was written by a newer Reeve (format %d; this one reads up to %d)", s.path, have, want)
 		return hint.With(err, "Upgrade Reeve, or set REEVE_HOME to another folder. Nothing was changed.")
 	}
-	return s.upgrade(ctx)
+	return s.Migrating(func(db *sql.DB) error { return upgrade(ctx, db) })
 }
 
 // version is 0 if it can't be read: upgrade then makes the table, or meets the
@@ -43,8 +44,10 @@ func (s *Store) version(ctx context.Context) (version int) {
 	return version
 }
 
-func (s *Store) upgrade(ctx context.Context) error {
-	// Processes that start together take turns; the later ones find nothing to do.
+// Migrating lends the writer to what makes tables, such as a library with
+// migrations of its own. Processes that start together take turns, and the later
+// ones find nothing to do.
+func (s *Store) Migrating(migrate func(*sql.DB) error) error {
 	lock, err := os.OpenFile(filepath.Join(s.locks, ".migrate"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return err
@@ -53,14 +56,23 @@ func (s *Store) upgrade(ctx context.Context) error {
 	if err := flock(lock, syscall.LOCK_EX); err != nil {
 		return err
 	}
-	if _, err := s.writer.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+	return migrate(s.writer)
+}
+
+// HasTable reports whether a table has been made.
+func (r Reader) HasTable(name string) (bool, error) {
+	return One(r, Column[bool], `SELECT count(*) > 0 FROM sqlite_schema WHERE $1 <> '' AND name = $2`, name)
+}
+
+func upgrade(ctx context.Context, db *sql.DB) error {
+	if _, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
 		return err
 	}
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, s.writer, files,
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files,
 		goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err

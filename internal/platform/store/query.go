@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"path/filepath"
 	"time"
 )
 
@@ -25,6 +26,7 @@ type Tx struct {
 	tx       *sql.Tx
 	masker   Masker
 	folds    []Fold
+	dir      string
 	appended []Event
 }
 
@@ -44,7 +46,7 @@ func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
 	ctx = context.WithoutCancel(ctx)
 	return s.explain(s.commits.write(func(tx *sql.Tx) ([]Event, error) {
 		now := time.Now().UTC().Truncate(time.Microsecond)
-		t := &Tx{Reader: Reader{ctx, s.tenant, tx}, Now: now, tx: tx, masker: s.masker, folds: s.folds}
+		t := &Tx{Reader: Reader{ctx, s.tenant, tx}, Now: now, tx: tx, masker: s.masker, folds: s.folds, dir: filepath.Dir(s.path)}
 		err := change(t)
 		return t.appended, err
 	}))
@@ -55,6 +57,9 @@ func (t *Tx) Exec(query string, args ...any) error {
 	_, err := t.tx.ExecContext(t.ctx, query, t.withTenant(args)...)
 	return err
 }
+
+// Lend lets a library write its own tables in the transaction.
+func (t *Tx) Lend(use func(context.Context, *sql.Tx) error) error { return use(t.ctx, t.tx) }
 
 // All returns every row of a query, which must bound their number itself.
 func All[T any](r Reader, scan func(Row) (T, error), query string, args ...any) ([]T, error) {

@@ -10,7 +10,7 @@ import (
 )
 
 // maxStatements bounds the statements that one connection keeps prepared.
-const maxStatements = 128
+const maxStatements = 512
 
 // A connector opens connections that prepare each query once, since parsing a
 // small query takes longer than running it. database/sql can't do that for the

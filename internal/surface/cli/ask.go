@@ -30,7 +30,6 @@ func (c *cli) askCommands() []*cobra.Command {
 			empty: "Nothing waits for you.",
 		}),
 		command(c, op.AnswerAsk(), func(ctx context.Context, n *op.Node, in op.AnswerInput) error {
-			in.By = "reeve ask answer"
 			a, err := op.AnswerAsk().Call(ctx, n, in)
 			if err != nil {
 				return err

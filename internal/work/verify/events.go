@@ -2,6 +2,7 @@ package verify
 
 import (
 	"encoding/json"
+	"time"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/git"
@@ -18,6 +19,8 @@ type RunStarted struct {
 	// came with this start.
 	Title    string `json:"title"`
 	Prompted bool   `json:"prompted"`
+	// Served is set if the run is a worker's to carry on, and no command's.
+	Served bool `json:"served,omitempty"`
 
 	// Options is what the person chose for the run, before settings filled the
 	// gaps. Only the operation that starts runs reads it.
@@ -92,11 +95,14 @@ type ChecksEnded struct {
 
 // RunEnded is the result of a run.
 type RunEnded struct {
+	// Run is 0 for one that could not even start.
 	Run     int             `json:"run"`
 	Outcome session.Outcome `json:"outcome"`
 	Reason  string          `json:"reason,omitempty"`
 	// Hint says what to do about a failure.
 	Hint string `json:"hint,omitempty"`
+	// ResumeAt is when the provider's quota resets, if that stopped the run.
+	ResumeAt time.Time `json:"resume_at,omitzero"`
 	// Answer is the agent's last word, which is a claim and no more.
 	Answer string        `json:"answer"`
 	Branch string        `json:"branch"`

@@ -65,13 +65,23 @@ func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
 	p.seq, err = r.Replay(sessionID, p.seq, store.Each(
 		p.clock.handler(),
 		store.On(func(c session.ModelCalled) { p.receipts = append(p.receipts, c.Receipt) }),
-		store.On(func(session.MessageQueued) { p.claimed, p.answer = false, "" }),
+		store.On(func(m session.MessageQueued) {
+			// What a person sends meanwhile waits for this run's verdict.
+			if m.Source != session.FromPerson {
+				p.claimed, p.answer = false, ""
+			}
+		}),
+		store.On(func(session.UserMessage) { p.claimed, p.answer = false, "" }),
 		store.On(func(t session.TurnEnded) {
 			p.claimed, p.answer, p.tried = t.Outcome == session.Completed, t.Answer, true
 		}),
 		store.On(p.onToolStarted),
 		store.On(p.onRunStarted),
-		store.On(func(e RunEnded) { p.Ended, p.work, p.paused = &e, e.Work, true }),
+		store.On(func(e RunEnded) {
+			if e.Run > 0 {
+				p.Ended, p.work, p.paused = &e, e.Work, true
+			}
+		}),
 		store.On(func(f FilesFound) { p.left, p.paused = f.Tree, false }),
 		store.On(func(CheckoutReady) { p.ready = true }),
 		store.Try(func(e store.Event, c ChecksStarted) error {
@@ -89,10 +99,19 @@ func (p *Progress) Resumable() bool {
 	return p.Started.Run > 0 && (p.Ended == nil || p.Ended.Resumable())
 }
 
-// Resumable reports whether the run only paused: for a person, or by one.
+// Resumable reports whether the run only paused: for a person or by one, for a
+// quota, or for a server that was stopped.
 func (e RunEnded) Resumable() bool {
-	return e.Outcome == session.NeedsPerson || e.Outcome == session.Aborted
+	return e.Outcome == session.NeedsPerson || e.Outcome == session.Aborted || e.Outcome == session.Interrupted || !e.ResumeAt.IsZero()
 }
+
+// Interrupted reports whether the run was cut short, though nobody asked for that.
+func (p *Progress) Interrupted() bool {
+	return p.Started.Run > 0 && (p.Ended == nil || p.Ended.Outcome == session.Interrupted)
+}
+
+// Answered reports whether the agent has finished with all that it was told.
+func (p *Progress) Answered() bool { return p.claimed }
 
 // Succeeded reports whether the run ended with nothing left to do.
 func (p *Progress) Succeeded() bool {
@@ -124,6 +143,9 @@ func (p *Progress) onRunStarted(s RunStarted) {
 		if p.Succeeded() && s.Prompted {
 			p.baseline, p.judged = nil, nil
 		}
+	}
+	if s.Prompted {
+		p.claimed, p.answer = false, ""
 	}
 	// Other checks may well accept what the last ones turned down.
 	if p.judged != nil && !slices.Equal(s.Checks, p.judged.Checks) {

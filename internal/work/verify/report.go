@@ -55,6 +55,7 @@ func (p *prover) postOnce(ctx context.Context, key string, m session.UserMessage
 		if first, err := tx.Claim("verify "+p.ID, key, store.Request{Made: string(m.Source)}); !first {
 			return err
 		}
-		return session.Post(tx, p.ID, m)
+		_, err := session.Post(tx, p.ID, m)
+		return err
 	})
 }

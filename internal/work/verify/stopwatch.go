@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"strings"
 	"time"
 
 	"reeve/internal/agent/ask"
@@ -28,16 +29,16 @@ func (s *stopwatch) handler() store.Handler {
 		store.On(func(ask.Opened) { s.running = false }),
 		store.On(func(session.ModelRequested) { s.running = true }),
 		store.On(func(session.ToolStarted) { s.running = true }),
-		store.On(func(t session.TurnEnded) {
-			// Recovery wrote this, however long after the crash.
-			if t.Outcome == session.Interrupted {
-				s.worked, s.running = s.worked-s.gap, false
-			}
-		}),
+		// Recovery wrote this, however long after the crash.
+		store.On(func(session.Recovered) { s.worked, s.running = s.worked-s.gap, false }),
 	)
 }
 
 func (s *stopwatch) tick(e store.Event) error {
+	// A person can send a message or rename the session while nothing runs.
+	if family, _, _ := strings.Cut(e.Type, "."); family == "message" || family == "cancel" || e.Type == (session.Changed{}).EventType() {
+		return nil
+	}
 	if e.Time.After(s.last) {
 		if s.gap = 0; s.running {
 			s.gap = e.Time.Sub(s.last)

@@ -17,7 +17,7 @@ func TestTheStopwatchCountsNeitherWaitingNorDowntime(t *testing.T) {
 		store.Payload
 	}{
 		{0, RunStarted{}}, {1, ask.Opened{}}, {60, ask.Settled{}}, {60, session.ToolStarted{}}, {62, session.ToolStarted{}},
-		{500, session.ToolFinished{}}, {500, session.TurnEnded{Outcome: session.Interrupted}},
+		{500, session.ToolFinished{}}, {500, session.TurnEnded{Outcome: session.Interrupted}}, {500, session.Recovered{}},
 		{501, RunStarted{}}, {505, RunEnded{}}, {900, RunStarted{}},
 	} {
 		data, _ := json.Marshal(e.Payload)

@@ -14,6 +14,7 @@ import (
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/checkout"
@@ -48,6 +49,9 @@ func Run(ctx context.Context, r *session.Runner, progress *Progress, agent sessi
 		result.Outcome, result.Reason = session.Ending(ctx, err)
 		if ctx.Err() == nil {
 			result.Hint = hint.Of(err)
+		}
+		if wait, ok := errors.AsType[*model.WaitError](err); ok && result.Outcome == session.Failed {
+			result.ResumeAt = wait.Until.UTC()
 		}
 	}
 	// However the run ended, its work is kept.

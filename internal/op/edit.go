@@ -1,0 +1,264 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"reflect"
+	"strings"
+	"time"
+
+	"reeve/internal/agent/ask"
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/worker"
+)
+
+func editOps() []Operation {
+	return []Operation{EditSession(), RenameSession(), ArchiveSession(), TrashSession(), RestoreSession(), CancelSession(), ResumeSession()}
+}
+
+// configure checks options for a session's runs to come. Whether their model can
+// be reached is left until there is a message for it.
+func (l *launch) configure(ctx context.Context, o Options) error {
+	if err := cmp.Or(o.check(), l.look(ctx)); err != nil {
+		return err
+	}
+	o.anchor(l.session.Dir)
+	l.in.Options = o
+	if err := l.choose(ctx, false); err != nil {
+		return err
+	}
+	return cmp.Or(l.checkRules(), l.keys.refuseInCommands(append([]string{l.Setup}, l.Verify...)))
+}
+
+func (l *launch) checkRules() error {
+	_, errMode := l.ws.mode(l.RuleOptions)
+	_, errRules := l.ws.rules(l.RuleOptions)
+	return cmp.Or(errMode, errRules)
+}
+
+// recordOptions stores what configure settled, along with another change.
+func (l *launch) recordOptions(tx *store.Tx, c session.Changed) error {
+	c.Model, c.Mode = l.model(""), cmp.Or(strings.ToLower(l.Mode), l.ws.settings.Permissions.Mode)
+	if err := session.Change(tx, l.session.ID, c); err != nil {
+		return err
+	}
+	return tx.Append(l.session.ID, Configured{l.Options})
+}
+
+// SessionEdit names the session that an edit is for.
+type SessionEdit struct {
+	SessionID
+	Revision
+}
+
+// edit makes a change to a session, unless it has changed since the caller read it.
+func (n *Node) edit(ctx context.Context, in SessionEdit, change func(*store.Tx, session.Session) error) (SessionDetail, error) {
+	err := n.write(ctx, func(tx *store.Tx) error {
+		s, err := session.Find(tx.Reader, in.ID)
+		if err != nil {
+			return err
+		}
+		if err := store.CheckRevision("session "+s.ID, in.Revision.Revision, s.Revision); err != nil {
+			return err
+		}
+		return change(tx, s)
+	})
+	if err != nil {
+		return SessionDetail{}, err
+	}
+	return n.showSession(ctx, in.SessionID)
+}
+
+// reconfigure is edit for a session's options. They are settled outside the
+// transaction, so an edit that comes in between makes this one stale.
+func (n *Node) reconfigure(ctx context.Context, in SessionEdit, title string, settle func(*launch) error) (d SessionDetail, err error) {
+	l := &launch{Node: n}
+	if l.session, err = session.Find(n.Store.Read(ctx), in.ID); err != nil {
+		return d, err
+	}
+	if err := cmp.Or(notFromWithin(ctx, l.session.ID), settle(l)); err != nil {
+		return d, err
+	}
+	in.Revision.Revision = cmp.Or(in.Revision.Revision, l.session.Revision)
+	return n.edit(ctx, in, func(tx *store.Tx, _ session.Session) error {
+		if err := l.recordSession(tx); err != nil {
+			return err
+		}
+		return l.recordOptions(tx, session.Changed{Title: title, By: access.From(ctx).Name})
+	})
+}
+
+// EditSessionInput changes what it gives, from the session's next run on.
+type EditSessionInput struct {
+	SessionEdit
+	Title    string   `json:"title,omitempty" value:"TEXT" doc:"a new title"`
+	Agent    string   `json:"agent,omitempty" value:"NAME" doc:"another agent"`
+	Model    string   `json:"model,omitempty" value:"MODEL" doc:"another model, as PROVIDER/MODEL"`
+	Thinking string   `json:"thinking,omitempty" value:"EFFORT" doc:"how hard the model thinks"`
+	Mode     string   `json:"mode,omitempty" value:"MODE" doc:"another mode; this takes the approve scope too"`
+	Verify   []string `json:"verify,omitempty" value:"COMMAND" doc:"the checks, in place of those that it has; repeatable"`
+	CapOptions
+}
+
+// EditSession changes a session's title or options.
+func EditSession() Op[EditSessionInput, SessionDetail] {
+	return define((*Node).editSession, Spec{
+		Name: "session edit", Summary: "Change a session's title, agent, model, mode, checks or caps",
+		Route: "PATCH /v1/sessions/{id}", Scope: access.Run,
+	})
+}
+
+func (n *Node) editSession(ctx context.Context, in EditSessionInput) (d SessionDetail, err error) {
+	o := Options{Agent: in.Agent, Model: in.Model, Thinking: in.Thinking, Verify: in.Verify, CapOptions: in.CapOptions}
+	if o.Mode = in.Mode; o.Mode != "" {
+		if err := access.From(ctx).Need(access.Approve); err != nil {
+			return d, err
+		}
+	}
+	if in.Title, err = oneLine("title", in.Title); err != nil {
+		return d, err
+	}
+	if reflect.ValueOf(o).IsZero() {
+		return n.renameSession(ctx, RenameInput{in.SessionEdit, in.Title})
+	}
+	return n.reconfigure(ctx, in.SessionEdit, in.Title, func(l *launch) error { return l.configure(ctx, o) })
+}
+
+// RenameInput gives a session a title.
+type RenameInput struct {
+	SessionEdit
+	Title string `json:"title" arg:"TITLE" doc:"the new title"`
+}
+
+// RenameSession gives a session a title.
+func RenameSession() Op[RenameInput, SessionDetail] {
+	return define((*Node).renameSession, Spec{
+		Name: "session rename", Summary: "Give a session a title", Route: "PUT /v1/sessions/{id}/title", Scope: access.Run,
+	})
+}
+
+func (n *Node) renameSession(ctx context.Context, in RenameInput) (SessionDetail, error) {
+	title, err := oneLine("title", in.Title)
+	if err != nil || title == "" {
+		return SessionDetail{}, cmp.Or(err, hint.Invalidf("there is no title, nor anything else to change"))
+	}
+	return n.edit(ctx, in.SessionEdit, func(tx *store.Tx, s session.Session) error {
+		return session.Change(tx, s.ID, session.Changed{Title: title, By: access.From(ctx).Name})
+	})
+}
+
+// ArchiveSession takes a session out of the list, until its next message.
+func ArchiveSession() Op[SessionEdit, SessionDetail] {
+	return define(shelve(session.Archive), Spec{
+		Name: "session archive", Summary: "Put a session out of the way", Route: "POST /v1/sessions/{id}/archive", Scope: access.Run,
+	})
+}
+
+// TrashSession stops a session, and leaves it to be deleted in time.
+func TrashSession() Op[SessionEdit, SessionDetail] {
+	return define(shelve(session.Trash), Spec{
+		Name: "session trash", Summary: "Stop a session, and put it in the trash", Route: "POST /v1/sessions/{id}/trash", Scope: access.Run,
+	})
+}
+
+// RestoreSession brings a session back, with the messages that wait in it.
+func RestoreSession() Op[SessionEdit, SessionDetail] {
+	return define(shelve(session.Active), Spec{
+		Name: "session restore", Summary: "Bring a session back from the archive or the trash", Route: "POST /v1/sessions/{id}/restore", Scope: access.Run,
+	})
+}
+
+func shelve(shelf session.Shelf) func(*Node, context.Context, SessionEdit) (SessionDetail, error) {
+	return func(n *Node, ctx context.Context, in SessionEdit) (SessionDetail, error) {
+		by := access.From(ctx).Name
+		return n.edit(ctx, in, func(tx *store.Tx, s session.Session) error {
+			stands, err := standingOf(tx.Reader, s.ID)
+			if err != nil || s.Shelf == shelf {
+				return err
+			}
+			switch err := session.Change(tx, s.ID, session.Changed{Shelf: shelf, By: by}); {
+			case err != nil:
+				return err
+			case shelf == session.Trash:
+				return cmp.Or(halt(tx, s.ID, stands, by), session.SetDue(tx, s.ID, time.Time{}))
+			case s.Shelf == session.Trash && stands.queued > 0:
+				return worker.Wake(tx, s.ID)
+			}
+			return nil
+		})
+	}
+}
+
+func untrashed(s session.Session) error {
+	if s.Shelf != session.Trash {
+		return nil
+	}
+	return hint.With(hint.Conflict.Refusef("session %s is in the trash", s.ID), "Bring it back with: reeve session restore %s", s.ID)
+}
+
+// halt has whichever process runs a session stop, and closes its asks.
+func halt(tx *store.Tx, sessionID string, stands standing, by string) error {
+	if stands.open() {
+		if err := tx.Append(sessionID, session.CancelRequested{By: by}); err != nil {
+			return err
+		}
+	}
+	return ask.WithdrawAll(tx, sessionID)
+}
+
+// CancelSession stops a session's turn. Messages that waited for its end go next.
+func CancelSession() Op[SessionID, SessionDetail] {
+	return define((*Node).cancelSession, Spec{
+		Name: "session cancel", Summary: "Stop what a session is doing", Route: "POST /v1/sessions/{id}/cancel", Scope: access.Run,
+	})
+}
+
+func (n *Node) cancelSession(ctx context.Context, in SessionID) (SessionDetail, error) {
+	return n.edit(ctx, SessionEdit{SessionID: in}, func(tx *store.Tx, s session.Session) error {
+		stands, errStanding := standingOf(tx.Reader, s.ID)
+		_, turn, errTurn := store.Last[session.TurnStarted](tx.Reader, s.ID)
+		if err := cmp.Or(errStanding, errTurn, untrashed(s)); err != nil {
+			return err
+		}
+		// With no turn under way, it is the waiting messages whose turn is cancelled.
+		if !stands.open() || turn < stands.started {
+			if _, err := session.Deliver(tx, s.ID, ""); err != nil {
+				return err
+			}
+		}
+		if err := halt(tx, s.ID, stands, access.From(ctx).Name); err != nil || stands.open() || s.Due.IsZero() {
+			return err
+		}
+		return tx.Append(s.ID, unstarted(session.Aborted, "cancelled by "+access.From(ctx).Name))
+	})
+}
+
+// ResumeSession has the workers go on with work that stopped short.
+func ResumeSession() Op[SessionID, Sent] {
+	return define((*Node).resumeSession, Spec{
+		Name: "session resume", Summary: "Go on with work that was cancelled or has failed",
+		Route: "POST /v1/sessions/{id}/resume", Scope: access.Run, Status: http.StatusAccepted,
+	})
+}
+
+func (n *Node) resumeSession(ctx context.Context, in SessionID) (sent Sent, err error) {
+	err = n.write(ctx, func(tx *store.Tx) error {
+		s, err := session.Find(tx.Reader, in.ID)
+		if err := cmp.Or(err, untrashed(s)); err != nil {
+			return err
+		}
+		if _, said, err := store.Last[session.MessageQueued](tx.Reader, s.ID); err != nil || said == 0 {
+			return cmp.Or(err, hint.With(hint.Conflict.Refusef("session %s has nothing to go on with", s.ID), "Send it a message."))
+		}
+		sent = Sent{Session: s.ID, Status: StartedNow}
+		return worker.Wake(tx, s.ID)
+	})
+	if err == nil {
+		sent.Attended, err = n.attended(ctx)
+	}
+	return sent, err
+}

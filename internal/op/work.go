@@ -1,0 +1,201 @@
+package op
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"reeve/internal/agent/ask"
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/verify"
+	"reeve/internal/work/worker"
+)
+
+// A turn is given up once Reeve has died in it this often: with no call brought to
+// its end in between, or at all.
+const maxFruitlessDeaths, maxDeaths = 5, 25
+
+// workersLease is held by a server, so that commands can tell if one runs.
+const workersLease = "workers"
+
+// Work runs the sessions that are due until ctx ends, and returns once it has drained.
+func (n *Node) Work(ctx context.Context) {
+	pool := n.newPool()
+	n.pool.Store(pool)
+	// A second server on the home works too: each session has a lease of its own.
+	if lease, err := n.Store.Acquire(ctx, workersLease); err == nil {
+		defer lease.Release(ctx)
+	}
+	pool.Jobs = n.upkeepJobs()
+	pool.Work(ctx)
+}
+
+// Turns counts those that this node's workers run, and those that wait for a place.
+func (n *Node) Turns() (running, waiting int) {
+	if pool := n.pool.Load(); pool != nil {
+		return pool.Turns()
+	}
+	return 0, 0
+}
+
+// hasWorkers reports whether any process takes up sessions that are due.
+func (n *Node) hasWorkers(ctx context.Context) (bool, error) {
+	if n.pool.Load() != nil {
+		return true, nil
+	}
+	return n.Store.Held(ctx, workersLease)
+}
+
+func (n *Node) newPool() *worker.Pool {
+	return &worker.Pool{Store: n.Store, Log: n.Log, Run: n.serve, Settings: func() worker.Settings {
+		s, err := n.userSettings()
+		if err != nil {
+			s = config.Merge()
+		}
+		limits := worker.Limits{Overall: s.Server.MaxTurnsAtOnce, ByProvider: map[string]int{}}
+		for name, p := range s.Providers {
+			limits.ByProvider[name] = p.MaxTurnsAtOnce
+		}
+		return worker.Settings{Limits: limits, StallTimeout: s.Server.StallTimeout, DrainTimeout: s.Server.DrainTimeout}
+	}}
+}
+
+// WorkSession does what a server would do for one session, where none runs.
+func WorkSession() Op[SessionID, SessionDetail] {
+	work := func(n *Node, ctx context.Context, in SessionID) (SessionDetail, error) {
+		s, err := session.Find(n.Store.Read(ctx), in.ID)
+		if err == nil {
+			err = n.newPool().WorkOn(ctx, s.ID)
+		}
+		if err != nil {
+			return SessionDetail{}, err
+		}
+		return n.showSession(ctx, SessionID{s.ID})
+	}
+	return define(work, Spec{Name: "session work", Summary: "Work through what waits in a session, with no server", Scope: access.Run})
+}
+
+// serve takes a due session through one run.
+func (n *Node) serve(ctx context.Context, id string, shift *worker.Shift) (more bool, err error) {
+	s, due, err := n.dueSession(ctx, id)
+	if !due {
+		return false, err
+	}
+	if err := shift.Begin(n.providerOf(ctx, s)); err != nil {
+		return false, err
+	}
+	// It may have stood in line for long.
+	if s, due, err = n.dueSession(ctx, id); !due {
+		return false, err
+	}
+	l := &launch{Node: n, session: s, shift: shift}
+	unfit := l.look(ctx)
+	if l.keys.masker == nil {
+		return false, unfit
+	}
+	runner, err := session.Take(ctx, n.Store, id, l.keys.masker, nil)
+	if _, held := errors.AsType[*store.HeldError](err); held {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, runner.Release(ctx)) }()
+
+	if died := runner.Recovered; died.Fruitless >= maxFruitlessDeaths || died.Times >= maxDeaths {
+		unfit = hint.With(fmt.Errorf("gave up: Reeve died %d times while it ran this turn", died.Times),
+			"Look in the server's log and the session's last events for the cause. Then send a message, or: reeve session resume %s", id)
+	}
+	if unfit == nil {
+		err = l.carryOn(ctx, runner)
+	}
+	if hint.IsInvalid(err) && ctx.Err() == nil {
+		unfit = err
+	}
+	switch {
+	case errors.Is(err, errNothingToDo):
+		return false, nil
+	case unfit != nil:
+		return true, runner.Write(ctx, func(tx *store.Tx) error { return abandon(tx, id, unfit) })
+	}
+	return err == nil, err
+}
+
+func (n *Node) dueSession(ctx context.Context, id string) (s session.Session, due bool, err error) {
+	s, err = store.Optional(session.Find(n.Store.Read(ctx), id))
+	return s, !s.Due.IsZero() && !s.Due.After(time.Now()), err
+}
+
+// providerOf names the provider that a session's next run will call. If that can't
+// be told, the run itself says why.
+func (n *Node) providerOf(ctx context.Context, s session.Session) string {
+	l := &launch{Node: n, session: s}
+	l.ws, _ = n.workspace(ctx, s.Dir)
+	if err := l.choose(ctx, true); err != nil {
+		return ""
+	}
+	name := l.model(s.Model)
+	if name == "" && l.look(ctx) == nil {
+		if client, err := l.connect(ctx); err == nil {
+			name = client.Name()
+		}
+	}
+	return strings.ToLower(provider(name))
+}
+
+// errNothingToDo means that what a session was due for has gone.
+var errNothingToDo = errors.New("there is nothing to do")
+
+// carryOn runs what the session is due for: the run that was cut short, or else the
+// messages that wait.
+func (l *launch) carryOn(ctx context.Context, runner *session.Runner) error {
+	r := runner.Read(ctx)
+	if err := l.progress.CatchUp(r, runner.ID); err != nil {
+		return err
+	}
+	inbox, err := session.Inbox(r, runner.ID)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(inbox) && !l.prompted && !l.progress.Interrupted(); i++ {
+		l.prompt, l.prompted = inbox[i].Text, inbox[i].Source == session.FromPerson
+	}
+	if !l.prompted && l.over(0) {
+		return errors.Join(runner.Write(ctx, func(tx *store.Tx) error { return reviewDue(tx, runner.ID) }), errNothingToDo)
+	}
+	start := time.Now()
+	ended, err := l.start(ctx, runner)
+	if err == nil {
+		l.Log.InfoContext(ctx, "run ended", "session", runner.ID, "outcome", ended.Outcome, "duration_ms", time.Since(start).Milliseconds())
+	}
+	return err
+}
+
+// abandon ends work that can't be run. Messages that never got their turn enter the
+// ledger, so that they neither get lost nor start the same failure again.
+func abandon(tx *store.Tx, sessionID string, why error) error {
+	stands, err := standingOf(tx.Reader, sessionID)
+	if err != nil {
+		return err
+	}
+	ended := unstarted(session.Failed, why.Error())
+	if ended.Hint = hint.Of(why); stands.open() {
+		ended.Run = stands.run.Run
+	} else if _, err := session.Deliver(tx, sessionID, ""); err != nil {
+		return err
+	}
+	if err := ask.WithdrawAll(tx, sessionID); err != nil {
+		return err
+	}
+	return tx.Append(sessionID, ended)
+}
+
+// unstarted is the result of work that ended before its run began.
+func unstarted(outcome session.Outcome, reason string) verify.RunEnded {
+	return verify.RunEnded{Outcome: outcome, Reason: reason, Usage: session.NoUsage(), Checks: []verify.Result{}}
+}

@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"reeve/internal/agent/session"
+)
+
+// A Shift is one run's stay with a pool.
+type Shift struct {
+	pool *Pool
+	ctx  context.Context
+	end  context.CancelCauseFunc
+
+	mu       sync.Mutex
+	provider string
+	placed   bool
+	since    time.Time // when it got its place
+	// quiet says how long the run has shown no sign of life, and patience is how
+	// long it may, if that is longer than the pool's own.
+	quiet    func() time.Duration
+	patience time.Duration
+}
+
+// Begin waits for a place among the turns that run on a provider.
+func (s *Shift) Begin(provider string) error {
+	s.pool.slots.setLimits(s.pool.Settings().Limits)
+	if err := s.pool.slots.take(s.ctx, provider); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.provider, s.placed, s.since = provider, true, time.Now()
+	return context.Cause(s.ctx)
+}
+
+// Supervise has the reaper end the run if it stays quiet for too long.
+func (s *Shift) Supervise(quiet func() time.Duration, patience time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.quiet, s.patience = quiet, patience
+}
+
+// Rest gives up the run's place while it waits for a person.
+func (s *Shift) Rest() (resume func() error) {
+	provider := s.leave()
+	if s.pool.Draining() {
+		s.end(stopping())
+	}
+	return func() error { return s.Begin(provider) }
+}
+
+func (s *Shift) leave() (provider string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.placed {
+		s.placed = false
+		s.pool.slots.give(s.provider)
+	}
+	return s.provider
+}
+
+func (s *Shift) endIfStalled(patience time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if patience = max(patience, s.patience); s.placed && s.quiet != nil && min(s.quiet(), time.Since(s.since)) > patience {
+		s.end(&session.Halt{Outcome: session.Failed, Reason: fmt.Sprintf("the turn stalled: nothing happened for %s (server.stall_timeout)", patience)})
+	}
+}
+
+// endIfWaiting ends a run that a drain would wait for in vain.
+func (s *Shift) endIfWaiting() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.placed {
+		s.end(stopping())
+	}
+}
+
+func stopping() error {
+	return &session.Halt{Outcome: session.Interrupted, Reason: "the server was stopped; the work goes on when it starts again"}
+}

@@ -1,0 +1,219 @@
+// Package worker runs the sessions that are due, within limits. Whether one is
+// due stands in the store alone, so a pool that is killed leaves nothing to hand
+// over: the next one finds the same work.
+package worker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/jobs"
+	"reeve/internal/platform/store"
+)
+
+const (
+	// sweepEvery is how often the pool looks for stalled turns, and for due
+	// sessions that no job has woken.
+	sweepEvery = time.Second
+	// maxHeld is how many sessions run or stand in line. The rest wait in the store.
+	maxHeld = 20_000
+)
+
+type wakeUp struct {
+	Session string `json:"session"`
+}
+
+func (wakeUp) Kind() string { return "wake" }
+
+// Wake makes a session due, and has a pool told once tx is committed.
+func Wake(tx *store.Tx, id string) error {
+	if err := session.SetDue(tx, id, tx.Now); err != nil {
+		return err
+	}
+	return jobs.Enqueue(tx, wakeUp{id})
+}
+
+// Settings are what a pool goes by.
+type Settings struct {
+	Limits
+	StallTimeout, DrainTimeout time.Duration
+}
+
+// A Pool runs sessions.
+type Pool struct {
+	Store *store.Store
+	Log   *slog.Logger
+	// Settings returns the settings as they are at the moment.
+	Settings func() Settings
+	// Run takes a due session through one run, and reports whether it has more to
+	// do at once. After an error the session is tried again at the next sweep.
+	Run func(ctx context.Context, id string, s *Shift) (more bool, err error)
+	// Jobs are the other kinds of job that the pool takes.
+	Jobs []jobs.Handler
+
+	slots    slots
+	draining atomic.Bool
+	running  sync.WaitGroup
+	mu       sync.Mutex
+	held     map[string]*holding
+	// worked is set by each run, and cleared when its memory has been given back.
+	worked bool
+}
+
+type holding struct {
+	shift *Shift
+	// woken is set by a wake-up that the run under way may have missed.
+	woken bool
+}
+
+// Work runs sessions until ctx ends. It then starts no more, gives those that run
+// time to finish, and interrupts the rest, which stay due.
+func (p *Pool) Work(ctx context.Context) {
+	work, interrupt := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer interrupt(nil)
+	woken := jobs.Handle(func(_ context.Context, w wakeUp) error {
+		p.start(work, w.Session, true)
+		return nil
+	})
+	var stopped <-chan struct{}
+	for tick := time.Tick(sweepEvery); ctx.Err() == nil; {
+		// Until the queue starts, as it can't on a full disk, the sweep finds all work.
+		if stopped == nil {
+			var err error
+			if stopped, err = jobs.Start(ctx, p.Store, p.Log, append(p.Jobs, woken)...); err != nil && ctx.Err() == nil {
+				p.Log.Error("the job queue can't be started, and will be tried again", "error", err)
+			}
+		}
+		p.sweep(work)
+		select {
+		case <-ctx.Done():
+		case <-tick:
+		}
+	}
+	p.draining.Store(true)
+	p.each((*Shift).endIfWaiting)
+	deadline := time.AfterFunc(p.Settings().DrainTimeout, func() { interrupt(stopping()) })
+	defer deadline.Stop()
+	if stopped != nil {
+		<-stopped
+	}
+	p.running.Wait()
+}
+
+// WorkOn runs one session until it is not due any more, or ctx ends. It takes no jobs.
+func (p *Pool) WorkOn(ctx context.Context, id string) error {
+	defer p.running.Wait()
+	for tick := time.Tick(sweepEvery); ctx.Err() == nil; {
+		s, err := session.Find(p.Store.Read(ctx), id)
+		if err != nil || s.Due.IsZero() {
+			return err
+		}
+		p.each(func(s *Shift) { s.endIfStalled(p.Settings().StallTimeout) })
+		p.start(ctx, id, false)
+		select {
+		case <-ctx.Done():
+		case <-tick:
+		}
+	}
+	p.draining.Store(true)
+	return ctx.Err()
+}
+
+// Draining reports whether the pool has been told to stop.
+func (p *Pool) Draining() bool { return p.draining.Load() }
+
+// Turns counts those that run, and those that stand in line for a place.
+func (p *Pool) Turns() (running, waiting int) { return p.slots.count() }
+
+func (p *Pool) sweep(ctx context.Context) {
+	settings := p.Settings()
+	p.slots.setLimits(settings.Limits)
+	p.each(func(s *Shift) { s.endIfStalled(settings.StallTimeout) })
+	due, err := session.Due(p.Store.Read(ctx), time.Now(), maxHeld)
+	if err != nil {
+		p.Log.Error("due sessions can't be listed", "error", err)
+	}
+	for _, id := range due {
+		p.start(ctx, id, false)
+	}
+	if p.hasFallenIdle() {
+		debug.FreeOSMemory()
+	}
+}
+
+func (p *Pool) hasFallenIdle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	fallen := p.worked && len(p.held) == 0
+	p.worked = p.worked && !fallen
+	return fallen
+}
+
+func (p *Pool) each(do func(*Shift)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, h := range p.held {
+		if h.shift != nil {
+			do(h.shift)
+		}
+	}
+}
+
+func (p *Pool) start(ctx context.Context, id string, woken bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.held == nil {
+		p.held = map[string]*holding{}
+	}
+	if h := p.held[id]; h != nil {
+		h.woken = h.woken || woken
+	} else if len(p.held) < maxHeld {
+		p.held[id], p.worked = &holding{}, true
+		p.running.Go(func() { p.serve(ctx, id) })
+	}
+}
+
+func (p *Pool) serve(work context.Context, id string) {
+	for more := true; ; {
+		ctx, end := context.WithCancelCause(work)
+		shift := &Shift{pool: p, ctx: ctx, end: end}
+		if !p.next(id, shift, more) {
+			end(nil)
+			return
+		}
+		var err error
+		if more, err = p.run(ctx, id, shift); err != nil && ctx.Err() == nil {
+			p.Log.Error("a session can't be run, and will be tried again", "session", id, "error", err)
+		}
+		shift.leave()
+		end(nil)
+	}
+}
+
+// next begins another shift for a session, or lets go of it.
+func (p *Pool) next(id string, shift *Shift, more bool) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.Draining() || shift.ctx.Err() != nil || !more && !p.held[id].woken {
+		delete(p.held, id)
+		return false
+	}
+	*p.held[id] = holding{shift: shift}
+	return true
+}
+
+// run keeps one session's panic from the others. To the session it is a crash.
+func (p *Pool) run(ctx context.Context, id string, shift *Shift) (more bool, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			more, err = false, fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return p.Run(ctx, id, shift)
+}
