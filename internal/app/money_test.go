@@ -40,13 +40,13 @@ func spendthrift(r modeltest.Request) modeltest.Reply {
 	return dearest(r, calls(call("read", "path", "README", "limit", r.Step()+1)))
 }
 
-func (w *world) spent(filter ...string) float64 {
-	return query[spend.Row](w, append([]string{"usage", "total"}, filter...)...).KnownCostUSD
+func (w *world) spent() float64 {
+	return query[spend.Row](w, "usage", "total").KnownCostUSD
 }
 
-func (w *world) spentJustUnder(limit float64, filter ...string) {
+func (w *world) spentJustUnder(limit float64) {
 	w.Helper()
-	if spent := w.spent(filter...); spent > limit || spent < limit-0.02 {
+	if spent := w.spent(); spent > limit || spent < limit-0.02 {
 		w.Errorf("$%f is spent of $%f", spent, limit)
 	}
 }
@@ -86,6 +86,27 @@ func TestThirtyParallelRunsNeverPassTheDaysBudget(t *testing.T) {
 	if b := query[[]op.Budget](w, "usage", "budgets")[0]; b.ReservedUSD != 0 || warned[80] != 1 || warned[100] != 1 {
 		t.Errorf("%+v, warnings %v", b, warned)
 	}
+}
+
+func TestServerTurnsAndRunsShareTheDaysBudget(t *testing.T) {
+	w := newWorld(t, spendthrift)
+	w.budgets("day: 2")
+	s := w.serve()
+	type made struct{ ID string }
+	workspace := request[made](s, "POST /v1/workspaces", object{"path": w.dir})
+	var ids []string
+	for range 30 {
+		ids = append(ids, request[made](s, "POST /v1/sessions", object{"workspace": workspace.ID}).ID)
+	}
+	events, local := s.follow("/v1/events?after=0"), w.start("Work")
+	for _, id := range ids {
+		s.expect(202, "POST /v1/sessions/"+id+"/messages", object{"text": "Work"})
+	}
+	for range len(ids) + 1 {
+		w.contains("the result", string(events.await("run.ended").Data), `"outcome":"limit"`, "budgets.day")
+	}
+	local.expect(5)
+	w.spentJustUnder(2)
 }
 
 func TestCallsWaitForOthersReservationsAndAreNotCutShort(t *testing.T) {
