@@ -49,7 +49,7 @@ install_linter() {
 }
 
 install_python() {
-	need python3 "for the makers' SDKs and the Python linters"
+	need python3 "for the makers' SDKs, Schemathesis and the Python linters"
 	python3 -m venv "$1"
 	"$1/bin/pip" install --quiet --disable-pip-version-check -r .ci/requirements.txt
 }

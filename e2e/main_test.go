@@ -32,6 +32,11 @@ func TestMain(m *testing.M) {
 }
 
 func buildAndRun(m *testing.M) error {
+	// A test that runs itself again, confined, has the binary already.
+	if os.Getenv(binaryVariable) != "" {
+		m.Run()
+		return nil
+	}
 	dir, err := os.MkdirTemp("", "reeve-e2e-")
 	if err != nil {
 		return err

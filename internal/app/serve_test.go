@@ -1,15 +1,19 @@
 package app_test
 
 import (
+	"bufio"
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"net/http/httptest"
+	"os"
 	"reflect"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
@@ -103,6 +107,29 @@ func TestServeRefusesToStartWithAClearReason(t *testing.T) {
 	} {
 		w.contains(command, w.sh(command+" || echo exit $?"), want...)
 	}
+}
+
+func TestASignInLinkGoesOnlyToATerminalOrABrowser(t *testing.T) {
+	w := quietWorld(t)
+	w.sh(`mkdir bin; mkfifo opened; printf '#!/bin/sh\necho "$1" >opened\n' >bin/open; chmod +x bin/open; cp bin/open bin/xdg-open`)
+	w.env = append(w.env, "PATH="+w.path("bin")+":"+os.Getenv("PATH"))
+	s := w.serve("--open")
+	s.expect(303, "GET "+strings.TrimPrefix(w.sh("cat opened"), s.url()), nil)
+	if strings.Contains(s.log(), "code=") {
+		t.Errorf("the log has the link:\n%s", s.log())
+	}
+
+	cmd := w.command("serve", "--listen", "127.0.0.1:0")
+	terminal, err := pty.Start(cmd)
+	w.must(err)
+	defer func() { _, _, _ = cmd.Process.Kill(), cmd.Wait(), terminal.Close() }()
+	for lines := bufio.NewScanner(terminal); lines.Scan(); {
+		if _, code, found := strings.Cut(lines.Text(), "/signin"); found {
+			s.expect(303, "GET /signin"+code, nil)
+			return
+		}
+	}
+	t.Error("the terminal got no link")
 }
 
 func TestTLSServesStreamsAndSecureCookies(t *testing.T) {

@@ -96,7 +96,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.S
 // Drain makes the server say that it is not ready. It goes on answering.
 func (s *Server) Drain() { s.draining.Store(true) }
 
-// EndStreams ends every stream, and refuses new ones.
+// EndStreams refuses new streams, and ends the others in a moment.
 func (s *Server) EndStreams() { s.streams.close() }
 
 // An endpoint answers a request, or returns why it can't.

@@ -202,6 +202,22 @@ func TestAddedRoutesAreGuardedAndMiddlewareLearnsTheRoute(t *testing.T) {
 	}
 }
 
+func TestAServerAnswersToWhereItListens(t *testing.T) {
+	for _, c := range []struct {
+		listen, host string
+		status       int
+	}{
+		{"127.0.0.1", "192.0.2.1", 403}, {"192.0.2.1", "192.0.2.1:7878", 200}, {"box.example", "Box.example", 200},
+		{"0.0.0.0", "192.0.2.1", 200}, {"", "[2001:db8::1]:80", 200}, {"0.0.0.0", "box.example", 403}, {"", "", 403},
+	} {
+		r := newRequest("GET /healthz", nil)
+		r.Host = c.host
+		if got := send(newServer(api.Options{Host: c.listen}), r).Code; got != c.status {
+			t.Errorf("%+v: %d", c, got)
+		}
+	}
+}
+
 func TestADrainingServerIsAliveAndNotReady(t *testing.T) {
 	s := newServer(api.Options{})
 	s.Drain()

@@ -31,6 +31,9 @@ const (
 	// recheckEvery is how often a credential is checked while it has streams. Any
 	// process may revoke it, and time may end it.
 	recheckEvery = time.Second
+	// lastEvents is how long streams go on once the server stops, so that clients
+	// hear how the last turns ended.
+	lastEvents = 200 * time.Millisecond
 )
 
 // stream sends a feed as server-sent events. It costs no goroutine of its own.
@@ -167,8 +170,10 @@ func (s *streams) join(c credential, end context.CancelFunc, holds func() bool) 
 func (s *streams) rechecked(h *holder, holds bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !holds {
-		h.endAll()
+	if !holds || s.closed {
+		for end := range h.ends {
+			(*end)()
+		}
 	}
 	if len(h.ends) > 0 {
 		h.recheck.Reset(recheckEvery)
@@ -180,12 +185,6 @@ func (s *streams) close() {
 	defer s.mu.Unlock()
 	s.closed = true
 	for _, h := range s.holders {
-		h.endAll()
-	}
-}
-
-func (h *holder) endAll() {
-	for end := range h.ends {
-		(*end)()
+		h.recheck.Reset(lastEvents)
 	}
 }

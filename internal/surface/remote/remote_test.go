@@ -96,6 +96,9 @@ func TestFilesGoUpAndComeDownWhole(t *testing.T) {
 	if err := must(op.GetBlob().Call(t.Context(), client, op.BlobName{Hash: blob.Hash})).Write(&back); err != nil || !bytes.Equal(back.Bytes(), file) {
 		t.Errorf("%d bytes came back: %v", back.Len(), err)
 	}
+	if _, err := op.PutBlob().Call(t.Context(), client, op.BlobInput{Content: bytes.NewReader(make([]byte, store.MaxBlob+1))}); !errors.Is(err, hint.TooLarge) {
+		t.Errorf("a file over the limit gave %v", err)
+	}
 }
 
 // breaking is an operation whose document fails part of the way through.
