@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/creack/pty"
@@ -90,6 +91,49 @@ func TestManyStreamsHearAnotherProcessAndEndWithTheServer(t *testing.T) {
 		if !json.Valid([]byte(line)) || strings.Contains(line, "ERROR") {
 			t.Errorf("in the log: %s", line)
 		}
+	}
+}
+
+// draining returns a server that has been told to stop in the middle of a turn,
+// which ends once answer is closed.
+func draining(t *testing.T) (s *server, stream *eventStream, answer chan struct{}) {
+	answer = make(chan struct{})
+	w := newWorld(t, func(modeltest.Request) modeltest.Reply {
+		select {
+		case <-answer:
+		case <-t.Context().Done():
+		}
+		return say("Done.")
+	})
+	s = w.serve()
+	workspace := request[object](s, "POST /v1/workspaces", object{"path": w.dir})["id"]
+	session := "/v1/sessions/" + request[op.Session](s, "POST /v1/sessions", object{"workspace": workspace}).ID
+	stream = s.follow(session + "/events")
+	s.expect(202, "POST "+session+"/messages", object{"text": "Work"})
+	stream.await("model.requested")
+	s.signal(syscall.SIGTERM)
+	for got := (served{status: 200}); got.status == 200; {
+		got, _ = s.try("GET /readyz", nil)
+	}
+	s.refused(503, "GET /readyz", nil)
+	s.expect(200, "GET "+session, nil)
+	return s, stream, answer
+}
+
+func TestADrainingServerStreamsItsTurnsToTheirEnd(t *testing.T) {
+	s, stream, answer := draining(t)
+	close(answer)
+	stream.await("delta")
+	s.w.contains("the end", string(stream.await("run.ended").Data), "completed")
+	if stream.toEnd(); s.wait() != 0 {
+		t.Errorf("the server ended with %v", s.cmd.ProcessState)
+	}
+}
+
+func TestASecondSignalEndsAServerOutright(t *testing.T) {
+	s, _, _ := draining(t)
+	if s.signal(syscall.SIGTERM); s.wait() != -1 {
+		t.Errorf("the server ended with %v", s.cmd.ProcessState)
 	}
 }
 

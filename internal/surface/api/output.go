@@ -125,7 +125,8 @@ func fill(v reflect.Value) {
 		for i := range t.NumField() {
 			f := t.Field(i)
 			tag := f.Tag.Get("json")
-			if (f.IsExported() || f.Anonymous) && tag != "-" && !(strings.Contains(tag, ",omit") && v.Field(i).IsZero()) {
+			omitted := tag == "-" || strings.Contains(tag, ",omit") && v.Field(i).IsZero()
+			if (f.IsExported() || f.Anonymous) && !omitted {
 				fill(v.Field(i))
 			}
 		}

@@ -20,7 +20,8 @@ const (
 	MediaStream     = "text/event-stream"
 	HeaderLastEvent = "Last-Event-ID"
 	// HeaderStream and HeaderAfter carry a Feed's Stream and After.
-	HeaderStream, HeaderAfter = "Reeve-Stream", "Reeve-After"
+	HeaderStream = "Reeve-Stream"
+	HeaderAfter  = "Reeve-After"
 )
 
 // Heartbeat is the longest that a stream stays silent.
