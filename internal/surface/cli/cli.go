@@ -36,6 +36,7 @@ func (c exitCode) Error() string { return fmt.Sprint("exit ", int(c)) }
 
 // A cli is one invocation.
 type cli struct {
+	args     []string
 	open     func(context.Context) (*op.Node, error)
 	serve    Serve
 	out, err *screen
@@ -47,7 +48,7 @@ type cli struct {
 // only if the command needs it. If only its store fails, open returns the node
 // beside the error. Run returns the exit code.
 func Run(ctx context.Context, args []string, open func(context.Context) (*op.Node, error), serve Serve) int {
-	c := &cli{open: open, serve: serve, out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
+	c := &cli{args: args, open: open, serve: serve, out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
 	root := c.root()
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
@@ -68,22 +69,7 @@ func Run(ctx context.Context, args []string, open func(context.Context) (*op.Nod
 }
 
 func (c *cli) root() *cobra.Command {
-	root := group("reeve", "Run a coding agent, and get back work that is proven to pass",
-		c.runCommand(),
-		c.demoCommand(),
-		c.serveCommand(),
-		group("session", "Look at past and present sessions", c.sessionCommands()...),
-		group("blob", "Store and read large content", command(c, op.GetBlob(), func(ctx context.Context, n *op.Node, in op.BlobName) error {
-			return c.document(op.GetBlob().Call(ctx, n, in))
-		})),
-		group("ask", "See and answer what waits for a person", c.askCommands()...),
-		c.attentionCommand(),
-		c.usageCommand(),
-		group("policy", "See what the rules decide", c.policyCommands()...),
-		group("secret", "Keep keys out of files and the environment", c.secretCommands()...),
-		c.trustCommand(), c.loginCommand(), c.doctorCommand(), c.versionCommand(),
-	)
-	root.AddCommand(c.accessCommands()...)
+	root := c.tree(op.All())
 	root.Example = "  reeve demo\n  " + runExample
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
@@ -139,10 +125,7 @@ func (c *cli) withNode(ctx context.Context, use func(*op.Node) error) error {
 	if err != nil {
 		return err
 	}
-	if node.Store != nil {
-		// All that was written is on disk already, so closing can lose nothing.
-		defer func() { _ = node.Store.Close() }()
-	}
+	defer node.Close()
 	return use(node)
 }
 

@@ -22,9 +22,7 @@ func (c *cli) doctorCommand() *cobra.Command {
 			if node == nil {
 				return unopened
 			}
-			if unopened == nil && node.Store != nil {
-				defer func() { _ = node.Store.Close() }()
-			}
+			defer node.Close()
 			dir, err := os.Getwd()
 			if err != nil {
 				return err

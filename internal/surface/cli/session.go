@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -70,14 +69,6 @@ func (c *cli) showSession(s op.SessionDetail) {
 	}
 }
 
-func (c *cli) showEvent(e store.Event) {
-	line := fmt.Sprintf("%5d  %s  %-18s %s", e.Seq, e.Time.Local().Format(time.TimeOnly), text.Line(e.Type), text.Clean(string(e.Data)))
-	if c.out.terminal {
-		line = fit(line, c.out.width())
-	}
-	c.out.line(line)
-}
-
 func (c *cli) verifySession(ctx context.Context, n *op.Node, in op.SessionID) error {
 	chain, err := op.VerifySession().Call(ctx, n, in)
 	if err != nil {
@@ -93,19 +84,4 @@ func (c *cli) verifySession(ctx context.Context, n *op.Node, in op.SessionID) er
 	}
 	return hint.With(fmt.Errorf("the ledger of session %s is broken: %w", chain.Session, chain.Break),
 		"The events before that one are sound. The database was changed or damaged after they were written.")
-}
-
-// document prints a document as it is, except to a terminal, which gets it cleaned.
-func (c *cli) document(d op.Document, err error) error {
-	if err != nil {
-		return err
-	}
-	if !c.out.terminal {
-		return d.Write(c.out.file)
-	}
-	var b bytes.Buffer
-	err = d.Write(&b)
-	c.out.write(text.Clean(b.String()))
-	c.out.endLine()
-	return err
 }

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"reeve/internal/op"
+)
+
+// tailored lists the commands that have a look or a flow of their own. Each finds
+// its place by its operation's name, and every other operation gets a plain one.
+func (c *cli) tailored() []*cobra.Command {
+	return slices.Concat(
+		c.accessCommands(),
+		c.askCommands(),
+		c.policyCommands(),
+		c.secretCommands(),
+		c.sessionCommands(),
+		[]*cobra.Command{
+			c.attentionCommand(),
+			c.demoCommand(),
+			c.doctorCommand(),
+			c.loginCommand(),
+			c.runCommand(),
+			c.serveCommand(),
+			c.trustCommand(),
+			c.usageCommand(),
+			c.versionCommand(),
+		},
+	)
+}
+
+// groupSummary describes the commands whose names begin with a noun.
+func groupSummary(noun string) string {
+	return cmp.Or(map[string]string{
+		"agent":     "Define the agents that do work",
+		"ask":       "See and answer what waits for a person",
+		"audit":     "See who changed or approved what",
+		"blob":      "Store and read large content",
+		"event":     "See what happens in all sessions",
+		"message":   "Send messages to a session, and manage those that wait",
+		"model":     "See the models that can be used",
+		"policy":    "See what the rules decide",
+		"provider":  "See and test the providers of models",
+		"secret":    "Keep keys out of files and the environment",
+		"session":   "Start, watch and manage sessions",
+		"settings":  "See and change the settings",
+		"token":     "Give programs and people their own way in to the server",
+		"workspace": "Manage the repositories and folders that Reeve works in",
+	}[noun], "The "+noun+" commands")
+}
+
+// tree returns the root of all commands.
+func (c *cli) tree(operations []op.Operation) *cobra.Command {
+	root := group("reeve", "Run a coding agent, and get back work that is proven to pass")
+	commands, taken := c.tailored(), map[string]bool{}
+	for _, cmd := range commands {
+		taken[nameOf(cmd)] = true
+		for _, sub := range cmd.Commands() {
+			taken[nameOf(sub)] = true
+		}
+	}
+	for _, o := range operations {
+		if !taken[o.Describe().Name] {
+			commands = append(commands, c.plain(o))
+		}
+	}
+	// Single words come first, since one such as usage holds other commands.
+	for _, nested := range []bool{false, true} {
+		for _, cmd := range commands {
+			if words := strings.Fields(nameOf(cmd)); len(words) > 1 == nested {
+				groupAt(root, words[:len(words)-1]).AddCommand(cmd)
+			}
+		}
+	}
+	return root
+}
+
+func nameOf(cmd *cobra.Command) string { return cmp.Or(cmd.Annotations[operationKey], cmd.Name()) }
+
+// groupAt returns the command that nouns lead to, making groups on the way.
+func groupAt(parent *cobra.Command, nouns []string) *cobra.Command {
+	if len(nouns) == 0 {
+		return parent
+	}
+	for _, cmd := range parent.Commands() {
+		if cmd.Name() == nouns[0] {
+			return groupAt(cmd, nouns[1:])
+		}
+	}
+	made := group(nouns[0], groupSummary(nouns[0]))
+	parent.AddCommand(made)
+	return groupAt(made, nouns[1:])
+}
