@@ -60,6 +60,9 @@ workspaces = { values = [%[1]q] }
 sessions = { values = [%[2]q] }
 ids = { values = [%[1]q, %[2]q] }
 folders = { values = [%[3]q] }
+names = { values = ["builtin", "compat", "one", "TWO"] }
+settings = { values = ["attempts", "verify", "caps.timeout", "providers.compat.price", "permissions.deny"] }
+scopes = { values = ["read", "run"] }
 
 [parameters]
 "path.id" = { dictionary = "ids", probability = 0.8 }
@@ -67,6 +70,11 @@ folders = { values = [%[3]q] }
 "body.workspace" = { dictionary = "workspaces", probability = 0.8 }
 "query.session" = { dictionary = "sessions", probability = 0.8 }
 "body.session" = { dictionary = "sessions", probability = 0.8 }
+"path.name" = { dictionary = "names", probability = 0.6 }
+"body.name" = { dictionary = "names", probability = 0.6 }
+"body.key" = { dictionary = "settings", probability = 0.6 }
+"body.scope[*]" = { dictionary = "scopes", probability = 0.8 }
+"body.path" = { dictionary = "folders", probability = 0.6 }
 "query.dir" = { dictionary = "folders", probability = 0.8 }
 "body.dir" = { dictionary = "folders", probability = 0.8 }
 `
