@@ -136,7 +136,7 @@ func (n *Node) create(ctx context.Context, once Once, owner string, add func(*st
 	return id, repeated, err
 }
 
-// Revision is part of the input of every operation that edits something.
-type Revision struct {
+// Edited is part of the input of every operation that edits something.
+type Edited struct {
 	Revision int64 `json:"revision,omitempty" value:"N" doc:"the revision that you read; the edit is refused if there is a later one"`
 }

@@ -52,7 +52,7 @@ func (l *launch) recordOptions(tx *store.Tx, c session.Changed) error {
 // SessionEdit names the session that an edit is for.
 type SessionEdit struct {
 	SessionID
-	Revision
+	Edited
 }
 
 // edit makes a change to a session, unless it has changed since the caller read it.
@@ -62,7 +62,7 @@ func (n *Node) edit(ctx context.Context, in SessionEdit, change func(*store.Tx, 
 		if err != nil {
 			return err
 		}
-		if err := store.CheckRevision("session "+s.ID, in.Revision.Revision, s.Revision); err != nil {
+		if err := store.CheckRevision("session "+s.ID, in.Revision, s.Revision); err != nil {
 			return err
 		}
 		return change(tx, s)
@@ -83,7 +83,7 @@ func (n *Node) reconfigure(ctx context.Context, in SessionEdit, title string, se
 	if err := cmp.Or(notFromWithin(ctx, l.session.ID), settle(l)); err != nil {
 		return d, err
 	}
-	in.Revision.Revision = cmp.Or(in.Revision.Revision, l.session.Revision)
+	in.Revision = cmp.Or(in.Revision, l.session.Revision)
 	return n.edit(ctx, in, func(tx *store.Tx, _ session.Session) error {
 		if err := l.recordSession(tx); err != nil {
 			return err

@@ -202,7 +202,7 @@ func (n *Node) listMessages(ctx context.Context, in MessagesInput) (Page[session
 type MessageID struct {
 	SessionID
 	Message string `json:"message" arg:"MESSAGE" doc:"the message's id"`
-	Revision
+	Edited
 }
 
 // amend changes a queued message, unless a turn or another edit has come first.
@@ -215,7 +215,7 @@ func (n *Node) amend(ctx context.Context, in MessageID, change func(tx *store.Tx
 		if q, err = session.FindQueued(tx.Reader, s.ID, in.Message); err != nil {
 			return err
 		}
-		if err := store.CheckRevision("message "+q.ID, in.Revision.Revision, q.Revision); err != nil {
+		if err := store.CheckRevision("message "+q.ID, in.Revision, q.Revision); err != nil {
 			return err
 		}
 		return change(tx, s.ID, &q)

@@ -174,7 +174,7 @@ type EditAgentInput struct {
 	AgentName
 	AgentFields
 	Unset []string `json:"unset,omitempty" value:"FIELD" doc:"a field to clear, such as model; repeatable"`
-	Revision
+	Edited
 }
 
 // EditAgent saves a new version of an agent. Sessions keep the one they began with.
@@ -201,7 +201,7 @@ func (n *Node) editAgent(ctx context.Context, in EditAgentInput) (a roster.Agent
 		*a = fields.agent(a.Name)
 	}
 	err = n.write(ctx, func(tx *store.Tx) (err error) {
-		a, err = roster.Edit(tx, in.Name, in.Revision.Revision, settings.Restrictions, change)
+		a, err = roster.Edit(tx, in.Name, in.Revision, settings.Restrictions, change)
 		return err
 	})
 	return a, err
@@ -227,7 +227,7 @@ func (in EditAgentInput) changed() (indexes [][]int, _ error) {
 // ArchiveAgentInput names a saved agent.
 type ArchiveAgentInput struct {
 	AgentName
-	Revision
+	Edited
 }
 
 // ArchiveAgent keeps a saved agent from starting sessions.
@@ -247,7 +247,7 @@ func UnarchiveAgent() Op[ArchiveAgentInput, roster.Agent] {
 func archivingAgent(archived bool) func(*Node, context.Context, ArchiveAgentInput) (roster.Agent, error) {
 	return func(n *Node, ctx context.Context, in ArchiveAgentInput) (a roster.Agent, err error) {
 		err = n.write(ctx, func(tx *store.Tx) (err error) {
-			a, err = roster.Archive(tx, in.Name, in.Revision.Revision, archived)
+			a, err = roster.Archive(tx, in.Name, in.Revision, archived)
 			return err
 		})
 		return a, err

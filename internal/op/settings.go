@@ -99,7 +99,7 @@ func (n *Node) settingsMasker(ctx context.Context) (*secret.Masker, error) {
 	return keys.masker, err
 }
 
-func (n *Node) editSettings(ctx context.Context, r Revision, edit func(config.UserFile) (string, error)) (SettingsView, error) {
+func (n *Node) editSettings(ctx context.Context, r Edited, edit func(config.UserFile) (string, error)) (SettingsView, error) {
 	check := func(s config.Settings) error { return roster.CheckRules(s.Rules, s.Restrictions) }
 	if err := config.EditUserFile(n.Home, n.Getenv, r.Revision, edit, check); err != nil {
 		return SettingsView{}, err
@@ -110,7 +110,7 @@ func (n *Node) editSettings(ctx context.Context, r Revision, edit func(config.Us
 // SettingKey names a setting in the user's file.
 type SettingKey struct {
 	Key string `json:"key" arg:"KEY" doc:"the keys that lead to it, joined by dots: caps.max_cost"`
-	Revision
+	Edited
 }
 
 // SettingInput is a setting's new value.
@@ -123,7 +123,7 @@ type SettingInput struct {
 // SetSetting sets one key, and keeps the rest of the file.
 func SetSetting() Op[SettingInput, SettingsView] {
 	set := func(n *Node, ctx context.Context, in SettingInput) (SettingsView, error) {
-		return n.editSettings(ctx, in.Revision, func(f config.UserFile) (string, error) { return f.Set(in.Key, in.Value) })
+		return n.editSettings(ctx, in.Edited, func(f config.UserFile) (string, error) { return f.Set(in.Key, in.Value) })
 	}
 	return define(set, Spec{Name: "settings set", Summary: "Set one key in your settings", Route: "POST /v1/settings/set", Scope: access.Admin})
 }
@@ -131,7 +131,7 @@ func SetSetting() Op[SettingInput, SettingsView] {
 // UnsetSetting takes one key out, and keeps the rest of the file.
 func UnsetSetting() Op[SettingKey, SettingsView] {
 	unset := func(n *Node, ctx context.Context, in SettingKey) (SettingsView, error) {
-		return n.editSettings(ctx, in.Revision, func(f config.UserFile) (string, error) { return f.Unset(in.Key) })
+		return n.editSettings(ctx, in.Edited, func(f config.UserFile) (string, error) { return f.Unset(in.Key) })
 	}
 	return define(unset, Spec{Name: "settings unset", Summary: "Take one key out of your settings", Route: "POST /v1/settings/unset", Scope: access.Admin})
 }
@@ -139,7 +139,7 @@ func UnsetSetting() Op[SettingKey, SettingsView] {
 // SettingsText is the whole of the user's file.
 type SettingsText struct {
 	Text string `json:"text" arg:"TEXT" audit:"-" doc:"the file's new text; the placeholders of settings show keep their values"`
-	Revision
+	Edited
 }
 
 // ReplaceSettings replaces the user's file.
@@ -158,7 +158,7 @@ func (n *Node) replaceSettings(ctx context.Context, in SettingsText) (SettingsVi
 	if err != nil {
 		return SettingsView{}, err
 	}
-	return n.editSettings(ctx, in.Revision, func(f config.UserFile) (string, error) {
+	return n.editSettings(ctx, in.Edited, func(f config.UserFile) (string, error) {
 		shown, _ := f.Masked()
 		text, err := masker.Restore(in.Text, shown)
 		if err != nil {

@@ -91,7 +91,7 @@ func TestEveryVersionOfASavedAgentIsKept(t *testing.T) {
 	succeeds(s, op.CreateAgent(), create)
 	s.holds(succeeds(s, op.CreateAgent(), create), `"name":"reviewer"`, `"revision":1`, `"scope":"agent"`)
 
-	edit := op.EditAgentInput{AgentName: name, AgentFields: op.AgentFields{MaxCost: 2}, Unset: []string{"model"}, Revision: op.Revision{Revision: 1}}
+	edit := op.EditAgentInput{AgentName: name, AgentFields: op.AgentFields{MaxCost: 2}, Unset: []string{"model"}, Edited: op.Edited{Revision: 1}}
 	s.holds(succeeds(s, op.EditAgent(), edit), `"driver":"builtin","instructions":"Be brief.","permissions":{"deny":["Read(.env)"]},"caps":{"max_cost":2}`)
 	isRefused(s, op.EditAgent(), edit, hint.Conflict, "revision 2, not 1")
 	isRefused(s, op.EditAgent(), op.EditAgentInput{AgentName: name, Unset: []string{"models"}}, "", "The fields are")
@@ -132,7 +132,7 @@ func TestSettingsAreEditedWithoutTheirSecretsBeingShown(t *testing.T) {
 	shown := succeeds(s, op.ShowSettings(), op.Within{})
 	s.holds(shown, `"base_url":"http://127.0.0.1:1/v1"`, `"stall_timeout":"30m0s"`, `"problems":[]`)
 
-	replace := op.SettingsText{Text: *shown.Text + "attempts: 7\n", Revision: op.Revision{Revision: shown.Revision}}
+	replace := op.SettingsText{Text: *shown.Text + "attempts: 7\n", Edited: op.Edited{Revision: shown.Revision}}
 	s.holds(succeeds(s, op.ReplaceSettings(), replace), `"attempts":7`)
 	isRefused(s, op.ReplaceSettings(), replace, hint.Conflict, "has changed")
 	isRefused(s, op.ReplaceSettings(), op.SettingsText{}, "", "empty")

@@ -125,7 +125,7 @@ type EditWorkspaceInput struct {
 	WorkspaceID
 	Name     string `json:"name,omitempty" value:"NAME" doc:"a new name"`
 	Archived *bool  `json:"archived,omitempty" doc:"leave it out of lists; its sessions and files stay"`
-	Revision
+	Edited
 }
 
 // EditWorkspace renames or archives a workspace.
@@ -143,7 +143,7 @@ func (n *Node) editWorkspace(ctx context.Context, in EditWorkspaceInput) (w work
 		if w, err = workspaces.Find(tx.Reader, in.ID); err != nil {
 			return err
 		}
-		if err := store.CheckRevision("workspace "+w.ID, in.Revision.Revision, w.Revision); err != nil {
+		if err := store.CheckRevision("workspace "+w.ID, in.Revision, w.Revision); err != nil {
 			return err
 		}
 		if in.Name != "" {
