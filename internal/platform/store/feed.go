@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 )
@@ -38,6 +39,10 @@ type follower struct {
 	behind bool
 }
 
+// ErrLastCall, as the cause of its context's end, has Follow hand over all that has
+// been committed before it returns.
+var ErrLastCall = errors.New("the feed is closing")
+
 // Follow hands over a stream's events after a cursor, and then each new one, in
 // order and once, until ctx ends or handle fails. With signals, it hands over
 // what is passed to Signal too.
@@ -48,9 +53,10 @@ func (s *Store) Follow(ctx context.Context, stream string, after int64, signals 
 	}
 	defer s.feed.remove(f)
 	var position int64
+	lastCall := func() bool { return errors.Is(context.Cause(ctx), ErrLastCall) }
 	deliver := func(e Event) error {
 		switch {
-		case ctx.Err() != nil:
+		case ctx.Err() != nil && !lastCall():
 			return ctx.Err()
 		case e.Seq == 0 && e.Position < position, e.Seq > 0 && e.Cursor(stream) <= after:
 			return nil
@@ -60,6 +66,7 @@ func (s *Store) Follow(ctx context.Context, stream string, after int64, signals 
 		return handle(e)
 	}
 	for {
+		ended := ctx.Err()
 		backlog, behind := s.feed.take(f)
 		if behind {
 			if _, err := s.Read(ctx).Replay(stream, after, deliver); err != nil {
@@ -71,9 +78,11 @@ func (s *Store) Follow(ctx context.Context, stream string, after int64, signals 
 				return err
 			}
 		}
+		if ended != nil {
+			return ended
+		}
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
 		case <-f.wake:
 		}
 	}

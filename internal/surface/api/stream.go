@@ -32,15 +32,12 @@ const (
 	// recheckEvery is how often a credential is checked while it has streams. Any
 	// process may revoke it, and time may end it.
 	recheckEvery = time.Second
-	// lastEvents is how long streams go on once the server stops, so that clients
-	// hear how the last turns ended.
-	lastEvents = 200 * time.Millisecond
 )
 
 // stream sends a feed as server-sent events. It costs no goroutine of its own.
 func (s *Server) stream(ctx context.Context, w http.ResponseWriter, r *http.Request, feed op.Feed) error {
-	ctx, end := context.WithCancel(ctx)
-	defer end()
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
 	proof := s.credentialOf(r)
 	leave, err := s.streams.join(proof, end, func() bool {
 		_, err := s.identify(context.Background(), proof)
@@ -59,7 +56,7 @@ func (s *Server) stream(ctx context.Context, w http.ResponseWriter, r *http.Requ
 	if r.Method == http.MethodHead {
 		return nil
 	}
-	out := newSender(w, end)
+	out := newSender(w, func() { end(nil) })
 	defer out.stop()
 	out.send(nil)
 	err = feed.Follow(ctx, func(e store.Event) error {
@@ -133,12 +130,12 @@ type streams struct {
 }
 
 type holder struct {
-	ends    map[*context.CancelFunc]bool
+	ends    map[*context.CancelCauseFunc]bool
 	recheck *time.Timer
 }
 
 // join has end called once the credential no longer holds, or the server stops.
-func (s *streams) join(c credential, end context.CancelFunc, holds func() bool) (leave func(), err error) {
+func (s *streams) join(c credential, end context.CancelCauseFunc, holds func() bool) (leave func(), err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -151,7 +148,7 @@ func (s *streams) join(c credential, end context.CancelFunc, holds func() bool) 
 	}
 	h := s.holders[c]
 	if h == nil {
-		h = &holder{ends: map[*context.CancelFunc]bool{}}
+		h = &holder{ends: map[*context.CancelCauseFunc]bool{}}
 		h.recheck = time.AfterFunc(recheckEvery, func() { s.rechecked(h, holds()) })
 		s.holders[c] = h
 	}
@@ -171,10 +168,8 @@ func (s *streams) join(c credential, end context.CancelFunc, holds func() bool) 
 func (s *streams) rechecked(h *holder, holds bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !holds || s.closed {
-		for end := range h.ends {
-			(*end)()
-		}
+	if !holds {
+		h.endAll(nil)
 	}
 	if len(h.ends) > 0 {
 		h.recheck.Reset(recheckEvery)
@@ -186,6 +181,12 @@ func (s *streams) close() {
 	defer s.mu.Unlock()
 	s.closed = true
 	for _, h := range s.holders {
-		h.recheck.Reset(lastEvents)
+		h.endAll(store.ErrLastCall)
+	}
+}
+
+func (h *holder) endAll(cause error) {
+	for end := range h.ends {
+		(*end)(cause)
 	}
 }
