@@ -86,10 +86,18 @@ func TestProcessesShareOneHome(t *testing.T) {
 	}
 }
 
+func killCount(t *testing.T) int {
+	kills, err := strconv.Atoi(cmp.Or(os.Getenv("REEVE_KILLS"), "12"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return kills
+}
+
 // TestEverySessionGoesOnAfterRandomKills kills the main job REEVE_KILLS times,
 // in set-up, model calls, commands, checks, delivery and recovery itself.
 func TestEverySessionGoesOnAfterRandomKills(t *testing.T) {
-	kills, err := strconv.Atoi(cmp.Or(os.Getenv("REEVE_KILLS"), "12"))
+	kills := killCount(t)
 	// The first attempt only makes noise; after the report, the agent fixes the
 	// file until it has seen that work. Every command logs a number of its own.
 	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
@@ -102,7 +110,6 @@ func TestEverySessionGoesOnAfterRandomKills(t *testing.T) {
 		}
 		return say("Done.")
 	})
-	w.must(err)
 	log := filepath.Join(filepath.Dir(w.dir), "logs", "commands")
 	w.write(log, "")
 	w.env = append(w.env, "LOG="+log, "TMPDIR="+t.TempDir())

@@ -87,3 +87,15 @@ func TestMaskingNeverBreaksAnEditOrDestroysAKey(t *testing.T) {
 	// A file that was overwritten is kept whole, though not in the ledger.
 	w.contains("the saved files", w.sh(`tail -n +1 "$REEVE_HOME"/saved/*`), "\n"+forgeToken)
 }
+
+func TestAKeyThatTheModelMakesUpReachesItsFileButNotTheLedger(t *testing.T) {
+	example := "ghp_" + strings.Repeat("aB3x", 9)
+	w := newWorld(t, modeltest.Steps(calls(call("write", "path", "fixture", "content", example)), say("I used "+example)))
+	parked := w.run(4, "Write a fixture", "--mode", "ask", "--on-ask", "stop")
+	w.sh("reeve ask answer " + parked.Asks[0].ID + " allow")
+	w.run(0, "--continue")
+	if w.contains("the request", string(w.lastAsked().Body), example); w.read("fixture") != example {
+		t.Errorf("the file holds %q", w.read("fixture"))
+	}
+	w.sh(`! grep -r ` + example + ` "$REEVE_HOME"`)
+}
