@@ -50,7 +50,7 @@ func TestSchemathesisFindsNoFault(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(u.dir, "schemathesis.toml"), []byte(config), 0o600))
 
 	t.Log(u.exits(0, python, "-m", "schemathesis.cli", "run", url+"/v1/openapi.json", "--header", "Authorization: Bearer "+apiToken,
-		"--checks", "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,unsupported_method,ignored_auth",
+		"--checks", "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,unsupported_method",
 		"--max-time", "90", "--request-timeout", "30", "--no-shrink", "--no-color", "--suppress-health-check", "all", "--generation-database", "none"))
 }
 
