@@ -29,7 +29,7 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, client *mode
 	}
 	g.Run, g.OnAsk, g.Prompt, g.Budget = run.Run, gate.OnAsk(l.OnAsk), l.in.Prompter, session.NewBudget(run.Caps)
 	if l.shift != nil {
-		g.OnAsk, g.Rest = cmp.Or(g.OnAsk, gate.WaitOnAsk), l.shift.Rest
+		g.OnAsk, g.Rest = OnAskOf(*run), l.shift.Rest
 	}
 	g.Amended, g.Policy.Shared = l.amended, filepath.Join(fspath.Real(l.Home.Data), session.AttachmentsDir(l.session.ID))
 	g.Spec.Env, g.Spec.Filter, g.Borrowed = l.keys.confined, l.keys.masker.Writer, files.Borrowed

@@ -33,7 +33,8 @@ func (Configured) Verbatim() {}
 type choice struct {
 	Options
 	// Configured is the seq of the latest such event that they take account of.
-	Configured int64 `json:"configured,omitempty"`
+	Configured int64   `json:"configured,omitempty"`
+	Watcher    Watcher `json:"watcher,omitempty"`
 }
 
 // chosen returns the options that a session's next run starts from. Caps and
@@ -46,7 +47,7 @@ func chosen(r store.Reader, sessionID string, sameWork bool) (c choice, err erro
 	}
 	work, standing := c.Options, set.Options
 	if seq > c.Configured {
-		c = choice{standing, seq}
+		c = choice{standing, seq, c.Watcher}
 		c.CapOptions = CapOptions{cmp.Or(standing.MaxTurns, work.MaxTurns), cmp.Or(standing.MaxCost, work.MaxCost), cmp.Or(standing.Timeout, work.Timeout)}
 		c.AllowEmpty = c.AllowEmpty || work.AllowEmpty
 	}

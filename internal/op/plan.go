@@ -65,6 +65,10 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, client *model
 	if l.progress.Resumable() {
 		run.Run, run.Title = last.Run, last.Title
 	}
+	// Only a worker that carries a run on keeps its watcher.
+	if l.shift == nil || !l.progress.Interrupted() {
+		l.Watcher = l.in.Watcher
+	}
 	if run.Options, err = json.Marshal(l.choice); err != nil {
 		return run, nil, err
 	}

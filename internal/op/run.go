@@ -28,6 +28,7 @@ type RunInput struct {
 	Session     string       `json:"session" value:"ID" doc:"go on in this session"`
 	Continue    bool         `json:"continue" doc:"go on in this folder's latest session"`
 	Attachments []Attachment `json:"attachments,omitempty" cli:"-" doc:"files that go with the prompt"`
+	Watcher     Watcher      `json:"watcher,omitempty" cli:"-" doc:"who follows this run: with person its asks wait, and with program they are refused unless on_ask is set"`
 	Once
 	Options
 
@@ -76,6 +77,8 @@ func (in *RunInput) check() (err error) {
 		return hint.Invalidf("give --session or --continue, not both")
 	case in.Prompt == "" && in.Session == "" && !in.Continue:
 		return hint.With(hint.Invalidf("the prompt is empty"), `Say what to do: reeve run "Fix the date parser"`)
+	case in.Watcher != "" && in.Watcher != APerson && in.Watcher != AProgram:
+		return hint.Invalidf("the watcher must be person or program, not %.40q", in.Watcher)
 	case len(in.Prompt) > MaxPrompt:
 		return hint.With(hint.Invalidf("the prompt is longer than %d MiB", MaxPrompt>>20), "Put the text in a file, and name the file in the prompt.")
 	case len(in.RequestID) > MaxRequestID:

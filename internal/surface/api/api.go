@@ -212,7 +212,7 @@ func (s *Server) carryOut(rt *route, w http.ResponseWriter, r *http.Request) err
 	case op.Document:
 		return writeDocument(w, out)
 	}
-	return writeJSON(w, o.status(), mediaJSON, withoutNulls(out))
+	return writeJSON(w, o.status(), mediaJSON, WithoutNulls(out))
 }
 
 func (s *Server) invoke(ctx context.Context, rt *route, o *operation, w http.ResponseWriter, r *http.Request) (any, error) {

@@ -108,8 +108,8 @@ func writeDocument(w http.ResponseWriter, d op.Document) error {
 	return d.Write(w)
 }
 
-// withoutNulls returns a copy of value in which no list or map is nil.
-func withoutNulls(value any) any { return filled(reflect.ValueOf(value)).Interface() }
+// WithoutNulls returns a copy of value in which no list or map is nil.
+func WithoutNulls(value any) any { return filled(reflect.ValueOf(value)).Interface() }
 
 func filled(original reflect.Value) reflect.Value {
 	v := reflect.New(original.Type()).Elem()

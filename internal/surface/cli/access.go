@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,20 +12,22 @@ import (
 
 func (c *cli) accessCommands() []*cobra.Command {
 	return []*cobra.Command{
-		group("token", "Give programs and people their own way in to the server",
-			view(c, op.CreateToken(), c.showNewToken),
-			list(c, op.ListTokens(), listing[access.Token]{
-				header: fmt.Sprintf("%-24s  %-24s  %s", "NAME", "SCOPES", "EXPIRES"), row: c.showToken,
-				empty: "There are no named tokens. Make one with: reeve token create NAME --scope read",
-			}),
-			view(c, op.RevokeToken(), func(t access.Token) { c.out.line("Revoked " + text.Line(t.Name)) }),
-		),
-		group("audit", "See who changed or approved what", list(c, op.ListAudit(), listing[access.Entry]{
-			row: func(e access.Entry) {
-				c.out.line(text.Line(fmt.Sprintf("%s  %-20s  %-18s  %s", when(e.Time), e.Actor, e.Operation, text.Shorten(string(e.Input), 200))))
+		view(c, op.CreateToken(), c.showNewToken),
+		list(c, op.ListTokens(), listing[access.Token]{
+			columns: "NAME SCOPES EXPIRES",
+			cells: func(t access.Token) []string {
+				return []string{t.Name, scopeNames(t.Scopes), either(t.Expires.IsZero(), "never", when(t.Expires))}
+			},
+			empty: "There are no named tokens. Make one with: reeve token create NAME --scope read",
+		}),
+		view(c, op.RevokeToken(), func(t access.Token) { c.out.line("Revoked " + text.Line(t.Name)) }),
+		list(c, op.ListAudit(), listing[access.Entry]{
+			columns: "TIME WHO OPERATION MADE INPUT",
+			cells: func(e access.Entry) []string {
+				return []string{when(e.Time), e.Actor, e.Operation, e.Made, text.Shorten(string(e.Input), 200)}
 			},
 			empty: "Nothing has been changed yet.",
-		})),
+		}),
 		view(c, op.WhoAmI(), func(who access.Caller) { c.out.linef("%s: %s", text.Line(who.Name), scopeNames(who.Scopes)) }),
 		view(c, op.SignIn(), func(link op.Link) { c.out.line(text.Line(link.URL)) }),
 	}
@@ -40,14 +41,6 @@ func (c *cli) showNewToken(t op.NewToken) {
 	}
 	c.out.line(text.Line(t.Secret))
 	c.err.linef("This is token %s, with %s. It is shown only this once.", text.Line(t.Name), scopeNames(t.Scopes))
-}
-
-func (c *cli) showToken(t access.Token) {
-	expires := "never"
-	if !t.Expires.IsZero() {
-		expires = t.Expires.Local().Format("2006-01-02 15:04")
-	}
-	c.out.linef("%-24s  %-24s  %s", text.Line(t.Name), scopeNames(t.Scopes), expires)
 }
 
 func scopeNames(scopes []access.Scope) string {

@@ -83,27 +83,33 @@ func (c *cli) prompt(ctx context.Context, a ask.Ask) (ask.Answer, error) {
 	if err := dropTypedAhead(ctx); err != nil {
 		return ask.Answer{}, err
 	}
-	choices := "[y]es, [n]o, or n and a reason: "
-	if len(a.Grants) > 0 {
-		choices = "[y]es, for the [s]ession, [a]lways, [n]o, or n and a reason: "
-	}
 	c.err.question(a)
 	defer c.err.endLine()
 	for {
-		c.err.write("  Allow? " + c.err.paint(dim, choices))
+		c.err.choices(a)
 		line, err := readLine(ctx)
 		if err != nil {
 			return ask.Answer{}, err
 		}
 		c.err.lineEnded()
-		word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
-		// A yes with more after it may well be a condition, which can't be met.
-		answer := op.ParseAnswer(strings.TrimRight(word, ",.:"))
-		if answer.Decision == ask.Deny || answer.Decision == ask.Allow && reason == "" && (answer.Remember == "" || len(a.Grants) > 0) {
-			answer.Text, answer.By = strings.TrimSpace(reason), "the terminal"
+		if answer, ok := readAnswer(a, line); ok {
 			return answer, nil
 		}
 	}
+}
+
+func (s *screen) choices(a ask.Ask) {
+	s.endLine()
+	s.write("  Allow? " + s.paint(dim, "[y]es, "+either(len(a.Grants) > 0, "for the [s]ession, [a]lways, ", "")+"[n]o, or n and a reason: "))
+}
+
+// readAnswer reads a typed line as the answer to an ask.
+func readAnswer(a ask.Ask, line string) (_ ask.Answer, ok bool) {
+	word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
+	answer := op.ParseAnswer(strings.TrimRight(word, ",.:"))
+	answer.Text, answer.By = strings.TrimSpace(reason), "the terminal"
+	// A yes with more after it may well be a condition, which can't be met.
+	return answer, answer.Decision == ask.Deny || answer.Decision == ask.Allow && reason == "" && (answer.Remember == "" || len(a.Grants) > 0)
 }
 
 // dropTypedAhead discards lines typed before a question, which are no answer to it.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -20,14 +21,19 @@ import (
 const runExample = `reeve run "Fix the date parser" --verify "go test ./..." --worktree`
 
 func (c *cli) runCommand() *cobra.Command {
+	var files []string
+	var detach bool
 	cmd := command(c, op.Run(), func(ctx context.Context, n *op.Node, in op.RunInput) (err error) {
-		if in.Prompt == "-" {
-			if in.Prompt, err = readStdin(ctx); err != nil {
-				return err
-			}
+		if in.Attachments, err = compose(ctx, n, &in.Prompt, files); err != nil {
+			return err
+		}
+		if detach {
+			return c.detach(ctx, n, in)
 		}
 		return c.run(ctx, n, in)
 	})
+	attachFlag(cmd, &files)
+	cmd.Flags().BoolVar(&detach, "detach", false, "print the session's id, and leave the work to go on in the background")
 	cmd.Long = cmd.Short + ".\n\nA PROMPT of - is read from stdin. With --session or --continue it may be left out.\n\n" +
 		"Exit codes: 0 verified or completed, 1 failed, 2 bad usage, 3 unverified,\n4 needs a person, 5 a cap was reached, 130 cancelled."
 	cmd.Example = "  " + runExample + "\n  reeve run --continue"
@@ -39,16 +45,22 @@ func (c *cli) run(ctx context.Context, n *op.Node, in op.RunInput) error {
 	if in.Listener = w; c.json {
 		in.Listener = jsonLines{c.out}
 	}
-	if w.prompting = in.OnAsk == "" && c.err.terminal && term.IsTerminal(int(os.Stdin.Fd())); w.prompting {
+	if w.prompting = in.OnAsk == "" && c.hasPerson(); w.prompting {
 		in.Prompter = func(ctx context.Context, a ask.Ask) (ask.Answer, error) {
 			defer w.hush()()
 			return c.prompt(ctx, a)
 		}
 	}
-	result, err := op.Run().Call(ctx, n, in)
+	carryOut := func() (op.RunResult, error) {
+		if n.Remote != nil {
+			return c.runOnServer(ctx, n, in, w)
+		}
+		return op.Run().Call(ctx, n, in)
+	}
+	result, err := carryOut()
 	if errors.Is(err, hint.Untrusted) && w.prompting {
-		if err = c.offerTrust(ctx, n, result.Dir, err); err == nil {
-			result, err = op.Run().Call(ctx, n, in)
+		if err = c.offerTrust(ctx, n, cmp.Or(result.Dir, in.Dir), err); err == nil {
+			result, err = carryOut()
 		}
 	}
 	w.stop()
@@ -61,10 +73,7 @@ func (c *cli) run(ctx context.Context, n *op.Node, in op.RunInput) error {
 	}
 
 	if c.json {
-		c.out.json(struct {
-			Type string `json:"type"`
-			op.RunResult
-		}{"result", result})
+		c.resultLine(result)
 	}
 	if result.Outcome == session.Failed {
 		c.complain(result.Reason, result.Hint)
@@ -72,7 +81,21 @@ func (c *cli) run(ctx context.Context, n *op.Node, in op.RunInput) error {
 	if !c.json && err == nil {
 		c.summarise(result, w)
 	}
-	if code := exitCodeOf(result.Outcome); code != exitOK {
+	return exitBy(result.Outcome)
+}
+
+func (c *cli) resultLine(result op.RunResult) {
+	c.out.json(struct {
+		Type string `json:"type"`
+		op.RunResult
+	}{"result", result})
+}
+
+// hasPerson reports whether there is a terminal to ask at and to read from.
+func (c *cli) hasPerson() bool { return c.err.terminal && term.IsTerminal(int(os.Stdin.Fd())) }
+
+func exitBy(outcome session.Outcome) error {
+	if code := exitCodeOf(outcome); code != exitOK {
 		return exitCode(code)
 	}
 	return nil
@@ -102,3 +125,4 @@ func (j jsonLines) Event(e store.Event) { j.out.json(e) }
 func (jsonLines) Delta(model.Delta)     {}
 
 func resumeCommand(sessionID string) string { return "reeve run --session " + sessionID }
+func attachCommand(sessionID string) string { return "reeve session attach " + sessionID }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/api"
 )
 
 // A style is a terminal's code for a colour or weight.
@@ -126,12 +127,13 @@ func (s *screen) put(words string) {
 
 func (s *screen) json(value any) { s.line(encode(value)) }
 
-// encode returns one line of JSON that is safe on a terminal.
+// encode returns one line of JSON that is safe on a terminal. Its lists are as the
+// server sends them, so that a command prints the same with and without one.
 func encode(value any) string {
 	var b strings.Builder
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	if err := encoder.Encode(api.WithoutNulls(value)); err != nil {
 		// Only a damaged event can fail to encode, and `session verify` names it.
 		return encode(map[string]string{"type": "error", "error": err.Error()})
 	}

@@ -43,6 +43,9 @@ func (c *cli) summarise(r op.RunResult, w *watcher) {
 	if r.Hint != "" && r.Outcome != session.Failed {
 		w.notes(r.Hint)
 	}
+	if w.run.Served && !r.ResumeAt.IsZero() {
+		w.notes(fmt.Sprintf("The server goes on by itself at %s. Watch it with: %s", when(r.ResumeAt), attachCommand(r.Session)))
+	}
 	for _, a := range r.Asks {
 		c.err.line("")
 		c.err.question(a)

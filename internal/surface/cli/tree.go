@@ -15,15 +15,22 @@ import (
 func (c *cli) tailored() []*cobra.Command {
 	return slices.Concat(
 		c.accessCommands(),
+		c.agentCommands(),
 		c.askCommands(),
+		c.messageCommands(),
 		c.policyCommands(),
+		c.providerCommands(),
 		c.secretCommands(),
 		c.sessionCommands(),
+		c.settingsCommands(),
+		c.workspaceCommands(),
 		[]*cobra.Command{
+			c.attachCommand(),
 			c.attentionCommand(),
 			c.demoCommand(),
 			c.doctorCommand(),
 			c.loginCommand(),
+			c.mcpCommand(),
 			c.runCommand(),
 			c.serveCommand(),
 			c.trustCommand(),

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -53,6 +52,7 @@ func watch(s *screen) *watcher {
 	w := &watcher{status: showStatus(s), s: s, diffs: map[string]string{}}
 	w.handle = store.Each(
 		store.Try(w.onRun),
+		store.On(w.onRunEnded),
 		store.On(func(c verify.SetupStarted) { w.doing(c.Command) }),
 		store.On(func(c verify.SetupFinished) { w.evidence("set-up: ", c.Evidence) }),
 		store.On(func(c verify.CheckoutReady) { w.notes(c.Notes()...) }),
@@ -101,7 +101,12 @@ func (w *watcher) Delta(d model.Delta) {
 }
 
 func (w *watcher) onRun(e store.Event, run verify.RunStarted) error {
-	w.run, w.model = run, run.Model
+	// A run that is left to the workers starts again, with its sandbox, when one takes it.
+	if run.Served && run.Sandbox == "" {
+		w.doing("waiting for a worker")
+		return nil
+	}
+	w.run, w.model, w.attempt = run, run.Model, 0
 	w.s.line(w.s.paint(bold, text.Line(run.Title)))
 	w.aside(dotted("session "+e.Stream, modelName(run.Model), run.Mode+" mode", "sandbox: "+run.Sandbox, capsOf(run.Caps)))
 	if plan := run.Checkout; plan.Private {
@@ -117,10 +122,15 @@ func (w *watcher) onRun(e store.Event, run verify.RunStarted) error {
 		}
 	}
 	w.doing("getting ready")
-	var options op.Options
-	err := json.Unmarshal(run.Options, &options)
-	w.waits = gate.OnAsk(options.OnAsk) == gate.WaitOnAsk
-	return err
+	w.waits = op.OnAskOf(run) == gate.WaitOnAsk
+	return nil
+}
+
+func (w *watcher) onRunEnded(r verify.RunEnded) {
+	if w.streamed = false; w.run.Served && r.Outcome == session.Interrupted {
+		w.notes("The work was interrupted, and goes on when a server takes it up.")
+		w.doing("waiting for the server")
+	}
 }
 
 func capsOf(caps session.Caps) string {

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"reeve/internal/agent/roster"
+	"reeve/internal/op"
+	"reeve/internal/platform/text"
+)
+
+func (c *cli) agentCommands() []*cobra.Command {
+	return []*cobra.Command{
+		list(c, op.ListAgents(), listing[roster.Agent]{
+			columns: "NAME SOURCE MODEL DESCRIPTION",
+			cells:   func(a roster.Agent) []string { return []string{a.Name, string(a.Source), a.Model, a.Description} },
+			empty:   "No agents were found. Save one with: reeve agent create NAME --instructions TEXT",
+		}),
+		list(c, op.ListAgentVersions(), listing[roster.Agent]{
+			columns: "REVISION VERSION SAVED MODEL DESCRIPTION",
+			cells: func(a roster.Agent) []string {
+				return []string{fmt.Sprint(a.Revision), a.Version, when(a.Saved), a.Model, dotted(either(a.Archived, "archived", ""), a.Description)}
+			},
+			empty: "Only an agent that was saved has versions.",
+		}),
+		view(c, op.ShowAgent(), c.showAgent),
+		view(c, op.CreateAgent(), c.showAgent),
+		view(c, op.EditAgent(), c.showAgent),
+		view(c, op.ArchiveAgent(), func(a roster.Agent) { c.out.line("Archived " + text.Line(a.Name)) }),
+		view(c, op.UnarchiveAgent(), func(a roster.Agent) { c.out.line("Unarchived " + text.Line(a.Name)) }),
+	}
+}
+
+func (c *cli) showAgent(a roster.Agent) {
+	var rules []string
+	for _, r := range a.Rules {
+		rules = append(rules, r.Decision+" "+text.Line(r.Text))
+	}
+	caps := dotted(
+		either(a.Caps.MaxTurns > 0, text.Count(a.Caps.MaxTurns, "model call"), ""),
+		either(a.Caps.MaxCost > 0, fmt.Sprintf("$%g", a.Caps.MaxCost), ""), a.Caps.Timeout,
+	)
+	c.out.line(dotted(c.out.paint(bold, text.Line(a.Name)), text.Line(a.Description), either(a.Archived, "archived", "")))
+	c.out.fields("  ",
+		field{"source", dotted(string(a.Source), text.Line(a.File))},
+		field{"version", dotted(a.Version, either(a.Revision > 0, fmt.Sprint("revision ", a.Revision), ""))},
+		field{"driver", a.Driver},
+		field{"model", a.Model},
+		field{"fallbacks", strings.Join(a.FallbackModels, ", ")},
+		field{"thinking", a.Thinking},
+		field{"tools", strings.Join(a.Tools, ", ")},
+		field{"mode", a.Permissions.Mode},
+		field{"rules", strings.Join(rules, "\n")},
+		field{"caps", caps},
+	)
+	if a.Instructions != "" {
+		c.out.line("")
+		c.out.paragraph(a.Instructions)
+	}
+}
