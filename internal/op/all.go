@@ -17,5 +17,5 @@ func All() []Operation {
 // Folds lists what keeps the operations' rows in step with the ledger. A node's
 // store is opened with them.
 func Folds() []store.Fold {
-	return slices.Concat([]store.Fold{dueFold}, searchFolds(), usageFolds(), attentionFolds())
+	return slices.Concat([]store.Fold{dueFold}, searchFolds(), upkeepFolds(), usageFolds(), attentionFolds())
 }

@@ -12,7 +12,9 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/model/connect"
+	"reeve/internal/platform/store"
 	"reeve/internal/work/checkout"
+	"reeve/internal/work/fork"
 	"reeve/internal/work/verify"
 )
 
@@ -131,7 +133,10 @@ func (l *launch) checkout(ctx context.Context) (checkout.Plan, error) {
 	case last.Run > 0:
 		return last.Checkout, nil
 	case l.Worktree:
-		return checkout.Private(ctx, l.Home.Data, l.session.ID, l.session.Dir, cmp.Or(l.title(), l.session.Title))
+		forked, _, errForked := store.Last[fork.Forked](l.Store.Read(ctx), l.session.ID)
+		plan, err := checkout.Private(ctx, l.Home.Data, l.session.ID, l.session.Dir, cmp.Or(l.title(), l.session.Title))
+		plan.Base = cmp.Or(forked.Base(), plan.Base)
+		return plan, cmp.Or(errForked, err)
 	}
 	return checkout.InPlace(l.session.Dir), nil
 }

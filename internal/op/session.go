@@ -13,6 +13,7 @@ import (
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/upkeep"
 	"reeve/internal/work/verify"
 	workspaces "reeve/internal/work/workspace"
 )
@@ -211,8 +212,10 @@ type Chain struct {
 	Session string `json:"session"`
 	OK      bool   `json:"ok"`
 	// Events counts the sound events, and Head is the hash of the last of them.
-	Events int64        `json:"events"`
-	Head   string       `json:"head"`
+	Events int64  `json:"events"`
+	Head   string `json:"head"`
+	// Pruned counts the blobs that it names whose content retention has dropped.
+	Pruned int          `json:"pruned,omitempty"`
 	Break  *store.Break `json:"break,omitempty"`
 }
 
@@ -231,6 +234,9 @@ func (n *Node) verifySession(ctx context.Context, in SessionID) (Chain, error) {
 		return Chain{}, err
 	}
 	chain := Chain{Session: s.ID}
+	if chain.Pruned, err = upkeep.PrunedBlobs(r, s.ID); err != nil {
+		return chain, err
+	}
 	chain.Events, chain.Head, err = r.Verify(s.ID)
 	if errors.As(err, &chain.Break) {
 		return chain, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
@@ -14,8 +15,11 @@ import (
 // MaxBlob is the size of the largest blob, in bytes.
 const MaxBlob = 64 << 20
 
+// ErrPruned is returned for a blob of which only the name is left.
+var ErrPruned = errors.New("pruned")
+
 // PutBlob stores data and returns its name, which is its SHA-256. Empty data is
-// no blob, and has the empty name.
+// no blob, and has the empty name. A blob that was pruned is whole again.
 func (t *Tx) PutBlob(data []byte) (string, error) {
 	switch {
 	case len(data) == 0:
@@ -24,7 +28,9 @@ func (t *Tx) PutBlob(data []byte) (string, error) {
 		return "", hint.TooLarge.Refusef("%d bytes are too many to store; the limit is %d MiB", len(data), MaxBlob>>20)
 	}
 	name := blobName(data)
-	return name, t.Exec(`INSERT INTO blobs (tenant, hash, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, name, data)
+	return name, t.Exec(`INSERT INTO blobs (tenant, hash, size, stored, data) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (tenant, hash)
+		DO UPDATE SET stored = $4, pruned = 0, data = CASE WHEN blobs.pruned > 0 THEN excluded.data ELSE blobs.data END`,
+		name, len(data), t.Now.UnixMicro(), data)
 }
 
 // SetAside keeps data that the database must not hold in a private file beside
@@ -56,9 +62,43 @@ func (t *Tx) SaveBlob(name, path string) (string, error) {
 	return fspath.Real(path), os.WriteFile(path, data, 0o600)
 }
 
-// Blob returns a blob's content, or ErrNotFound.
+// Blob returns a blob's content, or ErrNotFound or ErrPruned.
 func (r Reader) Blob(name string) ([]byte, error) {
-	return One(r, Column[[]byte], `SELECT data FROM blobs WHERE tenant = $1 AND hash = $2`, name)
+	scan := func(row Row) (data []byte, err error) {
+		var pruned int64
+		if err = row.Scan(&pruned, &data); err == nil && len(data) == 0 {
+			err = prunedAt(name, pruned)
+		}
+		return data, err
+	}
+	return One(r, scan, `SELECT pruned, data FROM blobs WHERE tenant = $1 AND hash = $2`, name)
+}
+
+// CheckBlob returns the error that Blob would, without reading the content.
+func (r Reader) CheckBlob(name string) error {
+	pruned, err := One(r, Column[int64], `SELECT pruned FROM blobs WHERE tenant = $1 AND hash = $2`, name)
+	if err != nil {
+		return err
+	}
+	return prunedAt(name, pruned)
+}
+
+func prunedAt(name string, micros int64) error {
+	if micros == 0 {
+		return nil
+	}
+	return hint.With(hint.NotFound.Refusef("blob %.12s was %w on %s", name, ErrPruned, Time(micros).Local().Format(time.DateOnly)),
+		"It was older than retention.blobs, or its message was withdrawn. Storing the same content brings it back.")
+}
+
+// PruneBlob drops a blob's content and keeps its name, so that the chains which
+// name it still verify. One that is damaged stays, so that they still don't.
+func (t *Tx) PruneBlob(name string) (pruned bool, err error) {
+	data, err := t.Blob(name)
+	if err != nil || blobName(data) != name {
+		return false, err
+	}
+	return true, t.Exec(`UPDATE blobs SET pruned = $3, data = '' WHERE tenant = $1 AND hash = $2`, name, t.Now.UnixMicro())
 }
 
 func blobName(data []byte) string {

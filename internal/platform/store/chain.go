@@ -77,6 +77,7 @@ func (r Reader) verifyBlobs(e Event) error {
 	for _, name := range e.Blobs {
 		data, err := r.Blob(name)
 		switch {
+		case errors.Is(err, ErrPruned):
 		case errors.Is(err, ErrNotFound):
 			return &Break{e.Seq, "names a blob that is missing"}
 		case err != nil:

@@ -19,7 +19,7 @@ func (r Reader) Request(scope, key string) (Request, error) {
 
 // Claim uses up a key, and reports whether it was still unused.
 func (t *Tx) Claim(scope, key string, q Request) (bool, error) {
-	claimed, err := All(t.Reader, Column[string], `INSERT INTO requests (tenant, scope, id, fingerprint, made)
-		VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING id`, scope, key, q.Fingerprint, q.Made)
+	claimed, err := All(t.Reader, Column[string], `INSERT INTO requests (tenant, scope, id, fingerprint, made, created)
+		VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING RETURNING id`, scope, key, q.Fingerprint, q.Made, t.Now.UnixMicro())
 	return len(claimed) == 1, err
 }

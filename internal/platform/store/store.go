@@ -42,16 +42,17 @@ type Store struct {
 	writer, reader *sql.DB
 	commits        *committer
 	feed           *feed
+	presence       *os.File
 }
 
 // Open opens the SQLite database in dir, making or migrating it as needed.
 // Every event that is appended passes through the folds.
 func Open(ctx context.Context, dir string, folds ...Fold) (*Store, error) {
-	s := &Store{path: filepath.Join(dir, "reeve.db"), locks: filepath.Join(dir, "locks"), tenant: localTenant, masker: unmasked{}, folds: folds}
+	s := &Store{path: filepath.Join(dir, File), locks: filepath.Join(dir, locksDir), tenant: localTenant, masker: unmasked{}, folds: folds}
 	if err := os.MkdirAll(s.locks, 0o700); err != nil {
 		return nil, err
 	}
-	if err := createPrivate(s.path); err != nil {
+	if err := s.enter(); err != nil {
 		return nil, err
 	}
 	s.writer = s.connect(1, "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)")
@@ -87,6 +88,7 @@ func (s *Store) connect(connections int, options string) *sql.DB {
 
 // Close releases the connections. Nothing depends on its being called.
 func (s *Store) Close() error {
+	defer unlock(s.presence)
 	return errors.Join(s.reader.Close(), s.writer.Close())
 }
 

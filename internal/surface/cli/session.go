@@ -152,6 +152,9 @@ func (c *cli) verifySession(ctx context.Context, n *op.Node, in op.SessionID) er
 		if chain.OK {
 			c.out.linef("ok: %s, ending in %s", text.Count(int(chain.Events), "event"), chain.Head)
 		}
+		if chain.Pruned > 0 {
+			c.out.linef("%s pruned, with only the name left to check", text.Count(chain.Pruned, "blob"))
+		}
 	})
 	if chain.OK {
 		return nil

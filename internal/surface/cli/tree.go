@@ -23,6 +23,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.secretCommands(),
 		c.sessionCommands(),
 		c.settingsCommands(),
+		c.upkeepCommands(),
 		c.workspaceCommands(),
 		[]*cobra.Command{
 			c.attachCommand(),

@@ -69,13 +69,18 @@ func Private(ctx context.Context, dataDir, id, dir, title string) (Plan, error) 
 	}
 	own := ownPaths(here.Source, dataDir)
 	leftOut = slices.DeleteFunc(leftOut, func(path string) bool { return within(path, own) })
-	root := filepath.Join(dataDir, checkoutsDir, id)
+	root := PrivateRoot(dataDir, id)
 	return Plan{
 		Private: true, Source: here.Source,
 		Root: root, Dir: filepath.Join(root, strings.TrimPrefix(here.Dir, here.Root)),
 		Base: base, Branch: freeName(branchPrefix+slug(title), branches),
 		LeftOut: leftOut[:min(len(leftOut), maxLeftOut)], LeftOutCount: len(leftOut),
 	}, nil
+}
+
+// PrivateRoot is the Root of the private checkout with an id.
+func PrivateRoot(dataDir, id string) string {
+	return filepath.Join(fspath.Real(dataDir), checkoutsDir, id)
 }
 
 func headOf(ctx context.Context, root string) (git.Source, string, error) {

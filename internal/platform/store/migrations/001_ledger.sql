@@ -32,11 +32,15 @@ CREATE INDEX events_by_type ON events (tenant, stream, type, seq);
 CREATE UNIQUE INDEX events_by_position ON events (tenant, position);
 
 CREATE TABLE blobs (
-    tenant TEXT  NOT NULL,
-    hash   TEXT  NOT NULL,
-    data   BYTEA NOT NULL,
+    tenant TEXT   NOT NULL,
+    hash   TEXT   NOT NULL,
+    size   BIGINT NOT NULL,
+    stored BIGINT NOT NULL, -- when it was last put
+    pruned BIGINT NOT NULL DEFAULT 0, -- when its data was dropped; 0 is never
+    data   BYTEA  NOT NULL,
     PRIMARY KEY (tenant, hash)
 );
+CREATE INDEX blobs_by_age ON blobs (tenant, stored, hash, pruned, size);
 
 CREATE TABLE leases (
     tenant TEXT   NOT NULL,

@@ -1,0 +1,54 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"reeve/internal/platform/hint"
+)
+
+// Snapshot copies the database, as it is at one moment, into an empty folder. No
+// writer waits for it.
+func (s *Store) Snapshot(ctx context.Context, dir string) error {
+	target := &Store{path: filepath.Join(dir, File)}
+	if err := createPrivate(target.path); err != nil {
+		return err
+	}
+	// The readers may not write even another file.
+	if err := s.execApart(ctx, "VACUUM INTO $1", target.path); err != nil {
+		return err
+	}
+	return target.execApart(ctx, "PRAGMA journal_mode = WAL")
+}
+
+// Checkpoint moves the write-ahead log into the database, and empties it.
+func (s *Store) Checkpoint(ctx context.Context) error {
+	db := s.connect(1, "_pragma=synchronous(FULL)")
+	var busy, logged, moved int
+	err := db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &logged, &moved)
+	if err == nil && busy != 0 {
+		err = hint.With(hint.Unavailable.Mark(errors.New("a reader keeps the write-ahead log in use")), "Try again once it has finished.")
+	}
+	return s.explain(errors.Join(err, db.Close()))
+}
+
+// Sizes returns the bytes that the database and its write-ahead log take.
+func (s *Store) Sizes() (database, log int64) {
+	size := func(path string) int64 {
+		info, err := os.Stat(path)
+		if err != nil {
+			return 0
+		}
+		return info.Size()
+	}
+	return size(s.path), size(s.path + "-wal")
+}
+
+// execApart runs a long statement on a connection of its own.
+func (s *Store) execApart(ctx context.Context, statement string, args ...any) error {
+	db := s.connect(1, "_pragma=synchronous(FULL)")
+	_, err := db.ExecContext(ctx, statement, args...)
+	return s.explain(errors.Join(err, db.Close()))
+}
