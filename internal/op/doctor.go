@@ -43,21 +43,42 @@ type DoctorInput struct {
 // Doctor examines the machine and the settings. It calls no model.
 func Doctor() Op[DoctorInput, []Finding] {
 	return define((*Node).doctor, Spec{
-		Name: "doctor", Summary: "Check git, the sandbox, providers, settings and the database",
+		Name: "doctor", Summary: "Check git, the sandbox, providers, settings and the home",
 		Route: "GET /v1/doctor", Scope: access.Admin,
 	})
 }
 
 func (n *Node) doctor(ctx context.Context, in DoctorInput) ([]Finding, error) {
+	return n.examine(ctx, in, false), nil
+}
+
+// Repair is Doctor, after it has mended what can be mended safely.
+func Repair() Op[DoctorInput, []Finding] {
+	repair := func(n *Node, ctx context.Context, in DoctorInput) ([]Finding, error) {
+		if in.Unopened != nil {
+			return nil, in.Unopened
+		}
+		return n.examine(ctx, in, true), nil
+	}
+	return define(repair, Spec{
+		Name: "doctor repair", Summary: "Mend what can be mended safely", Route: "POST /v1/doctor/repair", Scope: access.Admin,
+	})
+}
+
+func (n *Node) examine(ctx context.Context, in DoctorInput, repair bool) []Finding {
+	var ofHome []Finding
+	if in.Unopened == nil {
+		ofHome = n.examineHome(ctx, repair)
+	}
 	version, err := git.Version(ctx)
 	settings, ofSettings := n.examineSettings(ctx, in)
-	return []Finding{
+	return append([]Finding{
 		found("git", version, err),
 		examineSandbox(ctx, settings),
 		n.examineProviders(ctx, settings),
 		ofSettings,
 		n.examineDatabase(ctx, in.Unopened),
-	}, nil
+	}, ofHome...)
 }
 
 func found(name, detail string, err error) Finding {

@@ -15,7 +15,9 @@ import (
 	"reeve/internal/work/upkeep"
 )
 
-func upkeepOps() []Operation { return []Operation{Prune(), DeleteSession()} }
+func upkeepOps() []Operation {
+	return []Operation{Prune(), DeleteSession(), Backup(), Restore(), Repair(), Bundle()}
+}
 
 func upkeepFolds() []store.Fold { return []store.Fold{upkeep.Fold} }
 

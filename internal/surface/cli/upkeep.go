@@ -20,6 +20,7 @@ func (c *cli) upkeepCommands() []*cobra.Command {
 		}),
 		view(c, op.DeleteSession(), func(d op.Deleted) { c.out.linef("Deleted session %s.", d.ID) }),
 		view(c, op.Prune(), c.showPruned),
+		c.backupCommand(), c.restoreCommand(), c.bundleCommand(),
 	}
 }
 
