@@ -42,6 +42,7 @@ type Node struct {
 
 	pool      atomic.Pointer[worker.Pool]
 	probes    sandbox.Prober
+	maskers   secret.Maskers
 	vaultOnce sync.Once
 	openVault *secret.Vault
 }

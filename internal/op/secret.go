@@ -54,7 +54,7 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings) (s secrets
 	if token := access.SavedToken(n.Home.Data); token != "" {
 		known = append(known, token)
 	}
-	s.masker, err = secret.NewMasker(n.Home.Data, slices.AppendSeq(known, maps.Values(stored)))
+	s.masker, err = n.maskers.New(n.Home.Data, slices.AppendSeq(known, maps.Values(stored)))
 	return s, err
 }
 

@@ -45,6 +45,29 @@ func NewMasker(dir string, known []string) (*Masker, error) {
 	return newMasker(key, known), nil
 }
 
+// Maskers makes the Maskers of one folder, for a process that needs many. While the
+// known values stay the same, they share what is costly. Its zero value is ready.
+type Maskers struct {
+	mu    sync.Mutex
+	known []string
+	first *Masker
+}
+
+// New is NewMasker. What one Masker learns, no other does.
+func (c *Maskers) New(dir string, known []string) (_ *Masker, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if slices.Sort(known); c.first == nil || !slices.Equal(known, c.known) {
+		if c.first, err = NewMasker(dir, known); err != nil {
+			return nil, err
+		}
+		c.known = known
+	}
+	m := new(Masker)
+	m.current.Store(c.first.current.Load())
+	return m, nil
+}
+
 func newMasker(key []byte, known []string) *Masker {
 	m := new(Masker)
 	m.current.Store(newCatalog(key, formsOf(known)))

@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -30,6 +31,8 @@ const (
 	maxReaders  = 4
 	// busyTimeout is how many milliseconds a write waits for other processes.
 	busyTimeout = "30000"
+	// cacheKiB is each connection's cache of pages. The system's own holds the rest.
+	cacheKiB = "512"
 )
 
 // A Store is one tenant's view of a database.
@@ -57,6 +60,8 @@ func Open(ctx context.Context, dir string, folds ...Fold) (*Store, error) {
 	}
 	s.writer = s.connect(1, "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)")
 	s.reader = s.connect(maxReaders, "_pragma=query_only(1)")
+	// Each keeps a cache of pages, which an idle server should not hold.
+	s.reader.SetConnMaxIdleTime(2 * time.Second)
 	s.feed = &feed{read: s.Read(ctx), followers: map[string]map[*follower]bool{}}
 	s.commits = &committer{db: s.writer, committed: s.feed.publish}
 	if err := s.migrate(ctx); err != nil {
@@ -79,7 +84,7 @@ func createPrivate(path string) error {
 }
 
 func (s *Store) connect(connections int, options string) *sql.DB {
-	source := url.URL{Scheme: "file", Path: s.path, RawQuery: "_busy_timeout=" + busyTimeout + "&" + options}
+	source := url.URL{Scheme: "file", Path: s.path, RawQuery: "_busy_timeout=" + busyTimeout + "&_pragma=cache_size(-" + cacheKiB + ")&" + options}
 	db := sql.OpenDB(connector(source.String()))
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)

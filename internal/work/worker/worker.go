@@ -23,6 +23,9 @@ const (
 	sweepEvery = time.Second
 	// maxHeld is how many sessions run or stand in line. The rest wait in the store.
 	maxHeld = 20_000
+	// tidyings is how often an idle pool gives memory back: clients take a moment to
+	// leave, and pools and stacks go only at a second collection.
+	tidyings = 3
 )
 
 type wakeUp struct {
@@ -62,8 +65,8 @@ type Pool struct {
 	running  sync.WaitGroup
 	mu       sync.Mutex
 	held     map[string]*holding
-	// worked is set by each run, and cleared when its memory has been given back.
-	worked bool
+	// restless counts the sweeps after the last run that still give memory back.
+	restless int
 }
 
 type holding struct {
@@ -150,9 +153,11 @@ func (p *Pool) sweep(ctx context.Context) {
 func (p *Pool) hasFallenIdle() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	fallen := p.worked && len(p.held) == 0
-	p.worked = p.worked && !fallen
-	return fallen
+	if p.restless == 0 || len(p.held) > 0 {
+		return false
+	}
+	p.restless--
+	return true
 }
 
 func (p *Pool) each(do func(*Shift)) {
@@ -174,7 +179,7 @@ func (p *Pool) start(ctx context.Context, id string, woken bool) {
 	if h := p.held[id]; h != nil {
 		h.woken = h.woken || woken
 	} else if len(p.held) < maxHeld {
-		p.held[id], p.worked = &holding{}, true
+		p.held[id], p.restless = &holding{}, tidyings
 		p.running.Go(func() { p.serve(ctx, id) })
 	}
 }
