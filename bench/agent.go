@@ -64,15 +64,18 @@ type peer struct {
 	agent            func(modules string) (agent, error)
 }
 
-func choosePeers(list string) (chosen []peer, err error) {
+// opencode is a peer of the server alone.
+func opencode() peer { return peer{id: "opencode", pkg: "opencode-ai", version: "1.19.5"} }
+
+func choosePeers(ids []string) (chosen []peer, err error) {
 	known := []peer{
 		{"pi", "@mariozechner/pi-coding-agent", "0.73.1", pi},
 		{"codex", "@openai/codex", "0.177.3", codex},
 	}
-	for _, id := range strings.Fields(strings.ReplaceAll(list, ",", " ")) {
+	for _, id := range ids {
 		i := slices.IndexFunc(known, func(p peer) bool { return p.id == id })
 		if i < 0 {
-			return nil, fmt.Errorf("the peer %q is unknown or repeated: -with takes pi and codex", id)
+			return nil, fmt.Errorf("the peer %q is unknown or repeated: -with takes pi, codex and opencode", id)
 		}
 		chosen = append(chosen, known[i])
 		known = slices.Delete(known, i, i+1)

@@ -94,7 +94,7 @@ func TestMemoryCountsDescendants(t *testing.T) {
 		t.Fatal(err)
 	}
 	pid := strconv.Itoa(cmd.Process.Pid)
-	tree := treeBytes(pid)
+	tree := treeBytes(pid, "VmHWM")
 	if alone, err := procBytes("/proc/"+pid+"/status", "VmHWM"); err != nil || tree <= alone {
 		t.Errorf("the tree holds %d bytes and its root %d (%v)", tree, alone, err)
 	}

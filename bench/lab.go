@@ -157,6 +157,9 @@ func (l *lab) describe(ctx context.Context) string {
 	for i, p := range l.peers {
 		versions = append(versions, l.agents[i+1].name+" "+p.version)
 	}
+	if l.serverPeer {
+		versions = append(versions, "OpenCode "+opencode().version)
+	}
 	if len(l.peers) > 0 {
 		versions = append(versions, "Node.js "+ask("node", "--version"))
 	}

@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -33,9 +34,13 @@ var errMissed = errors.New("a target was missed")
 type options struct {
 	runs, stepRuns   int
 	steps, longSteps int
+	crowd, sessions  int
 	peers            []peer
-	peersDir, cache  string
-	write            bool
+	// serverPeer is set if the server is measured beside OpenCode's.
+	serverPeer      bool
+	only            string
+	peersDir, cache string
+	write           bool
 }
 
 func main() {
@@ -77,20 +82,27 @@ func parseOptions() (o options, err error) {
 	flag.IntVar(&o.longSteps, "long", 1000, "tool steps in Reeve's long run; 0 leaves it out")
 	flag.StringVar(&o.peersDir, "peers", filepath.Join(o.cache, "peers"), "the `folder` that npm installs the peers in")
 	flag.BoolVar(&o.write, "write", false, "put the results in "+page)
-	with := flag.String("with", "pi,codex", "the peers to measure; empty for none")
+	flag.IntVar(&o.crowd, "crowd", 500, "sessions that stream at once; 0 leaves it out")
+	flag.IntVar(&o.sessions, "sessions", 10_000, "sessions in the large home; 0 leaves it out")
+	flag.StringVar(&o.only, "only", "", "make just these measurements, such as serving,crowd")
+	with := flag.String("with", "pi,codex,opencode", "the peers to measure; empty for none")
 	flag.Parse()
 	switch {
 	case flag.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q: see -help", flag.Arg(0))
 	case min(o.runs, o.stepRuns, o.steps) < 1:
 		return o, errors.New("-runs, -step-runs and -steps must be at least 1")
+	case o.write && o.only != "":
+		return o, errors.New("-write needs every measurement: leave out -only")
 	case o.longSteps != 0 && o.longSteps <= o.steps:
 		return o, errors.New("-long must be 0, or more than -steps")
 	}
 	if o.peersDir, err = filepath.Abs(o.peersDir); err != nil {
 		return o, err
 	}
-	o.peers, err = choosePeers(*with)
+	agents := strings.Fields(strings.ReplaceAll(*with, ",", " "))
+	o.serverPeer = slices.Contains(agents, opencode().id)
+	o.peers, err = choosePeers(slices.DeleteFunc(agents, func(id string) bool { return id == opencode().id }))
 	return o, err
 }
 
@@ -109,6 +121,9 @@ func launch(ctx context.Context, o options) (code int, err error) {
 		return exitFailed, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	if o.serverPeer {
+		o.peers = append(o.peers, opencode())
+	}
 	if err := errors.Join(buildReeve(ctx, scratch), install(ctx, o.peersDir, o.peers)); err != nil {
 		return exitFailed, err
 	}
@@ -132,8 +147,14 @@ func measure(ctx context.Context, o options, scratch string) error {
 	}
 	defer l.server.Close()
 	r := report{setting: l.describe(ctx)}
-	for _, measurement := range []func(context.Context, *lab) (section, error){sideBySide, longRun, sandboxCost} {
-		s, err := measurement(ctx, l)
+	for _, m := range []struct {
+		name string
+		take func(context.Context, *lab) (section, error)
+	}{{"agents", sideBySide}, {"long", longRun}, {"sandbox", sandboxCost}, {"serving", serving}, {"crowd", crowd}, {"scale", scale}} {
+		if o.only != "" && !slices.Contains(strings.Split(o.only, ","), m.name) {
+			continue
+		}
+		s, err := m.take(ctx, l)
 		if err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ func weigh(cmd *exec.Cmd) (peak int, err error) {
 	exited := make(chan error)
 	go func() { exited <- cmd.Wait() }()
 	for {
-		peak = max(peak, treeBytes(strconv.Itoa(cmd.Process.Pid)))
+		peak = max(peak, treeBytes(strconv.Itoa(cmd.Process.Pid), "VmHWM"))
 		select {
 		case err := <-exited:
 			if err == nil && peak == 0 {
@@ -42,17 +42,17 @@ func weigh(cmd *exec.Cmd) (peak int, err error) {
 	}
 }
 
-// treeBytes adds up the resident high-water marks of a process and its live
+// treeBytes adds up one figure of resident memory for a process and its live
 // descendants. One that has just exited counts for nothing.
-func treeBytes(pid string) (total int) {
+func treeBytes(pid, field string) (total int) {
 	if hasOwnMemory(pid) {
-		total, _ = procBytes("/proc/"+pid+"/status", "VmHWM")
+		total, _ = procBytes("/proc/"+pid+"/status", field)
 	}
 	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
 	for _, list := range lists {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
-			total += treeBytes(child)
+			total += treeBytes(child, field)
 		}
 	}
 	return total
