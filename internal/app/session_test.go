@@ -144,3 +144,18 @@ func TestASessionKeepsTheAgentThatItBeganWith(t *testing.T) {
 		t.Errorf("the ruling is %+v", ruling)
 	}
 }
+
+func TestOnlyACallerWhoMayApproveGivesAnAgentMore(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("ok")))
+	w.write(w.home+"/config.yaml", strings.Replace(w.read(w.home+"/config.yaml"), "mode: full", "mode: edits", 1))
+	s := w.serve()
+	runOnly := []string{"Reeve-Scopes", "run"}
+	id := request[op.SessionDetail](s, "POST /v1/sessions", object{"dir": w.dir, "mode": "plan", "deny": []string{"Bash(rm:*)"}}, runOnly...).ID
+	s.refused(403, "PATCH /v1/sessions/"+id, object{"mode": "ask"}, runOnly...)
+	s.expect(200, "PATCH /v1/sessions/"+id, object{"mode": "ask"})
+	for name, value := range (object{"mode": "FULL", "allow": []string{"Bash(rm:*)"}, "base_url": w.url}) {
+		s.refused(403, "POST /v1/sessions", object{"dir": w.dir, name: value}, runOnly...)
+		s.refused(403, "POST /v1/runs", object{"dir": w.dir, "prompt": "go", name: value}, runOnly...)
+		s.expect(201, "POST /v1/sessions", object{"dir": w.dir, name: value})
+	}
+}

@@ -17,8 +17,8 @@ const MaxRequestID = 200
 
 // Call carries the operation out for the caller that ctx names.
 func (o Op[In, Out]) Call(ctx context.Context, n *Node, in In) (out Out, err error) {
-	// Finding them reads the process table, so it is done only where rights can be given.
-	if n.Within != nil && o.Changes() && o.Scope != access.Run {
+	// Finding them reads the process table, which a plain run has no need of.
+	if n.Within != nil && o.Changes() && (o.Scope != access.Run || o.Route != "") {
 		caller := access.From(ctx)
 		caller.Within = n.Within()
 		ctx = access.With(ctx, caller)

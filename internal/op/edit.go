@@ -31,7 +31,7 @@ func (l *launch) configure(ctx context.Context, o Options) error {
 	if err := l.choose(ctx, false); err != nil {
 		return err
 	}
-	return cmp.Or(l.checkRules(), l.keys.refuseInCommands(append([]string{l.Setup}, l.Verify...)))
+	return cmp.Or(l.checkWidening(ctx), l.checkRules(), l.keys.refuseInCommands(append([]string{l.Setup}, l.Verify...)))
 }
 
 func (l *launch) checkRules() error {
@@ -99,7 +99,7 @@ type EditSessionInput struct {
 	Agent    string   `json:"agent,omitempty" value:"NAME" doc:"another agent"`
 	Model    string   `json:"model,omitempty" value:"MODEL" doc:"another model, as PROVIDER/MODEL"`
 	Thinking string   `json:"thinking,omitempty" value:"EFFORT" doc:"how hard the model thinks"`
-	Mode     string   `json:"mode,omitempty" value:"MODE" doc:"another mode; this takes the approve scope too"`
+	Mode     string   `json:"mode,omitempty" value:"MODE" doc:"another mode; a looser one takes the approve scope too"`
 	Verify   []string `json:"verify,omitempty" value:"COMMAND" doc:"the checks, in place of those that it has; repeatable"`
 	CapOptions
 }
@@ -114,11 +114,7 @@ func EditSession() Op[EditSessionInput, SessionDetail] {
 
 func (n *Node) editSession(ctx context.Context, in EditSessionInput) (d SessionDetail, err error) {
 	o := Options{Agent: in.Agent, Model: in.Model, Thinking: in.Thinking, Verify: in.Verify, CapOptions: in.CapOptions}
-	if o.Mode = in.Mode; o.Mode != "" {
-		if err := access.From(ctx).Need(access.Approve); err != nil {
-			return d, err
-		}
-	}
+	o.Mode = in.Mode
 	if in.Title, err = oneLine("title", in.Title); err != nil {
 		return d, err
 	}

@@ -41,6 +41,8 @@ type launch struct {
 	choice
 	pin    roster.Agent
 	newPin bool
+	// modeBefore is the session's own mode, if it had one before this request.
+	modeBefore string
 }
 
 // look reads the workspace's settings and the secrets. It gets a masker even if

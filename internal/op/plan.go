@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
 	"reeve/internal/guard/rules"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/model/connect"
@@ -23,12 +25,33 @@ func (l *launch) choose(ctx context.Context, sameWork bool) (err error) {
 	if l.choice, err = chosen(l.Store.Read(ctx), l.session.ID, sameWork); err != nil {
 		return err
 	}
-	if l.Options, err = l.in.Options.over(l.Options); err != nil {
+	l.modeBefore = l.Mode
+	if l.Options, err = l.in.over(l.Options); err != nil {
 		return err
 	}
 	l.pin, l.newPin, err = l.pinned(ctx, l.ws, l.session.ID, l.Agent)
 	l.ws = l.ws.as(l.pin)
 	return err
+}
+
+// checkWidening refuses a request that gives an agent more than it has, unless
+// the caller could also have said yes to its asks.
+func (l *launch) checkWidening(ctx context.Context) error {
+	var what string
+	switch mode := cmp.Or(l.modeBefore, l.ws.settings.Permissions.Mode); {
+	case config.LooserMode(strings.ToLower(l.in.Mode), strings.ToLower(mode)):
+		what = "a looser mode than " + mode
+	case len(l.in.Allow) > 0:
+		what = "an allow rule"
+	case l.in.BaseURL != "":
+		what = "a base URL"
+	default:
+		return nil
+	}
+	if err := access.From(ctx).Need(access.Approve); err != nil {
+		return fmt.Errorf("%s is for a person to choose: %w", what, err)
+	}
+	return notFromWithin(ctx, l.session.ID)
 }
 
 // model names the run's model, or is "" if one has to be looked for.
@@ -53,6 +76,9 @@ func (l *launch) connect(ctx context.Context) (*model.Client, error) {
 // plan settles all that the run will do.
 func (l *launch) plan(ctx context.Context) (run verify.RunStarted, client *model.Client, err error) {
 	if err := l.choose(ctx, l.progress.Resumable() || !l.prompted); err != nil {
+		return run, nil, err
+	}
+	if err := l.checkWidening(ctx); err != nil {
 		return run, nil, err
 	}
 	if client, err = l.connect(ctx); err != nil {

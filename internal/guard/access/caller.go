@@ -53,6 +53,21 @@ func (c Caller) Need(scope Scope) error {
 		"Make a token that has it: reeve token create NAME --scope %s", scope)
 }
 
+// Narrowed returns the caller with only those of its rights that the scopes give.
+func (c Caller) Narrowed(scopes []string) Caller {
+	if slices.Contains(scopes, string(Admin)) {
+		return c
+	}
+	var kept []Scope
+	for _, scope := range []Scope{Read, Run, Approve} {
+		if slices.Contains(scopes, string(scope)) && c.Need(scope) == nil {
+			kept = append(kept, scope)
+		}
+	}
+	c.Scopes = kept
+	return c
+}
+
 type callerKey struct{}
 
 // With returns a context in which operations are carried out for c.

@@ -36,7 +36,7 @@ func (l Layer) loosened(beneath []Layer) []bound {
 	}
 	if l.Scope == Repository {
 		bounds = append(bounds,
-			bound{"permissions", "mode", looserMode(asked.Permissions.Mode, given.Permissions.Mode), asked.Permissions.Mode, given.Permissions.Mode},
+			bound{"permissions", "mode", LooserMode(asked.Permissions.Mode, given.Permissions.Mode), asked.Permissions.Mode, given.Permissions.Mode},
 			capBound("caps", "max_turns", asked.Caps.MaxTurns, given.Caps.MaxTurns),
 			capBound("caps", "max_cost", asked.Caps.MaxCost, given.Caps.MaxCost),
 			capBound("caps", "timeout", asked.Caps.Timeout, given.Caps.Timeout))
@@ -104,7 +104,8 @@ func (l Layer) narrows(beneath []Layer) error {
 	return l.mistake(l.Line(b.section, b.key), hint.With(err, "Lower it or remove it: %s allows no more, and 0 is no bound.", setBy))
 }
 
-func looserMode(asked, given string) bool {
+// LooserMode reports whether one mode lets an agent do more unasked than another.
+func LooserMode(asked, given string) bool {
 	return slices.Index(Modes(), asked) > slices.Index(Modes(), given)
 }
 

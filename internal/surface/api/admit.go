@@ -18,6 +18,9 @@ import (
 // rights away, so it is believed.
 const HeaderWithin = "Reeve-Within"
 
+// HeaderScopes names, joined by spaces, the only scopes of its token that a request uses.
+const HeaderScopes = "Reeve-Scopes"
+
 // checkSource keeps out other sites' pages, which a browser lets call any
 // address, under their own origin or under a name that they have pointed here.
 func (s *Server) checkSource(r *http.Request) error {
@@ -84,6 +87,9 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, scope access.Scop
 	}
 	if err := s.checkRate(caller); err != nil {
 		return nil, err
+	}
+	if only := r.Header.Get(HeaderScopes); only != "" {
+		caller = caller.Narrowed(strings.Fields(only))
 	}
 	caller.Server = s.url(r)
 	caller.Within = strings.FieldsFunc(strings.Join(r.Header.Values(HeaderWithin), ","), func(c rune) bool { return c == ',' || c == ' ' })

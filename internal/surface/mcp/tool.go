@@ -44,12 +44,6 @@ func (t tool) call(ctx context.Context, arguments json.RawMessage) (*sdk.CallToo
 	if err != nil {
 		return nil, err
 	}
-	// A server goes by its token, which may have more scopes than this caller.
-	if edit, ok := in.(*op.EditSessionInput); ok && edit.Mode != "" {
-		if err := t.options.Caller.Need(access.Approve); err != nil {
-			return nil, hint.With(hint.Forbidden.Refusef("only a caller with the approve scope changes a session's mode"), "Ask the person to do it.")
-		}
-	}
 	out, err := t.Invoke(ctx, t.node, in)
 	if err != nil {
 		return nil, err

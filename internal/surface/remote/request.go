@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -49,6 +50,9 @@ func (c *Client) request(ctx context.Context, s op.Spec, in any) (*http.Request,
 		header.Set("Content-Type", "application/json")
 	} else if body != nil {
 		body = io.NopCloser(body) // It is the caller's to close.
+	}
+	if scopes := access.From(ctx).Scopes; len(scopes) > 0 {
+		header.Set(api.HeaderScopes, strings.Trim(fmt.Sprint(scopes), "[]"))
 	}
 	if within := access.From(ctx).Within; len(within) > 0 {
 		header.Set(api.HeaderWithin, strings.Join(within, ","))
