@@ -163,3 +163,27 @@ func TestAForkOfAWorktreeStartsFromTheWorkDeliveredByThen(t *testing.T) {
 		t.Errorf("the parent has %s", files)
 	}
 }
+
+func TestAForkOfARunningSessionHasItsFinishedTurnsAndItsOwnAttachments(t *testing.T) {
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if strings.Contains(r.LastText(), "linger") {
+			return bash("cat gate")
+		}
+		return say("Done.")
+	})
+	w.sh("mkfifo gate")
+	s := w.serve()
+	parent := request[op.SessionDetail](s, "POST /v1/sessions", object{"dir": w.dir}).ID
+	events := s.follow("/v1/sessions/" + parent + "/events")
+	s.expect(202, "POST /v1/sessions/"+parent+"/messages", object{"text": "look", "attachments": []object{{"name": "a.txt", "blob": w.putBlob("attached")}}})
+	events.await("run.ended")
+	s.expect(202, "POST /v1/sessions/"+parent+"/messages", object{"text": "linger"})
+	events.await("tool.started")
+	s.expect(202, "POST /v1/sessions/"+parent+"/messages", object{"text": "queued"})
+	fork := request[op.SessionDetail](s, "POST /v1/sessions/"+parent+"/fork", nil)
+	w.run(0, "--session", fork.ID, "More")
+	saved, body := w.sh("ls "+w.home+"/attachments/"+fork.ID+"/*/a.txt"), string(w.lastAsked().Body)
+	if fork.Turns != 1 || fork.Queued > 0 || w.read(saved) != "attached" || !strings.Contains(body, saved) || strings.Contains(body, "linger") {
+		t.Errorf("the fork is %+v, and sent %s", fork, body)
+	}
+}

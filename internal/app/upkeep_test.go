@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"archive/zip"
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -164,6 +165,12 @@ func TestBackupsAndBundlesLeakNoKey(t *testing.T) {
 	if w.sh("reeve bundle --force plain.zip"); strings.Contains(fmt.Sprint(w.unzip("plain.zip")), "walrus") {
 		t.Error("a bundle holds a prompt unasked")
 	}
+	for _, broken := range []string{"{headers: {X: %s", "{headers: %s}", "{headers: [%s]}", "{api_key: %s}", "{api_key_env: %s-x}", `{base_url: "ftp://me:%s@h"}`, `{base_url: "me:%s@h"}`, "{headers: {X:%s}}"} {
+		w.write(w.home+"/config.yaml", "providers:\n  other: "+fmt.Sprintf(broken, header))
+		if w.sh("reeve bundle --force plain.zip"); strings.Contains(fmt.Sprint(w.unzip("plain.zip")), header) {
+			t.Errorf("a bundle quotes the key in %s", broken)
+		}
+	}
 }
 
 func TestPruningBlobsKeepsChainsSoundAndWhatIsNeeded(t *testing.T) {
@@ -245,6 +252,22 @@ func TestTheTrashIsDeletedWholeAndSpendStays(t *testing.T) {
 	}
 	w.finds("walrus", fork)
 	w.run(0, "--session", fork, "More", "--allow-empty")
+}
+
+func TestAServerPrunesAtItsStart(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("Done.")))
+	w.sh("reeve session trash " + w.run(0, "Work").Session)
+	w.age(31)
+	cmd := w.command("serve", "--listen", "127.0.0.1:0")
+	log, err := cmd.StderrPipe()
+	w.must(errors.Join(err, cmd.Start()))
+	for lines := bufio.NewScanner(log); lines.Scan() && !strings.Contains(lines.Text(), "pruned"); {
+		continue
+	}
+	w.must(cmd.Process.Kill())
+	if _ = cmd.Wait(); w.rows("events") > 0 {
+		t.Error("the session is still there")
+	}
 }
 
 func TestRepairMendsOnceAndRewritesNoChain(t *testing.T) {

@@ -54,9 +54,11 @@ func NoteBlobs(tx *store.Tx, e store.Event) error {
 	_ = json.Unmarshal(e.Data, &named)
 	for _, name := range e.Blobs {
 		need := forGood
-		if name == named.Output {
+		// One that the event names a second time has another part to play too.
+		switch name {
+		case named.Output:
 			need, named.Output = forAWhile, ""
-		} else if name == named.Diff {
+		case named.Diff:
 			need, named.Diff = forAWhile, ""
 		}
 		err := tx.Exec(`INSERT INTO blob_uses (tenant, hash, session, seq, message, need, time) VALUES ($1, $2, $3, $4, $5, $6, $7)

@@ -40,7 +40,8 @@ CREATE TABLE blobs (
     data   BYTEA  NOT NULL,
     PRIMARY KEY (tenant, hash)
 );
-CREATE INDEX blobs_by_age ON blobs (tenant, stored, hash, pruned, size);
+-- Retention reads this, and none of the large rows.
+CREATE INDEX blobs_in_brief ON blobs (tenant, hash, stored, pruned, size);
 
 CREATE TABLE leases (
     tenant TEXT   NOT NULL,
