@@ -79,7 +79,8 @@ func TestAnMCPClientRunsWork(t *testing.T) {
 			w.contains("a typo", c.use(true, "session_list", object{"limt": 1}, nil), `"limt"`, "limit")
 			w.contains("a wrong type", c.use(true, "session_list", object{"limit": "x"}, nil), "integer")
 			w.contains("a hint", c.use(true, "session_start", nil, nil), "the prompt is empty", "Say what to do")
-			w.contains("a new mode", c.use(true, "session_edit", object{"id": s.ID, "mode": "full"}, nil), "approve")
+			c.use(false, "session_edit", object{"id": s.ID, "mode": "plan"}, nil)
+			w.contains("a looser mode", c.use(true, "session_edit", object{"id": s.ID, "mode": "full"}, nil), "approve")
 
 			w.write("long", strings.Repeat("line\n", mcp.MaxResult))
 			w.write("binary", "a\x00b")

@@ -60,7 +60,7 @@ func (n *Node) createToken(ctx context.Context, in CreateTokenInput) (made NewTo
 			return made, hint.With(hint.Invalidf("a token can't expire in %.40q", in.ExpiresIn), "Give a time such as 12h or 30d.")
 		}
 	}
-	id, _, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (id string, err error) {
+	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (id string, err error) {
 		id, made.Secret, err = access.CreateToken(tx, name, scopes, life)
 		return id, err
 	})

@@ -106,14 +106,14 @@ type Once struct {
 
 // create is write for an operation that makes something, and returns its id. A
 // repeat of the key, within one owner such as a session, returns the first id.
-func (n *Node) create(ctx context.Context, once Once, owner string, add func(*store.Tx) (string, error)) (id string, repeated bool, err error) {
+func (n *Node) create(ctx context.Context, once Once, owner string, add func(*store.Tx) (string, error)) (id string, err error) {
 	if len(once.RequestID) > MaxRequestID {
-		return "", false, hint.Invalidf("the request id is longer than %d bytes", MaxRequestID)
+		return "", hint.Invalidf("the request id is longer than %d bytes", MaxRequestID)
 	}
 	c := ctx.Value(callKey{}).(*call)
 	input, err := json.Marshal(c.input)
 	if err != nil {
-		return "", false, err
+		return "", err
 	}
 	scope, fingerprint := c.operation+" "+owner, fmt.Sprintf("%x", sha256.Sum256(input))
 	err = n.write(ctx, func(tx *store.Tx) error {
@@ -124,7 +124,7 @@ func (n *Node) create(ctx context.Context, once Once, owner string, add func(*st
 		case earlier.Made != "" && earlier.Fingerprint != fingerprint:
 			return hint.With(hint.Conflict.Refusef("request id %q was used for another request", once.RequestID), "Give each request an id of its own.")
 		case earlier.Made != "":
-			id, repeated, c.audited = earlier.Made, true, true
+			id, c.audited = earlier.Made, true
 			return nil
 		}
 		if id, err = add(tx); err == nil && once.RequestID != "" {
@@ -133,7 +133,7 @@ func (n *Node) create(ctx context.Context, once Once, owner string, add func(*st
 		made(ctx, id)
 		return err
 	})
-	return id, repeated, err
+	return id, err
 }
 
 // Edited is part of the input of every operation that edits something.

@@ -45,7 +45,7 @@ func (n *Node) forkSession(ctx context.Context, in ForkInput) (d SessionDetail, 
 	if err != nil {
 		return d, err
 	}
-	id, _, err := n.create(ctx, in.Once, parent.ID, func(tx *store.Tx) (string, error) {
+	id, err := n.create(ctx, in.Once, parent.ID, func(tx *store.Tx) (string, error) {
 		id := store.NewID()
 		if err := inherit(tx, parent.ID, id, title); err != nil {
 			return "", err

@@ -71,7 +71,7 @@ func (n *Node) sendMessage(ctx context.Context, in SendInput) (sent Sent, err er
 	held, unfit := n.canRun(ctx, s, m.Text)
 	settings, _ := n.userSettings()
 	sent = Sent{Session: s.ID, Status: Duplicate}
-	sent.ID, _, err = n.create(ctx, in.Once, s.ID, func(tx *store.Tx) (id string, err error) {
+	sent.ID, err = n.create(ctx, in.Once, s.ID, func(tx *store.Tx) (id string, err error) {
 		s, errSession := session.Find(tx.Reader, s.ID)
 		if err := cmp.Or(errSession, untrashed(s), unfit, roomFor(tx.Reader, s.ID, settings.Server.MaxQueued)); err != nil {
 			return "", err

@@ -159,7 +159,7 @@ func (n *Node) createAgent(ctx context.Context, in CreateAgentInput) (roster.Age
 	if err != nil {
 		return roster.Agent{}, err
 	}
-	name, _, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
+	name, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
 		a, err := roster.Create(tx, in.agent(in.Name), settings.Restrictions)
 		return a.Name, err
 	})

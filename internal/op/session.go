@@ -99,7 +99,7 @@ func (n *Node) createSession(ctx context.Context, in CreateSessionInput) (d Sess
 		return d, err
 	}
 	unfit := l.configure(ctx, in.Options)
-	id, _, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
+	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
 		// A repeat gets its answer even if the request would no longer do.
 		if unfit != nil {
 			return "", unfit

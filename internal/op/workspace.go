@@ -45,7 +45,7 @@ func (n *Node) addWorkspace(ctx context.Context, in AddWorkspaceInput) (w worksp
 	if in.Name, err = oneLine("name", in.Name); err != nil {
 		return w, err
 	}
-	id, _, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
+	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
 		w, err := workspaces.Ensure(tx, path, in.Name)
 		return w.ID, err
 	})
