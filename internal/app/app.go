@@ -25,6 +25,8 @@ func Main() int {
 	defer stop()
 	// A second signal ends the process outright, which loses nothing either.
 	context.AfterFunc(ctx, stop)
+	ctx, flush := traceCommand(ctx)
+	defer flush()
 	return cli.Run(access.With(ctx, access.Owner("the command line")), os.Args[1:], open, serve)
 }
 
@@ -79,7 +81,7 @@ func openHome(ctx context.Context) (*op.Node, error) {
 
 func newNode(home config.Home) *op.Node {
 	return &op.Node{
-		Home: home, Environ: os.Environ(), Getenv: os.Getenv, Log: slog.New(slog.DiscardHandler),
+		Home: home, Environ: withoutCollectorKeys(os.Environ()), Getenv: os.Getenv, Log: slog.New(slog.DiscardHandler),
 		Settings: func(root string, trusts func(config.Offer) bool) (config.Settings, error) {
 			return config.Load(home, root, os.Getenv, trusts)
 		},

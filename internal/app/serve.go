@@ -46,10 +46,16 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	}
 	defer func() { _ = node.Store.Close() }()
 	node.Log = o.Log
+	ctx, exporter := traceServer(ctx, node, o.Version)
+	defer exporter.Close()
 	if err := keepSettings(node); err != nil {
 		return err
 	}
 	if options.Token, err = access.OwnToken(os.Getenv("REEVE_TOKEN"), node.Home.Data); err != nil {
+		return err
+	}
+	handler, err := monitoredAPI(ctx, node, options, exporter)
+	if err != nil {
 		return err
 	}
 	listener, err := listen(o.Listen)
@@ -59,7 +65,6 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	url := urlOf(listener, options.Host, server.TLSConfig != nil)
 	warnOfExposure(o.Log, listener, server, options)
 	o.Log.Info("listening", "url", url, "version", o.Version, "pid", os.Getpid())
-	handler := api.New(node, op.All(), options)
 	server.Handler = handler
 	o.Listening(url, func() (op.Link, error) {
 		return op.SignIn().Call(ctx, node, op.SignInInput{Server: cmp.Or(o.PublicURL, url)})

@@ -11,6 +11,7 @@ import (
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/trace"
 	"reeve/internal/work/worker"
 )
 
@@ -154,7 +155,7 @@ func say(ctx context.Context, tx *store.Tx, sessionID string, m session.UserMess
 	if err != nil {
 		return "", err
 	}
-	m.Source, m.By = session.FromPerson, access.From(ctx).Name
+	m.Source, m.By, m.Traceparent = session.FromPerson, access.From(ctx).Name, trace.From(ctx).String()
 	return session.Post(tx, s.ID, m)
 }
 

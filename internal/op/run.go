@@ -115,7 +115,7 @@ func (n *Node) runOnce(ctx context.Context, in RunInput) (_ RunResult, err error
 	if !l.prompted && l.over(repeatOf) {
 		return n.result(ctx, s, *l.progress.Ended, true)
 	}
-	result, err := l.start(ctx, runner)
+	result, err := l.startTraced(ctx, runner)
 	if err != nil {
 		return RunResult{Session: s.ID, Dir: s.Dir}, err
 	}

@@ -168,11 +168,7 @@ func (l *launch) carryOn(ctx context.Context, runner *session.Runner) error {
 	if !l.prompted && l.over(0) {
 		return errors.Join(runner.Write(ctx, func(tx *store.Tx) error { return reviewDue(tx, runner.ID) }), errNothingToDo)
 	}
-	start := time.Now()
-	ended, err := l.start(ctx, runner)
-	if err == nil {
-		l.Log.InfoContext(ctx, "run ended", "session", runner.ID, "outcome", ended.Outcome, "duration_ms", time.Since(start).Milliseconds())
-	}
+	_, err = l.startTraced(ctx, runner)
 	return err
 }
 

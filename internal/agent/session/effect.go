@@ -11,6 +11,7 @@ import (
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/platform/trace"
 )
 
 // maxInlineDiff is the size, in bytes, above which a diff is stored as a blob.
@@ -29,6 +30,8 @@ func unrecorded(err error) error {
 // Do is the only place where an agent's effect runs: gate, intent, run, result.
 func (h host) Do(ctx context.Context, e Effect) error {
 	done := ToolFinished{CallID: e.CallID, Tool: e.Tool, Summary: e.Summary}
+	ctx, span := trace.Start(ctx, trace.Internal, "execute_tool")
+	defer endToolSpan(span, &done)
 	refusal := h.gate.Admit(ctx, h.Runner, e)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -51,7 +54,7 @@ func (h host) Do(ctx context.Context, e Effect) error {
 	if note != "" {
 		result.Text = strings.TrimSpace(result.Text + "\n" + note)
 	}
-	if err := h.Write(ctx, func(tx *store.Tx) error { return h.recordResult(tx, done, result) }); err != nil {
+	if err := h.Write(ctx, func(tx *store.Tx) error { return h.recordResult(tx, &done, result) }); err != nil {
 		return unrecorded(err)
 	}
 	return halt
@@ -73,7 +76,7 @@ func (h host) recordIntent(tx *store.Tx, e Effect) (err error) {
 	return tx.Append(h.ID, intent)
 }
 
-func (h host) recordResult(tx *store.Tx, done ToolFinished, result tool.Result) (err error) {
+func (h host) recordResult(tx *store.Tx, done *ToolFinished, result tool.Result) (err error) {
 	done.Status, done.Output, done.Brief, done.State = ToolOK, result.Text, result.Brief, result.State
 	if result.IsError {
 		done.Status = ToolFailed
@@ -88,7 +91,7 @@ func (h host) recordResult(tx *store.Tx, done ToolFinished, result tool.Result) 
 		}
 		done.Images = append(done.Images, Image{image.MediaType, name})
 	}
-	return tx.Append(h.ID, done)
+	return tx.Append(h.ID, *done)
 }
 
 // Inline makes an action small enough for an event. A long diff is cut, and the

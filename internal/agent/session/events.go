@@ -91,6 +91,8 @@ type UserMessage struct {
 	// By is who sent it, and RequestID their idempotency key.
 	By        string `json:"by,omitempty"`
 	RequestID string `json:"request_id,omitempty"`
+	// Traceparent is the trace that it was sent in.
+	Traceparent string `json:"traceparent,omitempty"`
 }
 
 // An Attachment is a file that came with a message.

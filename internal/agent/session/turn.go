@@ -19,13 +19,15 @@ type Agent struct {
 
 // Turn gives the inbox to an agent, lets it work, and records how that ended.
 // It returns what ended the turn early, which Ending puts a name to.
-func (r *Runner) Turn(ctx context.Context, a Agent) error {
+func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 	if r.box == nil {
 		r.box = a.Gate.Sandbox(ctx, r, true)
 	}
 	in := Input{Session: r.ID, Dir: a.Dir, Root: a.Root, Box: r.box, Masker: r.masker, Hidden: a.Gate.Hides()}
 	started := TurnStarted{Agent: a.Name, Model: a.Model, Mode: a.Mode, Sandbox: r.box.Level(), Dir: a.Dir}
-	err := r.Write(ctx, func(tx *store.Tx) error {
+	ctx, endSpan := traceTurn(ctx, &started)
+	defer func() { endSpan(err) }()
+	err = r.Write(ctx, func(tx *store.Tx) error {
 		// A message that interrupts is for the next turn, not for this one.
 		if err := ctx.Err(); err != nil {
 			return err

@@ -43,7 +43,7 @@ func (c *completion) ask(ctx context.Context, l *link, req Request) (Response, e
 			return Response{}, err
 		}
 		sent.MaxOutput = cmp.Or(quote.limit(allowed), sent.MaxOutput)
-		response, failure := c.attempt(ctx, l.Endpoint, sent, receipt)
+		response, failure := c.tracedAttempt(ctx, l.Endpoint, sent, receipt)
 		if failure == nil {
 			return response, nil
 		}

@@ -15,6 +15,7 @@ import (
 	"reeve/internal/guard/access"
 	"reeve/internal/op"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/trace"
 	"reeve/internal/surface/api"
 )
 
@@ -57,6 +58,7 @@ func (c *Client) request(ctx context.Context, s op.Spec, in any) (*http.Request,
 	if within := access.From(ctx).Within; len(within) > 0 {
 		header.Set(api.HeaderWithin, strings.Join(within, ","))
 	}
+	trace.Inject(ctx, header)
 	r, err := http.NewRequestWithContext(ctx, method, c.server.String()+path, body)
 	if err != nil {
 		return nil, err

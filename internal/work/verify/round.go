@@ -88,11 +88,12 @@ func (p *prover) runChecks(ctx context.Context, attempt int, tree string) (err e
 			}
 		}
 		command := sandbox.Command{Script: script, Dir: p.Started.Checkout.Dir, Timeout: milliseconds(p.Started.CheckTimeoutMS)}
-		_, err := p.witness(ctx, box, command, func(e Evidence) store.Payload {
+		endSpan := traceCheck(ctx, attempt, i)
+		evidence, err := p.witness(ctx, box, command, func(e Evidence) store.Payload {
 			e.Tree = tree
 			return CheckFinished{attempt, e}
 		})
-		if err != nil {
+		if endSpan(evidence, err); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"reeve/internal/platform/model"
+	"reeve/internal/platform/trace"
 )
 
 const (
@@ -114,6 +115,7 @@ func (s *Server) request(ctx context.Context, path string, body Body) (*http.Req
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", "reeve")
+	trace.Inject(ctx, req.Header)
 	for name, values := range s.header {
 		req.Header[name] = values
 	}
