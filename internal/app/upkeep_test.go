@@ -3,6 +3,7 @@ package app_test
 import (
 	"archive/zip"
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -276,7 +277,10 @@ func TestRepairMendsOnceAndRewritesNoChain(t *testing.T) {
 	p := w.start("walrus")
 	p.await("tool.started")
 	weak := func(args ...string) (names string) {
-		for _, f := range query[[]op.Finding](w, append([]string{"doctor"}, args...)...)[4:] {
+		t.Helper()
+		var findings []op.Finding
+		w.must(json.Unmarshal([]byte(w.sh("reeve doctor --json "+strings.Join(args, " "))), &findings))
+		for _, f := range findings[4:] {
 			if f.Status != op.Sound || strings.HasPrefix(f.Detail, "mended") {
 				names += " " + f.Name
 			}

@@ -201,7 +201,7 @@ func rightDue(r store.Reader, id string, now time.Time) (due time.Time, wrong bo
 }
 
 func (n *Node) indexFaults(ctx context.Context) ([]fault, error) {
-	if search.Sound(n.Store.Read(ctx)) {
+	if search.Sound(ctx, n.Store) {
 		return nil, nil
 	}
 	return []fault{{"the index is damaged", func() error { return n.Store.Write(ctx, search.Rebuild) }}}, nil

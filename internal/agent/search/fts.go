@@ -4,6 +4,7 @@ package search
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"strings"
 	"unicode"
@@ -99,8 +100,8 @@ func indexedBytes(r store.Reader, sessionID string) (int, error) {
 }
 
 // Sound reports whether the index of words agrees with the passages' text.
-func Sound(r store.Reader) bool {
-	verdict, err := store.One(r, store.Column[string], `PRAGMA integrity_check(passage_text)`)
+func Sound(ctx context.Context, s *store.Store) bool {
+	verdict, err := s.Verdict(ctx, `PRAGMA integrity_check(passage_text)`)
 	return err == nil && verdict == "ok"
 }
 

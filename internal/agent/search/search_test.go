@@ -40,6 +40,19 @@ func TestOnlyTheStartOfALongMessageIsSearched(t *testing.T) {
 	}
 }
 
+func TestAnIndexThatChangedSinceASearchIsNotTakenForDamaged(t *testing.T) {
+	s, say := open(t, search.Fold)
+	for i := range 40 {
+		say(fmt.Sprint("word ", i))
+		if err := s.Check(t.Context()); err != nil || !search.Sound(t.Context(), s) {
+			t.Fatalf("after %d messages: %v", i+1, err)
+		}
+		if _, err := search.Find(s.Read(t.Context()), "word", "", 0, 10); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func FuzzAnyTextIsAQuery(f *testing.F) {
 	for _, seed := range []string{"", `"`, `a"b`, "a AND", "NEAR(a, 2)", "body: a", "-a ^b +c *", "\x00a\xff", "日本語 ทดสอบ", "\u0301", "a \u2160", "a \U0001e4d0"} {
 		f.Add(seed)

@@ -34,6 +34,14 @@ func (s *Store) Checkpoint(ctx context.Context) error {
 	return s.explain(errors.Join(err, db.Close()))
 }
 
+// Verdict runs one of SQLite's checks, on a new connection. One that has searched
+// before would check the full-text index as it was then, and find it damaged.
+func (s *Store) Verdict(ctx context.Context, check string) (verdict string, err error) {
+	db := s.connect(1, "_pragma=query_only(1)")
+	err = db.QueryRowContext(ctx, check).Scan(&verdict)
+	return verdict, s.explain(errors.Join(err, db.Close()))
+}
+
 // Sizes returns the bytes that the database and its write-ahead log take.
 func (s *Store) Sizes() (database, log int64) {
 	size := func(path string) int64 {

@@ -99,9 +99,9 @@ func (s *Store) Close() error {
 
 // Check reads the whole database, and returns the first damage that it finds.
 func (s *Store) Check(ctx context.Context) error {
-	var verdict string
-	if err := s.reader.QueryRowContext(ctx, "PRAGMA quick_check(1)").Scan(&verdict); err != nil || verdict == "ok" {
-		return s.explain(err)
+	verdict, err := s.Verdict(ctx, "PRAGMA quick_check(1)")
+	if err != nil || verdict == "ok" {
+		return err
 	}
 	return hint.With(fmt.Errorf("%s: %s", s.path, verdict), damagedAdvice)
 }
