@@ -105,6 +105,8 @@ func TestMetricsCountWorkAndHoldNobodysWords(t *testing.T) {
 	s.expect(200, "DELETE "+c.path+"/messages/"+queued.ID, nil)
 	last.with(modeltest.Reply{Text: "ok", Usage: model.Usage{InputTokens: 40_000, OutputTokens: 10_000}})
 	c.ends(session.Verified)
+	// The events that a fork copies have been counted already.
+	request[object](s, "POST "+c.path+"/fork", object{})
 
 	asking := s.chat(object{"mode": "ask", "model": "compat/private-model"})
 	asking.send(op.StartedNow, "go")
