@@ -42,14 +42,14 @@ func (p *Page) Total(name, help string, value float64) {
 }
 
 func (p *Page) heading(name, help, kind string) {
-	fmt.Fprintf(p, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", name, help, kind)
+	fmt.Fprintf(&p.Buffer, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", name, help, kind)
 }
 
 func (p *Page) sample(name, labels string, value float64) {
 	if labels != "" {
 		name += "{" + labels + "}"
 	}
-	fmt.Fprintln(p, name, number(value))
+	fmt.Fprintln(&p.Buffer, name, number(value))
 }
 
 func number(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
