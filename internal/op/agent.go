@@ -56,9 +56,10 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, client *mode
 	if l.keys.locked != nil {
 		run.Notes = append(run.Notes, "Some stored secrets can be neither used nor masked: "+l.keys.locked.Error())
 	}
+	extensions := l.extensions(ctx, run, g)
 	return session.Agent{
 		Name: l.pin.Name, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,
-		Driver: &builtin.Driver{Model: client, UserDir: l.Home.Config, Instructions: l.pin.Instructions, Tools: l.pin.Tools}, Gate: g, Budget: g.Budget,
+		Driver: &builtin.Driver{Model: client, UserDir: l.Home.Config, Instructions: l.pin.Instructions, Tools: l.pin.Tools, Extensions: extensions}, Gate: g, Budget: g.Budget,
 	}, nil
 }
 

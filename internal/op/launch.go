@@ -50,7 +50,7 @@ type launch struct {
 func (l *launch) look(ctx context.Context) error {
 	var errSettings, errSecrets error
 	l.ws, errSettings = l.workspace(ctx, l.session.Dir)
-	l.keys, errSecrets = l.secrets(ctx, l.ws.settings)
+	l.keys, errSecrets = l.secrets(ctx, l.ws.settings, l.in.Editor.MCP.Secrets()...)
 	if !fspath.IsDir(l.session.Dir) {
 		return hint.With(hint.Invalidf("the folder of session %s is gone: %s", l.session.ID, l.session.Dir), "Put it back, or start a new session.")
 	}

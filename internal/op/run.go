@@ -35,6 +35,8 @@ type RunInput struct {
 	// Listener follows the run, and Prompter puts questions to a person who is present.
 	Listener session.Listener `json:"-"`
 	Prompter gate.Prompt      `json:"-"`
+	// Editor is what that person's editor lends to the run.
+	Editor Editor `json:"-"`
 }
 
 // A RunResult is how a piece of work ended.

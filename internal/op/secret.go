@@ -33,7 +33,7 @@ type secrets struct {
 	locked error
 }
 
-func (n *Node) secrets(ctx context.Context, settings config.Settings) (s secrets, err error) {
+func (n *Node) secrets(ctx context.Context, settings config.Settings, more ...string) (s secrets, err error) {
 	var stored map[string]string
 	stored, s.locked = n.vault().All(ctx)
 	s.getenv = func(name string) string { return cmp.Or(n.Getenv(name), stored[name]) }
@@ -54,7 +54,7 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings) (s secrets
 	if token := access.SavedToken(n.Home.Data); token != "" {
 		known = append(known, token)
 	}
-	s.masker, err = n.maskers.New(n.Home.Data, slices.AppendSeq(known, maps.Values(stored)))
+	s.masker, err = n.maskers.New(n.Home.Data, slices.AppendSeq(append(known, more...), maps.Values(stored)))
 	return s, err
 }
 

@@ -37,6 +37,8 @@ type Driver struct {
 	// Instructions are the agent's own, and Tools names those that it has, if not all.
 	Instructions string
 	Tools        []string
+	// Extensions are what the person's editor adds to them.
+	Extensions tool.Extensions
 
 	tools *tool.Set
 	specs []model.Tool
@@ -83,7 +85,7 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 
 func (t *turn) begin(ctx context.Context) error {
 	if t.tools == nil {
-		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box, Masker: t.Masker, Hidden: t.Hidden, Only: t.Tools})
+		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box, Masker: t.Masker, Hidden: t.Hidden, Only: t.Tools, Extensions: t.Extensions})
 		t.specs, t.talk.restore = t.tools.Specs(), t.tools.Restore
 	}
 	if err := t.catchUp(ctx); err != nil {

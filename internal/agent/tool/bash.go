@@ -52,6 +52,8 @@ func (s *Set) prepareBash(args *arguments) (Call, error) {
 			run := s.foreground
 			if background {
 				run = s.background
+			} else if s.terminal.takes(c) {
+				run = s.inTerminal
 			}
 			r := run(ctx, c)
 			if goneNote != "" {
@@ -95,8 +97,11 @@ func (s *Set) foreground(ctx context.Context, c sandbox.Command) Result {
 // searchesPipes reports a script that may run ripgrep or its like. Given a pipe
 // for input, even an empty one, they search that in place of the folder.
 func searchesPipes(script string) bool {
-	words := strings.FieldsFunc(script, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()`'\"/", r) })
-	return slices.ContainsFunc(words, func(word string) bool { return word == "rg" || word == "ag" || word == "ack" })
+	return slices.ContainsFunc(wordsOf(script), func(word string) bool { return word == "rg" || word == "ag" || word == "ack" })
+}
+
+func wordsOf(script string) []string {
+	return strings.FieldsFunc(script, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()`'\"/", r) })
 }
 
 // finished reports a command that ended in the foreground, and follows it to

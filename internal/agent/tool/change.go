@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 
 	"reeve/internal/guard/rules"
 )
@@ -22,25 +21,18 @@ var (
 type target struct {
 	*document
 	view
+	buffer buffer
 	path   string
 	exists bool
-	linked bool // it has other hard links
 }
 
 // load reads a file that is to be changed, unless the agent's idea of it is stale.
 func (s *Set) load(path string) (target, error) {
-	f, err := openFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return target{document: newDocument(nil), path: path}, nil
+	b, err := s.look(path)
+	if err != nil || !b.exists() {
+		return target{document: newDocument(nil), buffer: b, path: path}, err
 	}
-	if err != nil {
-		return target{}, err
-	}
-	defer f.close()
-	content, err := f.content()
-	if err != nil {
-		return target{}, err
-	}
+	content := b.content
 	if bytes.Count(content, []byte{'\n'}) > maxEditLines {
 		return target{}, errTooTall
 	}
@@ -51,7 +43,7 @@ func (s *Set) load(path string) (target, error) {
 		return target{}, errStale
 	}
 	d := newDocument(content)
-	return target{document: d, view: newView(s.masker, d.text), path: path, exists: true, linked: f.stat.Nlink > 1}, nil
+	return target{document: d, view: newView(s.masker, d.text), buffer: b, path: path, exists: true}, nil
 }
 
 // refusal is the call for a change that can't be made. Why it can't is news of
@@ -72,21 +64,17 @@ func (s *Set) change(t target, content []byte, did string) Call {
 		diff = fmt.Sprintf("(The file is hidden, so no diff is shown: %s, leaving content with the hash %.16s.)\n", brief, hash(content))
 	}
 	call := Call{Action: rules.Action{Kind: rules.Edit, Path: t.path, Diff: diff}, Summary: s.show(t.path)}
-	if call.Private = s.hidden(t.path); t.linked {
-		// It will be written in place, which a crash can leave half done.
-		call.Replaces = t.raw
+	if call.Private = s.hidden(t.path); t.buffer.linked || t.buffer.unsaved() {
+		// The first is written in place, which a crash can leave half done. Of the
+		// second, the diff does not show what the disk loses.
+		call.Replaces = t.buffer.saved
 	}
 	call.Run = func(context.Context) Result {
-		var err error
-		if t.exists {
-			err = replace(t.path, t.raw, content)
-		} else {
-			err = create(t.path, content)
-		}
+		after, err := s.save(t.buffer, content)
 		if err != nil {
 			return s.fileFailure(t.path, err)
 		}
-		return Result{Text: fmt.Sprintf("%s (%s).", did, brief), Brief: brief, State: sawContent(t.path, content)}
+		return Result{Text: fmt.Sprintf("%s (%s).", did, brief), Brief: brief, State: after.state()}
 	}
 	return call
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -49,6 +50,9 @@ func (s *Set) read(ctx context.Context, path string, p page) Result {
 	if errors.Is(err, errFolder) {
 		return s.readFolder(path)
 	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return s.readBuffer(ctx, buffer{path: path}, p)
+	}
 	if err != nil {
 		return s.fileFailure(path, err)
 	}
@@ -59,11 +63,27 @@ func (s *Set) read(ctx context.Context, path string, p page) Result {
 	case errors.Is(err, errTooBig):
 		r, err = s.readLarge(ctx, f, p)
 	case err == nil:
-		r, err = s.readWhole(ctx, f.Name(), content, p)
-		r.State = sawContent(path, content)
+		r = s.readBuffer(ctx, buffer{path: path, saved: content, onDisk: true}, p)
 	}
 	if err != nil {
 		return s.fileFailure(path, err)
+	}
+	return r
+}
+
+// readBuffer shows a file as the person sees it.
+func (s *Set) readBuffer(ctx context.Context, saved buffer, p page) Result {
+	path := saved.path
+	b, err := s.overlay(saved)
+	if err != nil || !b.exists() {
+		return s.fileFailure(path, cmp.Or(err, fs.ErrNotExist))
+	}
+	r, err := s.readWhole(ctx, filepath.Base(path), b.content, p)
+	if err != nil {
+		return s.fileFailure(path, err)
+	}
+	if r.State = b.state(); b.unsaved() {
+		r.Text = withNotes(r.Text, unsavedNote)
 	}
 	return r
 }

@@ -37,6 +37,7 @@ type Options struct {
 	Hidden func(path string) bool
 	// Only names the tools of the set, if that is not to be all.
 	Only []string
+	Extensions
 }
 
 // A Set is the tools of one session, with what they remember. It is safe for
@@ -48,10 +49,14 @@ type Set struct {
 	masker     *secret.Masker
 	hidden     func(path string) bool
 	tools      []definition
+	extra      []Extra
+	buffers    Buffers
+	terminal   Terminal
 	jobs       jobTable
 
 	mu       sync.Mutex
 	seen     map[string]string
+	synced   map[string]string
 	shellDir string
 }
 
@@ -66,7 +71,10 @@ type definition struct {
 // NewSet returns the tools, with nothing remembered.
 func NewSet(o Options) *Set {
 	s := &Set{dir: o.Dir, box: o.Box, yieldAfter: cmp.Or(o.YieldAfter, 2*time.Minute), seen: map[string]string{}}
-	s.masker = o.Masker
+	s.masker, s.buffers, s.terminal, s.synced = o.Masker, o.Buffers, o.Terminal, map[string]string{}
+	if len(o.Only) == 0 {
+		s.extra = o.Extra
+	}
 	s.hidden = func(path string) bool { return o.Hidden != nil && o.Hidden(path) && !s.isScratch(path) }
 	// A folder that can't be resolved is reported by each call that needs it.
 	if abs, err := filepath.Abs(o.Dir); err == nil {
@@ -97,6 +105,9 @@ func (s *Set) Specs() []model.Tool {
 		schema := strings.Join(strings.Fields(d.schema), "")
 		specs[i] = model.Tool{Name: d.name, Description: strings.TrimSpace(string(description)), Schema: json.RawMessage(schema)}
 	}
+	for _, e := range s.extra {
+		specs = append(specs, e.Tool)
+	}
 	return specs
 }
 
@@ -109,6 +120,10 @@ func (s *Set) ReadOnly(name string) bool {
 // Prepare checks a call and says what it would do. It changes nothing, and its
 // error, which is for the model, holds nothing from any file.
 func (s *Set) Prepare(name string, raw json.RawMessage) (Call, error) {
+	if i := slices.IndexFunc(s.extra, func(e Extra) bool { return e.Name == name }); i >= 0 {
+		call, err := s.extra[i].Prepare(raw)
+		return s.tidied(call, func() string { return "" }), err
+	}
 	d, err := s.find(name)
 	if err != nil {
 		return Call{}, err
@@ -124,18 +139,23 @@ func (s *Set) Prepare(name string, raw json.RawMessage) (Call, error) {
 	if a := &call.Action; (a.Kind == rules.Read || a.Kind == rules.Edit) && s.isScratch(a.Path) {
 		a.Kind = rules.Internal
 	}
+	return s.tidied(call, args.unusedNote), nil
+}
+
+// tidied gives a call what all have: clean text, and a memory of its result.
+func (s *Set) tidied(call Call, note func() string) Call {
 	run := call.Run
-	call.Summary = text.Shorten(text.Line(call.Summary), 200)
+	call.Summary = text.Shorten(text.Line(s.masker.Mask(call.Summary)), 200)
 	call.Run = func(ctx context.Context) Result {
 		if err := context.Cause(ctx); err != nil {
 			return failure("not run", "The call was not run: %v.", err)
 		}
 		r := run(ctx)
-		r.Text = text.Clean(withNotes(r.Text, args.unusedNote()))
+		r.Text = text.Clean(withNotes(r.Text, note()))
 		s.Restore(r.State)
 		return r
 	}
-	return call, nil
+	return call
 }
 
 // isScratch reports a path in the sandbox's temp folder, which is the session's own.
@@ -151,6 +171,7 @@ func (s *Set) Restore(state State) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.Copy(s.seen, state.Seen)
+	maps.Copy(s.synced, state.Synced)
 	s.shellDir = cmp.Or(state.Dir, s.shellDir)
 }
 

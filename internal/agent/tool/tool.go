@@ -4,6 +4,7 @@ package tool
 
 import (
 	"context"
+	"encoding/json"
 
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/model"
@@ -21,6 +22,20 @@ type Call struct {
 	Private bool
 	// Run carries out exactly Action, or nothing. It returns soon after ctx ends.
 	Run func(ctx context.Context) Result
+}
+
+// An Extra is a tool from outside Reeve. Its name is like none of Reeve's own.
+type Extra struct {
+	model.Tool
+	// Prepare is Set.Prepare for this tool.
+	Prepare func(arguments json.RawMessage) (Call, error)
+}
+
+// Extensions are what a person's editor adds to the tools. Each may be left unset.
+type Extensions struct {
+	Buffers  Buffers
+	Terminal Terminal
+	Extra    []Extra
 }
 
 // A Result is what came of a call.
@@ -43,6 +58,9 @@ type State struct {
 	// Seen maps a file's real path to the hash of the content that the agent
 	// last read or wrote.
 	Seen map[string]string `json:"seen,omitempty"`
+	// Synced maps one to the hash of the text that the disk and the person's
+	// editor last both held.
+	Synced map[string]string `json:"synced,omitempty"`
 	// Dir is the folder in which the next command starts, if it has changed.
 	Dir string `json:"dir,omitempty"`
 	// Todos is the whole list, if the call set it.

@@ -1,0 +1,75 @@
+package extend
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// An endpoint is a server that is reached by streamable HTTP.
+type endpoint struct {
+	mcp.StreamableClientTransport
+	headers map[string]string
+	// open ends when the link is cut.
+	open context.Context
+	end  context.CancelFunc
+}
+
+func newEndpoint(s Server) *endpoint {
+	e := &endpoint{headers: s.Headers}
+	e.open, e.end = context.WithCancel(context.Background())
+	e.Endpoint, e.DisableStandaloneSSE, e.MaxEventSize = s.URL, true, maxMessage
+	e.HTTPClient = &http.Client{Transport: e, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(via) > 3 {
+			return errors.New("it redirects to another server, which must not get its headers")
+		}
+		return nil
+	}}
+	return e
+}
+
+// RoundTrip adds the server's headers, and bounds its answer.
+func (e *endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(r.Context())
+	stop := func() bool { return false }
+	// The farewell comes after the cut, and has a time limit of its own.
+	if r.Method != http.MethodDelete {
+		stop = context.AfterFunc(e.open, cancel)
+	}
+	release := sync.OnceFunc(func() {
+		stop()
+		cancel()
+	})
+	r = r.Clone(ctx)
+	for name, value := range e.headers {
+		r.Header.Set(name, value)
+	}
+	response, err := http.DefaultTransport.RoundTrip(r)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	response.Body = body{http.MaxBytesReader(nil, response.Body, maxMessage), release}
+	return response, nil
+}
+
+type body struct {
+	io.ReadCloser
+	release func()
+}
+
+func (b body) Close() error {
+	defer b.release()
+	return b.ReadCloser.Close()
+}
+
+func (*endpoint) lastWords() string { return "" }
+func (e *endpoint) cut()            { e.end() }
+
+// credential is a header's value without its scheme, such as Bearer.
+func credential(value string) string { return value[strings.LastIndexByte(value, ' ')+1:] }

@@ -1,0 +1,127 @@
+package extend
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"reeve/internal/guard/sandbox"
+)
+
+const (
+	// maxMessage is the size, in bytes, of the longest message from a server.
+	maxMessage = 16 << 20
+	// lastLines of a server's other output are kept, if each is under maxLastLine bytes.
+	lastLines   = 3
+	maxLastLine = 2000
+	writeTime   = 10 * time.Second
+)
+
+// A process is a server on stdio. It is the person's own program, so it is not
+// confined, but it runs under a supervisor that ends it if Reeve dies.
+type process struct {
+	box     *sandbox.Sandbox
+	command sandbox.Command
+	reader  *io.PipeReader
+	writer  *io.PipeWriter
+
+	mu      sync.Mutex
+	partial []byte
+	words   []string
+}
+
+func newProcess(s Server, o Options) *process {
+	env := []string{}
+	for _, name := range []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TMPDIR", "TZ"} {
+		if _, given := s.Env[name]; !given && o.Getenv(name) != "" {
+			env = append(env, name+"="+o.Getenv(name))
+		}
+	}
+	for name, value := range s.Env {
+		env = append(env, name+"="+value)
+	}
+	var quoted strings.Builder
+	for _, word := range append([]string{s.Command}, s.Args...) {
+		quoted.WriteString("'" + strings.ReplaceAll(word, "'", `'\''`) + "' ")
+	}
+	// A command has one pipe for all its output. Held back to the end by tail,
+	// stderr can't land in the middle of a message.
+	script := "{ " + quoted.String() + "2>&1 >&3 3>&- | command -p tail -n 3; } 3>&1"
+	p := &process{command: sandbox.Command{Script: script, Dir: o.Dir, Input: sandbox.OpenedInput}}
+	p.reader, p.writer = io.Pipe()
+	p.box = sandbox.New(sandbox.Spec{Env: env, Filter: func(io.Writer) io.WriteCloser { return p }})
+	return p
+}
+
+// Connect implements mcp.Transport.
+func (p *process) Connect(ctx context.Context) (mcp.Connection, error) {
+	running, err := p.box.Start(ctx, p.command)
+	if err != nil {
+		return nil, err
+	}
+	return (&mcp.IOTransport{Reader: p.reader, Writer: input{running}, MaxLineLength: maxMessage}).Connect(ctx)
+}
+
+// Write takes the server's output, and passes on only the lines that are messages.
+func (p *process) Write(data []byte) (int, error) {
+	for piece := range bytes.Lines(data) {
+		if p.partial = append(p.partial, piece...); len(p.partial) > maxMessage {
+			p.partial = nil
+			p.note("(a line that was too long to read)")
+			return len(data), p.Close()
+		}
+		if !bytes.HasSuffix(piece, []byte("\n")) {
+			break
+		}
+		line := p.partial
+		if p.partial = nil; bytes.HasPrefix(line, []byte("{")) && bytes.Contains(line, []byte(`"jsonrpc"`)) {
+			_, _ = p.writer.Write(line) // It fails only once the link is cut.
+		} else {
+			p.note(string(line))
+		}
+	}
+	return len(data), nil
+}
+
+// Close says that the server's output has ended.
+func (p *process) Close() error { return p.writer.Close() }
+
+// note drops a long line whole, since a cut could leave half a secret.
+func (p *process) note(line string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if line = strings.TrimSpace(line); line != "" && len(line) < maxLastLine {
+		p.words = append(p.words[max(len(p.words)+1-lastLines, 0):], line)
+	}
+}
+
+func (p *process) lastWords() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return strings.Join(p.words, "\n")
+}
+
+func (p *process) cut() {
+	_ = p.reader.Close()
+	_ = p.box.Close() // Nothing more can be done about a process that won't end.
+}
+
+// An input is a server's stdin.
+type input struct{ *sandbox.Process }
+
+// Write gives up on a server that has stopped reading.
+func (in input) Write(data []byte) (int, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), writeTime)
+	defer cancel()
+	return in.Process.Write(ctx, data)
+}
+
+func (in input) Close() error {
+	in.CloseInput()
+	return nil
+}
