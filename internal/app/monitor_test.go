@@ -65,9 +65,15 @@ func (w *world) collect(env ...string) *collector {
 	return c
 }
 
+func (c *collector) all() []span {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.spans)
+}
+
 // tree lists the spans under one, as paths, with a ! after those that failed.
 func (c *collector) tree(parent, above string) (paths []string) {
-	for _, s := range c.spans {
+	for _, s := range c.all() {
 		if s.ParentSpanID == parent && s.TraceID == traceID {
 			paths = append(paths, above+s.Name+strings.Repeat("!", s.Status.Code/2))
 			paths = append(paths, c.tree(s.SpanID, above+s.Name+" > ")...)
@@ -77,7 +83,7 @@ func (c *collector) tree(parent, above string) (paths []string) {
 }
 
 func (c *collector) named(name string) []span {
-	return slices.DeleteFunc(slices.Clone(c.spans), func(s span) bool { return s.Name != name })
+	return slices.DeleteFunc(c.all(), func(s span) bool { return s.Name != name })
 }
 
 func (w *world) lacks(what, got string, unwanted ...string) {
@@ -205,8 +211,8 @@ func TestWithNoCollectorATraceIsOnlyPassedOn(t *testing.T) {
 	query[op.Sent](client, "message", "send", c.id, "go")
 	c.ends(session.Completed)
 	w.contains("a command's trace", w.lastAsked().Header.Get("traceparent"), traceparent)
-	if s.stop(); len(col.spans) > 0 {
-		t.Errorf("spans were sent: %+v", col.spans)
+	if s.stop(); len(col.all()) > 0 {
+		t.Errorf("spans were sent: %+v", col.all())
 	}
 }
 
@@ -214,8 +220,8 @@ func TestACommandLineRunIsTracedIfItsParentIsSampled(t *testing.T) {
 	w := newWorld(t, modeltest.Steps(say("ok")))
 	col := w.collect("TRACEPARENT=00-" + traceID + "-" + parentID + "-00")
 	w.run(0, "go")
-	if got := w.lastAsked().Header.Get("traceparent"); len(col.spans) > 0 || !strings.Contains(got, traceID) || !strings.HasSuffix(got, "-00") {
-		t.Errorf("the model got %q, and the collector %+v", got, col.spans)
+	if got := w.lastAsked().Header.Get("traceparent"); len(col.all()) > 0 || !strings.Contains(got, traceID) || !strings.HasSuffix(got, "-00") {
+		t.Errorf("the model got %q, and the collector %+v", got, col.all())
 	}
 	w.env = append(w.env, "TRACEPARENT="+traceparent)
 	w.run(0, "go")
@@ -239,6 +245,6 @@ func TestWorkGoesOnWhileTheCollectorIsDown(t *testing.T) {
 	col.down.Store(false)
 	s.stop()
 	if len(col.named("GET /healthz")) != 1 || len(col.named("run")) != 1 || strings.Count(s.log(), "traces can't be sent") != 1 {
-		t.Errorf("the collector got %+v, and the log is\n%s", col.spans, s.log())
+		t.Errorf("the collector got %+v, and the log is\n%s", col.all(), s.log())
 	}
 }
