@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/egress"
@@ -22,7 +21,7 @@ import (
 )
 
 // agent puts the driver behind its gate, and notes in run how well that confines.
-func (l *launch) agent(ctx context.Context, run *verify.RunStarted, client *model.Client, files *checkout.Checkout) (session.Agent, error) {
+func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, files *checkout.Checkout) (session.Agent, error) {
 	g, support, err := l.gate(ctx, l.ws, l.RuleOptions, run.Checkout.Root)
 	if err != nil {
 		return session.Agent{}, err
@@ -39,11 +38,11 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, client *mode
 	if l.ws.settings.Sandbox.Registries {
 		g.Registries = sync.OnceValue(func() []egress.Registry { return egress.Registries(ctx, l.keys.confined, g.Policy.Home) })
 	}
-	if g.Budget.Purse, err = l.purse(run, client); err != nil {
+	if g.Budget.Purse, err = l.purse(run, h.unpriced); err != nil {
 		return session.Agent{}, err
 	}
 	if g.Policy.Mode == rules.AutoMode {
-		if g.Judge, err = l.judge(ctx, client, run.Caps); err != nil {
+		if g.Judge, err = l.judge(ctx, h.client, run); err != nil {
 			return session.Agent{}, err
 		}
 	}
@@ -56,10 +55,10 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, client *mode
 	if l.keys.locked != nil {
 		run.Notes = append(run.Notes, "Some stored secrets can be neither used nor masked: "+l.keys.locked.Error())
 	}
-	extensions := l.extensions(ctx, run, g)
+	driver := h.driver(run, g, files)
 	return session.Agent{
 		Name: l.pin.Name, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,
-		Driver: &builtin.Driver{Model: client, UserDir: l.Home.Config, Instructions: l.pin.Instructions, Tools: l.pin.Tools, Extensions: extensions}, Gate: g, Budget: g.Budget,
+		Driver: driver, Gate: g, Budget: g.Budget,
 	}, nil
 }
 
@@ -73,13 +72,22 @@ func (l *launch) amended(r store.Reader) ([]rules.Rule, error) {
 	return append([]rules.Rule{}, amended...), err
 }
 
-func (l *launch) judge(ctx context.Context, client *model.Client, caps session.Caps) (_ *gate.Judge, err error) {
-	if name := l.ws.settings.Permissions.JudgeModel; name != "" {
+// judge returns auto mode's judge: by the model that is set for it, else the agent's
+// own, else that of the settings.
+func (l *launch) judge(ctx context.Context, client *model.Client, run *verify.RunStarted) (_ *gate.Judge, err error) {
+	name := l.ws.settings.Permissions.JudgeModel
+	if name == "" && client == nil {
+		if name = l.ws.settings.Model; name == "" {
+			run.Notes = append(run.Notes, "No model is set to judge asks, so they all go to a person. Set permissions.judge_model.")
+			return nil, nil
+		}
+	}
+	if name != "" {
 		if client, err = connect.Open(ctx, connect.Choice{Model: name}, l.ws.settings.Providers, l.keys.getenv); err != nil {
 			return nil, err
 		}
 	}
-	return &gate.Judge{Model: client, Instructions: l.ws.trusted.Instructions}, cmp.Or(meterable(client, caps), l.priced(client, caps))
+	return &gate.Judge{Model: client, Instructions: l.ws.trusted.Instructions}, cmp.Or(meterable(client.Unpriced(), run.Caps), l.priced(client.Unpriced(), run.Caps))
 }
 
 // weakness says how the sandbox falls short, or is "".

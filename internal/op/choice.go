@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"reeve/internal/agent/roster"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/verify"
 )
@@ -35,6 +36,16 @@ type choice struct {
 	// Configured is the seq of the latest such event that they take account of.
 	Configured int64   `json:"configured,omitempty"`
 	Watcher    Watcher `json:"watcher,omitempty"`
+	succession
+}
+
+// A succession says how far a piece of work has passed down its fallback agents.
+type succession struct {
+	// Line is those that the agents before named, and that are still to come.
+	Line  []string `json:"line,omitempty"`
+	Tried []string `json:"tried,omitempty"`
+	// AttemptsBefore is what those have used. Each agent has attempts of its own.
+	AttemptsBefore int `json:"attempts_before,omitempty"`
 }
 
 // chosen returns the options that a session's next run starts from. Caps and
@@ -47,12 +58,12 @@ func chosen(r store.Reader, sessionID string, sameWork bool) (c choice, err erro
 	}
 	work, standing := c.Options, set.Options
 	if seq > c.Configured {
-		c = choice{standing, seq, c.Watcher}
+		c.Options, c.Configured = standing, seq
 		c.CapOptions = CapOptions{cmp.Or(standing.MaxTurns, work.MaxTurns), cmp.Or(standing.MaxCost, work.MaxCost), cmp.Or(standing.Timeout, work.Timeout)}
 		c.AllowEmpty = c.AllowEmpty || work.AllowEmpty
 	}
 	if !sameWork {
-		c.CapOptions, c.AllowEmpty = standing.CapOptions, standing.AllowEmpty
+		c.CapOptions, c.AllowEmpty, c.succession = standing.CapOptions, standing.AllowEmpty, succession{}
 	}
 	return c, err
 }
@@ -61,7 +72,7 @@ func chosen(r store.Reader, sessionID string, sameWork bool) (c choice, err erro
 // agent is named.
 func (n *Node) pinned(ctx context.Context, w workspace, sessionID, name string) (a roster.Agent, isNew bool, err error) {
 	pin, seq, err := store.Last[Pinned](n.Store.Read(ctx), sessionID)
-	if err != nil || seq > 0 && (name == "" || strings.EqualFold(name, pin.Name)) {
+	if err != nil || seq > 0 && (name == "" || name == pin.Name || pin.Source != roster.Given && strings.EqualFold(name, pin.Name)) {
 		return pin.Agent, false, err
 	}
 	a, err = n.resolveAgent(ctx, w, name)
@@ -71,7 +82,9 @@ func (n *Node) pinned(ctx context.Context, w workspace, sessionID, name string) 
 // as returns the workspace with an agent's layer over its settings.
 func (w workspace) as(a roster.Agent) workspace {
 	s := &w.settings
-	s.Model, s.FallbackModels = cmp.Or(a.Model, s.Model), orElse(a.FallbackModels, s.FallbackModels)
+	if a.Driver == config.BuiltinAgent {
+		s.Model, s.FallbackModels = cmp.Or(a.Model, s.Model), orElse(a.FallbackModels, s.FallbackModels)
+	}
 	s.Permissions.Mode, s.Rules = cmp.Or(a.Permissions.Mode, s.Permissions.Mode), slices.Concat(s.Rules, a.Rules)
 	s.Caps = a.Caps.Over(s.Caps)
 	return w

@@ -31,7 +31,7 @@ func (l *launch) configure(ctx context.Context, o Options) error {
 	if err := l.choose(ctx, false); err != nil {
 		return err
 	}
-	return cmp.Or(l.checkWidening(ctx), l.checkRules(), l.keys.refuseInCommands(append([]string{l.Setup}, l.Verify...)))
+	return cmp.Or(l.checkWidening(ctx), l.checkRules(), l.keys.refuseInCommands(append([]string{l.Setup, l.pin.Command}, l.Verify...)))
 }
 
 func (l *launch) checkRules() error {
@@ -42,7 +42,7 @@ func (l *launch) checkRules() error {
 
 // recordOptions stores what configure settled, along with another change.
 func (l *launch) recordOptions(tx *store.Tx, c session.Changed) error {
-	c.Model, c.Mode = l.model(""), cmp.Or(strings.ToLower(l.Mode), l.ws.settings.Permissions.Mode)
+	c.Model, c.Mode = l.model(), cmp.Or(strings.ToLower(l.Mode), l.ws.settings.Permissions.Mode)
 	if err := session.Change(tx, l.session.ID, c); err != nil {
 		return err
 	}

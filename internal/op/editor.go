@@ -82,7 +82,7 @@ func (n *Node) sessionChoices(ctx context.Context, in SessionID) (c Choices, err
 	if l.pin.Driver != config.BuiltinAgent {
 		return c, nil
 	}
-	c.Model = l.model(l.session.Model)
+	c.Model = l.model()
 	client, unusable := l.connect(ctx)
 	if unusable == nil {
 		c.Model, c.Window = client.Name(), client.Window()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"reeve/internal/agent/ask"
@@ -41,6 +42,8 @@ type launch struct {
 	choice
 	pin    roster.Agent
 	newPin bool
+	// takesOver is set if the run is another agent's, which has given up.
+	takesOver *succession
 	// modeBefore is the session's own mode, if it had one before this request.
 	modeBefore string
 }
@@ -65,17 +68,34 @@ func (l *launch) over(repeatOf int) bool {
 	last := l.progress.Started
 	// A person's own files may have changed since they passed.
 	mayBeStale := len(last.Checks) > 0 && !last.Checkout.Private
+	if l.in.Agent != "" && !strings.EqualFold(l.in.Agent, l.session.Agent) {
+		return false
+	}
 	return l.progress.Succeeded() && l.progress.Answered() && !mayBeStale && (len(l.in.Verify) == 0 || slices.Equal(l.in.Verify, last.Checks))
 }
 
-// start records the run, and takes it to its end.
+// start records the run, and takes it to its end, by as many agents as that takes.
 func (l *launch) start(ctx context.Context, runner *session.Runner) (ended verify.RunEnded, err error) {
-	run, client, err := l.plan(ctx)
+	ended, err = l.startAgent(ctx, runner)
+	for errors.Is(err, verify.ErrHandOff) {
+		if l, err = l.successor(ctx); err != nil {
+			return ended, err
+		}
+		if ended, err = l.startAgent(ctx, runner); hint.IsInvalid(err) {
+			return verify.Abandon(ctx, runner, &l.progress, checkout.Open(l.Home.Data, l.session.ID, l.progress.Started.Checkout),
+				fmt.Errorf("%s can't take over: %w", l.in.Agent, err))
+		}
+	}
+	return ended, err
+}
+
+func (l *launch) startAgent(ctx context.Context, runner *session.Runner) (ended verify.RunEnded, err error) {
+	run, hired, err := l.plan(ctx)
 	if err != nil {
 		return ended, err
 	}
 	files := checkout.Open(l.Home.Data, l.session.ID, run.Checkout)
-	agent, err := l.agent(ctx, &run, client, files)
+	agent, err := l.agent(ctx, &run, hired, files)
 	if err != nil {
 		return ended, err
 	}
@@ -116,7 +136,7 @@ func (l *launch) admit(r store.Reader) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if l.shift == nil {
+	if l.shift == nil && l.takesOver == nil {
 		head, err := r.Head(l.session.ID)
 		return head, cmp.Or(err, untrashed(s))
 	}
@@ -124,7 +144,7 @@ func (l *launch) admit(r store.Reader) (int64, error) {
 	switch {
 	case err != nil:
 		return 0, err
-	case s.Due.IsZero(), l.prompted && stands.queued == 0:
+	case s.Due.IsZero() && l.takesOver == nil, l.prompted && stands.queued == 0:
 		return 0, errNothingToDo
 	case stands.open():
 		// It may have been cancelled while no process ran it.

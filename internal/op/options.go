@@ -27,11 +27,13 @@ const (
 // Options are what a person may choose for a run. One that is left unset comes
 // from the session's last run, or else from the settings.
 type Options struct {
-	Agent     string   `json:"agent,omitempty" value:"NAME" doc:"the agent that does the work (default builtin)"`
-	Model     string   `json:"model,omitempty" value:"MODEL" doc:"the model, as PROVIDER/MODEL"`
-	BaseURL   string   `json:"base_url,omitempty" value:"URL" doc:"where the model is served"`
-	Fallbacks []string `json:"fallback_model,omitempty" value:"MODEL" doc:"a model to turn to when the one before it fails; repeatable"`
-	Thinking  string   `json:"thinking,omitempty" value:"EFFORT" doc:"how hard the model thinks: off, minimal, low, medium, high or max"`
+	Agent          string   `json:"agent,omitempty" value:"NAME" doc:"the agent that does the work: a name (default builtin), acp:COMMAND or script:COMMAND"`
+	FallbackAgents []string `json:"fallback_agent,omitempty" value:"NAME" doc:"an agent that takes over when the quota or attempts of the one before it are spent; repeatable"`
+	AgentMode      string   `json:"agent_mode,omitempty" value:"ID" doc:"keep an ACP agent in this mode of its own, even one in which it does not ask"`
+	Model          string   `json:"model,omitempty" value:"MODEL" doc:"the model, as PROVIDER/MODEL, or as another agent names it"`
+	BaseURL        string   `json:"base_url,omitempty" value:"URL" doc:"where the model is served"`
+	Fallbacks      []string `json:"fallback_model,omitempty" value:"MODEL" doc:"a model to turn to when the one before it fails; repeatable"`
+	Thinking       string   `json:"thinking,omitempty" value:"EFFORT" doc:"how hard the model thinks: off, minimal, low, medium, high or max"`
 
 	Verify        []string `json:"verify,omitempty" value:"COMMAND" doc:"a command that must pass; repeatable"`
 	VerifyTimeout string   `json:"verify_timeout,omitempty" value:"TIME" doc:"how long each check may take (default 10m)"`
@@ -56,13 +58,13 @@ type CapOptions struct {
 }
 
 // check refuses options that make no sense, and tidies the spelling of the rest.
-func (o *Options) check() (err error) {
+func (o *Options) check() error {
 	o.OnAsk = strings.ToLower(o.OnAsk)
 	switch {
 	case !slices.Contains([]gate.OnAsk{"", gate.DenyOnAsk, gate.WaitOnAsk, gate.StopOnAsk}, gate.OnAsk(o.OnAsk)):
 		return hint.Invalidf("--on-ask must be deny, wait or stop, not %.40q", o.OnAsk)
-	case max(len(o.Allow), len(o.Ask), len(o.Deny), len(o.Copy), len(o.Fallbacks)) > MaxRules:
-		return hint.Invalidf("a run takes at most %d rules of each kind, files to copy and fallback models", MaxRules)
+	case max(len(o.Allow), len(o.Ask), len(o.Deny), len(o.Copy), len(o.Fallbacks), len(o.FallbackAgents)) > MaxRules:
+		return hint.Invalidf("a run takes at most %d rules of each kind, files to copy and fallbacks", MaxRules)
 	case len(o.Verify) > MaxChecks:
 		return hint.Invalidf("a run takes at most %d checks", MaxChecks)
 	case slices.ContainsFunc(o.Verify, func(command string) bool { return strings.TrimSpace(command) == "" }):
@@ -80,15 +82,12 @@ func (o *Options) check() (err error) {
 	if _, err := duration("--verify-timeout", o.VerifyTimeout, 0); err != nil {
 		return err
 	}
-	if o.Model != "" {
-		o.Model, err = config.ParseModel(o.Model)
-	}
-	return hint.Invalid(err)
+	return nil
 }
 
 // anchor makes a script's path hold from any folder.
 func (o *Options) anchor(dir string) {
-	if path, ok := strings.CutPrefix(o.Model, "scripted/"); ok && !filepath.IsAbs(path) {
+	if name, path, _ := strings.Cut(o.Model, "/"); strings.EqualFold(name, "scripted") && path != "" && !filepath.IsAbs(path) {
 		o.Model = "scripted/" + filepath.Join(dir, path)
 	}
 }
@@ -97,7 +96,7 @@ func (o *Options) anchor(dir string) {
 func (o Options) over(merged Options) (Options, error) {
 	// The model that was chosen for one agent is not another's.
 	if o.Agent != "" && !strings.EqualFold(o.Agent, cmp.Or(merged.Agent, string(roster.Builtin))) {
-		merged.Model, merged.BaseURL = "", ""
+		merged.Model, merged.BaseURL, merged.AgentMode = "", "", ""
 	}
 	if o.Model != "" && provider(o.Model) != provider(merged.Model) {
 		merged.BaseURL = ""
@@ -114,7 +113,7 @@ func (o Options) over(merged Options) (Options, error) {
 
 func provider(model string) string {
 	name, _, _ := strings.Cut(model, "/")
-	return name
+	return strings.ToLower(name)
 }
 
 func (o CapOptions) resolve(settings config.Caps) (session.Caps, error) {

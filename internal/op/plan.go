@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"reeve/internal/agent/session"
@@ -12,8 +13,6 @@ import (
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
-	"reeve/internal/platform/model"
-	"reeve/internal/platform/model/connect"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/fork"
@@ -25,13 +24,19 @@ func (l *launch) choose(ctx context.Context, sameWork bool) (err error) {
 	if l.choice, err = chosen(l.Store.Read(ctx), l.session.ID, sameWork); err != nil {
 		return err
 	}
-	l.modeBefore = l.Mode
+	if l.modeBefore = l.Mode; l.takesOver != nil {
+		l.succession = *l.takesOver
+	}
 	if l.Options, err = l.in.over(l.Options); err != nil {
 		return err
 	}
 	l.pin, l.newPin, err = l.pinned(ctx, l.ws, l.session.ID, l.Agent)
-	l.ws = l.ws.as(l.pin)
-	return err
+	if l.ws = l.ws.as(l.pin); err != nil || l.pin.Driver != config.BuiltinAgent || l.Model == "" {
+		return err
+	}
+	// Only Reeve's own agent names its model by a provider.
+	l.Model, err = config.ParseModel(l.Model)
+	return hint.Invalid(err)
 }
 
 // checkWidening refuses a request that gives an agent more than it has, unless
@@ -45,6 +50,10 @@ func (l *launch) checkWidening(ctx context.Context) error {
 		what = "an allow rule"
 	case l.in.BaseURL != "":
 		what = "a base URL"
+	case l.in.AgentMode != "":
+		what = "an agent's own mode"
+	case l.takesOver == nil && slices.ContainsFunc(append([]string{l.in.Agent}, l.in.FallbackAgents...), func(name string) bool { return strings.Contains(name, ":") }):
+		what = "a command as the agent"
 	default:
 		return nil
 	}
@@ -54,41 +63,22 @@ func (l *launch) checkWidening(ctx context.Context) error {
 	return notFromWithin(ctx, l.session.ID)
 }
 
-// model names the run's model, or is "" if one has to be looked for.
-func (l *launch) model(last string) string { return cmp.Or(l.Model, l.ws.settings.Model, last) }
-
-func (l *launch) connect(ctx context.Context) (*model.Client, error) {
-	choice := connect.Choice{
-		Model: l.model(l.session.Model), BaseURL: l.BaseURL,
-		Thinking: cmp.Or(l.Thinking, l.pin.Thinking), Fallbacks: orElse(l.Fallbacks, l.ws.settings.FallbackModels),
-	}
-	client, err := connect.Open(ctx, choice, l.ws.settings.Providers, l.keys.getenv)
-	if err != nil && l.keys.locked != nil {
-		err = fmt.Errorf("%w (and %w)", err, l.keys.locked)
-	}
-	// A base URL is kept with its model, so that it never comes to serve another.
-	if err == nil && l.BaseURL != "" {
-		l.Model = client.Name()
-	}
-	return client, err
-}
-
 // plan settles all that the run will do.
-func (l *launch) plan(ctx context.Context) (run verify.RunStarted, client *model.Client, err error) {
+func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err error) {
 	if err := l.choose(ctx, l.progress.Resumable() || !l.prompted); err != nil {
-		return run, nil, err
+		return run, h, err
 	}
 	if err := l.checkWidening(ctx); err != nil {
-		return run, nil, err
+		return run, h, err
 	}
-	if client, err = l.connect(ctx); err != nil {
-		return run, nil, err
+	if h, err = l.hire(ctx); err != nil {
+		return run, h, err
 	}
 	last, settings := l.progress.Started, l.ws.settings
 	run = verify.RunStarted{
 		Run: last.Run + 1, Title: cmp.Or(l.title(), last.Title, l.session.Title), Prompted: l.prompted, Served: l.shift != nil,
-		Model: client.Name(), Mode: cmp.Or(strings.ToLower(l.Mode), settings.Permissions.Mode),
-		Attempts: *cmp.Or(l.Attempts, &settings.Attempts), AllowEmpty: l.AllowEmpty,
+		Agent: l.pin.Name, Model: h.model, Mode: cmp.Or(strings.ToLower(l.Mode), settings.Permissions.Mode),
+		Attempts: l.AttemptsBefore + *cmp.Or(l.Attempts, &settings.Attempts), AllowEmpty: l.AllowEmpty,
 	}
 	if l.progress.Resumable() {
 		run.Run, run.Title = last.Run, last.Title
@@ -98,25 +88,39 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, client *model
 		l.Watcher = l.in.Watcher
 	}
 	if run.Options, err = json.Marshal(l.choice); err != nil {
-		return run, nil, err
+		return run, h, err
+	}
+	if run.Successor, err = l.checkSuccessors(ctx); err != nil {
+		return run, h, err
 	}
 	if err := l.planChecks(&run); err != nil {
-		return run, nil, err
+		return run, h, err
 	}
 	if run.Caps, err = l.resolve(settings.Caps); err != nil {
-		return run, nil, err
+		return run, h, err
 	}
-	if err := meterable(client, run.Caps); err != nil {
-		return run, nil, err
+	if err := meterable(h.unpriced, run.Caps); err != nil {
+		return run, h, err
 	}
 	if run.Checkout, err = l.checkout(ctx); err != nil {
-		return run, nil, err
+		return run, h, err
 	}
 	if run.Checkout.Private {
 		run.Copy, run.Setup = orElse(l.Copy, settings.Worktree.Copy), cmp.Or(l.Setup, settings.Worktree.Setup)
 		run.SetupTimeoutMS = settings.Worktree.SetupTimeout.Milliseconds()
 	}
-	return run, client, l.keys.refuseInCommands(append([]string{run.Setup}, run.Checks...))
+	return run, h, l.keys.refuseInCommands(append([]string{run.Setup, l.pin.Command}, run.Checks...))
+}
+
+// checkSuccessors returns the first, and finds a misspelt one before the night's work.
+func (l *launch) checkSuccessors(ctx context.Context) (first string, err error) {
+	for _, name := range l.successors() {
+		if _, err := l.resolveAgent(ctx, l.ws, name); err != nil {
+			return "", fmt.Errorf("a fallback of %s: %w", l.pin.Name, err)
+		}
+		first = cmp.Or(first, name)
+	}
+	return first, nil
 }
 
 func (l *launch) planChecks(run *verify.RunStarted) (err error) {
@@ -136,8 +140,8 @@ func (l *launch) planChecks(run *verify.RunStarted) (err error) {
 }
 
 // meterable refuses a cost cap that would hold nothing back.
-func meterable(client *model.Client, caps session.Caps) error {
-	if unpriced := client.Unpriced(); len(unpriced) > 0 && caps.MaxCost > 0 && caps.MaxCalls == 0 && caps.TimeoutMS == 0 {
+func meterable(unpriced []string, caps session.Caps) error {
+	if len(unpriced) > 0 && caps.MaxCost > 0 && caps.MaxCalls == 0 && caps.TimeoutMS == 0 {
 		return hint.With(hint.Invalidf("--max-cost can't be enforced: the price of %s is unknown", strings.Join(unpriced, " and ")),
 			"Set its price under providers: in the settings, or add --max-turns or --timeout.")
 	}

@@ -61,7 +61,7 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings, more ...st
 // refuseInCommands keeps secrets out of commands that are run from the ledger.
 func (s secrets) refuseInCommands(commands []string) error {
 	if all := strings.Join(commands, "\n"); s.masker.Mask(all) != all {
-		return hint.With(hint.Invalidf("a check or the set-up command holds a secret"),
+		return hint.With(hint.Invalidf("a check, the set-up or the agent's command holds a secret"),
 			"Put it in an environment variable, and name that under sandbox.env in your settings.")
 	}
 	return nil

@@ -14,7 +14,6 @@ import (
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
-	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/verify"
 	workspaces "reeve/internal/work/workspace"
@@ -25,18 +24,18 @@ func usageOps() []Operation { return []Operation{Usage(), TotalUsage(), ListBudg
 func usageFolds() []store.Fold { return []store.Fold{spend.Fold} }
 
 // purse holds a run to the budgets, and notes in run what they can't count.
-func (l *launch) purse(run *verify.RunStarted, client *model.Client) (*spend.Purse, error) {
+func (l *launch) purse(run *verify.RunStarted, unpriced []string) (*spend.Purse, error) {
 	budgets := l.ws.settings.Budgets
-	if unpriced := client.Unpriced(); len(unpriced) > 0 && budgets != (config.Budgets{}) {
+	if len(unpriced) > 0 && budgets != (config.Budgets{}) {
 		run.Notes = append(run.Notes, fmt.Sprintf("The budgets can't count calls to %s, whose price is unknown.", strings.Join(unpriced, " and ")))
 	}
 	load := func() (config.Budgets, error) { return l.budgets(l.ws.root) }
-	return spend.NewPurse(l.Store, run.Caps, budgets, load), l.priced(client, run.Caps)
+	return spend.NewPurse(l.Store, run.Caps, budgets, load), l.priced(unpriced, run.Caps)
 }
 
 // priced refuses a model that the budgets could not hold back.
-func (l *launch) priced(client *model.Client, caps session.Caps) error {
-	return spend.Meterable(l.ws.settings.Budgets, caps, client.Unpriced()...)
+func (l *launch) priced(unpriced []string, caps session.Caps) error {
+	return spend.Meterable(l.ws.settings.Budgets, caps, unpriced...)
 }
 
 // budgets returns those of a workspace. A repository can only lower them, so they

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"reeve/internal/agent/ask"
@@ -139,13 +138,16 @@ func (n *Node) providerOf(ctx context.Context, s session.Session) string {
 	if err := l.choose(ctx, true); err != nil {
 		return ""
 	}
-	name := l.model(s.Model)
+	if l.pin.Driver != config.BuiltinAgent {
+		return ""
+	}
+	name := l.model()
 	if name == "" && l.look(ctx) == nil {
 		if client, err := l.connect(ctx); err == nil {
 			name = client.Name()
 		}
 	}
-	return strings.ToLower(provider(name))
+	return provider(name)
 }
 
 // errNothingToDo means that what a session was due for has gone.

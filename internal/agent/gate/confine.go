@@ -44,10 +44,23 @@ func (g *Gate) bounds(p rules.Policy) sandbox.Bounds {
 
 // Sandbox implements session.Gate.
 func (g *Gate) Sandbox(ctx context.Context, r *session.Runner, forAgent bool) *sandbox.Sandbox {
+	e := g.enclosure(ctx, r, forAgent)
+	if e.Proxy != nil {
+		e.Spec.Proxy = e.Proxy.Serve
+	}
+	return sandbox.New(e.Spec)
+}
+
+// Enclosure implements session.Gate.
+func (g *Gate) Enclosure(ctx context.Context, r *session.Runner) session.Enclosure {
+	return g.enclosure(ctx, r, true)
+}
+
+func (g *Gate) enclosure(ctx context.Context, r *session.Runner, forAgent bool) session.Enclosure {
 	spec := g.Spec
 	spec.Owner, spec.Paused = r.ID, g.Budget.Paused
 	if !g.Policy.Confined {
-		return sandbox.New(spec)
+		return session.Enclosure{Spec: spec}
 	}
 	spec.Bounds = func() (sandbox.Bounds, error) {
 		p, err := g.granted(r.Read(ctx), r.ID)
@@ -57,6 +70,5 @@ func (g *Gate) Sandbox(ctx context.Context, r *session.Runner, forAgent bool) *s
 		}
 		return g.bounds(p), err
 	}
-	spec.Proxy = g.proxy(r).Serve
-	return sandbox.New(spec)
+	return session.Enclosure{Spec: spec, Proxy: g.proxy(r)}
 }

@@ -25,6 +25,8 @@ const (
 	User              = Source(config.User)
 	Repository        = Source(config.Repository)
 	Saved      Source = "saved"
+	// Given is an agent that was spelled out for one session.
+	Given Source = "given"
 )
 
 // An Agent is all that a session needs in order to pin one. Its JSON is a stored
@@ -64,11 +66,24 @@ func Resolve(r store.Reader, settings config.Settings, name string) (Agent, erro
 	if name == "" {
 		name = config.BuiltinAgent
 	}
+	if driver, command, ok := Spelled(name); ok {
+		if command == "" {
+			return Agent{}, hint.With(hint.Invalidf("%s: has no command", driver), "Write it after the colon, as in %s:./my-agent", driver)
+		}
+		return defined(config.Definition{Agent: config.Agent{Name: driver + ":" + command, Driver: driver, Command: command}}, Given), nil
+	}
 	a, err := Find(r, settings, name)
 	if a.Archived {
 		return Agent{}, hint.With(hint.Conflict.Refusef("the agent %s is archived", a.Name), "Bring it back with: reeve agent unarchive %s", a.Name)
 	}
 	return a, err
+}
+
+// Spelled reads an agent that is given whole, as acp:COMMAND or script:COMMAND.
+func Spelled(name string) (driver, command string, ok bool) {
+	driver, command, ok = strings.Cut(name, ":")
+	driver = strings.ToLower(strings.TrimSpace(driver))
+	return driver, strings.TrimSpace(command), ok && (driver == config.ACPDriver || driver == config.ScriptDriver)
 }
 
 // Find returns the agent that a name stands for. An archived one hides no other.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"reeve/internal/agent/tool"
+	"reeve/internal/guard/egress"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/model"
@@ -28,6 +29,17 @@ type Input struct {
 	// Masker hides secrets, and Hidden reports a file that no search may show.
 	Masker *secret.Masker
 	Hidden func(path string) bool
+	// Enclosure returns the bounds for an agent's own process.
+	Enclosure func() Enclosure
+	// Brief tells of the turns before this one, or is "" if there were none.
+	Brief func(context.Context) (string, error)
+}
+
+// An Enclosure is the makings of a sandbox with the bounds of the agent's commands.
+type Enclosure struct {
+	Spec sandbox.Spec
+	// Proxy is not part of Spec yet. It is nil if nothing is confined.
+	Proxy *egress.Proxy
 }
 
 // A Host is all that a driver can do. Its methods are safe to call together,
@@ -39,6 +51,8 @@ type Host interface {
 	Allowance() float64
 	// Answered records a model's answer together with its receipt.
 	Answered(ctx context.Context, r model.Response) error
+	// Said records a message of an agent whose model calls Reeve does not make.
+	Said(ctx context.Context, m model.Message) error
 	// Do takes an effect through the gate, and records what came of it.
 	Do(ctx context.Context, e Effect) error
 	// Steer moves the messages that are meant for the agent's next step to the
@@ -65,6 +79,8 @@ type Gate interface {
 	Admit(ctx context.Context, r *Runner, e Effect) error
 	// Sandbox returns a new sandbox: the agent's, or one for checks and set-up.
 	Sandbox(ctx context.Context, r *Runner, forAgent bool) *sandbox.Sandbox
+	// Enclosure returns the makings of the agent's sandbox.
+	Enclosure(ctx context.Context, r *Runner) Enclosure
 	// Aftermath says what the commands just run were refused as they ran, and
 	// returns a *Halt if that now waits for a person.
 	Aftermath() (note string, halt error)

@@ -100,7 +100,7 @@ type Attachment struct {
 	Name string `json:"name"`
 	Blob string `json:"blob"`
 	Size int    `json:"size"`
-	// Image is what the model is shown, if the file is a picture. Any other is
+	// Image is what the model is shown, if the file is a picture. The file is
 	// saved at Path when the message is taken.
 	Image *Image `json:"image,omitempty"`
 	Path  string `json:"path,omitempty"`

@@ -20,6 +20,8 @@ const (
 	FromCriteria Source = "criteria"
 	// FromVerifier reports on an attempt.
 	FromVerifier Source = "verifier"
+	// FromHandOff briefs an agent that takes over from another. It goes first.
+	FromHandOff Source = "hand_off"
 )
 
 // Delivery says when a message reaches an agent that is at work.
@@ -75,7 +77,7 @@ func scanQueued(row store.Row) (q Queued, err error) {
 // Inbox returns a session's messages, in the order that a turn takes them. Those
 // who post bound their number.
 func Inbox(r store.Reader, session string) ([]Queued, error) {
-	return store.All(r, scanQueued, selectInbox+`ORDER BY delivery <> $3, position`, session, Interrupt)
+	return store.All(r, scanQueued, selectInbox+`ORDER BY source <> $3, delivery <> $4, position`, session, FromHandOff, Interrupt)
 }
 
 // CountInbox counts a person's messages: those with one delivery, or with "" all.
@@ -162,9 +164,8 @@ func AttachmentsDir(session string) string { return filepath.Join("attachments",
 
 func saveFiles(tx *store.Tx, session string, attachments []Attachment) (err error) {
 	for i := 0; i < len(attachments) && err == nil; i++ {
-		if a := &attachments[i]; a.Image == nil {
-			a.Path, err = tx.SaveBlob(a.Blob, filepath.Join(AttachmentsDir(session), a.Blob[:8], a.Name))
-		}
+		a := &attachments[i]
+		a.Path, err = tx.SaveBlob(a.Blob, filepath.Join(AttachmentsDir(session), a.Blob[:8], a.Name))
 	}
 	return err
 }

@@ -74,6 +74,15 @@ func (r *Runner) EndJobs() error {
 	return r.box.Close()
 }
 
+// Dismiss is EndJobs for an agent that gives way to another, with other bounds.
+func (r *Runner) Dismiss() error {
+	defer func() { r.box = nil }()
+	return r.EndJobs()
+}
+
+// Mask replaces the secrets in a text.
+func (r *Runner) Mask(text string) string { return r.masker.Mask(text) }
+
 // Read returns a reader of the store.
 func (r *Runner) Read(ctx context.Context) store.Reader { return r.store.Read(ctx) }
 

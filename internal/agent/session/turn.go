@@ -15,6 +15,8 @@ type Agent struct {
 	Budget            *Budget
 	// Dir is the folder to work in, and Root the top of its workspace.
 	Dir, Root string
+	// Brief tells of what happened before a turn.
+	Brief func(ctx context.Context, turn int) (string, error)
 }
 
 // Turn gives the inbox to an agent, lets it work, and records how that ended.
@@ -27,6 +29,8 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 	started := TurnStarted{Agent: a.Name, Model: a.Model, Mode: a.Mode, Sandbox: r.box.Level(), Dir: a.Dir}
 	ctx, endSpan := traceTurn(ctx, &started)
 	defer func() { endSpan(err) }()
+	in.Enclosure = func() Enclosure { return a.Gate.Enclosure(ctx, r) }
+	in.Brief = func(ctx context.Context) (string, error) { return a.Brief(ctx, started.Turn) }
 	err = r.Write(ctx, func(tx *store.Tx) error {
 		// A message that interrupts is for the next turn, not for this one.
 		if err := ctx.Err(); err != nil {

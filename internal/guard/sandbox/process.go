@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -64,7 +65,7 @@ func (p *Process) spawn(c Command) (*os.File, error) {
 		closeAll(pipe)
 		return nil, err
 	}
-	fds := []int{int(p.stdin.reader.Fd()), int(stdout.Fd())}
+	fds := []int{int(p.stdin.reader.Fd()), int(cmp.Or(c.Stdout, stdout).Fd()), int(stdout.Fd())}
 	if _, err := p.link.ask(message{Verb: verbStart, ID: p.id, Script: []byte(c.Script), Dir: []byte(c.Dir), Env: p.link.env, fds: fds}, verbStarted); err != nil {
 		closeAll(pipe)
 		p.stdin.close()

@@ -58,6 +58,8 @@ type Command struct {
 	// Timeout, unless zero, is when the command's whole tree is ended.
 	Timeout time.Duration
 	Input   Input
+	// Stdout, if set, takes the command's standard output, raw. Only stderr is then collected.
+	Stdout *os.File
 	// Outside runs the command unconfined, though still supervised.
 	Outside bool
 }

@@ -158,7 +158,7 @@ func (s *supervisor) start(m message) error {
 	for _, fd := range m.fds {
 		defer syscall.Close(fd) //nolint:errcheck,gocritic // The shell has its own copies by then.
 	}
-	if len(m.fds) != 2 {
+	if len(m.fds) != 3 {
 		return errors.New("its pipes did not arrive: too many files may be open")
 	}
 	report, reporter, err := os.Pipe()
@@ -167,7 +167,7 @@ func (s *supervisor) start(m message) error {
 	}
 	defer closeAll(reporter)
 	files := slices.Repeat([]uintptr{^uintptr(0)}, s.shell.dirFD+1) // All ones means closed.
-	files[0], files[1], files[2] = uintptr(m.fds[0]), uintptr(m.fds[1]), uintptr(m.fds[1])
+	files[0], files[1], files[2] = uintptr(m.fds[0]), uintptr(m.fds[1]), uintptr(m.fds[2])
 	files[s.shell.dirFD] = reporter.Fd()
 	args, env := s.shell.invocation(string(m.Script), string(m.Dir))
 	s.sentry.post()

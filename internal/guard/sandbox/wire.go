@@ -109,7 +109,7 @@ func (w *wire) send(m message) error {
 
 func (w *wire) receive() (m message, err error) {
 	var header [4]byte
-	control := make([]byte, syscall.CmsgSpace(2*4))
+	control := make([]byte, syscall.CmsgSpace(3*4))
 	n, controlSize, _, _, err := w.conn.ReadMsgUnix(header[:], control)
 	if err != nil {
 		return m, err

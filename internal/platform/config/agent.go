@@ -17,6 +17,12 @@ import (
 // BuiltinAgent names Reeve's own driver, and the agent that is always there.
 const BuiltinAgent = "builtin"
 
+// The drivers of agents that are programs of their own.
+const (
+	ACPDriver    = "acp"
+	ScriptDriver = "script"
+)
+
 // AgentScope is the scope of the rules that an agent brings.
 const AgentScope Scope = "agent"
 
@@ -28,6 +34,9 @@ type Agent struct {
 	Name           string           `yaml:"name" json:"name" doc:"letters, digits, - and _"`
 	Description    string           `yaml:"description" json:"description,omitempty" doc:"what the agent is for"`
 	Driver         string           `yaml:"driver" json:"driver,omitempty" doc:"what runs its turns: builtin"`
+	Command        string           `yaml:"command" json:"command,omitempty" doc:"the shell command that starts an acp or script agent"`
+	AgentMode      string           `yaml:"agent_mode" json:"agent_mode,omitempty" doc:"a mode of an acp agent's own to keep it in, even one in which it does not ask"`
+	FallbackAgents []string         `yaml:"fallback_agents" json:"fallback_agents,omitempty" doc:"agents that take over when its quota or attempts are spent"`
 	Model          string           `yaml:"model" json:"model,omitempty" doc:"its model, as PROVIDER/MODEL"`
 	Thinking       string           `yaml:"thinking" json:"thinking,omitempty" doc:"off, minimal, low, medium, high or max"`
 	FallbackModels []string         `yaml:"fallback_models" json:"fallback_models,omitempty" doc:"models to try when its own fails"`

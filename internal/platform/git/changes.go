@@ -90,6 +90,17 @@ func (d Difference) status() Status {
 	return Modified
 }
 
+// Patch returns the first limit bytes of the diff of some paths between two trees.
+func (s Store) Patch(ctx context.Context, from, to string, paths []string, limit int) (string, error) {
+	if err := checkIDs(from, to); err != nil {
+		return "", err
+	}
+	patch := capped{room: limit}
+	args := append([]string{"--literal-pathspecs", "diff-tree", "-p", "-r", "--no-ext-diff", "--no-textconv", from, to, "--"}, paths...)
+	err := s.bare().stream(ctx, nil, &patch, args...)
+	return patch.kept.String(), err
+}
+
 func (s Store) diffTree(ctx context.Context, format, from, to string) ([]string, error) {
 	if err := checkIDs(from, to); err != nil || from == to {
 		return nil, err

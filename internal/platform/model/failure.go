@@ -135,12 +135,14 @@ func (e Endpoint) explain(err error, tries int) error {
 	case !ok:
 		return plain
 	case f.outOfCredit():
-		return hint.With(plain, "Add credit to the account, or choose another model with --model.")
+		return hint.With(hint.TooMany.Mark(plain), "Add credit to the account, or choose another model with --model.")
 	case f.keyRefused():
 		return hint.With(plain, "%s", e.KeyAdvice)
 	case f.RetryAfter > longestWait && retryable(f):
 		wait := &WaitError{Until: time.Now().Add(f.RetryAfter)}
-		return hint.With(fmt.Errorf("%w; %w", plain, wait), "Go on then with --continue, or choose another model with --model.")
+		return hint.With(hint.TooMany.Mark(fmt.Errorf("%w; %w", plain, wait)), "Go on then with --continue, or choose another model with --model.")
+	case f.Status == http.StatusTooManyRequests:
+		return hint.TooMany.Mark(plain)
 	case f.Advice != "":
 		return hint.With(plain, "%s", f.Advice)
 	case f.Status == http.StatusNotFound:

@@ -92,3 +92,8 @@ func (c *Checkout) Paths(ctx context.Context, tree string) ([]string, error) {
 func (c *Checkout) Changes(ctx context.Context, from, to string) ([]git.Change, error) {
 	return c.store.Changes(ctx, from, to)
 }
+
+// Patch returns the first limit bytes of the diff of some paths between two snapshots.
+func (c *Checkout) Patch(ctx context.Context, from, to string, paths []string, limit int) (string, error) {
+	return c.store.Patch(ctx, from, to, paths, limit)
+}

@@ -26,6 +26,10 @@ type RunStarted struct {
 	// gaps. Only the operation that starts runs reads it.
 	Options json.RawMessage `json:"options"`
 
+	// Successor is the agent that takes over if this one's quota or attempts are spent.
+	Agent     string `json:"agent"`
+	Successor string `json:"successor,omitempty"`
+
 	Model string       `json:"model"`
 	Mode  string       `json:"mode"`
 	Caps  session.Caps `json:"caps"`

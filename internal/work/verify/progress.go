@@ -110,6 +110,9 @@ func (p *Progress) Interrupted() bool {
 	return p.Started.Run > 0 && (p.Ended == nil || p.Ended.Outcome == session.Interrupted)
 }
 
+// Attempts counts those of the run that have been judged.
+func (p *Progress) Attempts() int { return p.attempts }
+
 // Answered reports whether the agent has finished with all that it was told.
 func (p *Progress) Answered() bool { return p.claimed }
 

@@ -6,6 +6,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,10 +29,23 @@ type prover struct {
 	checkout *checkout.Checkout
 }
 
-// Run carries the session's latest run, which has been started, to its end. An
-// error means that even the result could not be recorded.
+// ErrHandOff is returned for a run that stays open for its successor.
+var ErrHandOff = errors.New("the run is handed to another agent")
+
+// HandedOff is the event that says why a run's successor takes over.
+type HandedOff struct {
+	From   string `json:"from"`
+	To     string `json:"to"`
+	Reason string `json:"reason"`
+}
+
+func (HandedOff) EventType() string { return "run.handed_off" }
+
+// Run carries the session's latest run, which has been started, to its end. Any
+// error but ErrHandOff means that even the result could not be recorded.
 func Run(ctx context.Context, r *session.Runner, progress *Progress, agent session.Agent, files *checkout.Checkout) (RunEnded, error) {
 	p := &prover{r, progress, agent, files}
+	p.agent.Brief = p.brief
 	start := time.Now()
 	if err := p.catchUp(ctx); err != nil {
 		return RunEnded{}, err
@@ -44,6 +58,22 @@ func Run(ctx context.Context, r *session.Runner, progress *Progress, agent sessi
 	defer stop()
 
 	outcome, err := p.prove(ctx)
+	if _, tried := errors.AsType[spent](err); p.Started.Successor != "" && ctx.Err() == nil && (tried || errors.Is(err, hint.TooMany)) {
+		return RunEnded{}, cmp.Or(r.Dismiss(), p.record(ctx, HandedOff{agent.Name, p.Started.Successor, err.Error()}), ErrHandOff)
+	}
+	return p.conclude(ctx, start, outcome, err)
+}
+
+// Abandon ends an open run that no agent can go on with, and keeps its work.
+func Abandon(ctx context.Context, r *session.Runner, progress *Progress, files *checkout.Checkout, why error) (RunEnded, error) {
+	p := &prover{r, progress, session.Agent{Budget: session.NewBudget(session.Caps{})}, files}
+	for _, receipt := range p.receipts {
+		p.agent.Budget.Charge(receipt)
+	}
+	return p.conclude(ctx, time.Now(), "", why)
+}
+
+func (p *prover) conclude(ctx context.Context, start time.Time, outcome session.Outcome, err error) (RunEnded, error) {
 	result := RunEnded{Run: p.Started.Run, Outcome: outcome}
 	if err != nil {
 		result.Outcome, result.Reason = session.Ending(ctx, err)
@@ -59,7 +89,7 @@ func Run(ctx context.Context, r *session.Runner, progress *Progress, agent sessi
 		result.Outcome, result.Reason = session.Failed, "the work could not be delivered: "+err.Error()
 		result.Hint = fmt.Sprintf("The files are in %s. %s", p.Started.Checkout.Root, hint.Of(err))
 	}
-	result.Usage, result.DurationMS = agent.Budget.Usage(), time.Since(start).Milliseconds()
+	result.Usage, result.DurationMS = p.agent.Budget.Usage(), time.Since(start).Milliseconds()
 	return result, p.write(ctx, func(tx *store.Tx) error { return p.end(tx, result) })
 }
 
@@ -73,6 +103,11 @@ func (p *prover) end(tx *store.Tx, result RunEnded) error {
 	}
 	return tx.Append(p.ID, result)
 }
+
+// spent marks the end of an agent's attempts.
+type spent struct{ error }
+
+func (s spent) Unwrap() error { return s.error }
 
 // prove returns Verified or Completed, or else the reason why not.
 func (p *prover) prove(ctx context.Context) (session.Outcome, error) {
@@ -97,8 +132,8 @@ func (p *prover) prove(ctx context.Context) (session.Outcome, error) {
 			return "", hint.With(&session.Halt{Outcome: session.Unverified, Reason: "the checks pass, but nothing was changed"},
 				"If that is what you expected, add --allow-empty.")
 		case p.attempts >= p.Started.Attempts:
-			return "", &session.Halt{Outcome: session.Unverified, Reason: fmt.Sprintf("%d of %s failed after %s",
-				failed, text.Count(len(p.Started.Checks), "check"), text.Count(p.attempts, "attempt"))}
+			return "", spent{&session.Halt{Outcome: session.Unverified, Reason: fmt.Sprintf("%d of %s failed after %s",
+				failed, text.Count(len(p.Started.Checks), "check"), text.Count(p.attempts, "attempt"))}}
 		}
 	}
 }
@@ -129,6 +164,9 @@ func (p *prover) prepare(ctx context.Context) error {
 
 // attempt lets the agent work, unless its last "done" has yet to be judged.
 func (p *prover) attempt(ctx context.Context) error {
+	if err := p.handOff(ctx); err != nil {
+		return err
+	}
 	if err := p.report(ctx); err != nil || p.claimed {
 		return err
 	}

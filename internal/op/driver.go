@@ -1,0 +1,113 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"reeve/internal/agent/builtin"
+	"reeve/internal/agent/cell"
+	"reeve/internal/agent/gate"
+	"reeve/internal/agent/script"
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/model"
+	"reeve/internal/platform/model/connect"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/verify"
+)
+
+// A hire is what will do a run's turns. Making one starts nothing.
+type hire struct {
+	// model is empty for an agent that uses its own.
+	model string
+	// unpriced names what the run will use whose cost can't be known.
+	unpriced []string
+	// client is nil unless Reeve calls the model itself.
+	client *model.Client
+	// driver may add to the run's notes.
+	driver func(*verify.RunStarted, *gate.Gate, *checkout.Checkout) session.Driver
+}
+
+func (l *launch) hire(ctx context.Context) (hire, error) {
+	spec := cell.Spec{Agent: l.pin.Agent, Getenv: l.keys.getenv}
+	if l.pin.Driver != config.BuiltinAgent && (l.BaseURL != "" || len(l.in.Fallbacks) > 0) {
+		return hire{}, hint.With(hint.Invalidf("--base-url and --fallback-model are for Reeve's own agent, and %s calls its model itself", l.pin.Name),
+			"Set its address in a variable that its profile names.")
+	}
+	switch l.pin.Driver {
+	case config.BuiltinAgent:
+		return l.hireBuiltin(ctx)
+	case config.ScriptDriver:
+		return hire{unpriced: []string{"a script"}, driver: func(*verify.RunStarted, *gate.Gate, *checkout.Checkout) session.Driver {
+			return &script.Driver{Spec: spec}
+		}}, nil
+	}
+	return hire{}, hint.Invalidf("this version has no driver %q", l.pin.Driver)
+}
+
+func (l *launch) hireBuiltin(ctx context.Context) (hire, error) {
+	client, err := l.connect(ctx)
+	if err != nil {
+		return hire{}, err
+	}
+	return hire{client.Name(), client.Unpriced(), client, func(run *verify.RunStarted, g *gate.Gate, _ *checkout.Checkout) session.Driver {
+		return &builtin.Driver{
+			Model: client, UserDir: l.Home.Config, Instructions: l.pin.Instructions, Tools: l.pin.Tools, Extensions: l.extensions(ctx, run, g),
+		}
+	}}, nil
+}
+
+// model names the run's model, or is "" if one has to be looked for.
+func (l *launch) model() string {
+	if l.pin.Driver != config.BuiltinAgent {
+		return cmp.Or(l.Model, l.pin.Model)
+	}
+	if l.session.Agent != l.pin.Name {
+		return cmp.Or(l.Model, l.ws.settings.Model)
+	}
+	return cmp.Or(l.Model, l.ws.settings.Model, l.session.Model)
+}
+
+func (l *launch) connect(ctx context.Context) (*model.Client, error) {
+	choice := connect.Choice{
+		Model: l.model(), BaseURL: l.BaseURL,
+		Thinking: cmp.Or(l.Thinking, l.pin.Thinking), Fallbacks: orElse(l.Fallbacks, l.ws.settings.FallbackModels),
+	}
+	client, err := connect.Open(ctx, choice, l.ws.settings.Providers, l.keys.getenv)
+	if err != nil && l.keys.locked != nil {
+		err = fmt.Errorf("%w (and %w)", err, l.keys.locked)
+	}
+	// A base URL is kept with its model, so that it never comes to serve another.
+	if err == nil && l.BaseURL != "" {
+		l.Model = client.Name()
+	}
+	return client, err
+}
+
+// successors lists the agents that may still take this piece of work over, in order.
+func (l *launch) successors() (names []string) {
+	for _, name := range slices.Concat(l.FallbackAgents, l.Line, l.pin.FallbackAgents) {
+		same := func(other string) bool { return strings.EqualFold(other, name) }
+		if !same(l.pin.Name) && !slices.ContainsFunc(l.Tried, same) && !slices.ContainsFunc(names, same) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// successor returns the launch by which the next agent goes on with this run.
+func (l *launch) successor(ctx context.Context) (*launch, error) {
+	names := l.successors()
+	next := &launch{Node: l.Node, session: l.session, progress: l.progress, shift: l.shift, in: l.in}
+	next.in.Prompt, next.in.Once, next.in.Options = "", Once{}, Options{Agent: names[0]}
+	next.takesOver = &succession{Line: names[1:], Tried: append(slices.Clone(l.Tried), l.pin.Name), AttemptsBefore: l.progress.Attempts()}
+	var err error
+	if next.session, err = session.Find(l.Store.Read(ctx), l.session.ID); err != nil {
+		return nil, err
+	}
+	return next, next.look(ctx)
+}
