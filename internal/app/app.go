@@ -81,7 +81,7 @@ func openHome(ctx context.Context) (*op.Node, error) {
 
 func newNode(home config.Home) *op.Node {
 	return &op.Node{
-		Home: home, Environ: withoutCollectorKeys(os.Environ()), Getenv: os.Getenv, Log: slog.New(slog.DiscardHandler),
+		Home: home, Environ: os.Environ(), Getenv: os.Getenv, Log: slog.New(slog.DiscardHandler),
 		Settings: func(root string, trusts func(config.Offer) bool) (config.Settings, error) {
 			return config.Load(home, root, os.Getenv, trusts)
 		},

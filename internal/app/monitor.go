@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"os"
 	"runtime"
-	"slices"
-	"strings"
 	"time"
 
 	"reeve/internal/op"
@@ -31,14 +29,6 @@ func traceServer(ctx context.Context, node *op.Node, version string) (context.Co
 	node.Log = trace.Logger(node.Log)
 	exporter := trace.NewExporter(os.Getenv, version, node.Log)
 	return trace.With(trace.WithExporter(ctx, exporter), trace.Context{}), exporter
-}
-
-// withoutCollectorKeys keeps the collector's headers from an agent's commands.
-func withoutCollectorKeys(environ []string) []string {
-	return slices.DeleteFunc(environ, func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return strings.HasPrefix(name, "OTEL_EXPORTER_OTLP_") && strings.HasSuffix(name, "_HEADERS")
-	})
 }
 
 // monitoredAPI returns the API, with its requests watched and with GET /metrics.

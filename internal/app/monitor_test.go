@@ -122,6 +122,7 @@ func TestMetricsCountWorkAndHoldNobodysWords(t *testing.T) {
 	s.expect(404, "GET /v1/sessions/private", nil)
 	s.expect(405, "PRIVATE /v1/sessions", nil)
 	s.refused(401, "GET /metrics", nil, "Authorization", "")
+	s.refused(403, "GET /metrics", nil, "Reeve-Scopes", "run approve")
 	got := scrape()
 	w.contains("the metrics", got,
 		`reeve_runs_total{outcome="verified"} 1`+"\n", `reeve_checks_total{result="passed"} 1`+"\n", "reeve_asks_open 1\n", "reeve_messages_queued 0\n",

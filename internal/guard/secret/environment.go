@@ -7,7 +7,7 @@ import (
 )
 
 // Environment returns what commands get of environ, and the values to mask.
-// keyNames and REEVE_TOKEN are always withheld. So is a variable that looks
+// keyNames, REEVE_TOKEN and a collector's headers are always withheld. So is a variable that looks
 // secret by name or value, or leads to a host's socket, unless pass names it.
 func Environment(environ, keyNames, pass []string) (env, values []string) {
 	env = make([]string, 0, len(environ)) // To exec, nil would mean all of them.
@@ -18,6 +18,10 @@ func Environment(environ, keyNames, pass []string) (env, values []string) {
 			if value != "" {
 				values = append(values, value)
 			}
+			continue
+		}
+		if strings.HasPrefix(name, "OTEL_EXPORTER_OTLP_") && strings.HasSuffix(name, "_HEADERS") {
+			values = append(values, tokensInHeaders(value)...)
 			continue
 		}
 		named, password := isSecretName(name), passwordIn(name, value)
@@ -40,6 +44,15 @@ func Environment(environ, keyNames, pass []string) (env, values []string) {
 	}
 	slices.Sort(values)
 	return env, slices.Compact(values)
+}
+
+// tokensInHeaders finds the keys in a collector's list of name=value pairs.
+func tokensInHeaders(list string) (tokens []string) {
+	for pair := range strings.SplitSeq(list, ",") {
+		_, value, _ := strings.Cut(strings.ReplaceAll(pair, "%20", " "), "=")
+		tokens = append(tokens, slices.DeleteFunc(strings.Fields(value), func(word string) bool { return !looksLikeToken(word) })...)
+	}
+	return tokens
 }
 
 func isSecretName(name string) bool {

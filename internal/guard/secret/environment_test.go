@@ -21,3 +21,11 @@ func TestEnvironmentWithholdsSecretsAndSockets(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestACollectorsHeadersAreWithheldAndMasked(t *testing.T) {
+	const variable = "OTEL_EXPORTER_OTLP_HEADERS"
+	env, values := Environment([]string{variable + "=team=blue,authorization=Bearer%20c0llect0rKey"}, nil, []string{variable})
+	if len(env) > 0 || !slices.Equal(values, []string{"c0llect0rKey"}) {
+		t.Errorf("passed %q, and masked %q", env, values)
+	}
+}

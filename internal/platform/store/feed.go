@@ -28,7 +28,7 @@ type feed struct {
 	poll     *time.Timer
 }
 
-// A follower's fields are guarded by its feed.
+// A follower is guarded by its feed's lock.
 type follower struct {
 	stream  string
 	signals bool

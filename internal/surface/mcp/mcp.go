@@ -76,7 +76,7 @@ func canBeTool(o op.Operation) bool {
 // carry a secret: a token, a sign-in link, a header in the settings, a copy of the home.
 func concernsCredentials(name string) bool {
 	switch noun, _, _ := strings.Cut(name, " "); noun {
-	case "token", "signin", "signout", "backup":
+	case "token", "signin", "signout", "backup", "bundle":
 		return true
 	}
 	return name == "settings set" || name == "settings replace"
