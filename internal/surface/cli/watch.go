@@ -58,6 +58,9 @@ func watch(s *screen) *watcher {
 		store.On(func(c verify.CheckoutReady) { w.notes(c.Notes()...) }),
 		store.On(w.onChecks),
 		store.On(func(c verify.CheckFinished) { w.evidence("", c.Evidence) }),
+		store.On(func(h verify.HandedOff) {
+			w.notes(fmt.Sprintf("%s takes over from %s: %s.", h.To, h.From, strings.TrimSuffix(h.Reason, ".")))
+		}),
 		store.On(w.onTurn),
 		store.On(func(session.ModelRequested) { w.doing("waiting for the model") }),
 		store.On(w.onReceipt),
@@ -108,7 +111,7 @@ func (w *watcher) onRun(e store.Event, run verify.RunStarted) error {
 	}
 	w.run, w.model, w.attempt = run, run.Model, 0
 	w.s.line(w.s.paint(bold, text.Line(run.Title)))
-	w.aside(dotted("session "+e.Stream, modelName(run.Model), run.Mode+" mode", "sandbox: "+run.Sandbox, capsOf(run.Caps)))
+	w.aside(dotted("session "+e.Stream, agentName(run.Agent), modelName(run.Model), run.Mode+" mode", "sandbox: "+run.Sandbox, capsOf(run.Caps)))
 	if plan := run.Checkout; plan.Private {
 		w.aside("in a checkout of its own, from " + short(plan.Base))
 		if plan.LeftOutCount > 0 {

@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/text"
 )
 
@@ -85,4 +86,12 @@ func modelName(name string) string {
 		return "scripted model (replays a file)"
 	}
 	return text.Line(name)
+}
+
+// agentName leaves the usual agent unsaid.
+func agentName(name string) string {
+	if name == config.BuiltinAgent {
+		return ""
+	}
+	return text.Shorten(text.Line(name), 60)
 }
