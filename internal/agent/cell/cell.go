@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"reeve/internal/agent/profile"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/egress"
 	"reeve/internal/guard/sandbox"
@@ -24,6 +25,8 @@ const lastWords = 2000
 // A Spec says which agent to run.
 type Spec struct {
 	Agent config.Agent
+	// Profiles are those that Reeve knows, the agent's own among them.
+	Profiles profile.Set
 	// Getenv reads the person's environment and stored secrets. The agent gets
 	// only the variables that are named for it.
 	Getenv func(string) string
@@ -78,6 +81,12 @@ func (c *Cell) serveProxy(listener net.Listener) (env []string, stop func()) {
 func LastWords(stderr sandbox.Output) string {
 	return strings.TrimSpace(text.Tail(text.Clean(string(stderr.Bytes())), lastWords))
 }
+
+// Freeze stops the agent's whole tree, so that it changes no file between turns.
+func (c *Cell) Freeze() error { return c.box.Freeze() }
+
+// Thaw lets the tree run again.
+func (c *Cell) Thaw() error { return c.box.Thaw() }
 
 // End ends the agent's whole tree, and waits until that is gone. Stdout can then be
 // read to its end.

@@ -100,6 +100,10 @@ func (s *supervisor) serve() {
 				s.reply(message{Verb: verbStarted, ID: m.ID}, s.start(m))
 			case verbStop:
 				s.stop(m.ID)
+			case verbFreeze:
+				s.reply(message{Verb: verbSwitched}, freezeTrees(s.owns))
+			case verbThaw:
+				s.reply(message{Verb: verbSwitched}, thawTrees(s.owns))
 			default:
 				return
 			}
@@ -255,13 +259,14 @@ func (s *supervisor) stop(id int) {
 	})
 }
 
+func (s *supervisor) owns(p process) bool { return p.parent == os.Getpid() || s.mark.isOn(p.pid) }
+
 func (s *supervisor) endEverything() error {
 	defer s.stoppers.Wait()
 	if !s.reap() && adoptsOrphans {
 		return nil
 	}
-	self := os.Getpid()
-	err := endTrees(context.Background(), func(p process) bool { return p.parent == self || s.mark.isOn(p.pid) })
+	err := endTrees(context.Background(), s.owns)
 	clear(s.running) // Reeve is to learn that the sandbox closed, not that a shell was signalled.
 	s.reap()
 	return err

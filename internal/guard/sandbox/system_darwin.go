@@ -13,6 +13,7 @@ const (
 	// Orphans go to launchd, so only their marks and sessions lead to them.
 	adoptsOrphans = false
 	reopensPipes  = false
+	stopped       = 4 // SSTOP in sys/proc.h
 	zombie        = 5 // SZOMB in sys/proc.h
 )
 
@@ -48,7 +49,7 @@ func describe(pid int) (p process, alive bool) {
 func fromKernel(row *unix.KinfoProc) (p process, alive bool) {
 	pid := int(row.Proc.P_pid)
 	session, err := unix.Getsid(pid)
-	return process{pid, int(row.Eproc.Ppid), session, row.Proc.P_starttime.Nano()}, err == nil && pid > 0 && row.Proc.P_stat != zombie
+	return process{pid, int(row.Eproc.Ppid), session, row.Proc.P_starttime.Nano(), row.Proc.P_stat == stopped}, err == nil && pid > 0 && row.Proc.P_stat != zombie
 }
 
 // environment returns a process's NUL-separated arguments and variables, or

@@ -61,7 +61,7 @@ func describe(pid int) (p process, alive bool) {
 	number := func(i int) int64 { n, _ := strconv.ParseInt(fields[i], 10, 64); return n }
 	// A process whose first thread has ended shows as a zombie while the rest run.
 	dead := strings.ContainsAny(fields[state], "ZX") && number(threads) <= 1
-	return process{pid, int(number(parent)), int(number(session)), number(born)}, !dead
+	return process{pid, int(number(parent)), int(number(session)), number(born), strings.ContainsAny(fields[state], "Tt")}, !dead
 }
 
 // environment returns the NUL-separated variables that a process started with,

@@ -58,6 +58,7 @@ func (m mark) endAll(ctx context.Context) error {
 type process struct {
 	pid, parent, session int
 	born                 int64 // on the clock of now
+	stopped              bool
 }
 
 func (p process) isYoungerThan(q process) bool {
@@ -90,6 +91,9 @@ func endTrees(ctx context.Context, isRoot func(process) bool) error {
 				_ = syscall.Kill(p.pid, syscall.SIGKILL)
 			} else if !isWarned(p) {
 				_ = syscall.Kill(p.pid, syscall.SIGTERM)
+				if p.stopped {
+					_ = syscall.Kill(p.pid, syscall.SIGCONT)
+				}
 			}
 		}
 		select {

@@ -31,6 +31,9 @@ const (
 	verbStarted  verb = "started"
 	verbStop     verb = "stop"
 	verbStopped  verb = "stopped"
+	verbFreeze   verb = "freeze"
+	verbThaw     verb = "thaw"
+	verbSwitched verb = "switched" // answers both
 	verbExited   verb = "exited"
 )
 

@@ -29,6 +29,8 @@ type Settings struct {
 	Agents []Definition `yaml:"-"`
 	// UntrustedAgents are the repository's, while its offer is not trusted.
 	UntrustedAgents []Definition `yaml:"-"`
+	// Profiles are the user's, for agents that speak ACP.
+	Profiles []Profile `yaml:"-"`
 }
 
 // A Provider is a place where models are served.

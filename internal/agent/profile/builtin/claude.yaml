@@ -1,0 +1,2 @@
+reports: ["@agentclientprotocol/claude-agent-acp"]
+modes: {asks: [default], alone: [acceptEdits, auto, bypassPermissions]}

@@ -1,0 +1,2 @@
+reports: [Copilot]
+modes: {option: allow_all, value: "off"}

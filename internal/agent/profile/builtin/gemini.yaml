@@ -1,0 +1,2 @@
+reports: [gemini-cli]
+modes: {asks: [default], alone: [autoEdit, yolo]}

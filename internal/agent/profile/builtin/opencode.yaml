@@ -1,0 +1,2 @@
+reports: [OpenCode]
+always_asks: true

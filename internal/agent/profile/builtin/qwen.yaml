@@ -1,0 +1,2 @@
+reports: [qwen-code]
+modes: {asks: [default], alone: [auto-edit, yolo]}

@@ -1,0 +1,76 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// settling is how long a process gets to show that it has stopped. One that waits
+// in the kernel, as for a stopped child of vfork, runs no code before it stops too.
+const settling = time.Second
+
+// Freeze stops every process that a command has started, daemons too, and returns
+// once none runs. They still end with the sandbox, and with Reeve.
+func (s *Sandbox) Freeze() error { return s.askAll(verbFreeze) }
+
+// Thaw lets them run again.
+func (s *Sandbox) Thaw() error { return s.askAll(verbThaw) }
+
+func (s *Sandbox) askAll(v verb) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range slices.Concat(s.retired, []*link{s.inside, s.link}) {
+		if l != nil && !l.isBroken() {
+			_, failed := l.ask(message{Verb: v}, verbSwitched)
+			err = errors.Join(err, failed)
+		}
+	}
+	return err
+}
+
+// freezeTrees stops each process that isRoot picks, with all its kin. It looks
+// again until none runs, since they may fork meanwhile.
+func freezeTrees(isRoot func(process) bool) error {
+	began := time.Now()
+	told := map[int]time.Time{}
+	for pause := time.Millisecond; time.Since(began) < patience/2; pause = min(2*pause, 25*time.Millisecond) {
+		table, err := processes()
+		if err != nil {
+			return fmt.Errorf("listing processes: %w", err)
+		}
+		settled := true
+		for _, p := range eldestFirst(kin(table, isRoot)) {
+			if _, ok := told[p.pid]; !ok {
+				// Even a stopped one may have forked since the table was read.
+				told[p.pid], settled = time.Now(), false
+			}
+			if p.stopped {
+				continue
+			}
+			if err := syscall.Kill(p.pid, syscall.SIGSTOP); errors.Is(err, syscall.EPERM) {
+				return fmt.Errorf("process %d can't be stopped: it belongs to another user", p.pid)
+			}
+			settled = settled && time.Since(told[p.pid]) > settling
+		}
+		if settled {
+			return nil
+		}
+		time.Sleep(pause)
+	}
+	return errors.New("processes start faster than they can be stopped")
+}
+
+// thawTrees continues the youngest first, so that no parent finds its child stopped.
+func thawTrees(isRoot func(process) bool) error {
+	table, err := processes()
+	if err != nil {
+		return fmt.Errorf("listing processes: %w", err)
+	}
+	for _, p := range slices.Backward(eldestFirst(kin(table, isRoot))) {
+		_ = syscall.Kill(p.pid, syscall.SIGCONT) // It fails only for one that has ended.
+	}
+	return nil
+}
