@@ -13,8 +13,8 @@ import (
 func TestAScriptGetsThePromptAndAnswersOnStdout(t *testing.T) {
 	w := quietWorld(t)
 	r := w.run(0, "The prompt", "--agent", "script:echo noise >&2; cat")
-	if r.Answer != "The prompt" || len(w.asked()) > 0 {
-		t.Errorf("the answer is %q, after %d model calls", r.Answer, len(w.asked()))
+	if r.Answer != "The prompt" || len(w.asked()) > 0 || r.Usage.CostUSD != nil {
+		t.Errorf("the answer is %q, after %d model calls, at %s", r.Answer, len(w.asked()), r.Usage.Cost())
 	}
 	w.contains("the next turn's prompt", w.run(0, "And more", "--continue").Answer, "The prompt", "has said", "And more")
 }
@@ -31,6 +31,7 @@ func TestAScriptThatFailsExplainsItself(t *testing.T) {
 	w.run(2, "go", "--agent", "script: ")
 	w.run(2, "go", "--agent", "script:true", "--max-cost", "1")
 	w.contains("the reason", w.run(1, "go", "--agent", "script:touch made", "--mode", "ask").Reason, "was not run")
+	w.run(5, "go", "--agent", "script:true", "--verify", "false", "--max-turns", "2")
 	w.sh("test ! -e made")
 }
 
@@ -62,6 +63,7 @@ func TestAnAgentThatTakesOverIsBriefedFromTheLedger(t *testing.T) {
 		t.Errorf("%s on %s, after %s", second.Outcome, second.Branch, first.Branch)
 	}
 
+	w.run(0, "Say nothing", "--session", first.Session, "--agent", "script:true", "--allow-empty")
 	w.run(0, "Look again", "--session", first.Session, "--agent", "builtin", "--allow-empty")
 	w.contains("the built-in agent's request", string(w.lastAsked().Body), "from another agent (script:", "Look again")
 }
@@ -84,7 +86,7 @@ func TestACheapAgentTriesFirstAndAStrongOneFinishes(t *testing.T) {
 	for _, turn := range payloads[session.TurnStarted](w, r.events) {
 		turns = append(turns, turn.Agent)
 	}
-	if got := strings.Join(turns, ", "); got != "script:exit 75, cheap, cheap, broke, strong" || r.Attempts != 3 || r.Usage.Calls != 4 {
+	if got := strings.Join(turns, ", "); got != "script:exit 75, cheap, cheap, broke, strong" || r.Attempts != 3 || r.Usage.Calls != 5 {
 		t.Errorf("the turns were %s, in %d attempts and %d calls", got, r.Attempts, r.Usage.Calls)
 	}
 	if ends, handed := payloads[verify.RunEnded](w, r.events), payloads[verify.HandedOff](w, r.events); len(ends) != 1 || len(handed) != 3 {

@@ -50,17 +50,25 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 	if err != nil {
 		return "", err
 	}
+	// What a script spends can't be seen, so its turn is one call at an unknown price.
+	receipt := model.Receipt{Model: "script", Attempt: 1}
 	var failure error
 	ran := false
 	err = host.Do(ctx, session.Effect{CallID: callID, Tool: "script", Call: tool.Call{
 		Action:  rules.Action{Kind: rules.Bash, Command: d.Agent.Command, Path: in.Dir},
 		Summary: text.Shorten(text.Line(d.Agent.Command), 200),
 		Run: func(ctx context.Context) tool.Result {
-			var exit sandbox.Exit
 			ran = true
+			if _, failure = host.Attempting(ctx, model.Quote{Estimate: receipt}); failure != nil {
+				return tool.Result{Text: failure.Error(), Brief: "not run", IsError: true}
+			}
+			var exit sandbox.Exit
 			if answer, exit, failure = d.run(ctx, in, host, prompt); failure == nil {
 				failure = explain(exit)
 			}
+			receipt.DurationMS = exit.Duration.Milliseconds()
+			said := model.Message{Role: model.Assistant, Parts: []model.Part{{Kind: model.TextPart, Text: answer}}}
+			failure = errors.Join(failure, host.Answered(ctx, model.Response{Message: said, Stop: model.StopEnd, Receipt: receipt}))
 			return result(exit, failure)
 		},
 	}})
@@ -69,10 +77,8 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 		return "", err
 	case !ran:
 		return "", refusal(ctx, host)
-	}
-	said := model.Message{Role: model.Assistant, Parts: []model.Part{{Kind: model.TextPart, Text: answer}}}
-	if err := host.Said(ctx, said); err != nil || failure != nil {
-		return "", errors.Join(failure, err)
+	case failure != nil:
+		return "", failure
 	}
 	return answer, nil
 }
