@@ -26,6 +26,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.upkeepCommands(),
 		c.workspaceCommands(),
 		[]*cobra.Command{
+			c.acpCommand(),
 			c.attachCommand(),
 			c.attentionCommand(),
 			c.demoCommand(),
