@@ -66,6 +66,13 @@ install_model() {
 	"$python/bin/python" e2e/testdata/make_gguf.py "$1/model.gguf"
 }
 
+install_editor() {
+	need npm "for the ACP client and its linters"
+	mkdir "$1"
+	cp e2e/testdata/editor/package{,-lock}.json "$1"
+	npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund
+}
+
 # Reeve takes bwrap from the system's folders only, so it can't go in the cache.
 install_sandbox() {
 	if ! command -v bwrap >/dev/null || ! command -v curl >/dev/null; then
@@ -78,6 +85,7 @@ install_sandbox() {
 # A linter can't read code that is newer than the Go that built it.
 linter_dir() { cached "golangci-lint-$golangci_lint_version-$(go env GOVERSION)" install_linter; }
 python_dir() { cached "python-$(digest .ci/requirements.txt e2e/testdata/requirements.txt <(python3 -V))" install_python; }
+editor_dir() { cached "editor-$(digest e2e/testdata/editor/package-lock.json)" install_editor; }
 llama_dir() { cached "llama.cpp-$llama_cpp_version" install_llama; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
 

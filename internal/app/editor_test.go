@@ -45,10 +45,10 @@ func TestEditorSeesWorkItsProofAndTheSameAgainOnLoad(t *testing.T) {
 	e.begin()
 	live := e.prompt("Fix the README", acp.StopReasonEndTurn)
 	want := "failed Check, before the work: grep fixed README\ncompleted todo\ncompleted edit README\ncompleted Check, attempt 1: grep fixed README\n"
-	if live.calls() != want || live.text() != "I fixed it.**Verified:** 1 check passed." {
+	if live.calls() != want || live.text() != "I fixed it.\n\n**Verified:** 1 check passed." {
 		t.Errorf("the editor was shown:\n%s%s", live.calls(), live.text())
 	}
-	both := []string{`"newText":"fixed\n","oldText":"a project\n"`, "A small fix.", `"content":"Fix it"`, `"title":"Fix the README"`, `"size":50000`, `"currency":"USD"`, `"name":"verify"`}
+	both := []string{`"newText":"fixed\n","oldText":"a project\n"`, "agent_thought_chunk", `"content":"Fix it"`, `"title":"Fix the README"`, "usage_update", `"currency":"USD"`, `"name":"verify"`}
 	w.contains("the updates", live.json(), both...)
 	w.contains("/usage", e.prompt("/usage", acp.StopReasonEndTurn).text(), "3 model calls")
 
@@ -284,15 +284,32 @@ func TestEditorAndDiskNeverUndoEachOther(t *testing.T) {
 }
 
 func TestEditorsTerminalGetsOnlyUnconfinedCommandsAndNoKey(t *testing.T) {
-	w := newWorld(t, modeltest.Steps(bash(`echo "key=$OPENAI_API_KEY in $HOME"; exit 3`), say("Done.")))
-	for mode, inTerminal := range map[string]bool{"full": true, "sandboxed": false} {
-		e := w.editor(acp.ClientCapabilities{Terminal: true}, "--mode", mode)
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if r.Step() > 0 {
+			return say("Done.")
+		}
+		return calls(call("bash", "command", `echo "key=$OPENAI_API_KEY in $HOME"; exit 3`, "outside", strings.Contains(r.LastText(), "Leave")))
+	})
+	for _, c := range []struct {
+		mode, prompt string
+		inTerminal   bool
+	}{{"full", "Stay", true}, {"sandboxed", "Stay", false}, {"sandboxed", "Leave", true}} {
+		e := w.editor(acp.ClientCapabilities{Terminal: true}, "--mode", c.mode)
 		e.decide = func(context.Context, acp.RequestPermissionRequest) acp.PermissionOptionId { return "once" }
 		e.begin()
-		if seen := e.prompt("Go", acp.StopReasonEndTurn).json(); strings.Contains(seen, "the-terminal") != inTerminal {
-			t.Errorf("in %s mode: %s", mode, seen)
+		if seen := e.prompt(c.prompt, acp.StopReasonEndTurn).json(); strings.Contains(seen, "the-terminal") != c.inTerminal {
+			t.Errorf("%+v: %s", c, seen)
 		}
 		w.contains("the result", w.lastAsked().LastText(), "key= in /", "Exit code 3")
+	}
+}
+
+func TestEditorSeesAScriptsAnswer(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("Not the model.")))
+	e := w.editor(withBuffers(), "--agent", "script:echo From the script.")
+	e.begin()
+	if got := e.prompt("Go", acp.StopReasonEndTurn).text(); strings.TrimSpace(got) != "From the script." {
+		t.Errorf("the answer is %q", got)
 	}
 }
 

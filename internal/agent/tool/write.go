@@ -31,7 +31,7 @@ func (s *Set) prepareWrite(args *arguments) (Call, error) {
 	}
 	after := t.rewritten(content)
 	call := s.change(t, after, "Wrote "+s.show(path))
-	if !bytes.Equal(t.raw, after) {
+	if !bytes.Equal(t.raw, after) && !t.buffer.unsaved() {
 		call.Replaces = t.raw
 	}
 	return call, nil

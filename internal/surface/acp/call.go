@@ -34,7 +34,7 @@ type call struct {
 func (v *view) announce(c model.Call) *call {
 	if v.calls[c.ID] == nil {
 		v.calls[c.ID] = &call{id: sdk.ToolCallId(c.ID), arguments: c.Arguments}
-		v.show(sdk.SessionUpdate{ToolCall: &sdk.SessionUpdateToolCall{
+		v.send(sdk.SessionUpdate{ToolCall: &sdk.SessionUpdateToolCall{
 			ToolCallId: sdk.ToolCallId(c.ID), Title: text.Line(c.Name), Kind: kindOfTool(c.Name), Status: sdk.ToolCallStatusPending, RawInput: c.Arguments,
 		}})
 	}
@@ -89,7 +89,7 @@ func (v *view) toolStarted(s session.ToolStarted) {
 	d := v.describe(c, s.Tool, s.Summary, s.Action)
 	c.content, _ = d.Content.Value()
 	c.started = true
-	v.show(sdk.SessionUpdate{ToolCallUpdate: &sdk.SessionToolCallUpdate{
+	v.send(sdk.SessionUpdate{ToolCallUpdate: &sdk.SessionToolCallUpdate{
 		ToolCallId: c.id, Status: sdk.PatchSet(sdk.ToolCallStatusInProgress),
 		Title: d.Title, Kind: d.Kind, RawInput: d.RawInput, Locations: d.Locations, Content: d.Content,
 	}})
@@ -121,7 +121,7 @@ func (v *view) toolFinished(f session.ToolFinished) {
 	}
 	c := v.announce(model.Call{ID: f.CallID, Name: f.Tool})
 	if !c.started && f.Summary != "" {
-		v.show(sdk.UpdateToolCall(c.id, sdk.WithUpdateTitle(text.Line(f.Tool+" "+f.Summary))))
+		v.send(sdk.UpdateToolCall(c.id, sdk.WithUpdateTitle(text.Line(f.Tool+" "+f.Summary))))
 	}
 	v.finish(c, f.Status == session.ToolOK, f.Output)
 	if f.State.Todos != nil {
@@ -140,7 +140,7 @@ func (v *view) finish(c *call, ok bool, output string) {
 	if len(content) == 0 {
 		content = []sdk.ToolCallContent{fenced(output)}
 	}
-	v.show(sdk.UpdateToolCall(c.id, sdk.WithUpdateStatus(status), sdk.WithUpdateContent(content)))
+	v.send(sdk.UpdateToolCall(c.id, sdk.WithUpdateStatus(status), sdk.WithUpdateContent(content)))
 }
 
 // fenced keeps output from being read as Markdown.
@@ -175,7 +175,7 @@ func (v *view) checksStarted(seq int64, round string, commands []string) {
 	for i, command := range commands {
 		c := &call{id: sdk.ToolCallId(fmt.Sprintf("check:%d:%d", seq, i))}
 		v.calls[string(c.id)], v.checks = c, append(v.checks, c)
-		v.show(sdk.StartToolCall(c.id, round+": "+text.Line(command), sdk.WithStartKind(sdk.ToolKindExecute),
+		v.send(sdk.StartToolCall(c.id, round+": "+text.Line(command), sdk.WithStartKind(sdk.ToolKindExecute),
 			sdk.WithStartStatus(sdk.ToolCallStatusInProgress), sdk.WithStartRawInput(map[string]string{"command": command})))
 	}
 }

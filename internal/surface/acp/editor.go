@@ -112,6 +112,6 @@ func (v *view) embed(terminal sdk.ToolCallContent) {
 	defer v.mu.Unlock()
 	if c := v.running(); c != nil {
 		c.content = []sdk.ToolCallContent{terminal}
-		v.show(sdk.UpdateToolCall(c.id, sdk.WithUpdateContent(c.content)))
+		v.send(sdk.UpdateToolCall(c.id, sdk.WithUpdateContent(c.content)))
 	}
 }

@@ -2,7 +2,6 @@ package acp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -136,8 +135,8 @@ func (t *thread) run(ctx context.Context, in op.RunInput) (op.RunResult, error) 
 // responseTo ends a prompt. The protocol has no word for unverified work, so
 // attempts that are spent count as the limit that they are.
 func responseTo(r verify.RunEnded) (sdk.PromptResponse, error) {
-	ours, _ := json.Marshal(map[string]string{"outcome": string(r.Outcome), "branch": r.Branch}) // Strings can't fail.
-	out := sdk.PromptResponse{StopReason: sdk.StopReasonEndTurn, Meta: sdk.Meta{"reeve": ours}}
+	out := sdk.PromptResponse{StopReason: sdk.StopReasonEndTurn}
+	_ = out.Meta.Set("reeve", map[string]string{"outcome": string(r.Outcome), "branch": r.Branch}) // Strings always encode.
 	switch {
 	case r.Outcome == session.Failed:
 		return out, hint.With(errors.New(r.Reason), "%s", r.Hint)

@@ -27,8 +27,8 @@ type view struct {
 	window int
 	// streamed holds the kinds of text that the message under way has shown.
 	streamed map[model.PartKind]bool
-	// spoke is set once the turn has said something, and inText while the last
-	// update was a piece of an answer.
+	// spoke is set once the turn has said something, and inText once the prompt's
+	// answer has, so that the next message needs a paragraph of its own.
 	spoke, inText bool
 	// noted holds the notes that have been shown, since each run repeats them.
 	noted map[string]bool
@@ -78,17 +78,11 @@ func (v *view) Event(e store.Event) {
 	)(e)
 }
 
-// show sends an update that an editor sets apart from the text before it.
-func (v *view) show(update sdk.SessionUpdate) {
-	v.inText = false
-	v.send(update)
-}
-
 func (v *view) write(kind model.PartKind, words string) {
 	switch words = text.Clean(words); {
 	case words == "":
 	case kind == model.ThinkingPart:
-		v.show(sdk.UpdateAgentThoughtText(words))
+		v.send(sdk.UpdateAgentThoughtText(words))
 	case kind == model.TextPart:
 		if v.inText && !v.streamed[kind] {
 			words = "\n\n" + words
@@ -136,7 +130,8 @@ func (v *view) userSaid(m session.UserMessage) {
 	for _, a := range m.Attachments {
 		words += "\n[Attached: " + a.Name + "]"
 	}
-	v.show(sdk.UpdateUserMessageText(text.Clean(words)))
+	v.inText = false
+	v.send(sdk.UpdateUserMessageText(text.Clean(words)))
 }
 
 func (v *view) agentSaid(m session.AssistantMessage) {

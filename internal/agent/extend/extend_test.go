@@ -1,0 +1,166 @@
+package extend_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"reeve/internal/agent/extend"
+	"reeve/internal/agent/tool"
+	"reeve/internal/guard/sandbox"
+)
+
+// TestMain makes this binary an MCP server on stdio, for the tests to start.
+func TestMain(m *testing.M) {
+	sandbox.Supervise()
+	if len(os.Args) == 2 && os.Args[1] == "serve" {
+		fmt.Println("a banner, where only messages belong")
+		fmt.Fprintln(os.Stderr, "a log")
+		_ = newServer().Run(context.Background(), &mcp.StdioTransport{})
+		return
+	}
+	m.Run()
+}
+
+func oddNames() []string {
+	return []string{"a.b", "a_b", "a b", strings.Repeat("x", 80) + "1", strings.Repeat("x", 80) + "2"}
+}
+
+func newServer() *mcp.Server {
+	s := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
+	add := func(name string, answer func(context.Context, *mcp.CallToolRequest) string) {
+		s.AddTool(&mcp.Tool{Name: name, InputSchema: map[string]any{"type": "object"}}, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: answer(ctx, r)}}}, nil
+		})
+	}
+	for _, name := range oddNames() {
+		add(name, func(context.Context, *mcp.CallToolRequest) string { return name })
+	}
+	add("env", func(context.Context, *mcp.CallToolRequest) string { return strings.Join(os.Environ(), "\n") })
+	add("header", func(_ context.Context, r *mcp.CallToolRequest) string { return r.Extra.Header.Get("Authorization") })
+	add("flood", func(context.Context, *mcp.CallToolRequest) string { return strings.Repeat("line\n", 200_000) })
+	add("die", func(context.Context, *mcp.CallToolRequest) string { os.Exit(1); return "" })
+	add("hang", func(ctx context.Context, _ *mcp.CallToolRequest) string { <-ctx.Done(); return "" })
+	return s
+}
+
+func onStdio(t *testing.T, name string) extend.Server {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return extend.Server{Name: name, Command: self, Args: []string{"serve"}, Env: map[string]string{"GIVEN": "a-given-value"}}
+}
+
+func open(t *testing.T, o extend.Options, servers ...extend.Server) *extend.Client {
+	o.Dir, o.Getenv = t.TempDir(), os.Getenv
+	c := extend.New(servers, o)
+	t.Cleanup(c.Close)
+	return c
+}
+
+func prepare(t *testing.T, e tool.Extra) tool.Call {
+	call, err := e.Prepare(json.RawMessage("{}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return call
+}
+
+func run(t *testing.T, tools []tool.Extra, name string) tool.Result {
+	t.Helper()
+	for _, e := range tools {
+		if e.Name == name {
+			return prepare(t, e).Run(t.Context())
+		}
+	}
+	t.Fatalf("there is no tool %s", name)
+	return tool.Result{}
+}
+
+func TestEachToolHasAValidNameAndARuleOfItsOwn(t *testing.T) {
+	tools, notes := open(t, extend.Options{}, onStdio(t, "my.server"), onStdio(t, "my_server")).Tools(t.Context())
+	valid, taken, reached := regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`), map[string]bool{}, map[string]int{}
+	for _, e := range tools {
+		call := prepare(t, e)
+		if !valid.MatchString(e.Name) || taken[e.Name] || taken[call.Action.Command] {
+			t.Errorf("%s, ruled as %s, is invalid or taken", e.Name, call.Action.Command)
+		}
+		if taken[e.Name], taken[call.Action.Command] = true, true; strings.Contains(e.Name, "__a_b") || strings.Contains(e.Name, "xxx") {
+			reached[call.Run(t.Context()).Text]++
+		}
+	}
+	for _, name := range oddNames() {
+		if reached[name] != 2 {
+			t.Errorf("%q was reached %d times, want once on each server; notes: %q", name, reached[name], notes)
+		}
+	}
+}
+
+func TestServerGetsACleanEnvironmentAndItsValuesAreWithheld(t *testing.T) {
+	t.Setenv("ANTHROPIC_API_KEY", "reeves-own")
+	tools, _ := open(t, extend.Options{}, onStdio(t, "s")).Tools(t.Context())
+	if env := run(t, tools, "mcp__s__env").Text; !strings.Contains(env, "GIVEN=[withheld]") || !strings.Contains(env, "PATH=") || strings.Contains(env, "reeves-own") {
+		t.Errorf("its environment:\n%s", env)
+	}
+	if r := run(t, tools, "mcp__s__flood"); len(r.Text) > 25<<10 || len(r.Full) != 1_000_000 {
+		t.Errorf("of a flood the model gets %d bytes, and %d are kept", len(r.Text), len(r.Full))
+	}
+}
+
+func TestServerThatDiesFailsItsCallAndIsStartedAgain(t *testing.T) {
+	c := open(t, extend.Options{}, onStdio(t, "s"))
+	tools, _ := c.Tools(t.Context())
+	if r := run(t, tools, "mcp__s__die"); !r.IsError {
+		t.Errorf("the call gave %q", r.Text)
+	}
+	if tools, _ = c.Tools(t.Context()); run(t, tools, "mcp__s__env").IsError {
+		t.Error("it is still dead")
+	}
+}
+
+func TestCallThatHangsTimesOut(t *testing.T) {
+	tools, _ := open(t, extend.Options{CallTime: 50 * time.Millisecond}, onStdio(t, "s")).Tools(t.Context())
+	if r := run(t, tools, "mcp__s__hang"); !r.IsError || !strings.Contains(r.Text, "did not answer") {
+		t.Errorf("the call gave %q", r.Text)
+	}
+}
+
+func TestServerThatHangsIsLeftOutAndWaitedForOnlyOnce(t *testing.T) {
+	over := make(chan struct{})
+	mute := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-over }))
+	defer mute.Close()
+	defer close(over)
+	c := open(t, extend.Options{StartTime: 50 * time.Millisecond}, extend.Server{Name: "a", Command: "sleep", Args: []string{"600"}}, extend.Server{Name: "b", URL: mute.URL})
+	if tools, notes := c.Tools(t.Context()); len(tools) > 0 || strings.Count(fmt.Sprint(notes), "did not answer") != 2 {
+		t.Errorf("%d tools, and the notes %q", len(tools), notes)
+	}
+	if _, notes := c.Tools(t.Context()); len(notes) > 0 {
+		t.Errorf("they were tried again: %q", notes)
+	}
+}
+
+func TestHTTPServerAloneGetsItsHeaders(t *testing.T) {
+	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return newServer() }, nil))
+	t.Cleanup(server.Close)
+	moved := httptest.NewServer(http.RedirectHandler(server.URL, http.StatusTemporaryRedirect))
+	t.Cleanup(moved.Close)
+	headers := map[string]string{"Authorization": "Bearer a1b2c3d4e5f6"}
+	c := open(t, extend.Options{}, extend.Server{Name: "web", URL: server.URL, Headers: headers}, extend.Server{Name: "moved", URL: moved.URL, Headers: headers})
+	tools, notes := c.Tools(t.Context())
+	if got := run(t, tools, "mcp__web__header").Text; got != "Bearer [withheld]" || !strings.Contains(fmt.Sprint(notes), "redirects") {
+		t.Errorf("the server saw %q; notes: %q", got, notes)
+	}
+	if got := c.Secrets(); len(got) != 1 || got[0] != "a1b2c3d4e5f6" {
+		t.Errorf("the secrets are %q", got)
+	}
+}
