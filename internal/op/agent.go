@@ -55,6 +55,7 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, file
 	if l.keys.locked != nil {
 		run.Notes = append(run.Notes, "Some stored secrets can be neither used nor masked: "+l.keys.locked.Error())
 	}
+	run.Notes = append(run.Notes, l.notes...)
 	driver := h.driver(run, g, files)
 	return session.Agent{
 		Name: l.pin.Name, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,

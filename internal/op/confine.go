@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/agent/cell"
 	"reeve/internal/agent/gate"
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
@@ -127,6 +128,9 @@ func (n *Node) gate(ctx context.Context, w workspace, o RuleOptions, root string
 		Hide:         []string{fspath.EscapeGlob(private[0]), fspath.EscapeGlob(private[1])},
 		Cache:        filepath.Join(private[1], "caches", fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.root)))),
 		MaxProcesses: w.settings.Sandbox.MaxProcesses, MaxMemory: int64(w.settings.Sandbox.MaxMemoryMB) << 20,
+	}
+	for _, login := range cell.Logins(w.settings.Profiles, n.Getenv) {
+		g.Bounds.Hide = append(g.Bounds.Hide, fspath.EscapeGlob(login))
 	}
 	return g, support, nil
 }

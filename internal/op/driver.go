@@ -10,7 +10,6 @@ import (
 	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/cell"
 	"reeve/internal/agent/gate"
-	"reeve/internal/agent/profile"
 	"reeve/internal/agent/script"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/config"
@@ -34,7 +33,11 @@ type hire struct {
 }
 
 func (l *launch) hire(ctx context.Context) (hire, error) {
-	spec := cell.Spec{Agent: l.pin.Agent, Profiles: profile.NewSet(l.ws.settings.Profiles), Getenv: l.keys.getenv}
+	spec, err := cell.NewSpec(l.pin.Agent, l.ws.settings, l.Home.Data, l.keys.getenv)
+	if err != nil {
+		return hire{}, err
+	}
+	l.notes = spec.Notes(l.ws.root)
 	if l.pin.Driver != config.BuiltinAgent && (l.BaseURL != "" || len(l.in.Fallbacks) > 0) {
 		return hire{}, hint.With(hint.Invalidf("--base-url and --fallback-model are for Reeve's own agent, and %s calls its model itself", l.pin.Name),
 			"Set its address in a variable that its profile names.")

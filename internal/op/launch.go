@@ -44,6 +44,8 @@ type launch struct {
 	newPin bool
 	// takesOver is set if the run is another agent's, which has given up.
 	takesOver *succession
+	// notes are what the person is told of the agent.
+	notes []string
 	// modeBefore is the session's own mode, if it had one before this request.
 	modeBefore string
 }

@@ -112,8 +112,13 @@ func (n *Node) showAgent(ctx context.Context, in ShowAgentInput) (roster.Agent, 
 // AgentFields are the parts of an agent, side by side so that each can be a flag.
 type AgentFields struct {
 	Description    string   `json:"description,omitempty" value:"TEXT" doc:"what the agent is for"`
-	Driver         string   `json:"driver,omitempty" value:"NAME" doc:"what runs its turns: builtin"`
-	Model          string   `json:"model,omitempty" value:"MODEL" doc:"its model, as PROVIDER/MODEL"`
+	Driver         string   `json:"driver,omitempty" value:"NAME" doc:"what runs its turns: builtin, acp or script"`
+	Command        string   `json:"command,omitempty" value:"COMMAND" doc:"the shell command that starts an acp or script agent"`
+	Profile        string   `json:"profile,omitempty" value:"NAME" doc:"the profile whose login, hosts and variables it gets"`
+	AgentMode      string   `json:"agent_mode,omitempty" value:"MODE" doc:"a mode of an acp agent's own to keep it in"`
+	FallbackAgents []string `json:"fallback_agents,omitempty" value:"AGENT" doc:"an agent that takes over when its quota or attempts are spent; repeatable"`
+	config.Reach
+	Model          string   `json:"model,omitempty" value:"MODEL" doc:"its model: PROVIDER/MODEL, or an acp agent's own name for it"`
 	Thinking       string   `json:"thinking,omitempty" value:"EFFORT" doc:"off, minimal, low, medium, high or max"`
 	FallbackModels []string `json:"fallback_models,omitempty" value:"MODEL" doc:"a model to try when its own fails; repeatable"`
 	Instructions   string   `json:"instructions,omitempty" value:"TEXT" audit:"-" doc:"what it is told, besides Reeve's own prompt"`
@@ -126,7 +131,8 @@ type AgentFields struct {
 
 func fieldsOf(a config.Agent) AgentFields {
 	return AgentFields{
-		a.Description, a.Driver, a.Model, a.Thinking, a.FallbackModels, a.Instructions, a.Tools,
+		a.Description, a.Driver, a.Command, a.Profile, a.AgentMode, a.FallbackAgents, a.Reach,
+		a.Model, a.Thinking, a.FallbackModels, a.Instructions, a.Tools,
 		RuleOptions(a.Permissions), a.Caps.MaxTurns, a.Caps.MaxCost, a.Caps.Timeout,
 	}
 }
@@ -134,6 +140,7 @@ func fieldsOf(a config.Agent) AgentFields {
 func (f AgentFields) agent(name string) config.Agent {
 	return config.Agent{
 		Name: name, Description: f.Description, Driver: f.Driver, Model: f.Model, Thinking: f.Thinking,
+		Command: f.Command, Profile: f.Profile, AgentMode: f.AgentMode, FallbackAgents: f.FallbackAgents, Reach: f.Reach,
 		FallbackModels: f.FallbackModels, Instructions: f.Instructions, Tools: f.Tools,
 		Permissions: config.AgentPermissions(f.RuleOptions),
 		Caps:        config.AgentCaps{MaxTurns: f.MaxTurns, MaxCost: f.MaxCost, Timeout: f.Timeout},

@@ -1,36 +1,28 @@
 // Package cell runs the whole process of an agent that is not Reeve's own. It and
-// all that it starts are held in a sandbox of their own, which dies with Reeve.
+// all that it starts are held in a sandbox of their own, which dies with Reeve. They
+// get the checkout, a private home, and the variables, hosts and ports that are named
+// for them.
 package cell
 
 import (
 	"context"
 	"errors"
-	"net"
-	"net/netip"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"reeve/internal/agent/profile"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/egress"
 	"reeve/internal/guard/sandbox"
-	"reeve/internal/platform/config"
+	"reeve/internal/guard/secret"
 	"reeve/internal/platform/text"
 )
 
 // lastWords is how many bytes of an agent's stderr explain a failure.
 const lastWords = 2000
-
-// A Spec says which agent to run.
-type Spec struct {
-	Agent config.Agent
-	// Profiles are those that Reeve knows, the agent's own among them.
-	Profiles profile.Set
-	// Getenv reads the person's environment and stored secrets. The agent gets
-	// only the variables that are named for it.
-	Getenv func(string) string
-}
 
 // A Cell is an agent's process. Its stdin and stdout are raw; its stderr is masked.
 type Cell struct {
@@ -38,23 +30,32 @@ type Cell struct {
 	Stdout *os.File
 	*sandbox.Process
 
-	box   *sandbox.Sandbox
-	proxy atomic.Pointer[egress.Proxy]
+	spec   Spec
+	reach  reach
+	box    *sandbox.Sandbox
+	proxy  atomic.Pointer[egress.Proxy]
+	masker atomic.Pointer[secret.Masker]
+	// leaveHome shares the login for the last time.
+	leaveHome func() error
 }
 
 // Start starts an agent in a folder.
 func Start(ctx context.Context, spec Spec, dir string, within session.Enclosure) (*Cell, error) {
-	c := &Cell{}
-	if c.Rebind(within); within.Proxy != nil {
-		within.Spec.Proxy = c.serveProxy
+	if err := spec.Installed(); err != nil {
+		return nil, err
 	}
-	c.box = sandbox.New(within.Spec)
-	reader, writer, err := os.Pipe()
+	c := &Cell{spec: spec, leaveHome: func() error { return nil }}
+	c.Rebind(within)
+	home, err := c.enterHome(within.Spec.Owner)
 	if err != nil {
 		return nil, err
 	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, c.leaveHome())
+	}
 	defer func() { _ = writer.Close() }()
-	c.Stdout = reader
+	c.box, c.Stdout = sandbox.New(c.confine(within, home)), reader
 	c.Process, err = c.box.Start(ctx, sandbox.Command{Script: spec.Agent.Command, Dir: dir, Input: sandbox.OpenedInput, Stdout: writer})
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -62,19 +63,67 @@ func Start(ctx context.Context, spec Spec, dir string, within session.Enclosure)
 	return c, nil
 }
 
-// Rebind has a later run's gate decide about the agent's connections.
-func (c *Cell) Rebind(within session.Enclosure) { c.proxy.Store(within.Proxy) }
-
-func (c *Cell) serveProxy(listener net.Listener) (env []string, stop func()) {
-	proxy := &egress.Proxy{
-		Decide: func(ctx context.Context, host string, port int) egress.Verdict {
-			return c.proxy.Load().Decide(ctx, host, port)
-		},
-		NamesAddress: func(address netip.Addr, port int) bool { return c.proxy.Load().NamesAddress(address, port) },
-		Refused:      func(host, reason string) { c.proxy.Load().Refused(host, reason) },
-		Getenv:       c.proxy.Load().Getenv,
+// enterHome returns the agent's private home, or "" if its profile needs none.
+func (c *Cell) enterHome(session string) (dir string, err error) {
+	if len(c.spec.state()) == 0 {
+		return "", nil
 	}
-	return proxy.Serve(listener)
+	h, err := openHome(c.spec, session)
+	if err != nil {
+		return "", err
+	}
+	if err := h.share(c.masker.Load()); err != nil {
+		return "", errors.Join(err, h.root.Close())
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	var sharing sync.WaitGroup
+	sharing.Go(func() { h.keepSharing(ctx, c.masker.Load) })
+	c.leaveHome = sync.OnceValue(func() error {
+		stop()
+		sharing.Wait()
+		defer func() { _ = h.root.Close() }()
+		// A token that can't be carried out stays, for the next start to try again.
+		if err := h.share(c.masker.Load()); err != nil {
+			return err
+		}
+		return h.forgetLogin()
+	})
+	return h.dir, nil
+}
+
+// confine turns the bounds of the agent's commands into those of its process.
+func (c *Cell) confine(within session.Enclosure, home string) sandbox.Spec {
+	box := within.Spec
+	env := c.spec.environment(box.Env, home)
+	box.Env, c.reach = env.list(), c.spec.reach(env)
+	if within.Proxy != nil {
+		box.Proxy, box.Loopback, box.Forward = c.serveProxy, c.openPorts(), c.forward
+	}
+	if within.Spec.Bounds == nil {
+		return box
+	}
+	box.Bounds = func() (sandbox.Bounds, error) {
+		b, err := within.Spec.Bounds()
+		b.Programs = c.spec.programs()
+		if home != "" {
+			b.Write = append(slices.Clip(b.Write), home)
+		}
+		if c.spec.Profile.Name != "" && c.spec.Data != "" {
+			b.Read = append(slices.Clip(b.Read), profile.Dir(c.spec.Data, c.spec.Profile))
+		}
+		return b, err
+	}
+	return box
+}
+
+// Rebind has a later run's gate decide about the agent's connections, and its ledger
+// mask what the agent holds.
+func (c *Cell) Rebind(within session.Enclosure) {
+	within.Masker.Learn(c.spec.secrets()...)
+	c.masker.Store(within.Masker)
+	if within.Proxy != nil {
+		c.proxy.Store(within.Proxy)
+	}
 }
 
 // LastWords returns the last lines of what an agent printed on stderr.
@@ -90,7 +139,7 @@ func (c *Cell) Thaw() error { return c.box.Thaw() }
 
 // End ends the agent's whole tree, and waits until that is gone. Stdout can then be
 // read to its end.
-func (c *Cell) End() error { return c.box.Close() }
+func (c *Cell) End() error { return errors.Join(c.box.Close(), c.leaveHome()) }
 
 // Close is End, and releases Stdout.
 func (c *Cell) Close() error { return errors.Join(c.End(), c.Stdout.Close()) }

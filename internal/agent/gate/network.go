@@ -31,6 +31,12 @@ func (g *Gate) proxy(r *session.Runner) *egress.Proxy {
 			}
 			return egress.Verdict{Allowed: true, Named: named}
 		},
+		Forbids: func(host string, port int) bool {
+			p, err := g.granted(r.Read(context.Background()), r.ID)
+			p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), rules.Rule.IsCatchAll)
+			v := p.Decide(rules.Action{Kind: rules.Net, Host: host, Port: port})
+			return err != nil || v.Decision == rules.Deny && v.Rule != nil
+		},
 		NamesAddress: func(address netip.Addr, port int) bool {
 			return isNamed(g.Policy, address.String(), port)
 		},

@@ -1,4 +1,4 @@
-// Package roster knows every agent by name: the built-in one, the user's, a
+// Package roster knows every agent by name: the built-in ones, the user's, a
 // trusted repository's, and those saved through the API, each hiding its
 // namesakes before it. No version of a saved agent is ever changed or removed.
 package roster
@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"reeve/internal/agent/profile"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
@@ -48,14 +49,32 @@ func defined(d config.Definition, source Source) Agent {
 	return Agent{Agent: d.Agent, Version: d.Agent.Digest()[:12], Source: source, File: d.File, Rules: d.Rules()}
 }
 
-// unsaved returns the built-in agent and those of files, each name once.
-func unsaved(settings config.Settings) []Agent {
+// unsaved returns the built-in agent, one for each profile that is wanted, and those
+// of files, each name once.
+func unsaved(settings config.Settings, wanted func(name string) bool) []Agent {
 	builtin := config.Agent{Name: config.BuiltinAgent, Description: "Reeve's own agent", Driver: config.BuiltinAgent}
 	all := []Agent{defined(config.Definition{Agent: builtin}, Builtin)}
+	profiles := profile.NewSet(settings.Profiles)
+	for _, name := range profiles.Names() {
+		if !wanted(name) {
+			continue
+		}
+		if p, _ := profiles.Find(name); p.Command != "" {
+			all = append(all, ofProfile(p))
+		}
+	}
 	for _, d := range settings.Agents {
 		all = append(slices.DeleteFunc(all, named(d.Agent.Name)), defined(d, Source(d.Scope)))
 	}
 	return all
+}
+
+func ofProfile(p profile.Profile) Agent {
+	a := config.Agent{Name: p.Name, Description: p.Description, Driver: config.ACPDriver, Profile: p.Name}
+	if p.File != "" {
+		return defined(config.Definition{Agent: a, File: p.File}, User)
+	}
+	return defined(config.Definition{Agent: a}, Builtin)
 }
 
 func named(name string) func(Agent) bool { return func(a Agent) bool { return a.Name == name } }
@@ -75,6 +94,9 @@ func Resolve(r store.Reader, settings config.Settings, name string) (Agent, erro
 	a, err := Find(r, settings, name)
 	if a.Archived {
 		return Agent{}, hint.With(hint.Conflict.Refusef("the agent %s is archived", a.Name), "Bring it back with: reeve agent unarchive %s", a.Name)
+	}
+	if err == nil && a.Profile != "" {
+		_, err = profile.NewSet(settings.Profiles).Of(a.Agent)
 	}
 	return a, err
 }
@@ -96,7 +118,7 @@ func Find(r store.Reader, settings config.Settings, typed string) (Agent, error)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return Agent{}, err
 	}
-	others := unsaved(settings)
+	others := unsaved(settings, func(other string) bool { return other == name })
 	if i := slices.IndexFunc(others, named(name)); i >= 0 && (err != nil || a.Archived) {
 		a = others[i]
 	} else if err != nil {
@@ -149,7 +171,7 @@ func List(r store.Reader, settings config.Settings, archived bool, after string,
 		return nil, fmt.Errorf("list the agents: %w", err)
 	}
 	// One that is hidden by a saved agent beyond this page is beyond it too.
-	for _, a := range unsaved(settings) {
+	for _, a := range unsaved(settings, func(name string) bool { return name > after }) {
 		if !archived && a.Name > after && !slices.ContainsFunc(all, named(a.Name)) {
 			all = append(all, guarded(a, settings))
 		}

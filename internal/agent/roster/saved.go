@@ -118,6 +118,11 @@ func check(tx *store.Tx, given config.Agent, within config.Restrictions) (config
 	if err != nil {
 		return a, err
 	}
+	for _, command := range append([]string{a.Command}, a.FallbackAgents...) {
+		if tx.Mask(command) != command {
+			return a, hint.With(hint.Invalidf("the command holds a secret"), "Put it in a variable, and name that under env.")
+		}
+	}
 	written := config.Definition{Agent: a}.Rules()
 	for _, r := range written {
 		// Masked, it would be another rule.

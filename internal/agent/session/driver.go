@@ -40,6 +40,8 @@ type Enclosure struct {
 	Spec sandbox.Spec
 	// Proxy is not part of Spec yet. It is nil if nothing is confined.
 	Proxy *egress.Proxy
+	// Masker is the ledger's, and is to learn what the agent is handed.
+	Masker *secret.Masker
 }
 
 // A Host is all that a driver can do. Its methods are safe to call together,

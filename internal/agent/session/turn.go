@@ -29,7 +29,11 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 	started := TurnStarted{Agent: a.Name, Model: a.Model, Mode: a.Mode, Sandbox: r.box.Level(), Dir: a.Dir}
 	ctx, endSpan := traceTurn(ctx, &started)
 	defer func() { endSpan(err) }()
-	in.Enclosure = func() Enclosure { return a.Gate.Enclosure(ctx, r) }
+	in.Enclosure = func() Enclosure {
+		e := a.Gate.Enclosure(ctx, r)
+		e.Masker = r.masker
+		return e
+	}
 	in.Brief = func(ctx context.Context) (string, error) { return a.Brief(ctx, started.Turn) }
 	err = r.Write(ctx, func(tx *store.Tx) error {
 		// A message that interrupts is for the next turn, not for this one.

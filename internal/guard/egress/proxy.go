@@ -50,6 +50,9 @@ type Proxy struct {
 	Decide func(ctx context.Context, host string, port int) Verdict
 	// NamesAddress reports whether a rule names an address that is not public.
 	NamesAddress func(address netip.Addr, port int) bool
+	// Forbids reports whether a rule denies a host by name. It is for those who would
+	// let that host through without calling Decide.
+	Forbids func(host string, port int) bool
 	// Refused is told of every refusal, before the client is.
 	Refused func(host, reason string)
 	// Getenv finds the user's own proxy, in HTTP_PROXY, HTTPS_PROXY and NO_PROXY.

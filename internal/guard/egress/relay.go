@@ -27,6 +27,14 @@ func (p *Proxy) tunnel(serving context.Context, w http.ResponseWriter, r *http.R
 		return errors.Join(err, server.Close())
 	}
 	client := idleConn{hijacked}
+	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n") // The pipes find a client that has gone.
+	join(serving, client, io.MultiReader(io.LimitReader(buffered, int64(buffered.Reader.Buffered())), client), server)
+	return nil
+}
+
+// join passes bytes both ways until both ends are done, or serving is. sent is what
+// the client sends.
+func join(serving context.Context, client net.Conn, sent io.Reader, server net.Conn) {
 	hangUp := func() { _, _ = client.Close(), server.Close() }
 	defer hangUp()
 	defer context.AfterFunc(serving, hangUp)()
@@ -35,14 +43,10 @@ func (p *Proxy) tunnel(serving context.Context, w http.ResponseWriter, r *http.R
 			hangUp()
 		}
 	}
-	_, _ = io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n") // The pipes find a client that has gone.
 	var upward sync.WaitGroup
-	upward.Go(func() {
-		pipe(server, io.MultiReader(io.LimitReader(buffered, int64(buffered.Reader.Buffered())), client))
-	})
+	upward.Go(func() { pipe(server, sent) })
 	pipe(client, server)
 	upward.Wait()
-	return nil
 }
 
 // forward passes on a plain request, less its hop-by-hop headers. Each has its

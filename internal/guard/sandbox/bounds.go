@@ -22,6 +22,10 @@ type Bounds struct {
 	// Write and Read are more paths, absolute. Like Checkout, each opens a way
 	// into a hidden folder. One that does not exist opens nothing to commands.
 	Write, Read []string
+	// Programs are files and folders of programs, absolute, that stay readable with
+	// their libraries and the links to them even in the host's temp folder. They
+	// open no other hidden place.
+	Programs []string
 	// Hide and Protect are absolute doublestar globs of what can't be read, and
 	// of what can't be written. A match on a folder covers all that is in it.
 	// They win inside Checkout, Write and Read, but not by matching an ancestor.
@@ -64,12 +68,13 @@ func (b Bounds) Judges() (canRead, canWrite func(path string) bool) {
 func (b Bounds) equal(c Bounds) bool {
 	return b.Checkout == c.Checkout && b.ReadOnly == c.ReadOnly && b.Home == c.Home && b.Cache == c.Cache &&
 		b.MaxProcesses == c.MaxProcesses && b.MaxMemory == c.MaxMemory &&
-		slices.Equal(b.Write, c.Write) && slices.Equal(b.Read, c.Read) &&
+		slices.Equal(b.Write, c.Write) && slices.Equal(b.Read, c.Read) && slices.Equal(b.Programs, c.Programs) &&
 		slices.Equal(b.Hide, c.Hide) && slices.Equal(b.Protect, c.Protect)
 }
 
 func (b Bounds) clone() Bounds {
 	b.Write, b.Read, b.Hide, b.Protect = slices.Clone(b.Write), slices.Clone(b.Read), slices.Clone(b.Hide), slices.Clone(b.Protect)
+	b.Programs = slices.Clone(b.Programs)
 	return b
 }
 
@@ -96,6 +101,7 @@ type policy struct {
 	hide, protect      []string // globs
 	secrets            []string // the standard hidden paths
 	fixed              []string // the standard read-only paths
+	shortcuts          []shortcut
 }
 
 func (b Bounds) policy() policy {
@@ -117,6 +123,7 @@ func (b Bounds) policy() policy {
 		p.secrets = append(p.secrets, p.Cache)
 		p.readable = append(p.readable, filepath.Join(p.Cache, privateCaches))
 	}
+	p.openNamedPrograms()
 	return p
 }
 

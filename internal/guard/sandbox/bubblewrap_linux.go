@@ -105,7 +105,7 @@ func launchBubblewrap(spec Spec, p *plan, bwrap string, layer *os.File) (*link, 
 		return nil, err
 	}
 	c := p.confinement(Bubblewrap)
-	c.Listen = spec.Proxy != nil
+	c.Listen, c.Loopback = spec.Proxy != nil, spec.Loopback
 	c.Watch = slices.DeleteFunc(slices.Clone(p.guarded), isPlain)
 	c.Write = append(slices.Clone(p.writable), "/tmp", "/var/tmp", "/dev", p.privateCaches())
 	for _, o := range overlays {
@@ -119,24 +119,39 @@ func launchBubblewrap(spec Spec, p *plan, bwrap string, layer *os.File) (*link, 
 		confinement: c,
 		release:     func() { closeAll(layer) },
 	})
-	if err != nil || !c.Listen {
-		return l, err
-	}
-	listener, err := receivedListener(fds)
 	if err != nil {
+		return nil, err
+	}
+	if err := l.serveListeners(spec, fds); err != nil {
 		return nil, errors.Join(err, l.close())
 	}
-	l.serveProxy(spec, listener)
 	return l, nil
 }
 
-func receivedListener(fds []int) (net.Listener, error) {
-	if len(fds) != 1 {
-		return nil, errors.New("the proxy's socket did not arrive: too many files may be open")
+// serveListeners takes over the sockets that the supervisor has opened on its loopback.
+func (l *link) serveListeners(spec Spec, fds []int) (err error) {
+	expected := len(spec.Loopback)
+	if spec.Proxy != nil {
+		expected++
 	}
-	socket := os.NewFile(uintptr(fds[0]), "proxy")
-	defer closeAll(socket)
-	return net.FileListener(socket)
+	if len(fds) != expected {
+		err = errors.New("the proxy's socket did not arrive: too many files may be open")
+	}
+	for i, fd := range fds {
+		socket := os.NewFile(uintptr(fd), "listener")
+		var listener net.Listener
+		if err == nil {
+			listener, err = net.FileListener(socket)
+		}
+		switch closeAll(socket); {
+		case err != nil:
+		case i < len(spec.Loopback):
+			l.stopWhenGone(listener, spec.Forward(listener, spec.Loopback[i]))
+		default:
+			l.serveProxy(spec, listener)
+		}
+	}
+	return err
 }
 
 // mounts returns the arguments that build the commands' view of the files.
@@ -177,6 +192,12 @@ func (p *plan) mounts(overlays []overlay) (args []string) {
 	mounts = append(mounts, mount{p.privateCaches(), []string{"--bind", p.privateCaches()}})
 	for _, o := range overlays {
 		mounts = append(mounts, mount{o.source, []string{"--overlay-src", o.source, "--overlay", o.upper, o.work}})
+	}
+	linked := map[string]bool{}
+	for _, link := range p.shortcuts {
+		if !linked[link.path] && !p.canRead(link.path) && p.mayOpen(link.path) {
+			mounts, linked[link.path] = append(mounts, mount{link.path, []string{"--symlink", link.target}}), true
+		}
 	}
 	slices.SortStableFunc(mounts, func(a, b mount) int { return strings.Compare(a.path, b.path) })
 	for _, m := range mounts {

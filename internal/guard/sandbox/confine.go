@@ -28,6 +28,9 @@ func (s *Sandbox) confined(b Bounds) (l *link, p *plan, err error) {
 	if !slices.Contains(levels(), s.spec.Level) {
 		return nil, nil, fmt.Errorf("this system has only %v", levels())
 	}
+	if len(s.spec.Loopback) > MaxLoopback {
+		return nil, nil, fmt.Errorf("%d loopback ports are named, and the limit is %d", len(s.spec.Loopback), MaxLoopback)
+	}
 	if s.scratch == "" {
 		if s.scratch, err = newScratch(); err != nil {
 			return nil, nil, err
@@ -52,6 +55,7 @@ func launchOnHost(spec Spec, p *plan, confine func(*launcher)) (*link, error) {
 		return nil, err
 	}
 	how := launcher{env: p.environment(p.scratch.temp(), settings, caches), confinement: p.confinement(spec.Level)}
+	how.confinement.Loopback = spec.Loopback
 	var listener net.Listener
 	if spec.Proxy != nil {
 		tcp, err := listenOnLoopback()
@@ -92,6 +96,10 @@ func listenOnLoopback() (*net.TCPListener, error) {
 func (l *link) serveProxy(spec Spec, listener net.Listener) {
 	env, stop := spec.Proxy(listener)
 	l.env = env
+	l.stopWhenGone(listener, stop)
+}
+
+func (l *link) stopWhenGone(listener net.Listener, stop func()) {
 	l.workers.Go(func() {
 		<-l.gone
 		if stop != nil {

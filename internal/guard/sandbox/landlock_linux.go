@@ -116,7 +116,7 @@ func (c *confinement) landlock(abi int) error {
 	defer unix.Close(int(ruleset)) //nolint:errcheck // The thread keeps its own copy of the rules.
 	err := errors.Join(allowPaths(ruleset, c.Read, fileReading), allowPaths(ruleset, c.Write, treeWriting))
 	if c.Level == Landlock {
-		err = errors.Join(err, allowPorts(ruleset, c.ProxyPort))
+		err = errors.Join(err, c.allowPorts(ruleset))
 	}
 	if err != nil {
 		return err
@@ -147,12 +147,15 @@ func allowPaths(ruleset uintptr, paths []string, rights uint64) error {
 	return nil
 }
 
-// allowPorts allows the proxy's port, and those that the kernel may give to a
-// test's server. Landlock knows ports but not hosts, so that is its widest gap.
-func allowPorts(ruleset uintptr, proxy int) error {
+// allowPorts allows the proxy's port, the named ones, and those that the kernel may
+// give to a test's server. Landlock knows ports but not hosts, so that is its widest gap.
+func (c *confinement) allowPorts(ruleset uintptr) error {
 	var first, last int
 	_, _ = fmt.Sscan(readSettings("/proc/sys/net/ipv4/ip_local_port_range"), &first, &last) // Unread, the range is empty.
-	taken, ports := listeningPorts(), []int{proxy}
+	taken, ports := listeningPorts(), []int{c.ProxyPort}
+	for _, address := range c.Loopback {
+		ports = append(ports, int(address.Port()))
+	}
 	for port := first; port <= last; port++ {
 		if !taken[port] {
 			ports = append(ports, port)

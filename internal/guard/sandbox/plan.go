@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -146,6 +147,8 @@ type confinement struct {
 	Read, Write []string
 	// Listen asks for a listener on the supervisor's own loopback.
 	Listen bool
+	// Loopback is listened on under bubblewrap, and allowed under Landlock.
+	Loopback []netip.AddrPort
 	// ProxyPort is the proxy's, on the host's loopback.
 	ProxyPort int
 	// Watch lists the guarded paths that the level can't block.

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"sync"
@@ -26,6 +27,9 @@ var (
 	// ErrLost is the fate of a command whose supervisor was killed.
 	ErrLost = errors.New("the process that supervises commands was killed, so every running command was ended")
 )
+
+// MaxLoopback bounds Spec.Loopback.
+const MaxLoopback = 16
 
 // A Spec says what a sandbox is like.
 type Spec struct {
@@ -42,6 +46,11 @@ type Spec struct {
 	// Proxy serves a listener that confined commands can reach, and returns the
 	// variables that point them to it. Nil means no network.
 	Proxy func(net.Listener) (env []string, stop func())
+	// Loopback lists up to MaxLoopback addresses on the host's loopback that confined
+	// commands can reach. Where they have a loopback of their own, Forward serves a
+	// listener that stands in for each.
+	Loopback []netip.AddrPort
+	Forward  func(listener net.Listener, address netip.AddrPort) (stop func())
 	// Filter, unless nil, wraps the writer that takes a command's output. It is
 	// closed when the shell ends, and another takes what its children print later.
 	Filter func(io.Writer) io.WriteCloser

@@ -25,8 +25,8 @@ func homeSecrets() []string {
 		.pgpass .my.cnf .mylogin.cnf
 		.local/share/keyrings .local/share/kwalletd .local/share/python_keyring .password-store .local/share/gopass
 		.config/op .1password .config/1Password .config/Bitwarden .config/keepassxc
-		.claude .claude.json .codex .gemini .cursor .copilot .config/github-copilot .pi .continue .aider.conf.yml
-		.local/share/opencode .local/share/crush .config/goose .config/Code .config/Cursor
+		.claude .claude.json .codex .gemini .qwen .cursor .copilot .config/github-copilot .pi .continue .aider.conf.yml
+		.local/share/opencode .config/opencode .local/share/crush .config/goose .config/Code .config/Cursor
 		.bash_history .zsh_history .zhistory .sh_history .history .zsh_sessions .bash_sessions
 		.local/share/fish/fish_history .local/share/atuin .python_history .node_repl_history
 		.psql_history .mysql_history .sqlite_history .rediscli_history
@@ -47,10 +47,10 @@ func homeSecrets() []string {
 func movedSecrets() (paths []string) {
 	for _, name := range strings.Fields(`GNUPGHOME PASSWORD_STORE_DIR KUBECONFIG DOCKER_CONFIG GH_CONFIG_DIR NETRC HISTFILE
 		AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AZURE_CONFIG_DIR
-		NPM_CONFIG_USERCONFIG CODEX_HOME CLAUDE_CONFIG_DIR XDG_RUNTIME_DIR`) {
+		NPM_CONFIG_USERCONFIG CODEX_HOME CLAUDE_CONFIG_DIR QWEN_HOME COPILOT_HOME XDG_RUNTIME_DIR`) {
 		paths = append(paths, filepath.SplitList(os.Getenv(name))...)
 	}
-	for name, usual := range map[string]string{"CARGO_HOME": ".cargo/", "XDG_CONFIG_HOME": ".config/", "XDG_DATA_HOME": ".local/share/"} {
+	for name, usual := range map[string]string{"CARGO_HOME": ".cargo/", "GEMINI_CLI_HOME": "", "XDG_CONFIG_HOME": ".config/", "XDG_DATA_HOME": ".local/share/"} {
 		dir := os.Getenv(name)
 		if dir == "" {
 			continue
@@ -88,7 +88,7 @@ func systemPrograms() []string { return []string{"/run/current-system", "/run/op
 // checkoutSettings lists what, at the top of a checkout, makes a program outside
 // the sandbox run code. With a HEAD there, git may take the top for a bare repository.
 func checkoutSettings() []string {
-	return strings.Fields(".reeve .claude .codex .gemini .cursor .mcp.json .vscode .envrc HEAD")
+	return strings.Fields(".reeve .claude .codex .gemini .qwen .opencode opencode.json opencode.jsonc .cursor .mcp.json .vscode .envrc HEAD")
 }
 
 // homeSettings lists the same for the home, in case that is writable.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/netip"
 	"os"
 	"os/signal"
 	"slices"
@@ -45,7 +47,7 @@ type supervisor struct {
 	running  map[int]child // by process id
 	stoppers sync.WaitGroup
 	sentry   sentry
-	proxy    *os.File // the listener that Reeve serves
+	sockets  []*os.File // the listeners that Reeve serves
 	retiring bool
 	// immune is set when any signal can only have come from a command.
 	immune bool
@@ -129,17 +131,33 @@ func (s *supervisor) confine(c *confinement) (err error) {
 		signal.Notify(make(chan os.Signal, 1))
 	}
 	s.sentry.paths = c.Watch
+	var addresses []netip.AddrPort
+	if c.Level == Bubblewrap {
+		addresses = c.Loopback
+	}
+	// The proxy comes last, so that it takes no port that is named.
 	if c.Listen {
-		listener, err := listenOnLoopback()
+		addresses = append(addresses, netip.MustParseAddrPort("127.0.0.1:0"))
+	}
+	for _, address := range addresses {
+		socket, err := listeningSocket(address)
 		if err != nil {
 			return err
 		}
-		if s.proxy, err = listener.File(); errors.Join(err, listener.Close()) != nil {
-			return fmt.Errorf("handing out the proxy's socket: %w", err)
-		}
-		ready.fds = []int{int(s.proxy.Fd())}
+		s.sockets, ready.fds = append(s.sockets, socket), append(ready.fds, int(socket.Fd()))
 	}
 	return c.restrict()
+}
+
+func listeningSocket(address netip.AddrPort) (*os.File, error) {
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
+	if errors.Is(err, syscall.EACCES) {
+		return nil, fmt.Errorf("port %d can't be forwarded into the sandbox: use one above 1023", address.Port())
+	} else if err != nil {
+		return nil, err
+	}
+	socket, err := listener.File()
+	return socket, errors.Join(err, listener.Close())
 }
 
 func (s *supervisor) reportRetiring() {

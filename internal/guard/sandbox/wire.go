@@ -24,7 +24,7 @@ type verb string
 
 const (
 	verbConfine  verb = "confine"
-	verbReady    verb = "ready"    // may carry the proxy's listener
+	verbReady    verb = "ready"    // carries the listeners for Loopback, then the proxy's
 	verbRetire   verb = "retire"   // to go as soon as no process is left
 	verbRetiring verb = "retiring" // with Code 1 while some are
 	verbStart    verb = "start"    // carries the command's input and output
@@ -112,7 +112,7 @@ func (w *wire) send(m message) error {
 
 func (w *wire) receive() (m message, err error) {
 	var header [4]byte
-	control := make([]byte, syscall.CmsgSpace(3*4))
+	control := make([]byte, syscall.CmsgSpace((1+MaxLoopback)*4))
 	n, controlSize, _, _, err := w.conn.ReadMsgUnix(header[:], control)
 	if err != nil {
 		return m, err

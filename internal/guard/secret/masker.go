@@ -154,6 +154,17 @@ func (m *Masker) Follow(before, after string) {
 	m.current.Store(newCatalog(old.key, slices.Concat(old.forms, exposed)))
 }
 
+// Learn adds values to those that are known.
+func (m *Masker) Learn(values ...string) {
+	if m == nil || len(values) == 0 {
+		return
+	}
+	m.learning.Lock()
+	defer m.learning.Unlock()
+	old := m.current.Load()
+	m.current.Store(newCatalog(old.key, slices.Concat(old.forms, formsOf(values))))
+}
+
 // secretsIn returns the different secrets in text that are fit to be known.
 func (m *Masker) secretsIn(text string) []string {
 	found := map[string]bool{}

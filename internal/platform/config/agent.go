@@ -31,13 +31,15 @@ const maxAgentName = 64
 // An Agent is a named way to do work. What it leaves unset comes from the
 // settings. Its JSON is a stored format.
 type Agent struct {
-	Name           string           `yaml:"name" json:"name" doc:"letters, digits, - and _"`
-	Description    string           `yaml:"description" json:"description,omitempty" doc:"what the agent is for"`
-	Driver         string           `yaml:"driver" json:"driver,omitempty" doc:"what runs its turns: builtin"`
-	Command        string           `yaml:"command" json:"command,omitempty" doc:"the shell command that starts an acp or script agent"`
+	Name           string `yaml:"name" json:"name" doc:"letters, digits, - and _"`
+	Description    string `yaml:"description" json:"description,omitempty" doc:"what the agent is for"`
+	Driver         string `yaml:"driver" json:"driver,omitempty" doc:"what runs its turns: builtin, acp or script"`
+	Command        string `yaml:"command" json:"command,omitempty" doc:"the shell command that starts an acp or script agent"`
+	Profile        string `yaml:"profile" json:"profile,omitempty" doc:"the profile whose login, hosts and variables an acp or script agent gets"`
+	Reach          `yaml:",inline"`
 	AgentMode      string           `yaml:"agent_mode" json:"agent_mode,omitempty" doc:"a mode of an acp agent's own to keep it in, even one in which it does not ask"`
 	FallbackAgents []string         `yaml:"fallback_agents" json:"fallback_agents,omitempty" doc:"agents that take over when its quota or attempts are spent"`
-	Model          string           `yaml:"model" json:"model,omitempty" doc:"its model, as PROVIDER/MODEL"`
+	Model          string           `yaml:"model" json:"model,omitempty" doc:"its model: PROVIDER/MODEL, or an acp agent's own name for it"`
 	Thinking       string           `yaml:"thinking" json:"thinking,omitempty" doc:"off, minimal, low, medium, high or max"`
 	FallbackModels []string         `yaml:"fallback_models" json:"fallback_models,omitempty" doc:"models to try when its own fails"`
 	Instructions   string           `yaml:"instructions" json:"instructions,omitempty" doc:"what it is told, besides Reeve's own prompt"`
@@ -105,7 +107,8 @@ func (d Definition) layer() Layer {
 // CheckAgent holds an agent that comes from no file to all that a file's is
 // held to, and returns it in its usual spelling.
 func CheckAgent(given Agent) (a Agent, err error) {
-	if _, err := (Layer{}).decode(nodeOf(reflect.ValueOf(given)), nil, &a); err != nil {
+	var l Layer
+	if l.lines, err = l.decode(nodeOf(reflect.ValueOf(given)), nil, &a); err != nil {
 		return Agent{}, err
 	}
 	if a.Name, err = ParseAgentName(a.Name); err != nil {
@@ -114,8 +117,7 @@ func CheckAgent(given Agent) (a Agent, err error) {
 	if data, err := json.Marshal(a); err != nil || len(data) > maxFileSize {
 		return Agent{}, hint.Invalidf("the agent is larger than the limit of %d KiB", maxFileSize>>10)
 	}
-	a.Driver = cmp.Or(a.Driver, BuiltinAgent)
-	return a, nil
+	return l.suited(a)
 }
 
 // ParseAgentName checks an agent's name, and puts it in lower case.
@@ -133,7 +135,7 @@ func nodeOf(v reflect.Value) *yaml.Node {
 	case reflect.Struct:
 		section := &yaml.Node{Kind: yaml.MappingNode}
 		for _, f := range fields(v.Type()) {
-			if value := v.FieldByIndex(f.index); !value.IsZero() {
+			if value := v.FieldByIndex(f.index); !value.IsZero() && (value.Kind() != reflect.Slice || value.Len() > 0) {
 				section.Content = append(section.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: f.key}, nodeOf(value))
 			}
 		}

@@ -65,7 +65,7 @@ func TestABrokenAgentFileStopsEverything(t *testing.T) {
 		{"a.md", "---\nmodel: a/b\ndescription: a: b\n---\n", "a.md:3: not valid YAML"},
 		{"a.yaml", "", "a.yaml:1: the file is empty"},
 		{"a.yaml", "\nname: b", "a.yaml:2: ", "not that of the file"},
-		{"a.yaml", "driver: acp", "unknown driver"},
+		{"a.yaml", "driver: telnet", "unknown driver"},
 		{"a.yaml", "tools: [reed]", `Did you mean "read"?`},
 		{"a.yaml", "caps: {timeout: soon}", "length of time"},
 		{"a.yaml", "model: scripted/x", "can't set a scripted model"},

@@ -98,8 +98,9 @@ func (l Layer) readAgent(path string) (Definition, error) {
 		return Definition{}, l.mistake(l.Line("instructions"), refuse("instructions are given twice",
 			"Move them into the text below the front matter."))
 	}
-	a.Name, a.Driver, a.Instructions = name, cmp.Or(a.Driver, BuiltinAgent), cmp.Or(a.Instructions, body)
-	return Definition{a, l.Scope, l.File, l.lines}, nil
+	a.Name, a.Instructions = name, cmp.Or(a.Instructions, body)
+	a, err = l.suited(a)
+	return Definition{a, l.Scope, l.File, l.lines}, err
 }
 
 // frontMatter parts a Markdown file. The YAML keeps its line numbers. A file with

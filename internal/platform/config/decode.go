@@ -108,7 +108,7 @@ func (d *decoder) named(node *yaml.Node, dst reflect.Value, at address) error {
 		}
 		entry := reflect.New(dst.Type().Elem()).Elem()
 		if entry.Kind() == reflect.String {
-			err = d.text(p.value, entry, at.child(name), parseHeaderValue)
+			err = d.text(p.value, entry, at.child(name), d.parserOf(at.key()))
 		} else {
 			err = d.value(p.value, entry, at.child(name), p.key.Line)
 		}
@@ -120,7 +120,7 @@ func (d *decoder) named(node *yaml.Node, dst reflect.Value, at address) error {
 	return nil
 }
 
-// list reads a list of strings, or one string as a list of one.
+// list reads a list of strings or ports, or one value as a list of one.
 func (d *decoder) list(node *yaml.Node, dst reflect.Value, at address) error {
 	items := []*yaml.Node{node}
 	if node.Kind == yaml.SequenceNode {
@@ -128,7 +128,7 @@ func (d *decoder) list(node *yaml.Node, dst reflect.Value, at address) error {
 	}
 	dst.Set(reflect.MakeSlice(dst.Type(), len(items), len(items)))
 	for i, item := range items {
-		if err := d.text(item, dst.Index(i), at.child(strconv.Itoa(i)), d.parser(at.key())); err != nil {
+		if err := d.text(item, dst.Index(i), at.child(strconv.Itoa(i)), d.parserOf(at.key())); err != nil {
 			return err
 		}
 	}
@@ -145,13 +145,18 @@ func (d *decoder) text(node *yaml.Node, dst reflect.Value, at address, parse par
 	if isNull(node) {
 		return d.mistake(node.Line, refuse(at.String()+" is empty", "Give it a value, or remove it."))
 	}
-	return d.store(node, at, func(s string) error { return setString(dst, s, parse) })
+	return d.store(node, at, func(s string) error {
+		if dst.Kind() == reflect.Int {
+			return setPort(dst, s)
+		}
+		return setString(dst, s, parse)
+	})
 }
 
 func (d *decoder) scalar(node *yaml.Node, dst reflect.Value, at address) error {
 	return d.store(node, at, func(s string) error {
 		if dst.Kind() == reflect.String {
-			return setString(dst, s, d.parser(at.key()))
+			return setString(dst, s, d.parserOf(at.key()))
 		}
 		return setQuantity(dst, s, at)
 	})

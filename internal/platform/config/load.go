@@ -29,6 +29,7 @@ type Layer struct {
 	// imported are rules that were written for another program.
 	imported []Rule
 	agents   []Definition
+	profiles []Profile
 }
 
 // Line returns the line that sets a key, or 0 if the layer leaves it unset.
@@ -88,6 +89,7 @@ func Merge(layers ...Layer) Settings {
 		}
 		merged.Rules = slices.Clip(append(merged.Rules, l.rules()...))
 		merged.Agents = slices.Clip(append(merged.Agents, l.agents...))
+		merged.Profiles = slices.Clip(append(merged.Profiles, l.profiles...))
 	}
 	return merged
 }

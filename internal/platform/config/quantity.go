@@ -40,6 +40,15 @@ func setQuantity(dst reflect.Value, s string, at address) error {
 	}
 }
 
+func setPort(dst reflect.Value, s string) error {
+	port, err := strconv.ParseUint(s, 10, 16)
+	if err != nil || port == 0 {
+		return hint.With(fmt.Errorf("%s is not a port", quote(s)), "Give a number from 1 to 65535.")
+	}
+	dst.SetInt(int64(port))
+	return nil
+}
+
 // positive reports the settings for which 0 would stop all work.
 func positive(at address) bool {
 	return slices.Contains([]string{

@@ -32,7 +32,19 @@ func setString(dst reflect.Value, s string, parse parser) error {
 	return err
 }
 
-// parser returns the parser for a key's value, or for each of its items.
+// parserOf returns the parser for a key's value, or for each of its items.
+func (d *decoder) parserOf(key string) parser {
+	switch d.whole {
+	case reflect.TypeFor[Profile]():
+		return profileParser(key)
+	case reflect.TypeFor[Agent]():
+		return d.agentParser(key)
+	default:
+		return d.parser(key)
+	}
+}
+
+// parser is parserOf for the settings.
 func (l Layer) parser(key string) parser {
 	switch key {
 	case "model", "fallback_models", "judge_model":
@@ -55,11 +67,13 @@ func (l Layer) parser(key string) parser {
 	case "name":
 		return ParseAgentName
 	case "driver":
-		return oneOf("driver", BuiltinAgent)
+		return oneOf("driver", BuiltinAgent, ACPDriver, ScriptDriver)
 	case "tools":
 		return oneOf("tool", Tools()...)
 	case "timeout":
 		return parseTimeout
+	case "headers":
+		return parseHeaderValue
 	case "hosts":
 		return parseHost
 	case "copy":
@@ -79,6 +93,10 @@ func naming(section string) (spell parser, fold func(string) string) {
 		return parseProvider, strings.ToLower
 	case "headers":
 		return parseHeaderName, strings.ToLower
+	case "set", "set_with_key", "state":
+		return parseVariable, strings.TrimSpace
+	case "files", "signs":
+		return parseOwnPath, strings.TrimSpace
 	default:
 		return parseModelID, strings.TrimSpace
 	}

@@ -47,6 +47,13 @@ func (c *cli) showAgent(a roster.Agent) {
 		field{"source", dotted(string(a.Source), text.Line(a.File))},
 		field{"version", dotted(a.Version, either(a.Revision > 0, fmt.Sprint("revision ", a.Revision), ""))},
 		field{"driver", a.Driver},
+		field{"command", text.Line(a.Command)},
+		field{"profile", a.Profile},
+		field{"env", strings.Join(a.Env, ", ")},
+		field{"hosts", strings.Join(a.Hosts, ", ")},
+		field{"ports", ports(a.Ports)},
+		field{"kept in", text.Line(a.AgentMode)},
+		field{"then", text.Line(strings.Join(a.FallbackAgents, ", "))},
 		field{"model", a.Model},
 		field{"fallbacks", strings.Join(a.FallbackModels, ", ")},
 		field{"thinking", a.Thinking},
@@ -60,3 +67,5 @@ func (c *cli) showAgent(a roster.Agent) {
 		c.out.paragraph(a.Instructions)
 	}
 }
+
+func ports(numbers []int) string { return strings.Trim(fmt.Sprint(numbers), "[]") }

@@ -108,6 +108,8 @@ func addFlag(cmd *cobra.Command, name, doc string, target any) {
 		flags.StringVar(target, name, "", doc)
 	case *[]string:
 		flags.StringArrayVar(target, name, nil, doc)
+	case *[]int:
+		flags.IntSliceVar(target, name, nil, doc)
 	case *bool:
 		flags.BoolVar(target, name, false, doc)
 	case *int:

@@ -77,6 +77,13 @@ func (s *screen) offer(t op.Trust) {
 	show("set-up", t.Setup)
 	for _, a := range t.Agents {
 		show("agent", a.Name+", with the instructions in its file under .reeve/agents")
+		show("  runs", a.Command)
+		show("  profile", a.Profile)
+		show("  env", a.Env...)
+		show("  host", a.Hosts...)
+		show("  port", ports(a.Ports))
+		show("  kept in", a.AgentMode)
+		show("  then", a.FallbackAgents...)
 		show("  model", append([]string{a.Model}, a.FallbackModels...)...)
 		show("  mode", a.Permissions.Mode)
 		show("  allow", a.Permissions.Allow...)

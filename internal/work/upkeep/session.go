@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"reeve/internal/agent/cell"
 	"reeve/internal/agent/search"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/store"
@@ -111,7 +112,7 @@ func sweep(ctx context.Context, s *store.Store, data, id string) error {
 	}
 	// The id may come from a backup, and must lead nowhere else.
 	if filepath.IsLocal(id) && filepath.Base(id) == id && id != "." {
-		if err := os.RemoveAll(filepath.Join(data, session.AttachmentsDir(id))); err != nil {
+		if err := errors.Join(os.RemoveAll(filepath.Join(data, session.AttachmentsDir(id))), os.RemoveAll(filepath.Join(data, cell.HomesDir(id)))); err != nil {
 			return err
 		}
 	}
