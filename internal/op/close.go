@@ -1,8 +1,9 @@
 package op
 
-// Close lets go of the node's store, if it has one. All that was written is on disk
-// already, so closing can lose nothing.
+// Close ends the agents that the node keeps, and lets go of its store, if it has one.
+// All that was written is on disk already, so closing can lose nothing.
 func (n *Node) Close() {
+	n.kept.Close()
 	if n.Store != nil {
 		_ = n.Store.Close()
 	}

@@ -45,6 +45,8 @@ func (l *launch) hire(ctx context.Context) (hire, error) {
 	switch l.pin.Driver {
 	case config.BuiltinAgent:
 		return l.hireBuiltin(ctx)
+	case config.ACPDriver:
+		return l.hireExternal(spec), nil
 	case config.ScriptDriver:
 		return hire{unpriced: []string{"a script"}, driver: func(*verify.RunStarted, *gate.Gate, *checkout.Checkout) session.Driver {
 			return &script.Driver{Spec: spec}

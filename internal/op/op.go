@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"reeve/internal/agent/external"
 	"reeve/internal/guard/access"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/secret"
@@ -41,6 +42,7 @@ type Node struct {
 	Remote func(ctx context.Context, s Spec, in, out any) error
 
 	pool      atomic.Pointer[worker.Pool]
+	kept      external.Pool
 	probes    sandbox.Prober
 	maskers   secret.Maskers
 	vaultOnce sync.Once

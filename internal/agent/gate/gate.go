@@ -103,6 +103,8 @@ func (g *Gate) Admit(ctx context.Context, r *session.Runner, e session.Effect) e
 	switch {
 	case verdict.Decision == rules.Deny:
 		return errors.Join(errors.New(verdict.Reason), withdraw(ctx, r, earlier))
+	case e.Screen:
+		return nil
 	case verdict.Decision == rules.Allow && (earlier.Decision != ask.Deny || e.Action.Kind == rules.Net):
 		return withdraw(ctx, r, earlier)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"reeve/internal/agent/tool"
 	"reeve/internal/guard/egress"
+	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/model"
@@ -53,6 +54,12 @@ type Host interface {
 	Allowance() float64
 	// Answered records a model's answer together with its receipt.
 	Answered(ctx context.Context, r model.Response) error
+	// Charge records a receipt that no answer came with, and events beside it.
+	Charge(ctx context.Context, r model.Receipt, with ...store.Payload) error
+	// Witness records, in one write, what an agent says or does by itself.
+	Witness(ctx context.Context, sights ...Sight) error
+	// Aftermath is the gate's, for what the agent's own process was refused.
+	Aftermath() (note string, halt error)
 	// Said records a message of an agent whose model calls Reeve does not make.
 	Said(ctx context.Context, m model.Message) error
 	// Do takes an effect through the gate, and records what came of it.
@@ -72,6 +79,30 @@ type Host interface {
 type Effect struct {
 	CallID, Tool string
 	tool.Call
+	// Claims, if there are any, are what the gate judges in place of Action. All must pass.
+	Claims []Claim
+	// Refused, if set, is told why the gate did not let the effect through.
+	Refused func(why error)
+	// Screen has the gate refuse what is denied outright, and ask about nothing.
+	Screen bool
+}
+
+// A Claim is one of the actions of an effect that has several.
+type Claim struct {
+	// ID is the call id of any ask about it. An earlier answer under that id stands.
+	ID, Summary string
+	Action      rules.Action
+	// Doubtful marks an action that the effect only may have. It must not be denied.
+	Doubtful bool
+}
+
+// A Sight is something that an agent has said or done without the gate.
+type Sight struct {
+	// Said is a message, or else Effect, which is not run, has Begun, has a Result, or both.
+	Said   *model.Message
+	Effect Effect
+	Begun  bool
+	Result *tool.Result
 }
 
 // A Gate decides what an agent may do, and bounds it.

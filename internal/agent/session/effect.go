@@ -9,6 +9,7 @@ import (
 
 	"reeve/internal/agent/tool"
 	"reeve/internal/guard/rules"
+	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/platform/trace"
@@ -32,7 +33,7 @@ func (h host) Do(ctx context.Context, e Effect) error {
 	done := ToolFinished{CallID: e.CallID, Tool: e.Tool, Summary: e.Summary}
 	ctx, span := trace.Start(ctx, trace.Internal, "execute_tool")
 	defer endToolSpan(span, &done)
-	refusal := h.gate.Admit(ctx, h.Runner, e)
+	refusal := h.admit(ctx, e)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -41,7 +42,11 @@ func (h host) Do(ctx context.Context, e Effect) error {
 	}
 	if refusal != nil {
 		done.Status, done.Output, done.Brief = ToolRefused, "Refused: "+refusal.Error(), "refused"
-		return h.Record(ctx, done)
+		err := h.Record(ctx, done)
+		if e.Refused != nil {
+			e.Refused(refusal)
+		}
+		return err
 	}
 
 	if err := h.Write(ctx, func(tx *store.Tx) error { return h.recordIntent(tx, e) }); err != nil {
@@ -59,6 +64,55 @@ func (h host) Do(ctx context.Context, e Effect) error {
 	}
 	return halt
 }
+
+// admit screens all of an effect's claims first, so that nobody is asked about one
+// part of something that another part rules out.
+func (h host) admit(ctx context.Context, e Effect) error {
+	if len(e.Claims) == 0 {
+		return h.gate.Admit(ctx, h.Runner, e)
+	}
+	for _, screen := range []bool{true, false} {
+		for _, c := range e.Claims {
+			if c.Doubtful && !screen {
+				continue
+			}
+			part := Effect{CallID: c.ID, Tool: e.Tool, Call: tool.Call{Action: c.Action, Summary: c.Summary}, Screen: screen}
+			if err := h.gate.Admit(ctx, h.Runner, part); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (h host) Witness(ctx context.Context, sights ...Sight) error {
+	h.endStreams()
+	return unrecorded(h.Write(ctx, func(tx *store.Tx) error {
+		for _, s := range sights {
+			if err := h.recordSight(tx, s); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
+func (h host) recordSight(tx *store.Tx, s Sight) error {
+	if s.Said != nil {
+		return tx.Append(h.ID, AssistantMessage{Message: *s.Said, Stop: model.StopEnd})
+	}
+	if s.Begun {
+		if err := h.recordIntent(tx, s.Effect); err != nil {
+			return err
+		}
+	}
+	if s.Result == nil {
+		return nil
+	}
+	return h.recordResult(tx, &ToolFinished{CallID: s.Effect.CallID, Tool: s.Effect.Tool, Summary: s.Effect.Summary}, *s.Result)
+}
+
+func (h host) Aftermath() (string, error) { return h.gate.Aftermath() }
 
 func (h host) recordIntent(tx *store.Tx, e Effect) (err error) {
 	intent := ToolStarted{CallID: e.CallID, Tool: e.Tool, Summary: e.Summary}

@@ -23,7 +23,7 @@ func NoUsage() Usage { return Usage{CostUSD: new(0.0)} }
 
 // Plus adds a receipt.
 func (u Usage) Plus(r model.Receipt) Usage {
-	if r.Error == "" {
+	if r.Error == "" && !r.Partial {
 		u.Calls++
 	}
 	u.InputTokens += r.InputTokens

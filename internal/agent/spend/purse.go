@@ -60,7 +60,8 @@ func (p *Purse) reload() config.Budgets {
 func (p *Purse) Request(ctx context.Context, r *session.Runner, purpose string, q model.Quote) (float64, error) {
 	for {
 		caps := p.reload()
-		if q.Estimate.CostUSD == nil {
+		// A call with a worst case but no estimate is priced by whoever makes it.
+		if q.Estimate.CostUSD == nil && q.Most == 0 {
 			if err := Meterable(caps, p.ownCap, q.Estimate.Model); err != nil {
 				return 0, err
 			}

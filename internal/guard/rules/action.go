@@ -30,6 +30,9 @@ const (
 	Net Kind = "net"
 	// Mcp calls the tool that Command names as server.tool.
 	Mcp Kind = "mcp"
+	// Opaque is a call of another maker's agent whose effect can't be told. Command
+	// holds all that the agent says of it.
+	Opaque Kind = "opaque"
 )
 
 // An Action is an effect, described before it happens.

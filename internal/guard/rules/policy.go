@@ -87,6 +87,11 @@ func (j *judge) decide(a Action) Verdict {
 		return j.decideHost(canonicalHost(a.Host), a.Port)
 	case Mcp:
 		return j.decideTool(a.Command)
+	case Opaque:
+		if j.Mode == PlanMode {
+			return refusedInPlan("what it does can't be told")
+		}
+		return askedOfPerson("the agent does not say enough to tell what it does")
 	}
 	return denied("the kind of action is unknown")
 }

@@ -23,10 +23,13 @@ func changesWhatRuns(name string) bool {
 			func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 
+// IsHarmlessVariable reports a variable that does not change what a command runs.
+func IsHarmlessVariable(name string) bool { return syntax.ValidName(name) && !changesWhatRuns(name) }
+
 func isHarmlessAssignment(w word) bool {
 	name, _, _ := strings.Cut(w.text, "=")
 	name = strings.TrimSuffix(name, "+")
-	return syntax.ValidName(name) && !changesWhatRuns(name)
+	return IsHarmlessVariable(name)
 }
 
 func (r *reader) assignment(a *syntax.Assign) word {

@@ -67,6 +67,8 @@ type Receipt struct {
 	Error      string   `json:"error,omitempty"`
 	// RetryInMS is the wait before the next attempt, if there is to be one.
 	RetryInMS int64 `json:"retry_in_ms,omitempty"`
+	// Partial marks the cost so far of a call that a later receipt ends.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // A Delta is a piece of an answer that is still being written.

@@ -1,0 +1,55 @@
+package op
+
+import (
+	"cmp"
+	"io/fs"
+	"path/filepath"
+
+	"reeve/internal/agent/cell"
+	"reeve/internal/agent/external"
+	"reeve/internal/agent/gate"
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/rules"
+	"reeve/internal/platform/fspath"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/verify"
+)
+
+// The most that a folder which is no repository may hold, if it is to be copied only
+// to see what an agent changes in it. It could be the whole of a home.
+const (
+	maxWatchedFiles = 2000
+	maxWatchedBytes = 32 << 20
+)
+
+// hireExternal lists nothing as unpriced: only a turn shows whether an ACP agent
+// reports its cost.
+func (l *launch) hireExternal(spec cell.Spec) hire {
+	return hire{model: l.model(), driver: func(run *verify.RunStarted, g *gate.Gate, files *checkout.Checkout) session.Driver {
+		d := &external.Driver{
+			Spec: spec, Pool: &l.kept, Model: run.Model, Mode: cmp.Or(l.AgentMode, l.pin.AgentMode), Caps: run.Caps,
+			Unconfined: !g.Policy.Confined && g.Policy.Mode != rules.FullMode, MCP: l.in.Editor.MCP.Servers(),
+		}
+		if plan := run.Checkout; plan.Private || len(run.Checks) > 0 || fspath.Exists(filepath.Join(plan.Root, ".git")) || isSmall(plan.Root) {
+			d.Files = files
+		}
+		return d
+	}}
+}
+
+func isSmall(dir string) bool {
+	var files, size int64
+	err := filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if info, err := entry.Info(); err == nil {
+			size += info.Size()
+		}
+		if files++; files > maxWatchedFiles || size > maxWatchedBytes {
+			return fs.ErrInvalid
+		}
+		return nil
+	})
+	return err == nil
+}
