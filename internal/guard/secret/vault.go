@@ -73,15 +73,6 @@ func OpenVault(dir string, getenv func(string) string) *Vault {
 	return &Vault{dir: dir, keychain: keychain{apple: runtime.GOOS == "darwin", getenv: getenv}}
 }
 
-// Backend says where Set tries to keep the key: "keychain" or "file". If the
-// keychain then fails, Set uses the file, as List shows.
-func (v *Vault) Backend(context.Context) string {
-	if v.keychain.program() == "" {
-		return inFile
-	}
-	return inKeychain
-}
-
 // Set stores a value, less the white space around it.
 func (v *Vault) Set(ctx context.Context, name, value string) error {
 	value = strings.TrimSpace(value)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -109,21 +108,6 @@ func (c *Cache) keep(name string, next *cached) {
 			return cmp.Compare(c.layers[a].used, c.layers[b].used)
 		}))
 	}
-}
-
-// Problems returns the mistakes that last good settings stand in for, as of the
-// latest Load that looked at each file.
-func (c *Cache) Problems() []error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var problems []error
-	for _, l := range c.layers {
-		if l.problem != nil {
-			problems = append(problems, l.problem)
-		}
-	}
-	slices.SortFunc(problems, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
-	return problems
 }
 
 // A stamp changes whenever its file does. It has the time of the inode's change,

@@ -71,32 +71,32 @@ func TestABadFileKeepsItsLastGoodSettingsAndIsReportedOnce(t *testing.T) {
 		agent := put(t, root+"/.reeve/agents/a.yaml", "permissions: {deny: Bash}\ncaps: {max_cost: 3}")
 		var reported []error
 		cache := config.NewCache(home, env(), func(err error) { reported = append(reported, err) })
-		expect := func(want string, problems, reports int) {
+		expect := func(want string, reports int) {
 			t.Helper()
 			for range 2 {
 				s, err := cache.Load(root, trusting)
 				must(t, err)
 				got := fmt.Sprint(len(s.Rules), len(s.Agents[0].Rules()), s.Caps.MaxCost, s.Agents[0].Agent.Caps.Over(s.Caps).MaxCost)
-				if got != want || len(cache.Problems()) != problems || len(reported) != reports {
-					t.Fatalf("got %s, want %s\nproblems %v\nreported %v", got, want, cache.Problems(), reported)
+				if got != want || len(reported) != reports {
+					t.Fatalf("got %s, want %s\nreported %v", got, want, reported)
 				}
 			}
 		}
-		expect("1 1 4 3", 0, 0)
+		expect("1 1 4 3", 0)
 		put(t, root+"/.reeve/config.yaml", "permissionz: {}")
 		put(t, agent, "deny: [")
-		expect("1 1 4 3", 2, 2)
+		expect("1 1 4 3", 2)
 		refused(t, reported[0], root+": .reeve/config.yaml:1: ", "Did you mean")
 
 		// The person's own edit counts meanwhile, and bounds what was kept.
 		put(t, home.Config+"/config.yaml", "caps: {max_cost: 2}\npermissions: {deny: Net}")
-		expect("2 1 2 2", 2, 2)
+		expect("2 1 2 2", 2)
 		_, err := config.NewCache(home, env(), nil).Load(root, trusting)
 		refused(t, err, "permissionz")
 
 		put(t, root+"/.reeve/config.yaml", "")
 		put(t, agent, "description: mended")
-		expect("1 0 2 2", 0, 2)
+		expect("1 0 2 2", 2)
 	})
 }
 
@@ -107,8 +107,8 @@ func TestALoweredManagedBudgetHoldsAtOnce(t *testing.T) {
 	_, err := cache.Load("", trusting)
 	must(t, err)
 	put(t, managed, "budgets: {day: 5}")
-	if s, err := cache.Load("", trusting); err != nil || s.Budgets.Day != 5 || len(cache.Problems()) != 1 {
-		t.Errorf("got %v, %v, %v", s.Budgets, err, cache.Problems())
+	if s, err := cache.Load("", trusting); err != nil || s.Budgets.Day != 5 {
+		t.Errorf("got %v, %v", s.Budgets, err)
 	}
 }
 

@@ -39,7 +39,7 @@ type follower struct {
 	behind bool
 }
 
-// ErrLastCall, as the cause of its context's end, has Follow hand over all that has
+// ErrLastCall is a cause for a context's end that has Follow hand over all that has
 // been committed before it returns.
 var ErrLastCall = errors.New("the feed is closing")
 

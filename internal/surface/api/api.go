@@ -81,15 +81,6 @@ func New(node *op.Node, operations []op.Operation, options Options) *Server {
 	return s
 }
 
-// Handle adds a route that is no operation, such as "GET /metrics", for callers
-// who have a scope.
-func (s *Server) Handle(pattern string, scope access.Scope, h http.Handler) {
-	s.guarded(pattern, scope, func(w http.ResponseWriter, r *http.Request) error {
-		h.ServeHTTP(w, r)
-		return nil
-	})
-}
-
 // ServeHTTP implements http.Handler.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.ServeHTTP(w, r) }
 

@@ -186,7 +186,7 @@ func TestBodiesAreBounded(t *testing.T) {
 	}
 }
 
-func TestAddedRoutesAreGuardedAndMiddlewareLearnsTheRoute(t *testing.T) {
+func TestMiddlewareLearnsTheRoute(t *testing.T) {
 	var routes []string
 	s := newServer(api.Options{Middleware: []func(http.Handler) http.Handler{func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -194,10 +194,9 @@ func TestAddedRoutesAreGuardedAndMiddlewareLearnsTheRoute(t *testing.T) {
 			routes = append(routes, r.Pattern)
 		})
 	}}})
-	s.Handle("GET /added/{word}", access.Read, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(204) }))
-	stranger := newRequest("GET /added/b", nil)
+	stranger := newRequest("GET /v1/openapi.json", nil)
 	stranger.Header.Del("Authorization")
-	if a, b := send(s, newRequest("GET /added/a", nil)).Code, send(s, stranger).Code; a != 204 || b != 401 || routes[0] != "GET /added/{word}" {
+	if a, b := send(s, newRequest("GET /v1/openapi.json", nil)).Code, send(s, stranger).Code; a != 200 || b != 401 || routes[0] != "GET /v1/openapi.json" {
 		t.Errorf("statuses %d and %d, routes %q", a, b, routes)
 	}
 }
