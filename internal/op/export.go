@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"reeve/internal/agent/ask"
+	"reeve/internal/agent/external"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
@@ -95,6 +96,10 @@ func asMarkdown(w io.Writer, title string) store.Handler {
 		store.On(func(t session.ToolFinished) {
 			say("%s: %s\n\n%s", code(t.Tool+" "+t.Summary), t.Status, block("", t.Output))
 		}),
+		store.On(func(p external.Prompted) {
+			say("%s", block("", strings.Join(append([]string{p.Summary()}, p.Notes...), "\n")))
+		}),
+		store.On(func(g external.Governed) { say("%s", block("", strings.Join(g.Findings(), "\n"))) }),
 		store.On(func(a ask.Opened) { say("Asked about %s, as %s.", code(a.Tool+" "+a.Summary), a.Reason) }),
 		store.On(func(a ask.Settled) { say("Answered by %s: %s.", a.By, a.Decision) }),
 		store.On(func(c verify.CheckFinished) {

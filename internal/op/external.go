@@ -28,9 +28,9 @@ func (l *launch) hireExternal(spec cell.Spec) hire {
 	return hire{model: l.model(), driver: func(run *verify.RunStarted, g *gate.Gate, files *checkout.Checkout) session.Driver {
 		d := &external.Driver{
 			Spec: spec, Pool: &l.kept, Model: run.Model, Mode: cmp.Or(l.AgentMode, l.pin.AgentMode), Caps: run.Caps,
-			Unconfined: !g.Policy.Confined && g.Policy.Mode != rules.FullMode, MCP: l.in.Editor.MCP.Servers(),
+			Unconfined: !g.Policy.Confined && g.Policy.Mode != rules.FullMode, Checked: len(run.Checks) > 0, MCP: l.in.Editor.MCP.Servers(),
 		}
-		if plan := run.Checkout; plan.Private || len(run.Checks) > 0 || fspath.Exists(filepath.Join(plan.Root, ".git")) || isSmall(plan.Root) {
+		if plan := run.Checkout; plan.Private || d.Checked || fspath.Exists(filepath.Join(plan.Root, ".git")) || isSmall(plan.Root) {
 			d.Files = files
 		}
 		return d

@@ -35,15 +35,8 @@ type calls struct {
 	finished map[string]bool
 	count    int
 	held     int
-	// served holds what Reeve has done for the agent and no call has reported yet.
-	served map[rules.Action]bool
-	// edited holds the files that calls have named, and unasked counts effects with no leave.
-	edited  map[string]bool
+	// unasked counts the effects that had no leave.
 	unasked int
-}
-
-func newCalls() calls {
-	return calls{open: map[string]*call{}, finished: map[string]bool{}, served: map[rules.Action]bool{}, edited: map[string]bool{}}
 }
 
 type call struct {
@@ -128,9 +121,9 @@ func (t *turn) finish(ctx context.Context, c *call, result tool.Result, done boo
 	asked := c.leave != nil
 	granted := t.endLeave(ctx, c, result)
 	parts := t.partsOf(c)
-	served := t.calls.wasServed(parts)
+	served := t.known.wasServed(parts, done)
 	if done || granted {
-		t.calls.nameFiles(parts)
+		t.known.nameFiles(parts)
 	}
 	// A command that fails has still run.
 	ran := done || !asked && c.kind == "execute" && (result.Brief == "failed" || !c.running.IsZero())
@@ -157,33 +150,6 @@ func (t *turn) partsOf(c *call) []part {
 
 func isEffect(kind string, a rules.Action) bool {
 	return slices.Contains([]string{"edit", "delete", "move", "execute", "fetch"}, kind) || a.Kind == rules.Mcp
-}
-
-// wasServed reports a call that the agent made wholly through Reeve's files and terminals.
-func (cs *calls) wasServed(parts []part) bool {
-	all := true
-	for _, p := range parts {
-		key := subject(p.Action)
-		// A call that does not say what it runs is taken to be the command that was run.
-		if p.Action.Kind == rules.Opaque && strings.HasPrefix(p.Action.Command, "execute:") {
-			for a := range cs.served {
-				if a.Kind == rules.Bash {
-					key = a
-				}
-			}
-		}
-		all = all && (p.doubtful || cs.served[key])
-		delete(cs.served, key)
-	}
-	return all
-}
-
-func (cs *calls) nameFiles(parts []part) {
-	for _, p := range parts {
-		if p.Action.Kind == rules.Edit && !p.doubtful && len(cs.edited) < maxRemembered {
-			cs.edited[p.Action.Path] = true
-		}
-	}
 }
 
 // sighting is the effect under which an unasked call is recorded. By then, the file

@@ -47,7 +47,7 @@ func (t *turn) verdict(ctx context.Context, before string) Governed {
 	g.Compared = err == nil
 	root := fspath.Real(t.Root)
 	for _, c := range changes {
-		if t.calls.named(root, filepath.Join(root, c.Path)) {
+		if t.known.named(root, filepath.Join(root, c.Path)) {
 			continue
 		}
 		if g.Unreported++; len(g.Paths) < maxListed {
@@ -55,14 +55,4 @@ func (t *turn) verdict(ctx context.Context, before string) Governed {
 		}
 	}
 	return g
-}
-
-// named reports a file that a call named, or that is in a folder which one moved or deleted.
-func (cs *calls) named(root, path string) bool {
-	for ; len(path) > len(root); path = filepath.Dir(path) {
-		if cs.edited[path] {
-			return true
-		}
-	}
-	return false
 }

@@ -34,6 +34,8 @@ type Driver struct {
 	Caps        session.Caps
 	// Unconfined says that the agent should be confined, and nothing can do it.
 	Unconfined bool
+	// Checked says that checks will judge what the agent leaves.
+	Checked bool
 	// Files, if set, shows what the agent changes and does not report.
 	Files    Files
 	MCP      []extend.Server
@@ -67,7 +69,7 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 	ctx = context.WithoutCancel(ctx)
 	var errMemory error
 	d.memory.seq, errMemory = host.Replay(ctx, d.memory.seq, d.memory.follow(in.Session))
-	d.Pool.put(t.agent, in.Session, fmt.Sprint(terms, d.memory.talk, d.memory.lastPrompt))
+	d.Pool.put(t.agent, in.Session, fmt.Sprint(terms, d.memory.talk, d.memory.lastPrompt), d.Checked)
 	err = errors.Join(t.withAftermath(err), errMemory, host.Record(ctx, t.verdict(ctx, before)))
 	return t.answer, err
 }

@@ -31,8 +31,7 @@ func brief(masker *secret.Masker, words string, limit int) string {
 // withLastWords ends the agent, and adds what it last printed to a failure.
 func (p *process) withLastWords(err error) error {
 	p.close()
-	exit, _ := p.cell.Wait()
-	if said := cell.LastWords(exit.Output); said != "" {
+	if said := p.masker.Mask(cell.LastWords(p.exit.Output)); said != "" {
 		return fmt.Errorf("%w\nIts last lines on stderr:\n%s", err, said)
 	}
 	if p.lines.noise != "" {
@@ -47,13 +46,12 @@ func (p *process) crashed() error {
 		return hint.With(p.withLastWords(fmt.Errorf("the agent was stopped: %w", p.readErr)), "Have it work with smaller files or output.")
 	}
 	p.close()
-	exit, lost := p.cell.Wait()
-	how := fmt.Sprint("ended with exit status ", exit.Code)
-	if lost != nil {
+	how := fmt.Sprint("ended with exit status ", p.exit.Code)
+	if p.lost != nil {
 		how = "stopped talking, and was ended"
 	}
 	switch started := p.ProtocolVersion != nil; {
-	case !started && (exit.Code == 126 || exit.Code == 127):
+	case !started && (p.exit.Code == 126 || p.exit.Code == 127):
 		return hint.With(p.withLastWords(fmt.Errorf("the agent %w, or can't be run", ErrNotInstalled)),
 			"Install it%s, and check that it is on the PATH.", p.byCommand("install"))
 	case !started:

@@ -12,15 +12,30 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/tool"
-	"reeve/internal/guard/rules"
 )
 
-// perform does something for the agent. If the effect's Run does not answer the request,
-// the agent is told why it never ran.
-func (t *turn) perform(ctx context.Context, m message, e session.Effect, answer func(func())) {
-	e.Refused = func(why error) { answer(func() { t.agent.fail(m, codeInternal, "Refused: "+why.Error()) }) }
-	t.do(ctx, ctx, e)
-	answer(func() { t.agent.fail(m, codeCancelled, "Request cancelled") })
+// A service is a request that Reeve carries out for the agent.
+type service struct {
+	session.Effect
+	request message
+	// answer sends the one answer. respond, which Run may set, is that answer once the
+	// result is in the ledger.
+	answer  func(send func())
+	respond func()
+}
+
+// perform takes a service through the gate, and leaves its request answered.
+func (t *turn) perform(ctx context.Context, s *service) {
+	run := s.Run
+	s.Run = func(ctx context.Context) tool.Result {
+		t.known.serve(s.Action, true)
+		return run(ctx)
+	}
+	s.Refused = func(why error) { s.respond = func() { t.agent.fail(s.request, codeInternal, "Refused: "+why.Error()) } }
+	s.respond = func() { t.agent.fail(s.request, codeCancelled, "Request cancelled") }
+	t.known.serve(s.Action, false)
+	t.do(ctx, ctx, s.Effect)
+	s.answer(s.respond)
 }
 
 func (t *turn) readFile(ctx context.Context, m message) error {
@@ -31,9 +46,9 @@ func (t *turn) readFile(ctx context.Context, m message) error {
 	if err := json.Unmarshal(m.Params, &request); err != nil {
 		return err
 	}
-	var answer func(func())
+	s := &service{request: m}
 	call, err := t.tools.ReadText(request.Path, func(content string, err error) {
-		answer(func() {
+		s.respond = func() {
 			switch {
 			case errors.Is(err, fs.ErrNotExist):
 				t.agent.fail(m, codeNotFound, "Resource not found: "+request.Path)
@@ -42,15 +57,14 @@ func (t *turn) readFile(ctx context.Context, m message) error {
 			default:
 				t.agent.reply(m, acp.ReadTextFileResponse{Content: page(content, request.Line, request.Limit)})
 			}
-		})
+		}
 	})
 	if err != nil {
 		return err
 	}
-	e := t.effect("read", call)
-	t.reuseLeave(&e, e.Action, func(*leave) bool { return true })
-	answer = t.owe()
-	t.start(func() { t.perform(ctx, m, e, answer) })
+	s.Effect, s.answer = t.effect("read", call), t.owe()
+	t.reuseLeave(&s.Effect, func(*leave) bool { return true })
+	t.start(func() { t.perform(ctx, s) })
 	return nil
 }
 
@@ -84,25 +98,18 @@ func (t *turn) writeFile(ctx context.Context, m message) error {
 	if err != nil {
 		return err
 	}
-	e, answer, content := t.effect("write", call), t.owe(), unixLines(*request.Content)
-	t.reuseLeave(&e, e.Action, func(l *leave) bool {
+	s, content := &service{Effect: t.effect("write", call), request: m, answer: t.owe()}, unixLines(*request.Content)
+	t.reuseLeave(&s.Effect, func(l *leave) bool {
 		return len(l.diffs) == 0 || slices.ContainsFunc(l.diffs, func(d piece) bool { return strings.Contains(content, unixLines(d.NewText)) })
 	})
-	if e.Action.Kind == rules.Edit {
-		t.calls.nameFiles([]part{{Call: call}})
-	}
-	e.Run = func(ctx context.Context) tool.Result {
+	s.Run = func(ctx context.Context) tool.Result {
 		result := call.Run(ctx)
-		answer(func() {
-			if result.IsError {
-				t.agent.fail(m, codeInternal, result.Text)
-			} else {
-				t.agent.reply(m, struct{}{})
-			}
-		})
+		if s.respond = func() { t.agent.reply(m, struct{}{}) }; result.IsError {
+			s.respond = func() { t.agent.fail(m, codeInternal, result.Text) }
+		}
 		return result
 	}
-	t.start(func() { t.perform(ctx, m, e, answer) })
+	t.start(func() { t.perform(ctx, s) })
 	return nil
 }
 

@@ -183,16 +183,13 @@ func fingerprintIn(callID string) string {
 
 // reuseLeave has the gate judge an effect as the claim that was granted for it, so that
 // nobody is asked twice. A claim serves once, and only if fits says that it is the same.
-func (t *turn) reuseLeave(e *session.Effect, action rules.Action, fits func(*leave) bool) {
-	if len(t.calls.served) < maxRemembered {
-		t.calls.served[subject(action)] = true
-	}
+func (t *turn) reuseLeave(e *session.Effect, fits func(*leave) bool) {
 	for _, c := range t.calls.open {
 		l := c.leave
 		if l == nil || !l.granted.Load() || !fits(l) {
 			continue
 		}
-		if i := slices.IndexFunc(l.claims, func(c session.Claim) bool { return !c.Doubtful && subject(c.Action) == subject(action) }); i >= 0 {
+		if i := slices.IndexFunc(l.claims, func(c session.Claim) bool { return !c.Doubtful && subject(c.Action) == subject(e.Action) }); i >= 0 {
 			e.Claims = []session.Claim{l.claims[i], {ID: e.CallID, Action: e.Action, Doubtful: true}}
 			l.claims = slices.Delete(l.claims, i, i+1)
 			return

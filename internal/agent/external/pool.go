@@ -25,6 +25,8 @@ type keeping struct {
 	session string
 	// terms are all that must be the same for the process to serve another turn.
 	terms string
+	// grace is how long it gets to end by itself.
+	grace time.Duration
 	idle  *time.Timer
 }
 
@@ -35,20 +37,24 @@ func (pool *Pool) take(session, terms string) *process {
 		return nil
 	}
 	defer pool.ending.Done()
-	if k.terms != terms || k.isGone() || k.cell.Thaw() != nil {
-		k.closeAfter(0)
+	if k.isGone() || k.cell.Thaw() != nil || k.terms != terms {
+		k.close()
 		return nil
 	}
 	return k.process
 }
 
-// put keeps a process, or ends one that can't be kept from changing files.
-func (pool *Pool) put(p *process, session, terms string) {
+// put keeps a process, or ends one that can't be kept from changing files. If its files
+// are to be checked, it is never woken just to end: it could change them after the check.
+func (pool *Pool) put(p *process, session, terms string, checked bool) {
 	if p.isGone() || p.cell.Freeze() != nil {
 		p.close()
 		return
 	}
 	k := &keeping{process: p, session: session, terms: terms}
+	if !checked {
+		k.grace = p.patience.Close
+	}
 	pool.mu.Lock()
 	k.idle = time.AfterFunc(maxIdle, func() { pool.evict(k) })
 	pool.kept = append(pool.kept, k)
@@ -74,12 +80,13 @@ func (pool *Pool) remove(matches func(*keeping) bool) *keeping {
 	return k
 }
 
-// evict gives no grace. To wake the agent would let it change files that have been
-// checked, or are being checked.
 func (pool *Pool) evict(k *keeping) {
 	if pool.remove(func(other *keeping) bool { return other == k }) != nil {
 		defer pool.ending.Done()
-		k.closeAfter(0)
+		if k.grace > 0 {
+			_ = k.cell.Thaw() // If it stays frozen, it is ended all the same.
+		}
+		k.closeAfter(k.grace)
 	}
 }
 
@@ -89,8 +96,10 @@ func (pool *Pool) Close() {
 	pool.closed = true
 	kept := slices.Clone(pool.kept)
 	pool.mu.Unlock()
+	var all sync.WaitGroup
 	for _, k := range kept {
-		pool.evict(k)
+		all.Go(func() { pool.evict(k) })
 	}
+	all.Wait()
 	pool.ending.Wait()
 }

@@ -12,6 +12,7 @@ import (
 
 	"reeve/internal/agent/cell"
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/secret"
 )
 
@@ -52,6 +53,9 @@ type process struct {
 	end     context.CancelFunc
 	pumps   sync.WaitGroup
 	closing sync.Once
+	// exit is set by closing, and lost too if the agent did not end by itself.
+	exit sandbox.Exit
+	lost error
 
 	greeting
 	settings
@@ -212,6 +216,7 @@ func (p *process) closeAfter(grace time.Duration) {
 		}
 		_ = p.cell.Close() // A tree that outlasts this dies with its supervisor.
 		p.pumps.Wait()
+		p.exit, p.lost = p.cell.Wait()
 	})
 }
 

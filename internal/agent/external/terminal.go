@@ -35,37 +35,46 @@ type terminal struct {
 	exit    *acp.TerminalExitStatus
 }
 
-func (t *turn) createTerminal(ctx context.Context, m message) error {
-	var request struct {
-		Command, Cwd    string
-		Args            []string
-		Env             []struct{ Name, Value string }
-		OutputByteLimit *int
-	}
-	if err := json.Unmarshal(m.Params, &request); err != nil {
-		return err
-	}
-	if len(t.terminals) >= maxTerminals {
-		return fmt.Errorf("%d terminals are open; release some", maxTerminals)
-	}
-	// With no arguments, agents send a whole shell command.
-	command := request.Command
-	if len(request.Args) > 0 {
-		command = script(append([]string{command}, request.Args...))
-	}
-	// Variables that change what runs are part of what is judged.
-	var harmless, judged string
-	for _, v := range request.Env {
+type terminalRequest struct {
+	Command, Cwd    string
+	Args            []string
+	Env             []struct{ Name, Value string }
+	OutputByteLimit *int
+}
+
+// script returns the request as a shell script, in two parts: harmless variables, and
+// what is judged. That includes the variables which change what runs.
+func (r terminalRequest) script() (harmless, judged string, err error) {
+	for _, v := range r.Env {
 		switch export := fmt.Sprintf("export %s=%s\n", v.Name, script([]string{v.Value})); {
 		case !syntax.ValidName(v.Name):
-			return fmt.Errorf("%.40q is not the name of a variable", v.Name)
+			return "", "", fmt.Errorf("%.40q is not the name of a variable", v.Name)
 		case rules.IsHarmlessVariable(v.Name):
 			harmless += export
 		default:
 			judged += export
 		}
 	}
-	call, err := t.tools.Prepare("bash", encode(map[string]string{"command": judged + command, "cwd": cmp.Or(request.Cwd, ".")}))
+	// With no arguments, agents send a whole shell command.
+	if len(r.Args) == 0 {
+		return harmless, judged + r.Command, nil
+	}
+	return harmless, judged + script(append([]string{r.Command}, r.Args...)), nil
+}
+
+func (t *turn) createTerminal(ctx context.Context, m message) error {
+	var request terminalRequest
+	if err := json.Unmarshal(m.Params, &request); err != nil {
+		return err
+	}
+	if len(t.terminals) >= maxTerminals {
+		return fmt.Errorf("%d terminals are open; release some", maxTerminals)
+	}
+	harmless, command, err := request.script()
+	if err != nil {
+		return err
+	}
+	call, err := t.tools.Prepare("bash", encode(map[string]string{"command": command, "cwd": cmp.Or(request.Cwd, ".")}))
 	if _, placeholder := t.Masker.Restore(harmless, ""); err != nil || placeholder != nil {
 		return cmp.Or(err, placeholder)
 	}
@@ -73,21 +82,21 @@ func (t *turn) createTerminal(ctx context.Context, m message) error {
 	running, stop := context.WithCancel(ctx)
 	id, term := store.NewID(), &terminal{stop: stop, limit: max(*cmp.Or(request.OutputByteLimit, new(MaxMessage)), 0), over: make(chan struct{})}
 	t.terminals[id] = term
-	e, answer := t.effect("bash", call), t.owe()
-	t.reuseLeave(&e, e.Action, func(*leave) bool { return true })
-	e.Run = func(context.Context) tool.Result {
+	s := &service{Effect: t.effect("bash", call), request: m, answer: t.owe()}
+	t.reuseLeave(&s.Effect, func(*leave) bool { return true })
+	s.Run = func(context.Context) tool.Result {
 		process, err := t.Box.Start(running, sandbox.Command{Script: harmless + call.Action.Command, Dir: call.Action.Path})
 		if err != nil {
-			answer(func() { t.agent.fail(m, codeInternal, err.Error()) })
+			s.respond = func() { t.agent.fail(m, codeInternal, err.Error()) }
 			return tool.Result{IsError: true, Brief: "not run", Text: err.Error()}
 		}
 		term.begin(process)
-		answer(func() { t.agent.reply(m, map[string]string{"terminalId": id}) })
+		s.answer(func() { t.agent.reply(m, map[string]string{"terminalId": id}) })
 		return t.follow(running, term)
 	}
 	t.start(func() {
 		defer close(term.over)
-		t.perform(ctx, m, e, answer)
+		t.perform(ctx, s)
 	})
 	return nil
 }
@@ -140,14 +149,14 @@ func (t *turn) useTerminal(m message) error {
 	case acp.ClientMethodTerminalKill:
 		term.stop()
 	}
-	answer := t.owe()
+	// This wait is not owed: a command that never ends leaves the agent silent.
 	t.start(func() {
 		<-term.over
 		var result any = struct{}{}
 		if m.Method == acp.ClientMethodTerminalWaitForExit {
 			result = term.read().ExitStatus
 		}
-		answer(func() { t.agent.reply(m, result) })
+		t.agent.reply(m, result)
 	})
 	return nil
 }

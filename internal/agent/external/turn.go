@@ -15,6 +15,7 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/tool"
+	"reeve/internal/guard/rules"
 	"reeve/internal/platform/hint"
 )
 
@@ -26,7 +27,7 @@ const (
 )
 
 // A turn is the state of one prompt. One goroutine, in listen, owns it. Each request
-// that can take long has a goroutine of its own, which uses only host, agent and halt.
+// that can take long has a goroutine of its own, which uses only host, agent, known and halt.
 type turn struct {
 	*Driver
 	session.Input
@@ -39,6 +40,7 @@ type turn struct {
 	transcript
 	meter     meter
 	calls     calls
+	known     known
 	terminals map[string]*terminal
 
 	// halt ends the turn early. cancel tells the agent so, once.
@@ -54,7 +56,9 @@ type turn struct {
 
 func newTurn(d *Driver, in session.Input, host session.Host) *turn {
 	t := &turn{
-		Driver: d, Input: in, host: host, calls: newCalls(), terminals: map[string]*terminal{},
+		Driver: d, Input: in, host: host, terminals: map[string]*terminal{},
+		calls:      calls{open: map[string]*call{}, finished: map[string]bool{}},
+		known:      known{served: map[rules.Action]bool{}, edited: map[string]bool{}},
 		transcript: transcript{ledger: host, masker: in.Masker},
 	}
 	t.tools = t.newTools()

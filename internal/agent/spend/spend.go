@@ -60,7 +60,7 @@ func count(tx *store.Tx, p Payer, c session.ModelCalled) error {
 			input_tokens = spend.input_tokens + $11, output_tokens = spend.output_tokens + $12,
 			cached_tokens = spend.cached_tokens + $13, cost = spend.cost + $14`,
 		p.Day, p.Session, c.Model, p.Agent, p.Workspace,
-		oneIf(c.Error == ""), oneIf(c.Error != ""), unpriced, oneIf(c.Estimated), c.InputTokens, c.OutputTokens, c.CachedTokens, cost)
+		oneIf(c.Error == "" && !c.Partial), oneIf(c.Error != ""), unpriced, oneIf(c.Estimated), c.InputTokens, c.OutputTokens, c.CachedTokens, cost)
 	if err != nil {
 		return err
 	}

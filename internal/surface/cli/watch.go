@@ -7,6 +7,7 @@ import (
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/builtin"
+	"reeve/internal/agent/external"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/spend"
@@ -63,6 +64,8 @@ func watch(s *screen) *watcher {
 		}),
 		store.On(w.onTurn),
 		store.On(func(session.ModelRequested) { w.doing("waiting for the model") }),
+		store.On(w.onPrompted),
+		store.On(func(g external.Governed) { w.notes(g.Findings()...) }),
 		store.On(w.onReceipt),
 		store.On(func(b spend.Warning) { w.notes(b.Summary()) }),
 		store.On(w.onMessage),
@@ -176,6 +179,13 @@ func (w *watcher) onTurn(session.TurnStarted) {
 	w.s.line("")
 }
 
+func (w *watcher) onPrompted(p external.Prompted) {
+	// Such an agent names its model in its own way, and has no fallback to announce.
+	w.model = ""
+	w.aside(text.Line(p.Summary()))
+	w.notes(p.Notes...)
+}
+
 func (w *watcher) onReceipt(r session.ModelCalled) {
 	w.charge(r.Receipt)
 	if r.RetryInMS > 0 {
@@ -202,6 +212,9 @@ func (w *watcher) onMessage(m session.AssistantMessage) {
 }
 
 func (w *watcher) onToolStarted(t session.ToolStarted) {
+	// Words that a call follows were not the answer.
+	w.s.paragraph(w.held)
+	w.held = ""
 	w.doing(t.Tool + " " + t.Summary)
 	if t.ReplacedBlob != "" && !w.run.Checkout.Private {
 		w.aside(fmt.Sprintf("%s is saved first: reeve blob get %s", text.Line(t.Summary), t.ReplacedBlob))
