@@ -159,8 +159,8 @@ func (t *turn) prompt(ctx context.Context, remembers bool) ([]acp.ContentBlock, 
 	if !remembers && t.Agent.Instructions != "" {
 		words = t.Agent.Instructions + "\n\n" + words
 	}
-	for _, print := range slices.Sorted(maps.Keys(t.memory.parked)) {
-		if q := t.memory.parked[print]; len(t.Messages) == 0 {
+	for _, mark := range slices.Sorted(maps.Keys(t.memory.parked)) {
+		if q := t.memory.parked[mark]; len(t.Messages) == 0 {
 			words += fmt.Sprintf("\n\nThis call was put off until a person could answer. If you still need it, make it again, unchanged: %s %s", q.Tool, q.Summary)
 		}
 	}

@@ -153,11 +153,11 @@ func (t *turn) effect(name string, chief tool.Call, others ...part) session.Effe
 	for _, p := range parts {
 		subjects = append(subjects, subject(p.Action))
 	}
-	print := digest(string(encode(subjects)))
-	e := session.Effect{CallID: "acp_" + print + "_" + store.NewID(), Tool: name, Call: chief}
-	if parked, ok := t.memory.parked[print]; ok {
+	mark := digest(string(encode(subjects)))
+	e := session.Effect{CallID: "acp_" + mark + "_" + store.NewID(), Tool: name, Call: chief}
+	if parked, ok := t.memory.parked[mark]; ok {
 		e.CallID = parked.CallID
-		delete(t.memory.parked, print)
+		delete(t.memory.parked, mark)
 	}
 	e.Summary = brief(t.Masker, e.Summary, 200)
 	for i, p := range parts {

@@ -53,9 +53,9 @@ func (m *memory) follow(sessionID string) store.Handler {
 		}),
 		store.On(func(o Offered) { m.commands = o.Commands }),
 		store.On(func(o ask.Opened) {
-			if print := fingerprintIn(o.CallID); print != "" {
+			if mark := fingerprintIn(o.CallID); mark != "" {
 				id, _, _ := strings.Cut(o.CallID, "/")
-				m.parked[print] = ask.Question{CallID: id, Tool: o.Tool, Summary: o.Summary}
+				m.parked[mark] = ask.Question{CallID: id, Tool: o.Tool, Summary: o.Summary}
 			}
 		}),
 		store.On(func(a ask.Settled) {

@@ -204,16 +204,17 @@ func (a *agent) take(s Step) {
 	if a.say(s.Say); s.Update != nil {
 		a.update(s.Update)
 	}
-	if s.Ask != nil {
-		status := "failed"
-		defer func() {
-			a.update(Object{"sessionUpdate": "tool_call_update", "toolCallId": s.Ask["toolCallId"], "status": status})
-		}()
-		if !a.ask(s) {
-			return
-		}
+	status := "failed"
+	if s.Ask == nil || a.ask(s) {
+		a.act(s)
 		status = "completed"
 	}
+	if s.Ask != nil {
+		a.update(Object{"sessionUpdate": "tool_call_update", "toolCallId": s.Ask["toolCallId"], "status": status})
+	}
+}
+
+func (a *agent) act(s Step) {
 	if s.Call != "" {
 		a.say(a.call(s.Call, s.Params) + "\n")
 	}
