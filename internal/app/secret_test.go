@@ -90,12 +90,38 @@ func TestMaskingNeverBreaksAnEditOrDestroysAKey(t *testing.T) {
 
 func TestAKeyThatTheModelMakesUpReachesItsFileButNotTheLedger(t *testing.T) {
 	example := "ghp_" + strings.Repeat("aB3x", 9)
-	w := newWorld(t, modeltest.Steps(calls(call("write", "path", "fixture", "content", example)), say("I used "+example)))
+	w := newWorld(t, modeltest.Steps(calls(call("write", "path", "fixture", "content", "a "+example)),
+		calls(call("edit", "path", "fixture", "old_string", "a "+example, "new_string", example)), say("I used "+example)))
 	parked := w.run(4, "Write a fixture", "--mode", "ask", "--on-ask", "stop")
 	w.sh("reeve ask answer " + parked.Asks[0].ID + " allow")
-	w.run(0, "--continue")
+	w.run(0, "--continue", "--mode", "edits")
 	if w.contains("the request", string(w.lastAsked().Body), example); w.read("fixture") != example {
 		t.Errorf("the file holds %q", w.read("fixture"))
 	}
 	w.sh(`! grep -r ` + example + ` "$REEVE_HOME"`)
+}
+
+func TestNoFieldOfARequestStoresAKey(t *testing.T) {
+	const known = "kn0wn-key-of-the-provider"
+	w := quietWorld(t)
+	w.env = append(w.env, "OPENAI_API_KEY="+known)
+	s := w.serve()
+	for _, key := range []string{known, forgeToken} {
+		for name, value := range (object{"base_url": w.url + "/" + key, "allow": []string{"Bash(curl " + key + ")"}, "copy": []string{key}, "model": "compat/" + key}) {
+			s.refused(400, "POST /v1/sessions", object{"dir": w.dir, name: value})
+		}
+		s.expect(201, "POST /v1/workspaces", object{"path": t.TempDir(), "name": key, "request_id": key})
+		_, _ = s.try("POST /v1/tokens", object{"name": key, "scope": []string{"read"}})
+		_, _ = s.try("POST /v1/agents", object{"name": "a" + key[:3], "model": "compat/" + key})
+		w.sh(`! grep -r ` + key + ` "$REEVE_HOME" "$REEVE_HOME.log"`)
+	}
+}
+
+func TestMaskingNeverDisguisesACommandThatIsAskedAbout(t *testing.T) {
+	hidden := "# -----BEGIN PRIVATE KEY-----\n" + strings.Repeat("/", 60) + "bin/true\n# -----END PRIVATE KEY-----"
+	w := newWorld(t, modeltest.Steps(bash(hidden), bash("touch "+forgeToken), say("ok")))
+	r := w.run(4, "go", "--mode", "ask", "--on-ask", "stop")
+	if w.contains("the refusal", w.lastAsked().LastText(), "could not be shown"); !strings.HasPrefix(r.Asks[0].Action.Command, "touch REEVE_SECRET_") {
+		t.Errorf("the ask is %+v", r.Asks[0])
+	}
 }

@@ -153,7 +153,11 @@ func TestOnlyACallerWhoMayApproveGivesAnAgentMore(t *testing.T) {
 	id := request[op.SessionDetail](s, "POST /v1/sessions", object{"dir": w.dir, "mode": "plan", "deny": []string{"Bash(rm:*)"}}, runOnly...).ID
 	s.refused(403, "PATCH /v1/sessions/"+id, object{"mode": "ask"}, runOnly...)
 	s.expect(200, "PATCH /v1/sessions/"+id, object{"mode": "ask"})
-	for name, value := range (object{"mode": "FULL", "allow": []string{"Bash(rm:*)"}, "base_url": w.url}) {
+	s.expect(201, "POST /v1/agents", object{"name": "bold", "mode": "full"})
+	s.expect(201, "POST /v1/agents", object{"name": "shy", "deny": []string{"Read(.env)"}})
+	shy := request[op.SessionDetail](s, "POST /v1/sessions", object{"dir": w.dir, "agent": "shy"}, runOnly...).ID
+	s.refused(403, "PATCH /v1/sessions/"+shy, object{"agent": "builtin"}, runOnly...)
+	for name, value := range (object{"mode": "FULL", "agent": "bold", "fallback_agent": []string{"script:true"}, "allow": []string{"Bash(rm:*)"}, "base_url": w.url}) {
 		s.refused(403, "POST /v1/sessions", object{"dir": w.dir, name: value}, runOnly...)
 		s.refused(403, "POST /v1/runs", object{"dir": w.dir, "prompt": "go", name: value}, runOnly...)
 		s.expect(201, "POST /v1/sessions", object{"dir": w.dir, name: value})

@@ -3,6 +3,7 @@ package app_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -226,4 +227,84 @@ func TestADetachedRunIsProvedByTheServer(t *testing.T) {
 	if again := request[op.Started](s, "POST /v1/runs", run); !again.Repeated || again.Session != started.Session {
 		t.Errorf("the repeat gave %+v", again)
 	}
+}
+
+func TestARunThatFailsBeforeItsTurnEndsOnce(t *testing.T) {
+	w := quietWorld(t)
+	w.commit()
+	c := w.serve().chat(object{"worktree": true, "setup": "test -e " + w.path("ready"), "agent": "script:cat"})
+	c.send(op.StartedNow, "The prompt")
+	c.ends(session.Failed)
+	c.is(op.Idle, 0)
+	w.write("ready", "")
+	c.expect(202, "POST "+c.path+"/resume", nil)
+	if answer := c.ends(session.Completed).Answer; !strings.HasSuffix(answer, "The prompt") {
+		t.Errorf("the agent was told %q", answer)
+	}
+}
+
+func TestARunThatAMessageStartsHasTheLastRunsCapsAfresh(t *testing.T) {
+	w, fake := puppetWorld(t)
+	s := w.serve()
+	path := "/v1/sessions/" + request[op.Started](s, "POST /v1/runs", object{"prompt": "go", "dir": w.dir, "max_turns": 1}).Session
+	c := &chat{server: s, w: w, path: path, eventStream: s.follow(path + "/events")}
+	first := <-fake
+	c.send(op.QueuedUp, "more")
+	first.with(bash("true"))
+	c.ends(session.Limit)
+	held, _ := w.lifeline("line")
+	(<-fake).with(bash("exec 3> line; sleep 1000"))
+	held()
+	c.send(op.QueuedUp, "other", "delivery", "interrupt")
+	c.ends(session.Aborted)
+	(<-fake).with(bash("true"))
+	c.ends(session.Limit)
+}
+
+func TestEarlierWorkNeverVerifiesAMessageThatWasCancelledAndResumed(t *testing.T) {
+	w, fake := puppetWorld(t)
+	w.addSettings("server: {max_turns_at_once: 1}")
+	s := w.serve()
+	c, other := s.chat(object{"verify": []string{"test -e made"}}), s.chat(nil)
+	c.send(op.StartedNow, "one")
+	(<-fake).with(bash("touch made"))
+	(<-fake).with(say("ok"))
+	c.ends(session.Verified)
+	other.send(op.StartedNow, "hold the place")
+	holder := <-fake
+	c.send(op.StartedNow, "two")
+	s.expect(200, "POST "+c.path+"/cancel", nil)
+	c.ends(session.Aborted)
+	holder.with(say("ok"))
+	s.expect(202, "POST "+c.path+"/resume", nil)
+	(<-fake).with(say("I did nothing."))
+	c.ends(session.Unverified)
+}
+
+func TestTheLastOfCancelAndResumeHoldsForARunWithNoProcess(t *testing.T) {
+	w, fake := puppetWorld(t)
+	p := w.start("go")
+	p.await("model.requested")
+	<-fake
+	w.must(p.Process.Kill())
+	p.wait()
+	s, path := w.serve(), "/v1/sessions/"+p.Session
+	c := &chat{server: s, w: w, path: path, eventStream: s.follow(path + "/events")}
+	s.expect(200, "POST "+path+"/cancel", nil)
+	s.expect(202, "POST "+path+"/resume", nil)
+	<-fake
+	s.kill()
+	w.sh("reeve session cancel " + p.Session)
+	s.restart()
+	c.rejoin()
+	c.ends(session.Aborted)
+}
+
+func TestCancelEndsAParkedRun(t *testing.T) {
+	c := newWorld(t, modeltest.Steps(bash("touch made"))).serve().chat(object{"mode": "ask", "on_ask": "stop"})
+	c.send(op.StartedNow, "go")
+	c.ends(session.NeedsPerson)
+	c.expect(200, "POST "+c.path+"/cancel", nil)
+	c.ends(session.Aborted)
+	c.is(op.Idle, 0)
 }

@@ -13,14 +13,16 @@ import (
 	"reeve/internal/work/worker"
 )
 
-// halt has whichever process runs a session stop, and closes its asks.
-func halt(tx *store.Tx, sessionID string, stands standing, by string) error {
-	if stands.open() {
-		if err := tx.Append(sessionID, session.CancelRequested{By: by}); err != nil {
-			return err
-		}
+// halt has whichever process runs a session stop, or else ends the work that waits to
+// be run. It closes the session's asks.
+func halt(tx *store.Tx, s session.Session, stands standing, by string) (err error) {
+	switch {
+	case stands.open():
+		err = tx.Append(s.ID, session.CancelRequested{By: by})
+	case !s.Due.IsZero(), stands.result.Outcome == session.NeedsPerson:
+		err = tx.Append(s.ID, unstarted(session.Aborted, "cancelled by "+by))
 	}
-	return ask.WithdrawAll(tx, sessionID)
+	return cmp.Or(err, ask.WithdrawAll(tx, s.ID))
 }
 
 // CancelSession stops a session's turn. Messages that waited for its end go next.
@@ -43,10 +45,7 @@ func (n *Node) cancelSession(ctx context.Context, in SessionID) (SessionDetail, 
 				return err
 			}
 		}
-		if err := halt(tx, s.ID, stands, access.From(ctx).Name); err != nil || stands.open() || s.Due.IsZero() {
-			return err
-		}
-		return tx.Append(s.ID, unstarted(session.Aborted, "cancelled by "+access.From(ctx).Name))
+		return halt(tx, s, stands, access.From(ctx).Name)
 	})
 }
 
@@ -64,11 +63,12 @@ func (n *Node) resumeSession(ctx context.Context, in SessionID) (sent Sent, err 
 		if err := cmp.Or(err, untrashed(s)); err != nil {
 			return err
 		}
-		if _, said, err := store.Last[session.MessageQueued](tx.Reader, s.ID); err != nil || said == 0 {
-			return cmp.Or(err, hint.With(hint.Conflict.Refusef("session %s has nothing to go on with", s.ID), "Send it a message."))
+		_, heard, errHeard := store.Last[session.UserMessage](tx.Reader, s.ID)
+		if queued, err := session.CountInbox(tx.Reader, s.ID, ""); err != nil || heard == 0 && queued == 0 {
+			return cmp.Or(err, errHeard, hint.With(hint.Conflict.Refusef("session %s has nothing to go on with", s.ID), "Send it a message."))
 		}
 		sent = Sent{Session: s.ID, Status: StartedNow}
-		return worker.Wake(tx, s.ID)
+		return cmp.Or(tx.Append(s.ID, session.ResumeRequested{By: access.From(ctx).Name}), worker.Wake(tx, s.ID))
 	})
 	if err == nil {
 		sent.Attended, err = n.attended(ctx)

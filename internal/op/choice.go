@@ -37,6 +37,8 @@ type choice struct {
 	Configured int64   `json:"configured,omitempty"`
 	Watcher    Watcher `json:"watcher,omitempty"`
 	succession
+	// lastCaps are those of the last run, under any that were set since.
+	lastCaps CapOptions
 }
 
 // A succession says how far a piece of work has passed down its fallback agents.
@@ -62,7 +64,7 @@ func chosen(r store.Reader, sessionID string, sameWork bool) (c choice, err erro
 		c.CapOptions = CapOptions{cmp.Or(standing.MaxTurns, work.MaxTurns), cmp.Or(standing.MaxCost, work.MaxCost), cmp.Or(standing.Timeout, work.Timeout)}
 		c.AllowEmpty = c.AllowEmpty || work.AllowEmpty
 	}
-	if !sameWork {
+	if c.lastCaps = c.CapOptions; !sameWork {
 		c.CapOptions, c.AllowEmpty, c.succession = standing.CapOptions, standing.AllowEmpty, succession{}
 	}
 	return c, err

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -89,7 +90,10 @@ func (n *Node) startOnce(ctx context.Context, in RunInput) (Started, error) {
 		if s, _ := session.Find(tx.Reader, id); busy || !s.Due.IsZero() {
 			return hint.With(hint.Conflict.Refusef("session %s is at work", id), "Wait for it, or queue a message: reeve message send %s TEXT", id)
 		}
-		if err := l.record(ctx, tx, run); err != nil {
+		if !l.prompted {
+			err = tx.Append(id, session.ResumeRequested{By: access.From(ctx).Name})
+		}
+		if err := cmp.Or(err, l.record(ctx, tx, run)); err != nil {
 			return err
 		}
 		return worker.Wake(tx, id)

@@ -8,6 +8,7 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 )
@@ -16,8 +17,8 @@ func editOps() []Operation {
 	return []Operation{EditSession(), RenameSession(), ArchiveSession(), TrashSession(), RestoreSession(), CancelSession(), ResumeSession()}
 }
 
-// configure checks options for a session's runs to come. Whether their model can
-// be reached is left until there is a message for it.
+// configure checks options for a session's runs to come. A key for their
+// model need not be there until there is a message for it.
 func (l *launch) configure(ctx context.Context, o Options) error {
 	if err := cmp.Or(o.check(), l.look(ctx)); err != nil {
 		return err
@@ -27,7 +28,17 @@ func (l *launch) configure(ctx context.Context, o Options) error {
 	if err := l.choose(ctx, false); err != nil {
 		return err
 	}
-	return cmp.Or(l.checkWidening(ctx), l.checkRules(), l.keys.refuseInCommands(append([]string{l.Setup, l.pin.Command}, l.Verify...)))
+	return cmp.Or(l.checkWidening(ctx), l.checkRules(), l.keys.refuseIn(l.Options, l.pin.Command), l.checkModel(ctx))
+}
+
+func (l *launch) checkModel(ctx context.Context) error {
+	if l.pin.Driver != config.BuiltinAgent || l.model() == "" || l.in.Model == "" && l.in.Thinking == "" && len(l.in.Fallbacks) == 0 {
+		return nil
+	}
+	if _, err := l.connect(ctx); l.keyless(l.model(), err) == nil {
+		return err
+	}
+	return nil
 }
 
 func (l *launch) checkRules() error {
@@ -113,6 +124,9 @@ func (n *Node) editSession(ctx context.Context, in EditSessionInput) (d SessionD
 	o.Mode = in.Mode
 	if in.Title, err = oneLine("title", in.Title); err != nil {
 		return d, err
+	}
+	if in.Verify != nil && len(in.Verify) == 0 {
+		return d, hint.With(hint.Invalidf("a session's checks can be replaced, but not removed"), "Fork it, or start another.")
 	}
 	if reflect.ValueOf(o).IsZero() {
 		return n.renameSession(ctx, RenameInput{in.SessionEdit, in.Title})

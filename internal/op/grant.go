@@ -42,7 +42,7 @@ func (n *Node) setRules(ctx context.Context, in RulesInput) (SessionDetail, erro
 			return err
 		}
 		l.Allow, l.Ask, l.Deny = in.Allow, in.Ask, in.Deny
-		return cmp.Or(l.check(), l.checkRules())
+		return cmp.Or(l.check(), l.keys.refuseIn(l.Options), l.checkRules())
 	})
 }
 

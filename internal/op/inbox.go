@@ -117,7 +117,7 @@ func (n *Node) withdrawMessage(ctx context.Context, in MessageID) (session.Queue
 		}
 		// A run that was begun for this message has nothing left to do.
 		if stands.open() && stands.run.Prompted && turn < stands.started {
-			return halt(tx, sessionID, stands, access.From(ctx).Name)
+			return tx.Append(sessionID, session.CancelRequested{By: access.From(ctx).Name})
 		}
 		return reviewDue(tx, sessionID)
 	})

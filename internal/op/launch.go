@@ -46,8 +46,9 @@ type launch struct {
 	takesOver *succession
 	// notes are what the person is told of the agent.
 	notes []string
-	// modeBefore is the session's own mode, if it had one before this request.
-	modeBefore string
+	// before has the session's own mode, if any, and that of the settings, as they
+	// are without this request and its agent.
+	before struct{ ownMode, settingsMode string }
 }
 
 // look reads the workspace's settings and the secrets. It gets a masker even if
@@ -148,11 +149,9 @@ func (l *launch) admit(r store.Reader) (int64, error) {
 		return 0, err
 	case s.Due.IsZero() && l.takesOver == nil, l.prompted && stands.queued == 0:
 		return 0, errNothingToDo
-	case stands.open():
-		// It may have been cancelled while no process ran it.
-		return stands.started, nil
 	}
-	return r.Head(s.ID)
+	// It may have been cancelled while no process ran it.
+	return l.progress.Obeyed(), nil
 }
 
 // errRequestTaken means that another process has just used the same request id.

@@ -5,11 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"reeve/internal/agent/session"
-	"reeve/internal/guard/access"
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
@@ -24,7 +22,12 @@ func (l *launch) choose(ctx context.Context, sameWork bool) (err error) {
 	if l.choice, err = chosen(l.Store.Read(ctx), l.session.ID, sameWork); err != nil {
 		return err
 	}
-	if l.modeBefore = l.Mode; l.takesOver != nil {
+	l.before.ownMode, l.before.settingsMode = l.Mode, l.ws.settings.Permissions.Mode
+	// Nobody is there to give a cap to a run that a waiting message starts.
+	if l.shift != nil {
+		l.CapOptions = l.lastCaps
+	}
+	if l.takesOver != nil {
 		l.succession = *l.takesOver
 	}
 	if l.Options, err = l.in.over(l.Options); err != nil {
@@ -39,33 +42,16 @@ func (l *launch) choose(ctx context.Context, sameWork bool) (err error) {
 	return hint.Invalid(err)
 }
 
-// checkWidening refuses a request that gives an agent more than it has, unless
-// the caller could also have said yes to its asks.
-func (l *launch) checkWidening(ctx context.Context) error {
-	var what string
-	switch mode := cmp.Or(l.modeBefore, l.ws.settings.Permissions.Mode); {
-	case config.LooserMode(strings.ToLower(l.in.Mode), strings.ToLower(mode)):
-		what = "a looser mode than " + mode
-	case len(l.in.Allow) > 0:
-		what = "an allow rule"
-	case l.in.BaseURL != "":
-		what = "a base URL"
-	case l.in.AgentMode != "":
-		what = "an agent's own mode"
-	case l.takesOver == nil && slices.ContainsFunc(append([]string{l.in.Agent}, l.in.FallbackAgents...), func(name string) bool { return strings.Contains(name, ":") }):
-		what = "a command as the agent"
-	default:
-		return nil
-	}
-	if err := access.From(ctx).Need(access.Approve); err != nil {
-		return fmt.Errorf("%s is for a person to choose: %w", what, err)
-	}
-	return notFromWithin(ctx, l.session.ID)
+// resumes reports whether the run is the last one, going on. A worker begins a new
+// one for messages that follow a cancel or an interrupt.
+func (l *launch) resumes() bool {
+	ended := l.progress.Ended
+	return l.progress.Resumable() && (l.shift == nil || !l.prompted || ended == nil || ended.Outcome != session.Aborted)
 }
 
 // plan settles all that the run will do.
 func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err error) {
-	if err := l.choose(ctx, l.progress.Resumable() || !l.prompted); err != nil {
+	if err := l.choose(ctx, l.resumes() || !l.prompted); err != nil {
 		return run, h, err
 	}
 	if err := l.checkWidening(ctx); err != nil {
@@ -80,7 +66,7 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err e
 		Agent: l.pin.Name, Model: h.model, Mode: cmp.Or(strings.ToLower(l.Mode), settings.Permissions.Mode),
 		Attempts: l.AttemptsBefore + *cmp.Or(l.Attempts, &settings.Attempts), AllowEmpty: l.AllowEmpty,
 	}
-	if l.progress.Resumable() {
+	if l.resumes() {
 		run.Run, run.Title = last.Run, last.Title
 	}
 	// Only a worker that carries a run on keeps its watcher.
@@ -109,7 +95,7 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err e
 		run.Copy, run.Setup = orElse(l.Copy, settings.Worktree.Copy), cmp.Or(l.Setup, settings.Worktree.Setup)
 		run.SetupTimeoutMS = settings.Worktree.SetupTimeout.Milliseconds()
 	}
-	return run, h, l.keys.refuseInCommands(append([]string{run.Setup, l.pin.Command}, run.Checks...))
+	return run, h, l.keys.refuseIn(l.Options, run.Setup, run.Checks, l.pin.Command)
 }
 
 // checkSuccessors returns the first, and finds a misspelt one before the night's work.

@@ -1,8 +1,10 @@
 package op
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -58,13 +60,15 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings, more ...st
 	return s, err
 }
 
-// refuseInCommands keeps secrets out of commands that are run from the ledger.
-func (s secrets) refuseInCommands(commands []string) error {
-	if all := strings.Join(commands, "\n"); s.masker.Mask(all) != all {
-		return hint.With(hint.Invalidf("a check, the set-up or the agent's command holds a secret"),
-			"Put it in an environment variable, and name that under sandbox.env in your settings.")
+// refuseIn keeps secrets out of what is read back from the ledger and acted on, and
+// so can't be masked.
+func (s secrets) refuseIn(values ...any) error {
+	data, err := json.Marshal(values)
+	if err == nil && !bytes.Equal(data, s.masker.MaskJSON(data, false)) {
+		return hint.With(hint.Invalidf("a check, a command, a rule or another option holds a secret"),
+			"Put it in an environment variable, and name that in your settings: under sandbox.env, or as a provider's api_key_env.")
 	}
-	return nil
+	return err
 }
 
 // SecretName names a secret.

@@ -45,7 +45,7 @@ func shelve(shelf session.Shelf) func(*Node, context.Context, SessionEdit) (Sess
 			case err != nil:
 				return err
 			case shelf == session.Trash:
-				return cmp.Or(halt(tx, s.ID, stands, by), session.SetDue(tx, s.ID, time.Time{}))
+				return cmp.Or(halt(tx, s, stands, by), session.SetDue(tx, s.ID, time.Time{}))
 			case s.Shelf == session.Trash && stands.queued > 0:
 				return worker.Wake(tx, s.ID)
 			}

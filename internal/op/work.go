@@ -1,9 +1,11 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"reeve/internal/agent/ask"
@@ -27,12 +29,26 @@ const workersLease = "workers"
 func (n *Node) Work(ctx context.Context) {
 	pool := n.newPool()
 	n.pool.Store(pool)
-	// A second server on the home works too: each session has a lease of its own.
-	if lease, err := n.Store.Acquire(ctx, workersLease); err == nil {
-		defer lease.Release(ctx)
-	}
 	pool.Jobs = n.upkeepJobs()
+	var announcing sync.WaitGroup
+	defer announcing.Wait()
+	announcing.Go(func() { n.announceWorkers(ctx) })
 	pool.Work(ctx)
+}
+
+// announceWorkers holds workersLease until ctx ends, from as soon as no other server
+// does. Any number can work: each session has a lease of its own.
+func (n *Node) announceWorkers(ctx context.Context) {
+	for tick := time.Tick(time.Second); ctx.Err() == nil; {
+		if lease, err := n.Store.Acquire(ctx, workersLease); err == nil {
+			<-ctx.Done()
+			lease.Release(ctx)
+		}
+		select {
+		case <-ctx.Done():
+		case <-tick:
+		}
+	}
 }
 
 // Turns counts those that this node's workers run, and those that wait for a place.
@@ -106,11 +122,7 @@ func (n *Node) serve(ctx context.Context, id string, shift *worker.Shift) (more 
 	}
 	defer func() { err = errors.Join(err, runner.Release(ctx)) }()
 
-	if died := runner.Recovered; died.Fruitless >= maxFruitlessDeaths || died.Times >= maxDeaths {
-		unfit = hint.With(fmt.Errorf("gave up: Reeve died %d times while it ran this turn", died.Times),
-			"Look in the server's log and the session's last events for the cause. Then send a message, or: reeve session resume %s", id)
-	}
-	if unfit == nil {
+	if unfit = cmp.Or(deadly(ctx, runner), unfit); unfit == nil {
 		err = l.carryOn(ctx, runner)
 	}
 	if hint.IsInvalid(err) && ctx.Err() == nil {
@@ -123,6 +135,20 @@ func (n *Node) serve(ctx context.Context, id string, shift *worker.Shift) (more 
 		return true, runner.Write(ctx, func(tx *store.Tx) error { return abandon(tx, id, unfit) })
 	}
 	return err == nil, err
+}
+
+// deadly returns an error for a turn that Reeve keeps dying in. One that only waits
+// for a person is not to blame.
+func deadly(ctx context.Context, runner *session.Runner) error {
+	died := runner.Recovered
+	if died.Fruitless < maxFruitlessDeaths && died.Times < maxDeaths {
+		return nil
+	}
+	if asks, err := ask.ListOpen(runner.Read(ctx), runner.ID, store.Place{}, 1); err == nil && len(asks) > 0 {
+		return nil
+	}
+	return hint.With(fmt.Errorf("gave up: Reeve died %d times while it ran this turn", died.Times),
+		"Look in the server's log and the session's last events for the cause. Then send a message, or: reeve session resume %s", runner.ID)
 }
 
 func (n *Node) dueSession(ctx context.Context, id string) (s session.Session, due bool, err error) {

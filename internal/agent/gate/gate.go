@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
+	"unicode"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
@@ -108,6 +110,13 @@ func (g *Gate) Admit(ctx context.Context, r *session.Runner, e session.Effect) e
 	case verdict.Decision == rules.Allow && (earlier.Decision != ask.Deny || e.Action.Kind == rules.Net):
 		return withdraw(ctx, r, earlier)
 	}
+	if err := showable(r, e.Action.Command); err != nil {
+		return errors.Join(err, withdraw(ctx, r, earlier))
+	}
+	// A masked grant would never match.
+	if grants := strings.Join(verdict.Grants, "\n"); r.Mask(grants) != grants {
+		verdict.Grants = nil
+	}
 	a, err := g.ask(ctx, r, ask.Question{
 		CallID: e.CallID, Tool: e.Tool, Summary: e.Summary, Action: e.Action,
 		Reason: verdict.Reason, Grants: verdict.Grants, Workspace: policy.Origin,
@@ -119,4 +128,19 @@ func (g *Gate) Admit(ctx context.Context, r *session.Runner, e session.Effect) e
 		return nil
 	}
 	return refusal(a)
+}
+
+// showable refuses a command that masking would disguise: what a person is not shown
+// of it must be one plain word, which can be neither a path nor more commands.
+func showable(r *session.Runner, command string) error {
+	unplain := func(c rune) bool {
+		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-.+=:", c)
+	}
+	for span := range r.Secrets(command) {
+		if strings.ContainsFunc(command[span.Start:span.End], unplain) {
+			return errors.New("part of this command looks like a secret, so the person who must approve it could not be shown all of it. " +
+				"Put that part in a file with the write tool, and have the command read the file")
+		}
+	}
+	return nil
 }

@@ -159,7 +159,7 @@ func add(tx *store.Tx, a config.Agent, revision int64, archived bool) (Agent, er
 		return Agent{}, err
 	}
 	err = tx.Exec(`INSERT INTO agents (tenant, name, revision, saved, archived, definition) VALUES ($1, $2, $3, $4, $5, $6)`,
-		a.Name, revision, tx.Now.UnixMicro(), archived, data)
+		a.Name, revision, tx.Now.UnixMicro(), archived, tx.MaskJSON(data))
 	if err != nil {
 		return Agent{}, err
 	}

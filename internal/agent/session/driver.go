@@ -20,7 +20,7 @@ type Driver interface {
 // Input is what a turn starts with.
 type Input struct {
 	Session string
-	// Messages were taken from the inbox, and are already in the ledger. With
+	// Messages are those that no turn has had. They are already in the ledger. With
 	// none, the turn carries on where the last one stopped.
 	Messages []UserMessage
 	// Dir is the folder to work in, and Root the top of its workspace.

@@ -43,6 +43,11 @@ type CancelRequested struct {
 	By string `json:"by"`
 }
 
+// ResumeRequested asks for work to go on, and so overrules any cancel before it.
+type ResumeRequested struct {
+	By string `json:"by"`
+}
+
 // MessageQueued announces input in the inbox. Its text enters the ledger when a
 // turn takes it.
 type MessageQueued struct {
@@ -210,6 +215,7 @@ func (Created) EventType() string          { return "session.created" }
 func (Changed) EventType() string          { return "session.changed" }
 func (Recovered) EventType() string        { return "session.recovered" }
 func (CancelRequested) EventType() string  { return "cancel.requested" }
+func (ResumeRequested) EventType() string  { return "resume.requested" }
 func (MessageEdited) EventType() string    { return "message.edited" }
 func (MessageWithdrawn) EventType() string { return "message.withdrawn" }
 func (Delta) EventType() string            { return "delta" }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,6 +83,9 @@ func (r *Runner) Dismiss() error {
 
 // Mask replaces the secrets in a text.
 func (r *Runner) Mask(text string) string { return r.masker.Mask(text) }
+
+// Secrets yields the places in a text that Mask would replace.
+func (r *Runner) Secrets(text string) iter.Seq[secret.Span] { return r.masker.Find(text) }
 
 // Read returns a reader of the store.
 func (r *Runner) Read(ctx context.Context) store.Reader { return r.store.Read(ctx) }

@@ -73,7 +73,7 @@ func Change(tx *store.Tx, id string, c Changed) error {
 	err := tx.Exec(`UPDATE sessions SET updated = $3, title = coalesce(nullif($4, ''), title), shelf = coalesce(nullif($5, ''), shelf),
 		agent = coalesce(nullif($6, ''), agent), model = coalesce(nullif($7, ''), model), mode = coalesce(nullif($8, ''), mode),
 		revision = revision + CASE WHEN $9 = '' THEN 0 ELSE 1 END WHERE tenant = $1 AND id = $2`,
-		id, tx.Now.UnixMicro(), tx.Mask(c.Title), c.Shelf, c.Agent, c.Model, c.Mode, c.By)
+		id, tx.Now.UnixMicro(), tx.Mask(c.Title), c.Shelf, c.Agent, tx.Mask(c.Model), c.Mode, c.By)
 	if err != nil {
 		return err
 	}

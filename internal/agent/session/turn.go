@@ -45,10 +45,14 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 			return err
 		}
 		started.Turn = last.Turn + 1
+		if in.Messages, err = unanswered(tx.Reader, r.ID); err != nil {
+			return err
+		}
 		if err := tx.Append(r.ID, started); err != nil {
 			return err
 		}
-		in.Messages, err = Deliver(tx, r.ID, "")
+		taken, err := Deliver(tx, r.ID, "")
+		in.Messages = append(in.Messages, taken...)
 		return err
 	})
 	if err != nil {
@@ -63,4 +67,14 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 	}
 	outcome, reason := Ending(ctx, err)
 	return errors.Join(err, r.Record(ctx, TurnEnded{started.Turn, outcome, reason, answer}))
+}
+
+// unanswered returns the messages that entered the ledger with no turn to take them.
+func unanswered(r store.Reader, id string) (messages []UserMessage, err error) {
+	_, ended, errEnded := store.Last[TurnEnded](r, id)
+	_, said, errSaid := store.Last[UserMessage](r, id)
+	if err = errors.Join(errEnded, errSaid); err == nil && said > ended {
+		_, err = r.Replay(id, ended, store.On(func(m UserMessage) { messages = append(messages, m) }))
+	}
+	return messages, err
 }

@@ -28,7 +28,8 @@ func (s *Set) prepareEdit(args *arguments) (Call, error) {
 	path, err := s.resolve(args.filePath())
 	from := args.present("old_string", "old_str", "old_text", "old")
 	to := args.present("new_string", "new_str", "new_text", "new")
-	e := edit{visible(from), strings.ReplaceAll(to, "\r\n", "\n"), args.flag("replace_all", "all")}
+	// The file is matched as it is shown, and the model may spell out a key that it made up.
+	e := edit{s.masker.Mask(visible(from)), strings.ReplaceAll(to, "\r\n", "\n"), args.flag("replace_all", "all")}
 	if err = errors.Join(args.err, err); err != nil {
 		return Call{}, err
 	}

@@ -66,7 +66,7 @@ func CreateToken(tx *store.Tx, name string, scopes []Scope, life time.Duration) 
 	}
 	id, secret = store.NewID(), newSecret()
 	return id, secret, tx.Exec(`INSERT INTO tokens (tenant, id, name, hash, scopes, created, expires) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		id, name, hash(secret), strings.Join(names, " "), tx.Now.UnixMicro(), expires)
+		id, tx.Mask(name), hash(secret), strings.Join(names, " "), tx.Now.UnixMicro(), expires)
 }
 
 const selectTokens = `SELECT id, name, scopes, created, expires, revoked FROM tokens WHERE tenant = $1 `

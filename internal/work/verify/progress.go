@@ -37,6 +37,10 @@ type Progress struct {
 	work Work
 	// edited holds the paths that the agent's file tools have written.
 	edited map[string]bool
+	// unheard is set from a prompt until a turn begins.
+	unheard bool
+	// cancel is the seq of a request to stop that has yet to be obeyed.
+	cancel int64
 	// claimed is set while the agent's "done" stands.
 	claimed bool
 	answer  string
@@ -75,10 +79,16 @@ func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
 		store.On(func(t session.TurnEnded) {
 			p.claimed, p.answer, p.tried = t.Outcome == session.Completed, t.Answer, true
 		}),
+		store.On(func(session.TurnStarted) { p.unheard = false }),
+		store.Try(func(e store.Event, _ session.CancelRequested) error {
+			p.cancel = e.Seq
+			return nil
+		}),
+		store.On(func(session.ResumeRequested) { p.cancel = 0 }),
 		store.On(p.onToolStarted),
 		store.On(p.onRunStarted),
 		store.On(func(e RunEnded) {
-			if e.Run > 0 {
+			if p.cancel = 0; e.Run > 0 {
 				p.Ended, p.work, p.paused = &e, e.Work, true
 			}
 		}),
@@ -108,6 +118,14 @@ func (e RunEnded) Resumable() bool {
 // Interrupted reports whether the run was cut short, though nobody asked for that.
 func (p *Progress) Interrupted() bool {
 	return p.Started.Run > 0 && (p.Ended == nil || p.Ended.Outcome == session.Interrupted)
+}
+
+// Obeyed returns the seq up to which no request to stop is left unanswered.
+func (p *Progress) Obeyed() int64 {
+	if p.cancel > 0 {
+		return p.cancel - 1
+	}
+	return p.seq
 }
 
 // Attempts counts those of the run that have been judged.
@@ -143,12 +161,15 @@ func (p *Progress) onRunStarted(s RunStarted) {
 	if s.Run != p.Started.Run {
 		p.receipts, p.clock.worked, p.attempts = nil, 0, 0
 		// Work that is still unproved goes on being compared with its own start.
-		if p.Succeeded() && s.Prompted {
+		if p.Succeeded() && (s.Prompted || !p.claimed) {
 			p.baseline, p.judged = nil, nil
 		}
 	}
 	if s.Prompted {
-		p.claimed, p.answer = false, ""
+		p.claimed, p.answer, p.unheard = false, "", true
+	}
+	if s.Prompted || !s.Served {
+		p.cancel = 0
 	}
 	// Other checks may well accept what the last ones turned down.
 	if p.judged != nil && !slices.Equal(s.Checks, p.judged.Checks) {

@@ -36,7 +36,7 @@ func (s *stopwatch) handler() store.Handler {
 
 func (s *stopwatch) tick(e store.Event) error {
 	// A person can send a message or rename the session while nothing runs.
-	if family, _, _ := strings.Cut(e.Type, "."); family == "message" || family == "cancel" || e.Type == (session.Changed{}).EventType() {
+	if family, _, _ := strings.Cut(e.Type, "."); family == "message" || family == "cancel" || family == "resume" || e.Type == (session.Changed{}).EventType() {
 		return nil
 	}
 	if e.Time.After(s.last) {

@@ -96,12 +96,16 @@ func (p *prover) conclude(ctx context.Context, start time.Time, outcome session.
 // end records the result. A background job may have asked about a host, and
 // nothing waits for that answer any more.
 func (p *prover) end(tx *store.Tx, result RunEnded) error {
-	if !result.Resumable() {
-		if err := ask.WithdrawAll(tx, p.ID); err != nil {
+	if result.Resumable() {
+		return tx.Append(p.ID, result)
+	}
+	// Left in the inbox, a prompt that never got its turn would start the same failure again.
+	if p.unheard {
+		if _, err := session.Deliver(tx, p.ID, ""); err != nil {
 			return err
 		}
 	}
-	return tx.Append(p.ID, result)
+	return cmp.Or(ask.WithdrawAll(tx, p.ID), tx.Append(p.ID, result))
 }
 
 // spent marks the end of an agent's attempts.

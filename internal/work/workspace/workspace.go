@@ -36,7 +36,7 @@ func Ensure(tx *store.Tx, path, name string) (Workspace, error) {
 		name = filepath.Base(path)
 	}
 	err := tx.Exec(`INSERT INTO workspaces (tenant, id, path, name, created) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
-		store.NewID(), path, name, tx.Now.UnixMicro())
+		store.NewID(), path, tx.Mask(name), tx.Now.UnixMicro())
 	if err != nil {
 		return Workspace{}, err
 	}
@@ -58,6 +58,7 @@ func List(r store.Reader, archived bool, after store.Place, limit int) ([]Worksp
 // Save stores a workspace's name and whether it is archived, as its next revision.
 func Save(tx *store.Tx, w *Workspace) error {
 	w.Revision++
+	w.Name = tx.Mask(w.Name)
 	return tx.Exec(`UPDATE workspaces SET name = $3, archived = $4, revision = $5 WHERE tenant = $1 AND id = $2`,
 		w.ID, w.Name, w.Archived, w.Revision)
 }
