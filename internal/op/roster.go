@@ -16,7 +16,10 @@ import (
 )
 
 func agentOps() []Operation {
-	return []Operation{ListAgents(), ShowAgent(), CreateAgent(), EditAgent(), ArchiveAgent(), UnarchiveAgent(), ListAgentVersions()}
+	return []Operation{
+		ListAgents(), ShowAgent(), CreateAgent(), EditAgent(), ArchiveAgent(), UnarchiveAgent(), ListAgentVersions(),
+		CheckAgents(), InstallAgent(), LoginAgent(),
+	}
 }
 
 // resolveAgent returns the agent that a new session in w gets for a name: the
@@ -68,21 +71,26 @@ type AgentsInput struct {
 }
 
 // ListAgents lists the agents of every layer, by name.
-func ListAgents() Op[AgentsInput, Page[roster.Agent]] {
+func ListAgents() Op[AgentsInput, Page[ListedAgent]] {
 	return define((*Node).listAgents, Spec{
 		Name: "agent list", Summary: "List the agents that can do work", Route: "GET /v1/agents", Scope: access.Read,
 	})
 }
 
-func (n *Node) listAgents(ctx context.Context, in AgentsInput) (Page[roster.Agent], error) {
+func (n *Node) listAgents(ctx context.Context, in AgentsInput) (Page[ListedAgent], error) {
 	settings, err := n.settingsWithin(ctx, in.Within)
 	if err != nil {
-		return Page[roster.Agent]{}, err
+		return Page[ListedAgent]{}, err
 	}
-	fetch := func(after store.Place, limit int) ([]roster.Agent, error) {
-		return roster.List(n.Store.Read(ctx), settings, in.Archived, after.ID, limit)
+	fetch := func(after store.Place, limit int) ([]ListedAgent, error) {
+		agents, err := roster.List(n.Store.Read(ctx), settings, in.Archived, after.ID, limit)
+		all := make([]ListedAgent, len(agents))
+		for i, a := range agents {
+			all[i] = n.listed(a, settings)
+		}
+		return all, err
 	}
-	return page(in.Paging, fetch, func(a roster.Agent) store.Place { return store.Place{ID: a.Name} })
+	return page(in.Paging, fetch, func(a ListedAgent) store.Place { return store.Place{ID: a.Name} })
 }
 
 // AgentName names one agent.

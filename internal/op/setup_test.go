@@ -99,7 +99,7 @@ func TestEveryVersionOfASavedAgentIsKept(t *testing.T) {
 
 	succeeds(s, op.ArchiveAgent(), op.ArchiveAgentInput{AgentName: name})
 	s.holds(succeeds(s, op.ListAgents(), op.AgentsInput{Archived: true}), `"archived":true`)
-	if live := succeeds(s, op.ListAgents(), op.AgentsInput{}).Items; len(live) != 1 {
+	if live := succeeds(s, op.ListAgents(), op.AgentsInput{}).Items; slices.ContainsFunc(live, func(a op.ListedAgent) bool { return a.Source != "builtin" }) {
 		t.Errorf("got %+v", live)
 	}
 	succeeds(s, op.UnarchiveAgent(), op.ArchiveAgentInput{AgentName: name})

@@ -40,6 +40,17 @@ func (s Spec) SignedIn() bool {
 		})
 }
 
+// LacksLogin reports an agent that needs a login and has none, no key, and no other
+// server. Some open a session all the same, and fail at its first prompt.
+func (s Spec) LacksLogin() bool {
+	login := s.Profile.Login
+	if login.Optional || len(login.Paths)+len(login.Env)+len(login.Signs) == 0 {
+		return false
+	}
+	elsewhere := slices.ContainsFunc(s.Profile.Env, func(name string) bool { return isAddress(name) && s.Getenv(name) != "" })
+	return !elsewhere && len(s.Agent.Env) == 0 && len(s.Keys()) == 0 && !s.SignedIn()
+}
+
 // Logins returns the files in which the person keeps the logins of their own profiles.
 // Those of the built-in ones are among the sandbox's standard secrets.
 func Logins(profiles []profile.Profile, getenv func(string) string) (paths []string) {

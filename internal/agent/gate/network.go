@@ -33,9 +33,7 @@ func (g *Gate) proxy(r *session.Runner) *egress.Proxy {
 		},
 		Forbids: func(host string, port int) bool {
 			p, err := g.granted(r.Read(context.Background()), r.ID)
-			p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), rules.Rule.IsCatchAll)
-			v := p.Decide(rules.Action{Kind: rules.Net, Host: host, Port: port})
-			return err != nil || v.Decision == rules.Deny && v.Rule != nil
+			return err != nil || Forbids(p, host, port)
 		},
 		NamesAddress: func(address netip.Addr, port int) bool {
 			return isNamed(g.Policy, address.String(), port)
@@ -73,6 +71,14 @@ func isNamed(p rules.Policy, host string, port int) bool {
 	})
 	v := p.Decide(rules.Action{Kind: rules.Net, Host: host, Port: port})
 	return v.Decision == rules.Allow && v.Rule != nil
+}
+
+// Forbids reports whether a rule denies a host. One that denies all hosts does not count,
+// as it does not keep Reeve's own agent from its model either.
+func Forbids(p rules.Policy, host string, port int) bool {
+	p.Rules = slices.DeleteFunc(slices.Clone(p.Rules), rules.Rule.IsCatchAll)
+	v := p.Decide(rules.Action{Kind: rules.Net, Host: host, Port: port})
+	return v.Decision == rules.Deny && v.Rule != nil
 }
 
 func (g *Gate) isRegistry(host string, port int) bool {

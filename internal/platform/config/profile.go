@@ -68,6 +68,8 @@ type ProfileModes struct {
 // ProfileLogin says how a person signs in to an agent, and how to tell that they have.
 type ProfileLogin struct {
 	Command string `yaml:"command"`
+	// Optional is set if it has models that need no login.
+	Optional bool `yaml:"optional"`
 	// Paths are the files that hold the login. Renewed tokens are carried back to them.
 	Paths []string `yaml:"paths"`
 	// Env names the variables that hold a login rather than a key.

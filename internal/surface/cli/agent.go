@@ -13,10 +13,12 @@ import (
 
 func (c *cli) agentCommands() []*cobra.Command {
 	return []*cobra.Command{
-		list(c, op.ListAgents(), listing[roster.Agent]{
-			columns: "NAME SOURCE MODEL DESCRIPTION",
-			cells:   func(a roster.Agent) []string { return []string{a.Name, string(a.Source), a.Model, a.Description} },
-			empty:   "No agents were found. Save one with: reeve agent create NAME --instructions TEXT",
+		list(c, op.ListAgents(), listing[op.ListedAgent]{
+			columns: "NAME SOURCE INSTALLED MODEL DESCRIPTION",
+			cells: func(a op.ListedAgent) []string {
+				return []string{a.Name, string(a.Source), readiness(a), a.Model, a.Description}
+			},
+			empty: "No agents were found. Save one with: reeve agent create NAME --instructions TEXT",
 		}),
 		list(c, op.ListAgentVersions(), listing[roster.Agent]{
 			columns: "REVISION VERSION SAVED MODEL DESCRIPTION",

@@ -19,6 +19,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.askCommands(),
 		c.messageCommands(),
 		c.policyCommands(),
+		c.programCommands(),
 		c.providerCommands(),
 		c.secretCommands(),
 		c.sessionCommands(),
@@ -45,7 +46,7 @@ func (c *cli) tailored() []*cobra.Command {
 // groupSummary describes the commands whose names begin with a noun.
 func groupSummary(noun string) string {
 	return cmp.Or(map[string]string{
-		"agent":     "Define the agents that do work",
+		"agent":     "Define, install and check the agents that do work",
 		"ask":       "See and answer what waits for a person",
 		"audit":     "See who changed or approved what",
 		"blob":      "Store and read large content",

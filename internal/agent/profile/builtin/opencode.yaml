@@ -34,5 +34,6 @@ settings:
   - .config/pip/pip.conf
 login:
   command: opencode auth login
+  optional: true
   paths: [.local/share/opencode/auth.json]
 repository_settings: [opencode.json, opencode.jsonc, .opencode]
