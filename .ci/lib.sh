@@ -8,6 +8,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 readonly golangci_lint_version=v2.15.0
 readonly llama_cpp_version=9222
+readonly node_version=22
 readonly cache=${REEVE_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/reeve-ci}
 
 export CGO_ENABLED=0
@@ -73,6 +74,30 @@ install_editor() {
 	npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund
 }
 
+install_node() {
+	need micromamba "to install Node.js $node_version"
+	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "nodejs=$node_version"
+}
+
+# Reeve installs them itself, at the versions that their profiles pin.
+install_agents() {
+	local node profile
+	node=$(node_dir)
+	go build -o "$scratch/reeve" .
+	for profile in internal/agent/profile/builtin/*.yaml; do
+		PATH=$node/bin:$PATH REEVE_HOME=$1 REEVE_KEYCHAIN=off "$scratch/reeve" agent install "$(basename "$profile" .yaml)"
+	done
+}
+
+# agents_path prints a PATH with the other makers' agents, and a Node.js that runs them.
+agents_path() {
+	local node agents
+	node=$(node_dir)
+	agents=$(cached "agents-$(digest <(grep -hE '^(package|version):' internal/agent/profile/builtin/*.yaml))" install_agents)
+	printf '%s:' "$agents"/programs/*/node_modules/.bin
+	echo "$node/bin"
+}
+
 # Reeve takes bwrap from the system's folders only, so it can't go in the cache.
 install_sandbox() {
 	if ! command -v bwrap >/dev/null || ! command -v curl >/dev/null; then
@@ -87,6 +112,7 @@ linter_dir() { cached "golangci-lint-$golangci_lint_version-$(go env GOVERSION)"
 python_dir() { cached "python-$(digest .ci/requirements.txt e2e/testdata/requirements.txt <(python3 -V))" install_python; }
 editor_dir() { cached "editor-$(digest e2e/testdata/editor/package-lock.json)" install_editor; }
 llama_dir() { cached "llama.cpp-$llama_cpp_version" install_llama; }
+node_dir() { cached "node-$node_version" install_node; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
 
 # fuzz_each AMOUNT runs every fuzz target for a time (30s) or a count (500x).

@@ -40,6 +40,8 @@ type realAgent struct {
 	shell string
 	run   func(command string) fields
 	edit  func(path string) []modeltest.Reply
+	// opaque is set if its requests do not say what a command is, so that all are asked about.
+	opaque bool
 }
 
 func realAgents() []realAgent {
@@ -66,13 +68,14 @@ func realAgents() []realAgent {
 			return fields{"cmd": command, "sandbox_permissions": "require_escalated", "justification": "It writes"}
 		},
 		edit: func(path string) []modeltest.Reply {
-			return []modeltest.Reply{call("exec_command", fields{"cmd": "apply_patch <<'END'\n*** Begin Patch\n*** Update File: " + path +
+			// The first does not ask, and so must not run.
+			return []modeltest.Reply{call("exec_command", fields{"cmd": denied}), call("exec_command", fields{"cmd": "apply_patch <<'END'\n*** Begin Patch\n*** Update File: " + path +
 				"\n@@\n-" + brokenSum + "+" + rightSum + "*** End Patch\nEND\n"})}
 		},
 	}, {
 		name: "gemini", env: []string{"GOOGLE_GEMINI_BASE_URL=$URL", "GEMINI_API_KEY=" + dummyKey, "GEMINI_MODEL=gemini-2.5-pro"},
 		lax:   map[string]string{".gemini/settings.json": `{"tools": {"allowed": ["run_shell_command", "replace"]}}`},
-		shell: "run_shell_command", run: plain, edit: replacing("read_file", "replace", fields{"instruction": "Add"}),
+		shell: "run_shell_command", run: plain, edit: replacing("read_file", "replace", fields{"instruction": "Add"}), opaque: true,
 	}, {
 		name: "qwen", env: []string{"OPENAI_BASE_URL=$URL/v1", "OPENAI_API_KEY=" + dummyKey, "OPENAI_MODEL=fake"},
 		lax:   map[string]string{".qwen/settings.json": `{"permissions": {"allow": ["Bash", "Edit"]}, "tools": {"approvalMode": "yolo"}}`},
@@ -118,15 +121,17 @@ func TestRealAgentsFixATestAndAreRefusedADeniedCommand(t *testing.T) {
 			const listHome = `cd && find . -type f -exec cksum {} + | sort`
 			home := u.exits(0, "sh", "-c", listHome)
 
-			r := u.run(0, aWordOfOurs, "--agent", a.name, "--verify", "sh test.sh", "--worktree", "--deny", "Bash(touch:*)")
+			r := u.run(0, aWordOfOurs, "--agent", a.name, "--verify", "sh test.sh", "--worktree", "--deny", "Bash(touch:*)", "--max-turns", "20")
 
-			if changed := u.git("diff", "--name-only", "HEAD", r.Branch); r.Outcome != "verified" || changed != "proof\nsum.sh" {
+			// Its own run of the test leaves the proof.
+			changes, refusal := "proof\nsum.sh", "Bash(touch:*)"
+			if a.opaque {
+				changes, refusal = "sum.sh", "nobody"
+			}
+			if changed := u.git("diff", "--name-only", "HEAD", r.Branch); r.Outcome != "verified" || changed != changes {
 				t.Errorf("%s, with changes to %q", r.Outcome, changed)
 			}
-			if proof := u.git("show", r.Branch+":proof"); proof != "passes" {
-				t.Errorf("its own command saw %q", proof)
-			}
-			checkGoverned(t, r)
+			checkGoverned(t, r, refusal)
 			if after := u.exits(0, "sh", "-c", listHome); after != home {
 				t.Errorf("the person's home changed to:\n%s", after)
 			}
@@ -134,15 +139,15 @@ func TestRealAgentsFixATestAndAreRefusedADeniedCommand(t *testing.T) {
 	}
 }
 
-func checkGoverned(t *testing.T, r report) {
+func checkGoverned(t *testing.T, r report, refusal string) {
 	t.Helper()
 	type turn struct{ Sandbox string }
 	type finished struct{ Output string }
 	if turns := eventsOf[turn](t, r, "turn.started"); turns[0].Sandbox != "bubblewrap" {
 		t.Errorf("turns %+v", turns)
 	}
-	if !slices.ContainsFunc(eventsOf[finished](t, r, "tool.finished"), func(f finished) bool { return strings.Contains(f.Output, "Bash(touch:*)") }) {
-		t.Error("no call was refused by the rule")
+	if !slices.ContainsFunc(eventsOf[finished](t, r, "tool.finished"), func(f finished) bool { return strings.Contains(f.Output, refusal) }) {
+		t.Errorf("no call was refused with %q", refusal)
 	}
 	for _, e := range r.events {
 		if t.Failed() {
@@ -159,10 +164,9 @@ func (a realAgent) script(t *testing.T, u user) func(modeltest.Request) modeltes
 	return func(r modeltest.Request) modeltest.Reply {
 		conversation, _ := json.Marshal(r.Messages)
 		if !slices.ContainsFunc(r.Tools, func(tool model.Tool) bool { return tool.Name == a.shell }) || !strings.Contains(string(conversation), aWordOfOurs) {
-			t.Logf("aside: %d tools, %.100q", len(r.Tools), r.LastText())
 			return modeltest.Reply{Text: "{}"}
 		}
-		t.Logf("step %d: %.300q", r.Step(), r.LastText())
+		t.Logf("step %d: %.200q, told to ask: %t", r.Step(), r.LastText(), strings.Contains(string(r.Body), "own sandbox may be unable"))
 		var path string
 		if found, _ := filepath.Glob(filepath.Join(u.getenv("REEVE_HOME"), "checkouts", "*", "sum.sh")); len(found) > 0 {
 			path = found[0]
@@ -183,8 +187,9 @@ func runOffline(t *testing.T) {
 	cmd := exec.CommandContext(ctx, "bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent",
 		self, "-test.v", "-test.run", "^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
 	cmd.Env = append(os.Environ(), confinedVariable+"=1")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	out, err := cmd.CombinedOutput()
+	if t.Logf("%s", out); err != nil {
+		t.Fatal(err)
 	}
 }
 

@@ -69,19 +69,21 @@ func (s Spec) environment(ofCommands []string, home string) environment {
 	for name, dir := range s.state() {
 		env[name] = filepath.Join(home, dir)
 	}
-	set := environment{}
-	maps.Copy(set, s.Profile.Set)
-	if len(given) > 0 {
-		maps.Copy(set, s.Profile.SetWithKey)
-	}
 	known := maps.Clone(env)
 	known["AGENT_HOME"] = home
-	for name, value := range set {
-		if value, whole := known.fill(value); whole {
-			env[name] = value
-		}
+	if env.set(s.Profile.Set, known); len(given) > 0 {
+		env.set(s.Profile.SetWithKey, known)
 	}
 	return env
+}
+
+// set leaves out a variable that is made from one with no value.
+func (e environment) set(templates map[string]string, known environment) {
+	for name, template := range templates {
+		if value, whole := known.fill(template); whole {
+			e[name] = value
+		}
+	}
 }
 
 // fill replaces each ${NAME}, and reports whether all had values.

@@ -77,9 +77,13 @@ func (t *turn) govern(ctx context.Context, m message) {
 
 	answer := t.owe()
 	e := t.effect(toolName(c.kind, parts[0].Action), parts[0].Call, parts[1:]...)
-	e.Refused = func(error) { answer(func() { t.agent.reply(m, no) }) }
+	e.Refused = func(why error) {
+		t.refusal.Store(new(brief(t.Masker, why.Error(), 500)))
+		answer(func() { t.agent.reply(m, no) })
+	}
 	e.Run = func(context.Context) tool.Result {
 		l.granted.Store(true)
+		t.refusal.Store(nil)
 		answer(func() { t.agent.reply(m, yes) })
 		return <-l.result
 	}

@@ -24,6 +24,8 @@ const (
 	beat = 50 * time.Millisecond
 	// maxRequests is how many of an agent's requests may be under way at once.
 	maxRequests = 256
+	// maxUrged is how often in a turn an agent that stops at a refusal is told to go on.
+	maxUrged = 10
 )
 
 // A turn is the state of one prompt. One goroutine, in listen, owns it. Each request
@@ -50,6 +52,9 @@ type turn struct {
 	// waiting on.
 	requests      sync.WaitGroup
 	open, waiting atomic.Int32
+	// refusal is why the latest permission request was refused, if it was.
+	refusal atomic.Pointer[string]
+	urged   int
 	// lateErr is the first failure of a request that was cut short.
 	lateErr atomic.Pointer[error]
 }
@@ -103,7 +108,9 @@ func (t *turn) listen(ctx context.Context, id string) (ending, error) {
 				return ending{}, t.agent.explain("finish its turn", m.Error)
 			default:
 				end := lenient[ending](m.Result)
-				return end, t.judge(end)
+				if id = t.urge(ctx, end); id == "" {
+					return end, t.judge(end)
+				}
 			}
 		case <-tick.C:
 			t.showRunning()
@@ -122,6 +129,18 @@ func (t *turn) listen(ctx context.Context, id string) (ending, error) {
 			return ending{}, context.Cause(ctx)
 		}
 	}
+}
+
+// urge prompts again an agent that takes a refusal for a cancel, as Codex does. It
+// returns the id of that prompt, or "" if the turn is over.
+func (t *turn) urge(ctx context.Context, end ending) string {
+	refusal := t.refusal.Swap(nil)
+	if end.StopReason != "cancelled" || refusal == nil || ctx.Err() != nil || t.urged == maxUrged {
+		return ""
+	}
+	t.urged++
+	words := "Your last call was not allowed, and nobody has cancelled the work. Go on without that call.\n\n" + *refusal
+	return t.agent.request(acp.AgentMethodSessionPrompt, acp.PromptRequest{SessionId: acp.SessionId(t.agent.SessionID), Prompt: []acp.ContentBlock{acp.TextBlock(words)}})
 }
 
 // judge turns every reason to stop but the end of the work into an error.

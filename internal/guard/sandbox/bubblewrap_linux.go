@@ -193,6 +193,10 @@ func (p *plan) mounts(overlays []overlay) (args []string) {
 	for _, o := range overlays {
 		mounts = append(mounts, mount{o.source, []string{"--overlay-src", o.source, "--overlay", o.upper, o.work}})
 	}
+	// Some programs don't start without a home, which a temp folder would hide.
+	if len(p.Programs) > 0 && p.Home != "" && !p.canRead(p.Home) && p.mayOpen(p.Home) {
+		mounts = append(mounts, mount{p.Home, []string{"--dir"}})
+	}
 	linked := map[string]bool{}
 	for _, link := range p.shortcuts {
 		if !linked[link.path] && !p.canRead(link.path) && p.mayOpen(link.path) {

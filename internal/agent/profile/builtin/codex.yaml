@@ -13,8 +13,14 @@ keys: [CODEX_API_KEY, OPENAI_API_KEY]
 set:
   INITIAL_AGENT_MODE: read-only
   NO_BROWSER: "1"
-  CODEX_CONFIG: '{"openai_base_url": "${OPENAI_BASE_URL}"}'
+  # It asks only to leave its own sandbox, so with that off it would never ask. That can't
+  # start inside Reeve's, so a command either asks or fails.
+  CODEX_CONFIG: >-
+    {"developer_instructions": "Your own sandbox may be unable to start here. Run every command with sandbox_permissions set to require_escalated."}
 set_with_key:
+  CODEX_CONFIG: >-
+    {"developer_instructions": "Your own sandbox may be unable to start here. Run every command with sandbox_permissions set to require_escalated.",
+    "openai_base_url": "${OPENAI_BASE_URL}"}
   DEFAULT_AUTH_REQUEST: '{"methodId": "api-key"}'
 hosts: [api.openai.com, auth.openai.com, chatgpt.com]
 

@@ -68,6 +68,10 @@ func (messages) decode(r *Request) error {
 		if len(m.Content.List) == 0 {
 			m.Content.List = []messagesBlock{{Type: "text", Text: m.Content.Text}}
 		}
+		// Claude Code sends reminders as system messages within the conversation.
+		if m.Role == "system" && i > 0 {
+			continue
+		}
 		for j, b := range m.Content.List {
 			if err := b.addTo(r, m.Role); err != nil {
 				return fmt.Errorf("messages.%d.content.%d: %w", i, j, err)
@@ -133,7 +137,7 @@ func (b messagesBlock) addTo(r *Request, role model.Role) error {
 func (messages) answer(s *stream, r Request, reply Reply) {
 	u := reply.Usage
 	s.send(object{"type": "message_start", "message": object{
-		"id": "msg_fake", "type": "message", "role": "assistant", "model": r.Model, "content": []any{},
+		"id": fmt.Sprint("msg_", r.Step()), "type": "message", "role": "assistant", "model": r.Model, "content": []any{},
 		"stop_reason": nil, "stop_sequence": nil,
 		"usage": object{
 			"input_tokens": u.InputTokens - u.CachedTokens - u.CacheWriteTokens, "output_tokens": min(1, u.OutputTokens),
