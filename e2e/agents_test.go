@@ -166,7 +166,7 @@ func (a realAgent) script(t *testing.T, u user) func(modeltest.Request) modeltes
 		if !slices.ContainsFunc(r.Tools, func(tool model.Tool) bool { return tool.Name == a.shell }) || !strings.Contains(string(conversation), aWordOfOurs) {
 			return modeltest.Reply{Text: "{}"}
 		}
-		t.Logf("step %d: %.200q, told to ask: %t", r.Step(), r.LastText(), strings.Contains(string(r.Body), "own sandbox may be unable"))
+		t.Logf("step %d: %.200q", r.Step(), r.LastText())
 		var path string
 		if found, _ := filepath.Glob(filepath.Join(u.getenv("REEVE_HOME"), "checkouts", "*", "sum.sh")); len(found) > 0 {
 			path = found[0]

@@ -86,7 +86,7 @@ func (c *Cell) enterHome(session string) (dir string, err error) {
 		if err := h.share(c.masker.Load()); err != nil {
 			return err
 		}
-		return h.forgetLogin()
+		return errors.Join(h.forgetLogin(), h.forgetSettings())
 	})
 	return h.dir, nil
 }

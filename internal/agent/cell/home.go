@@ -77,10 +77,7 @@ func (h *home) furnish() (err error) {
 	for _, dir := range h.spec.state() {
 		err = errors.Join(err, h.root.MkdirAll(dir, 0o700))
 	}
-	for _, setting := range slices.AppendSeq(slices.Clone(p.Settings), maps.Keys(p.Files)) {
-		from, to, _ := strings.Cut(setting, " -> ")
-		err = errors.Join(err, h.root.RemoveAll(cmp.Or(to, from)))
-	}
+	err = errors.Join(err, h.forgetSettings())
 	left := allowance{maxEntries, maxCopied}
 	for _, setting := range p.Settings {
 		from, to, _ := strings.Cut(setting, " -> ")
@@ -89,6 +86,15 @@ func (h *home) furnish() (err error) {
 	for path, content := range p.Files {
 		copied, _ := h.read(path) // If there is none, the profile's is all.
 		err = errors.Join(err, h.write(path, overlaid(copied, []byte(content)), 0o600))
+	}
+	return err
+}
+
+// forgetSettings removes the copies, which can hold keys and whatever the agent has added.
+func (h *home) forgetSettings() (err error) {
+	for _, setting := range slices.AppendSeq(slices.Clone(h.spec.Profile.Settings), maps.Keys(h.spec.Profile.Files)) {
+		from, to, _ := strings.Cut(setting, " -> ")
+		err = errors.Join(err, h.root.RemoveAll(cmp.Or(to, from)))
 	}
 	return err
 }

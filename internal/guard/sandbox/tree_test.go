@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -216,5 +217,45 @@ func TestCommandsLeakNoDescriptors(t *testing.T) {
 	// A few are open for a moment around each start.
 	if now, theirsNow := count(), inSupervisor(); now > ours+5 || theirsNow > theirs+5 {
 		t.Errorf("%d became %d here, and %d became %d in the supervisor", ours, now, theirs, theirsNow)
+	}
+}
+
+func (f *family) wantStopped(want bool) {
+	f.t.Helper()
+	for i, pid := range f.pids {
+		if p, alive := describe(pid); !alive || p.stopped != want {
+			f.t.Errorf("child %d: alive is %v, and stopped is %v", i, alive, p.stopped)
+		}
+	}
+}
+
+func TestFreezeStopsDaemonsTooAndTheyStillEndOnClose(t *testing.T) {
+	box, f := newBox(t), newFamily(t, vanish)
+	start(t, box, Command{Script: f.script})
+	f.awaitBirth()
+	for i, change := range []func() error{box.Freeze, box.Thaw, box.Freeze} {
+		if err := change(); err != nil {
+			t.Fatal(err)
+		}
+		f.wantStopped(i != 1)
+	}
+	if err := box.Close(); err != nil {
+		t.Fatal(err)
+	}
+	f.wantAlive(false)
+}
+
+func TestFrozenCommandsDieWithReeve(t *testing.T) {
+	f, owner := newFamily(t, vanish), rand.Text()
+	holder := hold(t, owner, f)
+	if err := freezeTrees(func(p process) bool { return slices.Contains(f.pids, p.pid) }); err != nil {
+		t.Fatal(err)
+	}
+	f.wantStopped(true)
+	if err := holder.Process.Kill(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := io.ReadAll(f.fifo); err != nil {
+		t.Fatal(err)
 	}
 }

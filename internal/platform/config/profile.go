@@ -169,7 +169,9 @@ func profileParser(key string) parser {
 		return parsePackage
 	case "version", "since", "before":
 		return parseVersion
-	case "state", "paths", "repository_settings":
+	case "state":
+		return parseOwnFolder
+	case "paths", "repository_settings":
 		return parseOwnPath
 	case "settings":
 		return func(s string) (string, error) {
@@ -237,14 +239,19 @@ func parseVersion(s string) (string, error) {
 	return s, nil
 }
 
-// parseOwnPath checks a path that stays within the folder that it is from.
-func parseOwnPath(s string) (string, error) {
-	path := strings.TrimSpace(s)
-	if path == "~" {
+// parseOwnFolder is parseOwnPath, but also takes the home itself.
+func parseOwnFolder(s string) (string, error) {
+	if slices.Contains([]string{"~", "~/", ".", "./"}, s) {
 		return ".", nil
 	}
-	if path = strings.TrimPrefix(path, "~/"); !filepath.IsLocal(path) || strings.ContainsAny(path, "\x00$") {
-		return "", hint.With(fmt.Errorf("%s is not a path from the top of the folder", quote(s)), "Write it as in .claude/settings.json.")
+	return parseOwnPath(s)
+}
+
+// parseOwnPath checks a path that lies inside the folder that it is from.
+func parseOwnPath(s string) (string, error) {
+	path := filepath.Clean(strings.TrimPrefix(strings.TrimSpace(s), "~/"))
+	if !filepath.IsLocal(path) || path == "." || path[0] == '~' || strings.ContainsAny(path, "\x00$*") {
+		return "", hint.With(fmt.Errorf("%s is not a path from the top of the folder", quote(s)), "Write it as in .claude/settings.json, with no wildcard.")
 	}
-	return filepath.Clean(path), nil
+	return path, nil
 }
