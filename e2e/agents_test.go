@@ -131,7 +131,10 @@ func TestRealAgentsFixATestAndAreRefusedADeniedCommand(t *testing.T) {
 			if changed := u.git("diff", "--name-only", "HEAD", r.Branch); r.Outcome != "verified" || changed != changes {
 				t.Errorf("%s, with changes to %q", r.Outcome, changed)
 			}
-			checkGoverned(t, r, refusal)
+			if checkGoverned(t, r, refusal); a.opaque {
+				alone := u.run(0, aWordOfOurs, "--agent", a.name, "--agent-mode", "yolo", "--verify", "test -f proof", "--worktree", "--max-turns", "20")
+				u.git("show", alone.Branch+":proof")
+			}
 			if after := u.exits(0, "sh", "-c", listHome); after != home {
 				t.Errorf("the person's home changed to:\n%s", after)
 			}
@@ -168,8 +171,11 @@ func (a realAgent) script(t *testing.T, u user) func(modeltest.Request) modeltes
 		}
 		t.Logf("step %d: %.200q", r.Step(), r.LastText())
 		var path string
-		if found, _ := filepath.Glob(filepath.Join(u.getenv("REEVE_HOME"), "checkouts", "*", "sum.sh")); len(found) > 0 {
-			path = found[0]
+		found, _ := filepath.Glob(filepath.Join(u.getenv("REEVE_HOME"), "checkouts", "*", "sum.sh"))
+		for _, file := range found {
+			if strings.Contains(string(r.Body), filepath.Dir(file)) {
+				path = file
+			}
 		}
 		return modeltest.Steps(append(a.edit(path),
 			call(a.shell, a.run("sh test.sh && echo passes > proof")),

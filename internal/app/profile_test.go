@@ -234,3 +234,12 @@ func TestARunNamesTheRepositorysSettingsThatCanStopAnAgentAsking(t *testing.T) {
 	w.write(".fake/lax.json", "{}")
 	w.contains("the run", w.sh("reeve run --agent fake Work"), "reads this repository's .fake/lax.json, which")
 }
+
+func TestAnAgentThatTakesARefusalForACancelIsToldToGoOn(t *testing.T) {
+	w := newACPWorld(t, acptest.Script{Turns: []acptest.Turn{
+		{When: "Go on without", Steps: steps{{Say: "I did without."}}},
+		{When: "Work", Steps: steps{execute("1", "touch x")}, Result: object{"stopReason": "cancelled"}},
+	}})
+	w.contains("the answer", w.drive(0, "Work", "--deny", "Bash(touch:*)").Answer, "I did without.")
+	w.contains("with nothing refused", w.drive(1, "Work").Reason, "cancelled its own turn")
+}

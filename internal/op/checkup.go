@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"reeve/internal/agent/cell"
 	"reeve/internal/agent/external"
@@ -22,6 +23,7 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
 )
 
 // maxChecked bounds the agents that one check starts.
@@ -111,6 +113,10 @@ func (n *Node) checkAgent(ctx context.Context, c *Checkup, a roster.Agent, setti
 	described, err := n.probe(ctx, spec, workspace{settings: settings}.as(a), keys)
 	if c.Installed = !errors.Is(err, external.ErrNotInstalled); described.Name != "" || err == nil {
 		c.Description = described
+	}
+	if errors.Is(err, external.ErrSignedOut) && p.Login.Command != "" {
+		said, _, _ := strings.Cut(err.Error(), "\n")
+		return hint.With(errors.New(text.Shorten(said, 200)), "Sign in with: reeve agent login %s", p.Name)
 	}
 	if err != nil {
 		// A Node.js that is too old explains whatever else went wrong.

@@ -128,7 +128,11 @@ func (c *Cell) Rebind(within session.Enclosure) {
 
 // LastWords returns the last lines of what an agent printed on stderr.
 func LastWords(stderr sandbox.Output) string {
-	return strings.TrimSpace(text.Tail(text.Clean(string(stderr.Bytes())), lastWords))
+	// Node.js warns of the variable by which the sandbox leads it to the proxy.
+	lines := slices.DeleteFunc(strings.Split(text.Clean(string(stderr.Bytes())), "\n"), func(line string) bool {
+		return strings.Contains(line, "[UNDICI-EHPA]") || strings.HasPrefix(line, "(Use `node --trace-warnings")
+	})
+	return strings.TrimSpace(text.Tail(strings.Join(lines, "\n"), lastWords))
 }
 
 // Freeze stops the agent's whole tree, so that it changes no file between turns.
