@@ -3,6 +3,7 @@ package cell
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 )
 
 // overlaid lays one JSON object over another: objects merge and lists add up. If either
@@ -26,7 +27,7 @@ func merge(below, above map[string]any) {
 			}
 		case []any:
 			if more, ok := value.([]any); ok {
-				value = append(old, more...)
+				value = slices.Concat(old, more)
 			}
 		}
 		below[key] = value
