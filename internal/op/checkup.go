@@ -110,7 +110,7 @@ func (n *Node) checkAgent(ctx context.Context, c *Checkup, a roster.Agent, setti
 	p := spec.Profile
 	c.Program, _ = spec.Program()
 	c.Keys, c.Notes = spec.Keys(), spec.Notes("")
-	described, err := n.probe(ctx, spec, workspace{settings: settings}.as(a), keys)
+	described, err := n.probe(ctx, spec, site{settings: settings}.as(a), keys)
 	if c.Installed = !errors.Is(err, external.ErrNotInstalled); described.Name != "" || err == nil {
 		c.Description = described
 	}
@@ -136,7 +136,7 @@ func (n *Node) checkAgent(ctx context.Context, c *Checkup, a roster.Agent, setti
 }
 
 // probe confines an agent as a run would, but with nobody to ask about other hosts.
-func (n *Node) probe(ctx context.Context, spec cell.Spec, w workspace, keys secrets) (d external.Description, err error) {
+func (n *Node) probe(ctx context.Context, spec cell.Spec, w site, keys secrets) (d external.Description, err error) {
 	owner := "check-" + rand.Text()
 	dir, err := os.MkdirTemp("", "reeve-check-")
 	if err != nil {

@@ -72,7 +72,7 @@ func chosen(r store.Reader, sessionID string, sameWork bool) (c choice, err erro
 
 // pinned returns a session's agent: the version that it began with, unless another
 // agent is named.
-func (n *Node) pinned(ctx context.Context, w workspace, sessionID, name string) (a roster.Agent, isNew bool, err error) {
+func (n *Node) pinned(ctx context.Context, w site, sessionID, name string) (a roster.Agent, isNew bool, err error) {
 	pin, seq, err := store.Last[Pinned](n.Store.Read(ctx), sessionID)
 	if err != nil || seq > 0 && (name == "" || name == pin.Name || pin.Source != roster.Given && strings.EqualFold(name, pin.Name)) {
 		return pin.Agent, false, err
@@ -81,8 +81,8 @@ func (n *Node) pinned(ctx context.Context, w workspace, sessionID, name string) 
 	return a, true, err
 }
 
-// as returns the workspace with an agent's layer over its settings.
-func (w workspace) as(a roster.Agent) workspace {
+// as returns the site with an agent's layer over its settings.
+func (w site) as(a roster.Agent) site {
 	s := &w.settings
 	if a.Driver == config.BuiltinAgent {
 		s.Model, s.FallbackModels = cmp.Or(a.Model, s.Model), orElse(a.FallbackModels, s.FallbackModels)

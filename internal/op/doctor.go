@@ -100,10 +100,10 @@ func examineSandbox(ctx context.Context, settings config.Settings) Finding {
 }
 
 func (n *Node) examineSettings(ctx context.Context, in DoctorInput) (config.Settings, Finding) {
-	var w workspace
+	var w site
 	var err error
 	if in.Unopened == nil {
-		w, err = n.workspace(ctx, in.Dir)
+		w, err = n.site(ctx, in.Dir)
 	} else {
 		w.settings, err = n.userSettings()
 	}

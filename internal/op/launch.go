@@ -18,7 +18,7 @@ import (
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/worker"
-	workspaces "reeve/internal/work/workspace"
+	"reeve/internal/work/workspace"
 )
 
 // A launch turns a request, the session's past and the settings into a run.
@@ -35,7 +35,7 @@ type launch struct {
 	// shift is set if a worker does the run.
 	shift *worker.Shift
 
-	ws   workspace
+	ws   site
 	keys secrets
 	// choice and pin are the run's options and agent. newPin is set if the ledger
 	// does not name that agent yet.
@@ -55,7 +55,7 @@ type launch struct {
 // the settings are broken, so that this can be recorded.
 func (l *launch) look(ctx context.Context) error {
 	var errSettings, errSecrets error
-	l.ws, errSettings = l.workspace(ctx, l.session.Dir)
+	l.ws, errSettings = l.site(ctx, l.session.Dir)
 	l.keys, errSecrets = l.secrets(ctx, l.ws.settings, l.in.Editor.MCP.Secrets()...)
 	if !fspath.IsDir(l.session.Dir) {
 		return hint.With(hint.Invalidf("the folder of session %s is gone: %s", l.session.ID, l.session.Dir), "Put it back, or start a new session.")
@@ -185,8 +185,8 @@ func (l *launch) record(ctx context.Context, tx *store.Tx, run verify.RunStarted
 func (l *launch) recordSession(tx *store.Tx) (err error) {
 	s := l.session
 	if s.Created.IsZero() && s.Workspace == "" {
-		var w workspaces.Workspace
-		w, err = workspaces.Ensure(tx, l.ws.root, "")
+		var w workspace.Workspace
+		w, err = workspace.Ensure(tx, l.ws.root, "")
 		s.Workspace = w.ID
 	}
 	switch {

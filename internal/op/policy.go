@@ -26,7 +26,7 @@ type PolicyInput struct {
 	RuleOptions
 }
 
-func (n *Node) policy(ctx context.Context, in PolicyInput) (p rules.Policy, w workspace, err error) {
+func (n *Node) policy(ctx context.Context, in PolicyInput) (p rules.Policy, w site, err error) {
 	l := launch{Node: n, session: session.Session{Dir: in.Dir}}
 	l.in.Agent, l.in.RuleOptions = in.Agent, in.RuleOptions
 	if in.Session != "" {
@@ -34,7 +34,7 @@ func (n *Node) policy(ctx context.Context, in PolicyInput) (p rules.Policy, w wo
 			return p, w, err
 		}
 	}
-	if l.ws, err = n.workspace(ctx, l.session.Dir); err != nil {
+	if l.ws, err = n.site(ctx, l.session.Dir); err != nil {
 		return p, w, err
 	}
 	if err := l.choose(ctx, true); err != nil {

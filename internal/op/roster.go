@@ -12,7 +12,7 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
-	workspaces "reeve/internal/work/workspace"
+	"reeve/internal/work/workspace"
 )
 
 func agentOps() []Operation {
@@ -24,7 +24,7 @@ func agentOps() []Operation {
 
 // resolveAgent returns the agent that a new session in w gets for a name: the
 // built-in one for "". Its rules can all be read, and are not forbidden.
-func (n *Node) resolveAgent(ctx context.Context, w workspace, name string) (roster.Agent, error) {
+func (n *Node) resolveAgent(ctx context.Context, w site, name string) (roster.Agent, error) {
 	a, err := roster.Resolve(n.Store.Read(ctx), w.settings, name)
 	if err != nil {
 		return a, err
@@ -41,7 +41,7 @@ type Within struct {
 // rootOf returns the root of the repository that is meant, or "" for none.
 func (n *Node) rootOf(ctx context.Context, in Within) (string, error) {
 	if in.Workspace != "" {
-		w, err := workspaces.Find(n.Store.Read(ctx), in.Workspace)
+		w, err := workspace.Find(n.Store.Read(ctx), in.Workspace)
 		return workspaceRoot(w.Path), err
 	}
 	if in.Dir == "" {
@@ -59,7 +59,7 @@ func (n *Node) settingsWithin(ctx context.Context, in Within) (config.Settings, 
 	if root == "" {
 		return n.userSettings()
 	}
-	w, err := n.workspace(ctx, root)
+	w, err := n.site(ctx, root)
 	return w.settings, err
 }
 

@@ -15,7 +15,7 @@ import (
 	"reeve/internal/platform/store"
 	"reeve/internal/work/upkeep"
 	"reeve/internal/work/verify"
-	workspaces "reeve/internal/work/workspace"
+	"reeve/internal/work/workspace"
 )
 
 func sessionOps() []Operation {
@@ -87,8 +87,8 @@ func (n *Node) createSession(ctx context.Context, in CreateSessionInput) (d Sess
 	}
 	switch {
 	case in.Workspace != "":
-		var w workspaces.Workspace
-		w, err = workspaces.Find(n.Store.Read(ctx), in.Workspace)
+		var w workspace.Workspace
+		w, err = workspace.Find(n.Store.Read(ctx), in.Workspace)
 		l.session.Workspace, l.session.Dir = w.ID, w.Path
 	case in.Dir != "":
 		l.session.Dir, err = folder("", in.Dir)

@@ -60,7 +60,7 @@ func (n *Node) showSettings(ctx context.Context, in Within) (SettingsView, error
 	if broken != nil {
 		return view, nil
 	}
-	if ignored := (workspace{settings: settings}).ignored(); ignored != "" {
+	if ignored := (site{settings: settings}).ignored(); ignored != "" {
 		view.Problems = append(view.Problems, ignored)
 	}
 	shown, err := json.Marshal(settings.Shown())

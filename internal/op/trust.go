@@ -41,7 +41,7 @@ func (n *Node) trustWorkspace(ctx context.Context, in TrustInput) (Trust, error)
 		root := workspaceRoot(in.Dir)
 		return Trust{Root: root}, n.write(ctx, func(tx *store.Tx) error { return trust.Set(tx, root, trust.Record{}) })
 	}
-	w, err := n.workspace(ctx, in.Dir)
+	w, err := n.site(ctx, in.Dir)
 	if err != nil {
 		return Trust{}, err
 	}

@@ -16,7 +16,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/verify"
-	workspaces "reeve/internal/work/workspace"
+	"reeve/internal/work/workspace"
 )
 
 func usageOps() []Operation { return []Operation{Usage(), TotalUsage(), ListBudgets()} }
@@ -111,8 +111,8 @@ func (n *Node) usage(ctx context.Context, in UsageInput) (Page[spend.Row], error
 	fetch := func(after store.Place, limit int) ([]spend.Row, error) {
 		rows, err := spend.Report(r, filter, in.By, after, limit)
 		for i := 0; i < len(rows) && err == nil; i++ {
-			var w workspaces.Workspace
-			w, err = store.Optional(workspaces.Find(r, rows[i].Workspace))
+			var w workspace.Workspace
+			w, err = store.Optional(workspace.Find(r, rows[i].Workspace))
 			rows[i].WorkspaceName = w.Name
 		}
 		return rows, err
@@ -195,7 +195,7 @@ func (in BudgetsInput) payers(r store.Reader) ([]spend.Payer, error) {
 }
 
 func (n *Node) budgetsOf(r store.Reader, payer spend.Payer) (budgets []Budget, err error) {
-	w, err := store.Optional(workspaces.Find(r, payer.Workspace))
+	w, err := store.Optional(workspace.Find(r, payer.Workspace))
 	if err != nil {
 		return nil, err
 	}

@@ -160,7 +160,7 @@ func (n *Node) dueSession(ctx context.Context, id string) (s session.Session, du
 // be told, the run itself says why.
 func (n *Node) providerOf(ctx context.Context, s session.Session) string {
 	l := &launch{Node: n, session: s}
-	l.ws, _ = n.workspace(ctx, s.Dir)
+	l.ws, _ = n.site(ctx, s.Dir)
 	if err := l.choose(ctx, true); err != nil {
 		return ""
 	}

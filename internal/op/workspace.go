@@ -11,7 +11,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
-	workspaces "reeve/internal/work/workspace"
+	"reeve/internal/work/workspace"
 )
 
 // MaxName is the length, in bytes, of the longest name or title.
@@ -30,14 +30,14 @@ type AddWorkspaceInput struct {
 }
 
 // AddWorkspace adds a folder, or returns the workspace that it already is.
-func AddWorkspace() Op[AddWorkspaceInput, workspaces.Workspace] {
+func AddWorkspace() Op[AddWorkspaceInput, workspace.Workspace] {
 	return define((*Node).addWorkspace, Spec{
 		Name: "workspace add", Summary: "Add a repository or folder to work in",
 		Route: "POST /v1/workspaces", Scope: access.Run, Status: http.StatusCreated,
 	})
 }
 
-func (n *Node) addWorkspace(ctx context.Context, in AddWorkspaceInput) (w workspaces.Workspace, err error) {
+func (n *Node) addWorkspace(ctx context.Context, in AddWorkspaceInput) (w workspace.Workspace, err error) {
 	path, err := folder(in.Dir, in.Path)
 	if err != nil {
 		return w, err
@@ -46,13 +46,13 @@ func (n *Node) addWorkspace(ctx context.Context, in AddWorkspaceInput) (w worksp
 		return w, err
 	}
 	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
-		w, err := workspaces.Ensure(tx, path, in.Name)
+		w, err := workspace.Ensure(tx, path, in.Name)
 		return w.ID, err
 	})
 	if err != nil {
 		return w, err
 	}
-	return workspaces.Find(n.Store.Read(ctx), id)
+	return workspace.Find(n.Store.Read(ctx), id)
 }
 
 // folder returns the real path of a folder that exists.
@@ -84,18 +84,18 @@ type WorkspacesInput struct {
 }
 
 // ListWorkspaces lists workspaces.
-func ListWorkspaces() Op[WorkspacesInput, Page[workspaces.Workspace]] {
+func ListWorkspaces() Op[WorkspacesInput, Page[workspace.Workspace]] {
 	return define((*Node).listWorkspaces, Spec{
 		Name: "workspace list", Summary: "List the repositories and folders that Reeve works in",
 		Route: "GET /v1/workspaces", Scope: access.Read,
 	})
 }
 
-func (n *Node) listWorkspaces(ctx context.Context, in WorkspacesInput) (Page[workspaces.Workspace], error) {
-	fetch := func(after store.Place, limit int) ([]workspaces.Workspace, error) {
-		return workspaces.List(n.Store.Read(ctx), in.Archived, after, limit)
+func (n *Node) listWorkspaces(ctx context.Context, in WorkspacesInput) (Page[workspace.Workspace], error) {
+	fetch := func(after store.Place, limit int) ([]workspace.Workspace, error) {
+		return workspace.List(n.Store.Read(ctx), in.Archived, after, limit)
 	}
-	return page(in.Paging, fetch, func(w workspaces.Workspace) store.Place { return placeAt(w.Created, w.ID) })
+	return page(in.Paging, fetch, func(w workspace.Workspace) store.Place { return placeAt(w.Created, w.ID) })
 }
 
 // workspaceID completes the start of an id, if one is given.
@@ -103,7 +103,7 @@ func workspaceID(r store.Reader, typed string) (string, error) {
 	if typed == "" {
 		return "", nil
 	}
-	w, err := workspaces.Find(r, typed)
+	w, err := workspace.Find(r, typed)
 	return w.ID, err
 }
 
@@ -113,9 +113,9 @@ type WorkspaceID struct {
 }
 
 // ShowWorkspace describes a workspace.
-func ShowWorkspace() Op[WorkspaceID, workspaces.Workspace] {
-	show := func(n *Node, ctx context.Context, in WorkspaceID) (workspaces.Workspace, error) {
-		return workspaces.Find(n.Store.Read(ctx), in.ID)
+func ShowWorkspace() Op[WorkspaceID, workspace.Workspace] {
+	show := func(n *Node, ctx context.Context, in WorkspaceID) (workspace.Workspace, error) {
+		return workspace.Find(n.Store.Read(ctx), in.ID)
 	}
 	return define(show, Spec{Name: "workspace show", Summary: "Show a workspace", Route: "GET /v1/workspaces/{id}", Scope: access.Read})
 }
@@ -129,18 +129,18 @@ type EditWorkspaceInput struct {
 }
 
 // EditWorkspace renames or archives a workspace.
-func EditWorkspace() Op[EditWorkspaceInput, workspaces.Workspace] {
+func EditWorkspace() Op[EditWorkspaceInput, workspace.Workspace] {
 	return define((*Node).editWorkspace, Spec{
 		Name: "workspace edit", Summary: "Rename or archive a workspace", Route: "PATCH /v1/workspaces/{id}", Scope: access.Run,
 	})
 }
 
-func (n *Node) editWorkspace(ctx context.Context, in EditWorkspaceInput) (w workspaces.Workspace, err error) {
+func (n *Node) editWorkspace(ctx context.Context, in EditWorkspaceInput) (w workspace.Workspace, err error) {
 	if in.Name, err = oneLine("name", in.Name); err != nil {
 		return w, err
 	}
 	err = n.write(ctx, func(tx *store.Tx) (err error) {
-		if w, err = workspaces.Find(tx.Reader, in.ID); err != nil {
+		if w, err = workspace.Find(tx.Reader, in.ID); err != nil {
 			return err
 		}
 		if err := store.CheckRevision("workspace "+w.ID, in.Revision, w.Revision); err != nil {
@@ -152,7 +152,7 @@ func (n *Node) editWorkspace(ctx context.Context, in EditWorkspaceInput) (w work
 		if in.Archived != nil {
 			w.Archived = *in.Archived
 		}
-		return workspaces.Save(tx, &w)
+		return workspace.Save(tx, &w)
 	})
 	return w, err
 }

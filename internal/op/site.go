@@ -21,9 +21,9 @@ import (
 	"reeve/internal/work/checkout"
 )
 
-// A workspace is a person's repository or folder, with its settings as far as
+// A site is a person's repository or folder, with its settings as far as
 // they are trusted.
-type workspace struct {
+type site struct {
 	root     string
 	settings config.Settings
 	trusted  trust.Record
@@ -31,7 +31,7 @@ type workspace struct {
 
 func workspaceRoot(dir string) string { return checkout.InPlace(dir).Source }
 
-func (n *Node) workspace(ctx context.Context, dir string) (w workspace, err error) {
+func (n *Node) site(ctx context.Context, dir string) (w site, err error) {
 	if !filepath.IsAbs(dir) {
 		_, err := folder("", dir)
 		return w, err
@@ -45,7 +45,7 @@ func (n *Node) workspace(ctx context.Context, dir string) (w workspace, err erro
 }
 
 // ignored says in one line what is left out for want of trust, or is "".
-func (w workspace) ignored() string {
+func (w site) ignored() string {
 	offer := w.settings.Offer
 	if offer.Trusted || len(offer.Parts()) == 0 {
 		return ""
@@ -67,7 +67,7 @@ type RuleOptions struct {
 
 // rules returns the rules of the settings and of the run. One that can't be
 // read, or that an administrator forbids, is an error.
-func (w workspace) rules(o RuleOptions) ([]rules.Rule, error) {
+func (w site) rules(o RuleOptions) ([]rules.Rule, error) {
 	written := slices.Clone(w.settings.Rules)
 	for i, texts := range [][]string{o.Deny, o.Ask, o.Allow} {
 		for _, rule := range texts {
@@ -95,7 +95,7 @@ func (w workspace) rules(o RuleOptions) ([]rules.Rule, error) {
 }
 
 // mode returns the run's mode, unless an administrator forbids it.
-func (w workspace) mode(o RuleOptions) (string, error) {
+func (w site) mode(o RuleOptions) (string, error) {
 	mode, err := config.ParseMode(cmp.Or(o.Mode, w.settings.Permissions.Mode))
 	if err != nil {
 		return "", err
@@ -105,7 +105,7 @@ func (w workspace) mode(o RuleOptions) (string, error) {
 
 // gate returns the gate for work in a folder of the workspace, without the parts
 // that only a run has, and what the machine's sandbox lacks.
-func (n *Node) gate(ctx context.Context, w workspace, o RuleOptions, root string) (*gate.Gate, sandbox.Support, error) {
+func (n *Node) gate(ctx context.Context, w site, o RuleOptions, root string) (*gate.Gate, sandbox.Support, error) {
 	support := sandbox.Support{Level: sandbox.None}
 	mode, err := w.mode(o)
 	if err != nil {
