@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"reeve/internal/agent/external"
 	"reeve/internal/agent/external/acptest"
 	"reeve/internal/agent/session"
 	"reeve/internal/op"
@@ -194,10 +195,12 @@ func TestReeveDrivesItselfOverACP(t *testing.T) {
 	w := confinedWorld(t, modeltest.Steps(
 		calls(call("bash", "command", "touch vetoed"), call("write", "path", "value", "content", "fixed\n")), say("Fixed.")))
 	w.commit()
-	port := w.url[strings.LastIndex(w.url, ":")+1:]
-	w.write(w.home+"/agents/inner.yaml", fmt.Sprintf(
-		"driver: acp\ncommand: REEVE_HOME=$(mktemp -d) reeve acp --model compat/fake --base-url %s/v1\nports: [%s]\nagent_mode: ask\n", w.url, port))
-	r := w.run(0, "Fix it", "--agent", "inner", "--worktree", "--verify", "grep fixed value", "--deny", "Bash(touch:*)")
+	// The inner one reads a copy of the settings. This opens the model's port to it.
+	w.env = append(w.env, "OPENAI_BASE_URL="+w.url+"/v1")
+	r := w.run(0, "Fix it", "--agent", "acp:reeve acp", "--worktree", "--verify", "grep fixed value", "--deny", "Bash(touch:*)")
+	if prompted := payloads[external.Prompted](w, r.events)[0]; prompted.Stance != "asks" {
+		t.Errorf("the inner Reeve stood at %+v", prompted)
+	}
 	if files := w.sh("git diff --name-only HEAD " + r.Branch); files != "value" || r.Answer != "Fixed." {
 		t.Errorf("%q changed %q", r.Answer, files)
 	}

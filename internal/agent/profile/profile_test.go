@@ -28,12 +28,13 @@ func load(t *testing.T, files map[string]string) (profile.Set, error) {
 
 func TestEveryBuiltInProfileIsWholeAndMatchesItsOwnVersion(t *testing.T) {
 	var set profile.Set
-	if names := strings.Join(set.Names(), " "); names != "claude codex copilot gemini opencode qwen" {
+	if names := strings.Join(set.Names(), " "); names != "claude codex copilot gemini opencode qwen reeve" {
 		t.Errorf("got %s", names)
 	}
 	for _, name := range set.Names() {
 		p, found := set.Find(name)
-		if !found || p.Package == "" || p.Login.Command == "" || len(p.State) == 0 || len(p.Hosts) == 0 || len(p.Modes.Asks) == 0 && !p.Always {
+		installable := p.Package != "" && p.Login.Command != "" || name == "reeve"
+		if !found || !installable || len(p.State) == 0 || len(p.Hosts) == 0 || len(p.Modes.Asks) == 0 && !p.Always {
 			t.Fatalf("%s: %+v", name, p)
 		}
 		if matched, _ := set.Match(strings.ToUpper(p.Reports[0]), "v"+p.Version+"-preview"); matched.Name != name {
