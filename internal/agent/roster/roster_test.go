@@ -168,7 +168,7 @@ func TestPagesHoldEachNameOnce(t *testing.T) {
 				got, after = append(got, a.Name+":"+string(a.Source)), a.Name
 			}
 		}
-		if fmt.Sprint(got) != "[a:user b:saved builtin:builtin c:saved claude:builtin codex:builtin copilot:builtin d:user e:saved gemini:builtin opencode:builtin qwen:builtin]" {
+		if fmt.Sprint(got) != "[a:user b:saved builtin:builtin c:saved claude:builtin codex:builtin copilot:builtin d:user e:saved gemini:builtin opencode:builtin qwen:builtin reeve:builtin]" {
 			t.Errorf("by %d: %v", limit, got)
 		}
 	}
