@@ -15,6 +15,7 @@ import (
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/work/verify"
 )
 
 const fakeProfile = `command: fake-acp fake.json
@@ -242,4 +243,29 @@ func TestAnAgentThatTakesARefusalForACancelIsToldToGoOn(t *testing.T) {
 	}})
 	w.contains("the answer", w.drive(0, "Work", "--deny", "Bash(touch:*)").Answer, "I did without.")
 	w.contains("with nothing refused", w.drive(1, "Work").Reason, "cancelled its own turn")
+}
+
+func TestAnotherMakersKeyGoesOnlyWhereThePersonSendsIt(t *testing.T) {
+	const plan = "sk-sp-dec0y0fthePlan"
+	w := quietWorld(t)
+	w.write(w.home+"/agents/mine.yaml", "driver: script\nprofile: qwen\ncommand: echo key:${OPENAI_API_KEY:+given}; cat $QWEN_HOME/.env || true\n")
+	w.env = append(w.env, "OPENAI_API_KEY=dec0y-of-another-maker")
+	if answer := w.run(0, "go", "--agent", "mine").Answer; answer != "key:" {
+		t.Errorf("with no base URL, the agent said %q", answer)
+	}
+	w.env = append(w.env, "OPENAI_BASE_URL="+w.url)
+	w.contains("the answer", w.run(0, "go", "--agent", "mine").Answer, "key:given")
+
+	w.write("../.qwen/.env", "BAILIAN_CODING_PLAN_API_KEY="+plan+"\n")
+	if answer := w.run(0, "go", "--agent", "mine").Answer; strings.Contains(answer, plan) || !strings.HasPrefix(answer, "key:\nBAILIAN") {
+		t.Errorf("with a login in its settings, the agent said %q", answer)
+	}
+}
+
+func TestACostCapThatAnAgentCannotMeterIsRefusedOrWarnedOf(t *testing.T) {
+	w := newACPWorld(t, doing())
+	w.contains("the notes", fmt.Sprint(payloads[verify.RunStarted](w.world, w.drive(0, "go", "--max-cost", "1").events)[0].Notes), "only if this agent reports")
+	w.write(w.home+"/profiles/silent.yaml", "command: fake-acp fake.json\n")
+	w.run(2, "go", "--agent", "silent", "--max-cost", "1")
+	w.run(0, "go", "--agent", "silent", "--max-cost", "1", "--timeout", "1h")
 }

@@ -10,6 +10,7 @@ import (
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/rules"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/verify"
@@ -25,7 +26,14 @@ const (
 // hireExternal lists nothing as unpriced: only a turn shows whether an ACP agent
 // reports its cost.
 func (l *launch) hireExternal(spec cell.Spec) hire {
-	return hire{model: l.model(), driver: func(run *verify.RunStarted, g *gate.Gate, files *checkout.Checkout) session.Driver {
+	var unpriced []string
+	if spec.Profile.Name != "" && !spec.Profile.ReportsCost {
+		unpriced = []string{"the agent " + spec.Profile.Name}
+	}
+	return hire{model: l.model(), unpriced: unpriced, driver: func(run *verify.RunStarted, g *gate.Gate, files *checkout.Checkout) session.Driver {
+		if spec.Profile.Name == "" && (run.Caps.MaxCost > 0 || l.ws.settings.Budgets != config.Budgets{}) && run.Caps.MaxCalls == 0 && run.Caps.TimeoutMS == 0 {
+			run.Notes = append(run.Notes, "A cap on cost holds only if this agent reports its cost in US dollars. To be safe, add --timeout.")
+		}
 		d := &external.Driver{
 			Spec: spec, Pool: &l.kept, Model: run.Model, Mode: cmp.Or(l.AgentMode, l.pin.AgentMode), Caps: run.Caps,
 			Unconfined: !g.Policy.Confined && g.Policy.Mode != rules.FullMode, Checked: len(run.Checks) > 0, MCP: l.in.Editor.MCP.Servers(),

@@ -129,7 +129,7 @@ func (l *launch) planChecks(run *verify.RunStarted) (err error) {
 func meterable(unpriced []string, caps session.Caps) error {
 	if len(unpriced) > 0 && caps.MaxCost > 0 && caps.MaxCalls == 0 && caps.TimeoutMS == 0 {
 		return hint.With(hint.Invalidf("--max-cost can't be enforced: the price of %s is unknown", strings.Join(unpriced, " and ")),
-			"Set its price under providers: in the settings, or add --max-turns or --timeout.")
+			"Add --max-turns or --timeout. For a model of Reeve's own agent, you can instead set its price under providers: in the settings.")
 	}
 	return nil
 }

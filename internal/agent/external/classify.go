@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"reeve/internal/agent/tool"
 	"reeve/internal/guard/rules"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/text"
 )
 
@@ -41,6 +43,11 @@ func classify(tools *tool.Set, d description) ([]part, error) {
 	if s.deep || len(s.paths)+len(s.commands)+len(s.urls)+len(d.diffs) > maxParts {
 		return nil, fmt.Errorf("it names over %d things, or nests them over %d deep", maxParts, maxDepth)
 	}
+	for i, path := range s.paths {
+		if s.dir != "" && !filepath.IsAbs(path) {
+			s.paths[i] = filepath.Join(s.dir, path)
+		}
+	}
 	c := &classifier{tools: tools}
 	touchesFiles := len(s.paths)+len(d.diffs) > 0
 	server, _ := d.input["server"].(string)
@@ -63,6 +70,9 @@ func classify(tools *tool.Set, d description) ([]part, error) {
 		c.files(rules.Edit, s.paths, false)
 		if d.kind == "move" {
 			c.files(rules.Read, s.paths, true)
+		}
+		if d.kind != "edit" {
+			c.folders(s.paths)
 		}
 		c.rest(s, nil, false)
 	case d.kind == "read" && touchesFiles, d.kind == "search":
@@ -140,6 +150,16 @@ func (c *classifier) files(kind rules.Kind, paths []string, doubtful bool) {
 	for _, path := range paths {
 		call, err := c.tools.Touch(kind, path)
 		c.add(call, err, doubtful)
+	}
+}
+
+// folders has the loss of a whole folder judged as the command that would do it, which
+// meets the rules for all that is in it.
+func (c *classifier) folders(paths []string) {
+	for _, path := range paths {
+		if call, err := c.tools.Touch(rules.Edit, path); err == nil && fspath.IsDir(call.Action.Path) {
+			c.commands(subjects{commands: []string{script([]string{"rm", "-r", call.Action.Path})}}, false)
+		}
 	}
 }
 

@@ -87,10 +87,8 @@ func (s *subjects) gather(key string, value any, depth int) {
 	case map[string]any:
 		s.odd = s.odd || isCommand
 		if command, ok := value["command"].(string); ok {
-			if args, ok := value["args"].([]any); ok && len(args) > 0 {
-				value = maps.Clone(value)
-				value["command"] = append([]any{command}, args...)
-			}
+			value = maps.Clone(value)
+			value["command"] = withArguments(command, value)
 		}
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			if key == "changes" && strings.Contains(name, "/") {
@@ -102,6 +100,26 @@ func (s *subjects) gather(key string, value any, depth int) {
 	default:
 		s.odd = s.odd || isCommand
 	}
+}
+
+// withArguments joins a program to the arguments that stand beside it. Two sets of
+// them, or one of another shape, give something that is no command.
+func withArguments(program string, beside map[string]any) (command any) {
+	command = program
+	for _, key := range []string{"args", "argv", "arguments", "params", "parameters"} {
+		switch args := beside[key].(type) {
+		case nil:
+		case []any:
+			if _, first := command.(string); !first {
+				return false
+			} else if len(args) > 0 {
+				command = append([]any{program}, args...)
+			}
+		default:
+			return false
+		}
+	}
+	return command
 }
 
 func isNotString(value any) bool {

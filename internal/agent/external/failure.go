@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"reeve/internal/agent/cell"
 	"reeve/internal/guard/secret"
@@ -98,9 +99,13 @@ func (p *process) explain(doing string, err error) error {
 
 // isSpentQuota goes by words, since the protocol has no code for it.
 func isSpentQuota(e *rpcError) bool {
-	said := strings.NewReplacer("_", "", " ", "", "-", "").Replace(strings.ToLower(e.Error()))
-	signs := []string{"ratelimit", "usagelimit", "quota", "resourceexhausted", "toomanyrequests", "creditbalance", "billingerror", "hityourlimit"}
-	return e.Code == 429 || slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(said, sign) })
+	words := strings.FieldsFunc(strings.ToLower(e.Error()), func(r rune) bool { return !unicode.IsLetter(r) })
+	said := strings.ReplaceAll(" "+strings.Join(words, " ")+" ", " disk quota ", " ")
+	signs := []string{
+		"quota", "rate limit", "rate limited", "ratelimit", "ratelimiterror", "usage limit", "usagelimitexceeded", "resource exhausted",
+		"too many requests", "credit balance", "billing error", "hit your limit",
+	}
+	return e.Code == 429 || slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(said, " "+sign+" ") })
 }
 
 func (p *process) waysIn() string {

@@ -82,7 +82,7 @@ func (p *process) settleMode(ctx context.Context, pinned string) (leash, error) 
 	return l, nil
 }
 
-const pinAdvice = "To let it decide alone, inside the sandbox, name that mode with --agent-mode."
+const pinAdvice = "To let it decide alone, inside the sandbox, pin one of its modes with --agent-mode. Its options are then left as it sets them."
 
 func (p *process) enterMode(ctx context.Context, id string) error {
 	if o := p.option("mode"); o != nil && p.Modes.AvailableModes == nil {

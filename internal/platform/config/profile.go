@@ -37,6 +37,10 @@ type Profile struct {
 	Reach `yaml:",inline"`
 	// Keys name the variables that make it bill by use.
 	Keys []string `yaml:"keys"`
+	// KeyNeeds maps a key of another maker's to the variable that must say where it goes.
+	KeyNeeds map[string]string `yaml:"key_needs"`
+	// ReportsCost is set if the agent says what it spends, in US dollars.
+	ReportsCost bool `yaml:"reports_cost"`
 	// Set are variables to give it, and SetWithKey more for when it has a key.
 	Set        map[string]string `yaml:"set"`
 	SetWithKey map[string]string `yaml:"set_with_key"`

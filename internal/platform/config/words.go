@@ -93,7 +93,7 @@ func naming(section string) (spell parser, fold func(string) string) {
 		return parseProvider, strings.ToLower
 	case "headers":
 		return parseHeaderName, strings.ToLower
-	case "set", "set_with_key", "state":
+	case "set", "set_with_key", "state", "key_needs":
 		return parseVariable, strings.TrimSpace
 	case "files", "signs":
 		return parseOwnPath, strings.TrimSpace

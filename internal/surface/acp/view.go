@@ -7,6 +7,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"reeve/internal/agent/external"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
@@ -70,6 +71,12 @@ func (v *view) Event(e store.Event) {
 		store.On(func(c session.Created) { v.title(c.Title) }), store.On(func(c session.Changed) { v.title(c.Title) }),
 		store.On(v.runStarted), store.On(v.runEnded), store.On(v.turnEnded),
 		store.On(v.userSaid), store.On(v.agentSaid), store.On(v.charged),
+		store.On(func(p external.Prompted) { v.note(append([]string{p.Summary()}, p.Notes...)) }),
+		store.On(func(g external.Governed) {
+			for _, finding := range g.Findings() {
+				v.say("> " + text.Line(finding))
+			}
+		}),
 		store.On(v.toolStarted), store.On(v.toolFinished),
 		store.On(func(s verify.SetupStarted) { v.checksStarted(e.Seq, "Set-up", []string{s.Command}) }),
 		store.On(func(s verify.ChecksStarted) { v.checksStarted(e.Seq, roundName(s.Attempt), s.Checks) }),
@@ -112,8 +119,11 @@ func (v *view) title(title string) {
 	}
 }
 
-func (v *view) runStarted(r verify.RunStarted) {
-	for _, note := range r.Notes {
+func (v *view) runStarted(r verify.RunStarted) { v.note(r.Notes) }
+
+// note says each thing once in a session.
+func (v *view) note(notes []string) {
+	for _, note := range notes {
 		if !v.noted[note] && !v.replaying {
 			v.noted[note] = true
 			v.say("> " + text.Line(note))

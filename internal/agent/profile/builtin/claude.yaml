@@ -4,6 +4,7 @@ version: 0.101.0
 node: 22
 command: claude-agent-acp
 reports: ["@agentclientprotocol/claude-agent-acp"]
+reports_cost: true
 modes:
   asks: [default, plan]
   alone: [acceptEdits, auto, bypassPermissions]

@@ -7,6 +7,7 @@ command: opencode acp
 reports: [OpenCode]
 before: "2"
 always_asks: true
+reports_cost: true
 
 env: [ANTHROPIC_BASE_URL, OPENAI_BASE_URL]
 keys: [OPENCODE_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY]

@@ -10,6 +10,8 @@ modes:
 
 env: [OPENAI_BASE_URL, OPENAI_MODEL]
 keys: [OPENAI_API_KEY, DASHSCOPE_API_KEY]
+# With no base URL it would send this key to its own maker.
+key_needs: {OPENAI_API_KEY: OPENAI_BASE_URL}
 set:
   QWEN_SANDBOX: "false"
   QWEN_CODE_SYSTEM_SETTINGS_PATH: ${AGENT_HOME}/.qwen/reeve.json
@@ -32,4 +34,5 @@ login:
   env: [BAILIAN_CODING_PLAN_API_KEY]
   signs:
     .qwen/settings.json: _PLAN_API_KEY
+    .qwen/.env: _PLAN_API_KEY
 repository_settings: [.qwen/settings.json]
