@@ -125,3 +125,9 @@ func TestMaskingNeverDisguisesACommandThatIsAskedAbout(t *testing.T) {
 		t.Errorf("the ask is %+v", r.Asks[0])
 	}
 }
+
+func TestAKeyThatIsAWordDoesNotKeepAModelFromBeingNamed(t *testing.T) {
+	w := quietWorld(t)
+	w.env = append(w.env, "OPENAI_API_KEY=lm-studio")
+	w.run(0, "go", "--model", "compat/lm-studio-community")
+}

@@ -95,7 +95,7 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err e
 		run.Copy, run.Setup = orElse(l.Copy, settings.Worktree.Copy), cmp.Or(l.Setup, settings.Worktree.Setup)
 		run.SetupTimeoutMS = settings.Worktree.SetupTimeout.Milliseconds()
 	}
-	return run, h, l.keys.refuseIn(l.Options, run.Setup, run.Checks, l.pin.Command)
+	return run, h, l.keys.refuseIn(l.Options, append([]string{run.Setup, l.pin.Command}, run.Checks...)...)
 }
 
 // checkSuccessors returns the first, and finds a misspelt one before the night's work.

@@ -60,11 +60,18 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings, more ...st
 	return s, err
 }
 
-// refuseIn keeps secrets out of what is read back from the ledger and acted on, and
-// so can't be masked.
-func (s secrets) refuseIn(values ...any) error {
-	data, err := json.Marshal(values)
-	if err == nil && !bytes.Equal(data, s.masker.MaskJSON(data, false)) {
+// refuseIn keeps secrets out of options and commands, which are read back from the
+// ledger and acted on, and so can't be masked.
+func (s secrets) refuseIn(o Options, commands ...string) error {
+	options, err := json.Marshal(o)
+	script := strings.Join(slices.Concat(commands, o.Verify, []string{o.Setup}), "\n")
+	known := s.masker.MaskJSON(options, true)
+	held := s.masker.Mask(script) != script || !bytes.Equal(known, s.masker.MaskJSON(known, false))
+	// A local server's key is often a word, which a model's name may hold too.
+	for span := range s.masker.Find(string(options)) {
+		held = held || secret.LooksLikeToken(string(options[span.Start:span.End]))
+	}
+	if held {
 		return hint.With(hint.Invalidf("a check, a command, a rule or another option holds a secret"),
 			"Put it in an environment variable, and name that in your settings: under sandbox.env, or as a provider's api_key_env.")
 	}

@@ -28,14 +28,14 @@ func Environment(environ, keyNames, pass []string) (env, values []string) {
 		withheld := named || password != "" || leadsToHost(name)
 		for span := range byShape.Find(value) {
 			withheld = true
-			if found := value[span.Start:span.End]; looksLikeToken(found) {
+			if found := value[span.Start:span.End]; LooksLikeToken(found) {
 				values = append(values, found)
 			}
 		}
-		if named && looksLikeToken(value) {
+		if named && LooksLikeToken(value) {
 			values = append(values, value)
 		}
-		if looksLikeToken(password) {
+		if LooksLikeToken(password) {
 			values = append(values, password)
 		}
 		if !withheld || slices.Contains(pass, name) {
@@ -50,7 +50,7 @@ func Environment(environ, keyNames, pass []string) (env, values []string) {
 func tokensInHeaders(list string) (tokens []string) {
 	for pair := range strings.SplitSeq(list, ",") {
 		_, value, _ := strings.Cut(strings.ReplaceAll(pair, "%20", " "), "=")
-		tokens = append(tokens, slices.DeleteFunc(strings.Fields(value), func(word string) bool { return !looksLikeToken(word) })...)
+		tokens = append(tokens, slices.DeleteFunc(strings.Fields(value), func(word string) bool { return !LooksLikeToken(word) })...)
 	}
 	return tokens
 }
@@ -93,9 +93,9 @@ func passwordIn(name, value string) string {
 	return password
 }
 
-// looksLikeToken reports a value that is unlikely to occur with another
+// LooksLikeToken reports a value that is unlikely to occur with another
 // meaning, as a word, a number or a path would.
-func looksLikeToken(value string) bool {
+func LooksLikeToken(value string) bool {
 	isPath := strings.HasPrefix(value, "/") && (len(value) < 32 || strings.ContainsAny(value, "._-")) ||
 		strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "./")
 	if len(value) < minKnown || isPath || strings.Contains(value, "://") {
