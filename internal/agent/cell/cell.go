@@ -37,6 +37,9 @@ type Cell struct {
 	masker atomic.Pointer[secret.Masker]
 	// leaveHome shares the login for the last time.
 	leaveHome func() error
+	// endWatch waits for the watch on the guards, which sets exposed if it ends the tree.
+	endWatch func()
+	exposed  atomic.Pointer[string]
 }
 
 // Start starts an agent in a folder.
@@ -44,7 +47,7 @@ func Start(ctx context.Context, spec Spec, dir string, within session.Enclosure)
 	if err := spec.Installed(); err != nil {
 		return nil, err
 	}
-	c := &Cell{spec: spec, leaveHome: func() error { return nil }}
+	c := &Cell{spec: spec, leaveHome: func() error { return nil }, endWatch: func() {}}
 	c.Rebind(within)
 	home, err := c.enterHome(within.Spec.Owner)
 	if err != nil {
@@ -60,6 +63,7 @@ func Start(ctx context.Context, spec Spec, dir string, within session.Enclosure)
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
+	c.endWatch = c.watchGuards()
 	return c, nil
 }
 
@@ -138,12 +142,20 @@ func LastWords(stderr sandbox.Output) string {
 // Freeze stops the agent's whole tree, so that it changes no file between turns.
 func (c *Cell) Freeze() error { return c.box.Freeze() }
 
-// Thaw lets the tree run again.
-func (c *Cell) Thaw() error { return c.box.Thaw() }
+// Thaw lets the tree run again, unless its sandbox does not fit the files any more.
+func (c *Cell) Thaw() error {
+	if c.Stale() {
+		return ErrUnguarded
+	}
+	return c.box.Thaw()
+}
 
 // End ends the agent's whole tree, and waits until that is gone. Stdout can then be
 // read to its end.
-func (c *Cell) End() error { return errors.Join(c.box.Close(), c.leaveHome()) }
+func (c *Cell) End() error {
+	c.endWatch()
+	return errors.Join(c.box.Close(), c.leaveHome())
+}
 
 // Close is End, and releases Stdout.
 func (c *Cell) Close() error { return errors.Join(c.End(), c.Stdout.Close()) }

@@ -35,7 +35,7 @@ func (t *turn) snapshot(ctx context.Context) string {
 
 // verdict says what went past the gate since a snapshot.
 func (t *turn) verdict(ctx context.Context, before string) Governed {
-	g := Governed{Stance: t.stance, Unasked: t.calls.unasked}
+	g := Governed{Stance: t.stance, Unasked: t.calls.unasked, Undone: t.agent.cell.Undone(t.Root)}
 	if before == "" {
 		return g
 	}

@@ -46,12 +46,26 @@ type Driver struct {
 	steps int
 }
 
+// maxRestarts is how often in a turn an agent whose sandbox has lost a guard gets a new one.
+const maxRestarts = 3
+
 // Turn implements session.Driver.
 func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) (answer string, err error) {
+	for range 1 + maxRestarts {
+		if answer, err = d.try(ctx, in, host, err); !errors.Is(err, cell.ErrUnguarded) || ctx.Err() != nil {
+			break
+		}
+	}
+	return answer, err
+}
+
+// try gives the turn to one process. cutOff is what ended the try before, if any.
+func (d *Driver) try(ctx context.Context, in session.Input, host session.Host, cutOff error) (answer string, err error) {
 	if d.memory.seq, err = host.Replay(ctx, d.memory.seq, d.memory.follow(in.Session)); err != nil {
 		return "", err
 	}
 	t := newTurn(d, in, host)
+	t.cutOff = cutOff
 	terms := d.terms(in)
 	before := t.snapshot(ctx)
 	if t.agent = d.Pool.take(in.Session, fmt.Sprint(terms, d.memory.talk, d.memory.lastPrompt)); t.agent != nil {
@@ -92,6 +106,9 @@ func (t *turn) prepare(ctx context.Context) (prompt []acp.ContentBlock, err erro
 		if err := t.connect(ctx, &event); err != nil {
 			return nil, err
 		}
+	}
+	if t.cutOff != nil {
+		event.Notes = append(event.Notes, fmt.Sprintf("Started again in a new sandbox, as %s.", brief(t.Masker, t.cutOff.Error(), 500)))
 	}
 	p := t.agent
 	note, err := p.chooseModel(ctx, t.Model)
@@ -164,6 +181,10 @@ func (t *turn) prompt(ctx context.Context, remembers bool) ([]acp.ContentBlock, 
 			words += fmt.Sprintf("\n\nThis call was put off until a person could answer. If you still need it, make it again, unchanged: %s %s", q.Tool, q.Summary)
 		}
 	}
+	if t.cutOff != nil {
+		words += "\n\nYou were restarted while working on this. Look at what is done already, and go on from there."
+	}
+	words += t.memory.reminder
 	blocks := []acp.ContentBlock{acp.TextBlock(words)}
 	for _, m := range t.Messages {
 		for _, a := range m.Attachments {

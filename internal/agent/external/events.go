@@ -77,6 +77,8 @@ type Governed struct {
 	Compared   bool     `json:"compared"`
 	Unreported int      `json:"unreported"`
 	Paths      []string `json:"paths,omitempty"`
+	// Undone lists guarded paths that were written, and that the sandbox put back.
+	Undone []string `json:"undone,omitempty"`
 }
 
 func (Prompted) EventType() string { return "agent.prompted" }
@@ -116,7 +118,18 @@ func (g Governed) Findings() (sentences []string) {
 		}
 		sentences = append(sentences, fmt.Sprintf("The agent never reported its change to %s: %s.", text.Count(g.Unreported, "file"), list))
 	}
+	if len(g.Undone) > 0 {
+		sentences = append(sentences, fmt.Sprintf("The sandbox undid a change to %s, which the agent may not write. What was written is kept as *.refused-*.", strings.Join(g.Undone, ", ")))
+	}
 	return sentences
+}
+
+// Reminder is what the agent's next prompt ends with: "", or that its writes did not last.
+func (g Governed) Reminder() string {
+	if len(g.Undone) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\n\nThe sandbox undid the last turn's change to %s, which you may not write. Don't try again: if it is needed, tell the person.", strings.Join(g.Undone, ", "))
 }
 
 // maxCommands is how many slash commands are kept.

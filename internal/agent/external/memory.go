@@ -22,6 +22,8 @@ type memory struct {
 	charged  float64
 	unpriced bool
 	commands []Command
+	// reminder is for the next prompt.
+	reminder string
 	// parked holds, by their fingerprints, the calls that were asked about and never made.
 	parked map[string]ask.Question
 }
@@ -40,6 +42,7 @@ func (m *memory) follow(sessionID string) store.Handler {
 		}),
 		store.On(func(session.UserMessage) { m.unheard = true }),
 		store.Try(func(e store.Event, p Prompted) error {
+			m.reminder = ""
 			if m.talk, m.lastPrompt, m.unheard = p.AgentSession, e.Seq, p.For != sessionID; p.Origin == New {
 				m.charged = 0
 			}
@@ -51,6 +54,7 @@ func (m *memory) follow(sessionID string) store.Handler {
 			}
 			m.unpriced = u.Unpriced || m.unpriced && u.TotalUSD == 0
 		}),
+		store.On(func(g Governed) { m.reminder = g.Reminder() }),
 		store.On(func(o Offered) { m.commands = o.Commands }),
 		store.On(func(o ask.Opened) {
 			if mark := fingerprintIn(o.CallID); mark != "" {

@@ -37,11 +37,15 @@ func (pool *Pool) take(session, terms string) *process {
 		return nil
 	}
 	defer pool.ending.Done()
-	if k.isGone() || k.cell.Thaw() != nil || k.terms != terms {
+	switch {
+	case k.isGone() || k.cell.Thaw() != nil:
+		k.closeAfter(0)
+	case k.terms != terms:
 		k.close()
-		return nil
+	default:
+		return k.process
 	}
-	return k.process
+	return nil
 }
 
 // put keeps a process, or ends one that can't be kept from changing files. If its files
@@ -83,8 +87,8 @@ func (pool *Pool) remove(matches func(*keeping) bool) *keeping {
 func (pool *Pool) evict(k *keeping) {
 	if pool.remove(func(other *keeping) bool { return other == k }) != nil {
 		defer pool.ending.Done()
-		if k.grace > 0 {
-			_ = k.cell.Thaw() // If it stays frozen, it is ended all the same.
+		if k.grace > 0 && k.cell.Thaw() != nil {
+			k.grace = 0
 		}
 		k.closeAfter(k.grace)
 	}

@@ -1,6 +1,7 @@
 package external
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -145,7 +146,7 @@ func (p *process) call(ctx context.Context, limit time.Duration, method string, 
 		case m, alive := <-p.inbox:
 			switch {
 			case !alive:
-				return nil, p.crashed()
+				return nil, p.ended()
 			case m.Method != "":
 				p.overhear(m)
 			case string(m.ID) != id:
@@ -189,6 +190,12 @@ func (p *process) track(u update) {
 			p.cost = u.Cost.Amount
 		}
 	}
+}
+
+// ended explains why the agent's messages have ended, which may be Reeve's doing.
+func (p *process) ended() error {
+	crash := p.crashed()
+	return cmp.Or(p.cell.Unguarded(), crash)
 }
 
 // isGone reports an agent that has ended.

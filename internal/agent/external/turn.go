@@ -38,6 +38,8 @@ type turn struct {
 	tools  *tool.Set
 	leash  leash
 	stance Stance
+	// cutOff is why the last try at this turn was ended, if there was one.
+	cutOff error
 
 	transcript
 	meter     meter
@@ -100,7 +102,7 @@ func (t *turn) listen(ctx context.Context, id string) (ending, error) {
 		case m, alive := <-t.agent.inbox:
 			switch heard = time.Now(); {
 			case !alive:
-				return ending{}, t.agent.crashed()
+				return ending{}, t.agent.ended()
 			case m.Method != "":
 				t.handle(ctx, m)
 			case string(m.ID) != id:

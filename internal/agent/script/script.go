@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"reeve/internal/agent/cell"
+	"reeve/internal/agent/external"
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/tool"
 	"reeve/internal/guard/rules"
@@ -46,10 +47,12 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 	if d.Agent.Instructions != "" {
 		prompt = d.Agent.Instructions + "\n\n" + prompt
 	}
-	callID, err := callID(ctx, host)
+	callID, reminder, err := recall(ctx, host)
 	if err != nil {
 		return "", err
 	}
+	prompt += reminder
+	governed := external.Governed{Stance: external.DecidesAlone}
 	// What a script spends can't be seen, so its turn is one call at an unknown price.
 	receipt := model.Receipt{Model: "script", Attempt: 1}
 	var failure error
@@ -63,7 +66,7 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 				return tool.Result{Text: failure.Error(), Brief: "not run", IsError: true}
 			}
 			var exit sandbox.Exit
-			if answer, exit, failure = d.run(ctx, in, host, prompt); failure == nil {
+			if answer, exit, governed.Undone, failure = d.run(ctx, in, host, prompt); failure == nil {
 				failure = explain(exit)
 			}
 			receipt.DurationMS = exit.Duration.Milliseconds()
@@ -72,6 +75,9 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 			return result(exit, failure)
 		},
 	}})
+	if len(governed.Undone) > 0 {
+		err = errors.Join(err, host.Record(context.WithoutCancel(ctx), governed))
+	}
 	switch {
 	case err != nil:
 		return "", err
@@ -83,12 +89,17 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 	return answer, nil
 }
 
-// callID is the same for as long as the script has not run, so that the answer to an
-// ask about it is found by the turn that goes on after that.
-func callID(ctx context.Context, host session.Host) (string, error) {
+// recall returns the call's id, and what the script is to hear of its last run. The id
+// is the same for as long as the script has not run, so that the answer to an ask about
+// it is found by the turn that goes on after that.
+func recall(ctx context.Context, host session.Host) (callID, reminder string, err error) {
 	finished := 0
-	_, err := host.Replay(ctx, 0, store.On(func(session.ToolFinished) { finished++ }))
-	return fmt.Sprint("script_", finished+1), err
+	_, err = host.Replay(ctx, 0, store.Each(
+		store.On(func(session.ToolFinished) { finished++ }),
+		store.On(func(session.ToolStarted) { reminder = "" }),
+		store.On(func(g external.Governed) { reminder = g.Reminder() }),
+	))
+	return fmt.Sprint("script_", finished+1), reminder, err
 }
 
 func refusal(ctx context.Context, host session.Host) error {
@@ -98,10 +109,10 @@ func refusal(ctx context.Context, host session.Host) error {
 		"A script can't ask for each thing that it does, so it is judged whole. Run it in sandboxed mode, or allow it with a rule."))
 }
 
-func (d *Driver) run(ctx context.Context, in session.Input, host session.Host, prompt string) (string, sandbox.Exit, error) {
+func (d *Driver) run(ctx context.Context, in session.Input, host session.Host, prompt string) (_ string, _ sandbox.Exit, undone []string, _ error) {
 	c, err := cell.Start(ctx, d.Spec, in.Dir, in.Enclosure())
 	if err != nil {
-		return "", sandbox.Exit{Code: -1}, err
+		return "", sandbox.Exit{Code: -1}, nil, err
 	}
 	answer := &ends{stream: func(piece string) { host.Streamed(model.Delta{Kind: model.TextPart, Text: piece}) }}
 	var pipes sync.WaitGroup
@@ -123,7 +134,7 @@ func (d *Driver) run(ctx context.Context, in session.Input, host session.Host, p
 	ended := c.End()
 	pipes.Wait()
 	exit, err := c.Wait()
-	return answer.String(), exit, errors.Join(cmp.Or(context.Cause(ctx), err), ended, c.Close())
+	return answer.String(), exit, c.Undone(in.Root), errors.Join(cmp.Or(context.Cause(ctx), c.Unguarded(), err), ended, c.Close())
 }
 
 func explain(exit sandbox.Exit) error {

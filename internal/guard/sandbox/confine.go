@@ -39,6 +39,9 @@ func (s *Sandbox) confined(b Bounds) (l *link, p *plan, err error) {
 	if p, err = newPlan(b, s.scratch, s.spec.Env); err != nil {
 		return nil, nil, err
 	}
+	if s.spec.Level == Bubblewrap {
+		p.findFragile()
+	}
 	l, err = launchConfined(s.spec, p)
 	return l, p, err
 }

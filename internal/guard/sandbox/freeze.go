@@ -13,7 +13,8 @@ import (
 const settling = time.Second
 
 // Freeze stops every process that a command has started, daemons too, and returns
-// once none runs. They still end with the sandbox, and with Reeve.
+// once none runs. Until Thaw, a change to a guarded path is the person's, and stays.
+// If the sandbox closes or Reeve ends meanwhile, they are killed without being woken.
 func (s *Sandbox) Freeze() error { return s.askAll(verbFreeze) }
 
 // Thaw lets them run again.
@@ -25,10 +26,30 @@ func (s *Sandbox) askAll(v verb) (err error) {
 	for _, l := range slices.Concat(s.retired, []*link{s.inside, s.link}) {
 		if l != nil && !l.isBroken() {
 			_, failed := l.ask(message{Verb: v}, verbSwitched)
-			err = errors.Join(err, failed)
+			if err = errors.Join(err, failed); failed == nil || v == verbThaw {
+				l.standIn(v == verbThaw)
+			}
 		}
 	}
 	return err
+}
+
+// freeze sends the sentry off once nothing runs.
+func (s *supervisor) freeze() {
+	err := freezeTrees(s.owns)
+	s.sentry.patrol()
+	if s.frozen = err == nil; s.frozen {
+		s.sentry.dismiss()
+	}
+	s.reply(message{Verb: verbSwitched, Undone: s.sentry.report()}, err)
+}
+
+// thaw posts the sentry, over the files as they are, before anything runs.
+func (s *supervisor) thaw() {
+	if s.frozen = false; s.reap() {
+		s.sentry.post()
+	}
+	s.reply(message{Verb: verbSwitched}, thawTrees(s.owns))
 }
 
 // freezeTrees stops each process that isRoot picks, with all its kin. It looks

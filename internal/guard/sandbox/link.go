@@ -22,8 +22,8 @@ type link struct {
 	env        []string  // what the proxy adds to each command
 	complaints collector // from the program that confines the supervisor
 	release    func()
-	plan       *plan // nil if it is unconfined
-	lastPatrol func()
+	plan       *plan    // nil if it is unconfined
+	watched    []string // by the sentry
 	workers    sync.WaitGroup
 	// gone is closed once the supervisor and all its commands are.
 	gone     chan struct{}
@@ -33,6 +33,9 @@ type link struct {
 	fate    error // ErrClosed or ErrLost, once no more commands are taken
 	lastID  int
 	waiting map[expectation]chan message
+	// lastPatrol stands in for the sentry. undone is what that has put back, until it is taken.
+	lastPatrol func()
+	undone     []string
 }
 
 // An expectation names a reply that someone waits for.
@@ -49,11 +52,10 @@ func launch(spec Spec, how launcher) (*link, []int, error) {
 	if l.release == nil {
 		l.release = func() {}
 	}
-	var watched []string
 	if how.confinement != nil {
-		watched = how.confinement.Watch
+		l.watched = how.confinement.Watch
 	}
-	l.lastPatrol = lastPatrol(watched)
+	l.standIn(true)
 	if err := l.spawn(how); err != nil {
 		l.release()
 		return nil, nil, err
@@ -115,6 +117,9 @@ func (l *link) listen() {
 	for m, err := l.wire.receive(); err == nil; m, err = l.wire.receive() {
 		key := expectation{m.Verb, m.ID}
 		l.mu.Lock()
+		for _, path := range m.Undone {
+			l.undone = noteUndone(l.undone, path)
+		}
 		if reply, ok := l.waiting[key]; ok {
 			reply <- m
 			delete(l.waiting, key)
@@ -125,7 +130,18 @@ func (l *link) listen() {
 	_ = l.wire.conn.Close()
 	if l.supervisor.Wait() != nil {
 		l.leftover = l.mark.endAll(context.Background())
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		l.lastPatrol()
+	}
+}
+
+// standIn readies the last patrol over the files as they are, or calls it off.
+func (l *link) standIn(onDuty bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lastPatrol = func() {}; onDuty {
+		l.lastPatrol = lastPatrol(l.watched)
 	}
 }
 

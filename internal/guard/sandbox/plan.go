@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"reeve/internal/platform/fspath"
 )
@@ -42,8 +41,9 @@ type plan struct {
 	// guarded are the paths in writable folders that must not change.
 	guarded []string
 	// landmarks are the paths whose coming, going or replacing spoils the plan.
-	landmarks []string
-	inodes    []uint64
+	landmarks []landmark
+	// fragile are those that only a mount guards, and that no command can change.
+	fragile []landmark
 }
 
 func newPlan(b Bounds, s scratch, env []string) (*plan, error) {
@@ -65,8 +65,7 @@ func newPlan(b Bounds, s scratch, env []string) (*plan, error) {
 	}
 	p.openPrograms()
 	marked := sorted(slices.Concat(p.readable, p.secrets, p.fixed, hide, protect))
-	p.landmarks = slices.DeleteFunc(slices.Clone(marked), func(path string) bool { return path == "/dev" || path == "/proc" })
-	p.inodes = inodes(p.landmarks)
+	p.survey(marked)
 	p.divide(marked)
 	return p, nil
 }
@@ -124,21 +123,6 @@ func (p *plan) divide(marked []string) {
 
 // isPlain reports whether path exists and passes through no link.
 func isPlain(path string) bool { return fspath.Exists(path) && realPath(path) == path }
-
-// isStale reports whether a path that the plan rests on has come, gone or been
-// replaced. A mount does not outlast the replacing of its file.
-func (p *plan) isStale() bool { return !slices.Equal(p.inodes, inodes(p.landmarks)) }
-
-func inodes(paths []string) []uint64 {
-	numbers := make([]uint64, len(paths))
-	for i, path := range paths {
-		var stat syscall.Stat_t
-		if syscall.Lstat(path, &stat) == nil {
-			numbers[i] = stat.Ino
-		}
-	}
-	return numbers
-}
 
 // A confinement is what a supervisor does to itself before its first command.
 type confinement struct {

@@ -27,7 +27,7 @@ func (p *plan) seatbeltProfile() string {
 			fmt.Fprintf(&profile, "(%s (%s \"%s\"))\n", action, filter, quoted)
 		}
 	}
-	for _, path := range sorted(slices.Concat(p.landmarks, []string{"/dev"})) {
+	for _, path := range sorted(slices.Concat(p.landmarkPaths(), []string{"/dev"})) {
 		switch p.accessAt(path) {
 		case hidden:
 			rule("deny file-read-data file-read-xattr file-write*", "subpath", path)

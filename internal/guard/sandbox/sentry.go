@@ -24,7 +24,7 @@ const (
 
 // A sentry guards the paths that the kernel can't: under bubblewrap links and
 // those that don't exist, which have nothing to mount on, and under Landlock
-// all that lie in a writable folder. While any process lives, it renames what
+// all that lie in a writable folder. While any process can run, it renames what
 // appears or changes there, and puts back what was. It runs in the supervisor,
 // so it is confined itself and outlasts a Reeve that is killed.
 //
@@ -33,7 +33,7 @@ const (
 type sentry struct {
 	paths  []string
 	kept   map[string]*relic
-	ticker *time.Ticker // nil while no process lives
+	ticker *time.Ticker // nil while no process can run
 	undone []string
 }
 
@@ -140,9 +140,7 @@ func (s *sentry) restore(path string, was *relic, top string) {
 	if !was.matches(path, info) {
 		unlockAbove(path)
 		putBack(path, was, top)
-		if len(s.undone) < maxUndone && !slices.Contains(s.undone, path) {
-			s.undone = append(s.undone, path)
-		}
+		s.undone = noteUndone(s.undone, path)
 	}
 	if was == nil || was.entries == nil {
 		return
@@ -202,6 +200,22 @@ func lastPatrol(paths []string) func() {
 			}
 		}
 	}
+}
+
+func noteUndone(undone []string, path string) []string {
+	if len(undone) == maxUndone || slices.Contains(undone, path) {
+		return undone
+	}
+	return append(undone, path)
+}
+
+// TakeUndone returns up to 20 guarded paths that the command's sandbox has put back
+// since the last call. It is up to date once that is frozen or closed.
+func (p *Process) TakeUndone() (paths []string) {
+	p.link.mu.Lock()
+	defer p.link.mu.Unlock()
+	paths, p.link.undone = p.link.undone, nil
+	return paths
 }
 
 func undoneNotice(paths []string) string {

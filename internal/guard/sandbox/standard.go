@@ -88,7 +88,8 @@ func systemPrograms() []string { return []string{"/run/current-system", "/run/op
 // checkoutSettings lists what, at the top of a checkout, makes a program outside
 // the sandbox run code. With a HEAD there, git may take the top for a bare repository.
 func checkoutSettings() []string {
-	return strings.Fields(".reeve .claude .codex .gemini .qwen .opencode opencode.json opencode.jsonc .cursor .mcp.json .vscode .envrc HEAD")
+	return strings.Fields(`.reeve .claude .codex .gemini .qwen .opencode opencode.json opencode.jsonc .cursor
+		.github/hooks .github/copilot .mcp.json .vscode .envrc HEAD`)
 }
 
 // homeSettings lists the same for the home, in case that is writable.

@@ -49,6 +49,7 @@ type supervisor struct {
 	sentry   sentry
 	sockets  []*os.File // the listeners that Reeve serves
 	retiring bool
+	frozen   bool
 	// immune is set when any signal can only have come from a command.
 	immune bool
 }
@@ -71,6 +72,9 @@ func supervise(m mark) error {
 	onOwnThread(func() {
 		s.serve()
 		err = s.endEverything()
+		if undone := s.sentry.report(); len(undone) > 0 {
+			s.reply(message{Verb: verbLeaving, Undone: undone}, nil)
+		}
 	})
 	return err
 }
@@ -103,9 +107,9 @@ func (s *supervisor) serve() {
 			case verbStop:
 				s.stop(m.ID)
 			case verbFreeze:
-				s.reply(message{Verb: verbSwitched}, freezeTrees(s.owns))
+				s.freeze()
 			case verbThaw:
-				s.reply(message{Verb: verbSwitched}, thawTrees(s.owns))
+				s.thaw()
 			default:
 				return
 			}
@@ -192,6 +196,7 @@ func (s *supervisor) start(m message) error {
 	files[0], files[1], files[2] = uintptr(m.fds[0]), uintptr(m.fds[1]), uintptr(m.fds[2])
 	files[s.shell.dirFD] = reporter.Fd()
 	args, env := s.shell.invocation(string(m.Script), string(m.Dir))
+	s.frozen = false
 	s.sentry.post()
 	pid, err := syscall.ForkExec(s.shell.path, args, &syscall.ProcAttr{
 		Dir:   string(m.Dir),
@@ -273,7 +278,7 @@ func (s *supervisor) stop(id int) {
 		return alone && p.parent == self && p.isYoungerThan(shell) && p.born <= clock && !s.mark.isOn(p.pid)
 	}
 	s.stoppers.Go(func() {
-		s.reply(message{Verb: verbStopped, ID: id}, endTrees(context.Background(), belongs))
+		s.reply(message{Verb: verbStopped, ID: id}, endTrees(context.Background(), grace, belongs))
 	})
 }
 
@@ -284,7 +289,11 @@ func (s *supervisor) endEverything() error {
 	if !s.reap() && adoptsOrphans {
 		return nil
 	}
-	err := endTrees(context.Background(), s.owns)
+	notice := grace
+	if s.frozen {
+		notice = 0 // Woken to end, it would run with no sentry, and perhaps with mounts gone.
+	}
+	err := endTrees(context.Background(), notice, s.owns)
 	clear(s.running) // Reeve is to learn that the sandbox closed, not that a shell was signalled.
 	s.reap()
 	return err

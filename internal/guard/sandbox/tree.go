@@ -51,7 +51,7 @@ func (m mark) isOn(pid int) bool {
 }
 
 func (m mark) endAll(ctx context.Context) error {
-	return endTrees(ctx, func(p process) bool { return m.isOn(p.pid) })
+	return endTrees(ctx, grace, func(p process) bool { return m.isOn(p.pid) })
 }
 
 // A process is a row of the system's process table.
@@ -66,8 +66,8 @@ func (p process) isYoungerThan(q process) bool {
 }
 
 // endTrees ends each process that isRoot picks, with all its kin. It looks
-// again until none is left, since they may fork meanwhile.
-func endTrees(ctx context.Context, isRoot func(process) bool) error {
+// again until none is left, since they may fork meanwhile. They get notice to end by themselves.
+func endTrees(ctx context.Context, notice time.Duration, isRoot func(process) bool) error {
 	began := time.Now()
 	doomed := map[int]process{}
 	for pause := time.Millisecond; ; pause = min(2*pause, 25*time.Millisecond) {
@@ -87,7 +87,7 @@ func endTrees(ctx context.Context, isRoot func(process) bool) error {
 		// The eldest goes first, or a shell would see its child die and run on.
 		for _, p := range eldestFirst(doomed) {
 			// A signal that fails shows as a process that is still there.
-			if time.Since(began) > grace {
+			if time.Since(began) >= notice {
 				_ = syscall.Kill(p.pid, syscall.SIGKILL)
 			} else if !isWarned(p) {
 				_ = syscall.Kill(p.pid, syscall.SIGTERM)

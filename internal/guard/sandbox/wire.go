@@ -35,6 +35,7 @@ const (
 	verbThaw     verb = "thaw"
 	verbSwitched verb = "switched" // answers both
 	verbExited   verb = "exited"
+	verbLeaving  verb = "leaving" // carries the last of what was undone
 )
 
 // A message passes between Reeve and the supervisor, about one command. Script
