@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
@@ -32,6 +33,8 @@ const (
 	lastRequests = 5 * time.Second
 	// shortToken is the length below which a token may well be guessed.
 	shortToken = 16
+	// gcPercent is how far the heap may outgrow what is live.
+	gcPercent = 40
 )
 
 // serve implements cli.Serve. It works on the home, whatever REEVE_SERVER says.
@@ -46,6 +49,10 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	}
 	defer func() { _ = node.Store.Close() }()
 	node.Log = o.Log
+	// The runtime never gives back the books that it kept for its largest heap.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctx, exporter := traceServer(ctx, node, o.Version)
 	defer exporter.Close()
 	if err := keepSettings(node); err != nil {
