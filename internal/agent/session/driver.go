@@ -60,8 +60,6 @@ type Host interface {
 	Witness(ctx context.Context, sights ...Sight) error
 	// Aftermath is the gate's, for what the agent's own process was refused.
 	Aftermath() (note string, halt error)
-	// Said records a message of an agent whose model calls Reeve does not make.
-	Said(ctx context.Context, m model.Message) error
 	// Do takes an effect through the gate, and records what came of it.
 	Do(ctx context.Context, e Effect) error
 	// Steer moves the messages that are meant for the agent's next step to the

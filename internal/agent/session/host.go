@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 	"io"
-	"slices"
 
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
@@ -48,13 +47,6 @@ func (h host) Answered(ctx context.Context, r model.Response) error {
 		return err
 	}
 	return h.Charge(ctx, r.Receipt, message)
-}
-
-func (h host) Said(ctx context.Context, m model.Message) error {
-	if h.endStreams(); !slices.ContainsFunc(m.Parts, func(p model.Part) bool { return p.Text != "" }) {
-		return nil
-	}
-	return h.Record(ctx, AssistantMessage{Message: m, Stop: model.StopEnd})
 }
 
 func (h host) Steer(ctx context.Context) (bool, error) {
