@@ -109,8 +109,12 @@ func asMarkdown(w io.Writer, title string) store.Handler {
 			}
 			say("**Check (%s)** %s %s on tree %s.\n\n%s", when, code(c.Command), c.Status(), c.Tree, block("", c.Excerpt))
 		}),
+		store.On(func(c verify.CheckRepeated) { say("**Check (again)** %s %s.", code(c.Command), c.Status()) }),
 		store.On(func(r verify.RunEnded) {
 			say("## Result: %s\n\n%s\n\n%s, %s.", r.Outcome, block("", r.Reason), text.Count(r.Usage.Calls, "model call"), r.Usage.Cost())
+			for _, flag := range r.Flags {
+				say("Flagged: %s", code(flag.String()))
+			}
 			if r.Branch != "" {
 				say("The work is on %s, at %s.", code(r.Branch), r.Commit)
 			}

@@ -39,6 +39,8 @@ type Options struct {
 	VerifyTimeout string   `json:"verify_timeout,omitempty" value:"TIME" doc:"how long each check may take (default 10m)"`
 	Attempts      *int     `json:"attempts,omitempty" value:"N" doc:"times that the agent may try against the checks (default 3)"`
 	AllowEmpty    bool     `json:"allow_empty,omitempty" doc:"count passing checks even though nothing changed"`
+	Protect       []string `json:"protect,omitempty" value:"GLOB" doc:"paths that are put back as they were before the checks run; repeatable"`
+	RedGreen      bool     `json:"red_green,omitempty" doc:"require a new test that fails without the change"`
 
 	Worktree bool     `json:"worktree,omitempty" doc:"work in a checkout of its own, from HEAD, and leave the result as a branch"`
 	Copy     []string `json:"copy,omitempty" value:"PATH" doc:"a file to copy into that checkout, such as .env; repeatable"`
@@ -63,7 +65,7 @@ func (o *Options) check() error {
 	switch {
 	case !slices.Contains([]gate.OnAsk{"", gate.DenyOnAsk, gate.WaitOnAsk, gate.StopOnAsk}, gate.OnAsk(o.OnAsk)):
 		return hint.Invalidf("--on-ask must be deny, wait or stop, not %.40q", o.OnAsk)
-	case max(len(o.Allow), len(o.Ask), len(o.Deny), len(o.Copy), len(o.Fallbacks), len(o.FallbackAgents)) > MaxRules:
+	case max(len(o.Allow), len(o.Ask), len(o.Deny), len(o.Copy), len(o.Protect), len(o.Fallbacks), len(o.FallbackAgents)) > MaxRules:
 		return hint.Invalidf("a run takes at most %d rules of each kind, files to copy and fallbacks", MaxRules)
 	case len(o.Verify) > MaxChecks:
 		return hint.Invalidf("a run takes at most %d checks", MaxChecks)
@@ -75,6 +77,11 @@ func (o *Options) check() error {
 		return hint.Invalidf("--max-turns must be 1 or more")
 	case o.MaxCost != nil && (!(*o.MaxCost > 0) || math.IsInf(*o.MaxCost, 0)):
 		return hint.Invalidf("--max-cost must be an amount above 0")
+	}
+	for _, glob := range o.Protect {
+		if _, err := config.ParseProtect(glob); err != nil {
+			return hint.Invalidf("--protect: %w", err)
+		}
 	}
 	if _, err := duration("--timeout", o.Timeout, 0); err != nil {
 		return err
@@ -103,6 +110,7 @@ func (o Options) over(merged Options) (Options, error) {
 	}
 	// A new rule never lifts an earlier one.
 	o.Allow, o.Ask, o.Deny = union(merged.Allow, o.Allow), union(merged.Ask, o.Ask), union(merged.Deny, o.Deny)
+	o.Protect = union(merged.Protect, o.Protect)
 	chosen, err := json.Marshal(o)
 	if err != nil {
 		return o, err

@@ -95,6 +95,9 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err e
 		run.Copy, run.Setup = orElse(l.Copy, settings.Worktree.Copy), cmp.Or(l.Setup, settings.Worktree.Setup)
 		run.SetupTimeoutMS = settings.Worktree.SetupTimeout.Milliseconds()
 	}
+	if err := l.planProof(&run); err != nil {
+		return run, h, err
+	}
 	return run, h, l.keys.refuseIn(l.Options, append([]string{run.Setup, l.pin.Command}, run.Checks...)...)
 }
 
@@ -123,6 +126,22 @@ func (l *launch) planChecks(run *verify.RunStarted) (err error) {
 	}
 	run.CheckTimeoutMS, err = duration("--verify-timeout", l.VerifyTimeout, settings.VerifyTimeout)
 	return err
+}
+
+// planProof settles what is asked of the work beside its checks. Only a private checkout can be held to it.
+func (l *launch) planProof(run *verify.RunStarted) error {
+	protect, redGreen := union(l.ws.settings.Protect, l.Protect), l.RedGreen || l.ws.settings.RedGreen
+	switch {
+	case l.RedGreen && len(run.Checks) == 0 && run.Mode != string(rules.PlanMode):
+		return hint.With(hint.Invalidf("--red-green needs a check that runs the tests"), "Give one with --verify.")
+	case run.Checkout.Private:
+		run.Protect, run.RedGreen = protect, redGreen && len(run.Checks) > 0
+	case len(l.Protect) > 0 || l.RedGreen:
+		return hint.Invalidf("--protect and --red-green need --worktree")
+	case len(protect) > 0 || redGreen:
+		l.notes = append(l.notes, "The settings protect and red_green hold only with --worktree.")
+	}
+	return nil
 }
 
 // meterable refuses a cost cap that would hold nothing back.

@@ -110,6 +110,9 @@ type Gate interface {
 	Admit(ctx context.Context, r *Runner, e Effect) error
 	// Sandbox returns a new sandbox: the agent's, or one for checks and set-up.
 	Sandbox(ctx context.Context, r *Runner, forAgent bool) *sandbox.Sandbox
+	// Elsewhere returns a new sandbox for checks that has a site in place of the
+	// agent's files and caches, which it can't see.
+	Elsewhere(ctx context.Context, r *Runner, site Site) *sandbox.Sandbox
 	// Enclosure returns the makings of the agent's sandbox.
 	Enclosure(ctx context.Context, r *Runner) Enclosure
 	// Aftermath says what the commands just run were refused as they ran, and
@@ -117,6 +120,16 @@ type Gate interface {
 	Aftermath() (note string, halt error)
 	// Hides returns a test for the files that a search must pass over.
 	Hides() func(path string) bool
+}
+
+// A Site is a copy of the files that an agent works on.
+type Site struct {
+	// Root stands for the workspace, and Also for the repositories beside it.
+	Root string
+	Also []string
+	// Borrowed are folders that it reads from, and Cache is for its build caches.
+	Borrowed []string
+	Cache    string
 }
 
 // A Listener follows a session as it runs. It gets one call at a time, each

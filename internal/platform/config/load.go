@@ -71,7 +71,8 @@ func combine(layers []Layer, getenv func(string) string, trusts func(Offer) bool
 }
 
 // Merge lays each layer over the defaults, in order. Sections merge key by key,
-// and a list replaces the list beneath it; but rules add up.
+// and a list replaces the list beneath it; but rules and protected paths add up,
+// and no layer turns red_green off.
 func Merge(layers ...Layer) Settings {
 	merged := Settings{
 		Permissions:   Permissions{Mode: "sandboxed"},
@@ -84,9 +85,11 @@ func Merge(layers ...Layer) Settings {
 		Retention:     Retention{Trash: 30 * day},
 	}
 	for _, l := range layers {
+		protect, redGreen := slices.Concat(merged.Protect, l.Settings.Protect), merged.RedGreen || l.Settings.RedGreen
 		if len(l.lines) > 0 {
 			l.overlay(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(l.Settings), "")
 		}
+		merged.Protect, merged.RedGreen = protect, redGreen
 		merged.Rules = slices.Clip(append(merged.Rules, l.rules()...))
 		merged.Agents = slices.Clip(append(merged.Agents, l.agents...))
 		merged.Profiles = slices.Clip(append(merged.Profiles, l.profiles...))

@@ -14,6 +14,8 @@ type Settings struct {
 	Verify         []string            `yaml:"verify"`
 	VerifyTimeout  time.Duration       `yaml:"verify_timeout"`
 	Attempts       int                 `yaml:"attempts"`
+	Protect        []string            `yaml:"protect"`
+	RedGreen       bool                `yaml:"red_green"`
 	Caps           Caps                `yaml:"caps"`
 	Worktree       Worktree            `yaml:"worktree"`
 	Sandbox        Sandbox             `yaml:"sandbox"`

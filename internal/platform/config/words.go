@@ -78,6 +78,8 @@ func (l Layer) parser(key string) parser {
 		return parseHost
 	case "copy":
 		return parseCopied
+	case "protect":
+		return ParseProtect
 	case "verify":
 		return parseCheck
 	default:

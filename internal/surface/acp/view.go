@@ -213,8 +213,16 @@ func verdict(r verify.RunEnded) string {
 	if len(r.Unseen) > 0 {
 		lines = append(lines, "A Read rule hid these from the checks: "+strings.Join(r.Unseen, ", "))
 	}
-	if len(r.Uncommitted) > 0 {
-		lines = append(lines, "The checks saw edits that the branch lacks: "+strings.Join(r.Uncommitted, ", "))
+	for _, check := range r.Checks {
+		if check.Flaky {
+			lines = append(lines, "Flaky, as it passed only on a second try: "+text.Line(check.Command))
+		}
+	}
+	for _, flag := range r.Flags {
+		lines = append(lines, "Flagged: "+text.Line(flag.String()))
+	}
+	for _, restored := range r.Restored {
+		lines = append(lines, "Protected, and put back: "+strings.Join(restored.Paths, ", "))
 	}
 	if r.Branch != "" {
 		lines = append(lines, "The work is on the branch `"+r.Branch+"`.")

@@ -112,6 +112,9 @@ func (s *screen) verdict(r verify.RunEnded) {
 	default:
 		outcome = s.paint(yellow, "! "+outcome)
 	}
+	if len(r.Flags) > 0 {
+		reason = dotted(reason, s.paint(yellow, text.Count(len(r.Flags), "flag")+" to read before you merge"))
+	}
 	s.line(dotted(s.paint(bold, outcome), reason))
 
 	width := 0
@@ -121,12 +124,7 @@ func (s *screen) verdict(r verify.RunEnded) {
 	for _, check := range r.Checks {
 		s.linef("  %s %-*s  %s", s.mark(check.Passed), width, text.Line(check.Command), s.beforeAndAfter(check))
 	}
-	if len(r.Unseen) > 0 {
-		s.linef("  %s A Read rule hid these from the checks, so any test among them did not run: %s", s.paint(yellow, "!"), some(r.Unseen, len(r.Unseen)))
-	}
-	if len(r.Uncommitted) > 0 {
-		s.linef("  %s The checks saw edits that the branch lacks, so they may fail on it: %s", s.paint(yellow, "!"), some(r.Uncommitted, len(r.Uncommitted)))
-	}
+	s.caveats(r.Caveats)
 	for _, change := range r.Changes[:min(len(r.Changes), changesShown)] {
 		size := s.paint(green, fmt.Sprint("+", change.Added)) + " " + s.paint(red, fmt.Sprint("-", change.Deleted))
 		if change.Binary {
@@ -139,6 +137,20 @@ func (s *screen) verdict(r verify.RunEnded) {
 	}
 	if r.Branch != "" {
 		s.linef("  %s %s  %s", s.paint(dim, "branch  "), s.paint(bold, text.Line(r.Branch)), s.paint(dim, short(r.Commit)))
+	}
+}
+
+// caveats prints what a person should know before they rely on a result.
+func (s *screen) caveats(c verify.Caveats) {
+	warning := s.paint(yellow, "!")
+	if len(c.Unseen) > 0 {
+		s.linef("  %s A Read rule hid these from the checks, so any test among them did not run: %s", warning, some(c.Unseen, len(c.Unseen)))
+	}
+	for _, flag := range c.Flags {
+		s.linef("  %s %s", s.paint(yellow, "! flagged"), text.Line(flag.String()))
+	}
+	for _, r := range c.Restored {
+		s.linef("  %s Protected, and put back: %s. The agent's versions are in the checkout's git tree %s", warning, some(r.Paths, len(r.Paths)), r.Tree)
 	}
 }
 

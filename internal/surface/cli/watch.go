@@ -59,6 +59,12 @@ func watch(s *screen) *watcher {
 		store.On(func(c verify.CheckoutReady) { w.notes(c.Notes()...) }),
 		store.On(w.onChecks),
 		store.On(func(c verify.CheckFinished) { w.evidence("", c.Evidence) }),
+		store.On(func(c verify.CheckRepeated) { w.again(c.Evidence) }),
+		store.On(w.onChecksEnded),
+		store.On(w.onExam),
+		store.On(func(c verify.ExamChecked) { w.evidence("", c.Evidence) }),
+		store.On(func(c verify.CommandStarted) { w.doing(c.Command) }),
+		store.On(func(c verify.CommandFinished) { w.evidence("", c.Evidence) }),
 		store.On(func(h verify.HandedOff) {
 			w.notes(fmt.Sprintf("%s takes over from %s: %s.", h.To, h.From, strings.TrimSuffix(h.Reason, ".")))
 		}),
@@ -166,6 +172,27 @@ func (w *watcher) onChecks(c verify.ChecksStarted) {
 	default:
 		w.heading(fmt.Sprintf("Checks after attempt %d of %d", c.Attempt, max(w.run.Attempts, c.Attempt)))
 	}
+}
+
+func (w *watcher) onChecksEnded(c verify.ChecksEnded) {
+	if c.Objection != nil {
+		w.s.linef("  %s %s", w.s.mark(false), text.Line(c.Objection.Reason))
+	}
+}
+
+func (w *watcher) onExam(e verify.ExamStarted) {
+	w.doing(strings.Join(e.Checks, "; "))
+	if e.Purpose == verify.Red {
+		w.heading("Checks with only the new tests, of which one must fail")
+	} else {
+		w.heading("Checks for the " + text.Line(e.Purpose))
+	}
+}
+
+// again shows a check's second try, without the output that the first has shown.
+func (w *watcher) again(e verify.Evidence) {
+	e.Excerpt = ""
+	w.evidence("again: ", e)
 }
 
 func (w *watcher) onTurn(session.TurnStarted) {

@@ -101,19 +101,3 @@ func TestSnapshotSurvivesABrokenClone(t *testing.T) {
 		w.equal(w.person("git symbolic-ref --short HEAD; git status --porcelain"), "trunk")
 	}
 }
-
-func TestTidyUndoesWhatChecksDid(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, "echo v1 >lock; save lock; echo SECRET >.env")
-	r := w.start("echo v2 >lock; touch dep", ".env")
-	r.agent("echo work >a; echo notes >mine.log; echo too >sub/mine.log")
-	tree, before := r.snapshot(), w.contents(r.Root, ".git/")
-	r.agent(`echo x >a; echo v3 >lock; rm sub/b .gitignore; mkdir -p sub/b out/deep; touch sub/b/c out/deep/f; echo '!*.log' >sub/.gitignore`)
-	w.must(r.Tidy(t.Context(), tree))
-	w.equal(w.contents(r.Root, ".git/"), before)
-	r.agent("test ! -e out")
-
-	here := w.inPlace()
-	w.must(here.Tidy(t.Context(), tree))
-	w.equal(w.person("cat a"), "one")
-}

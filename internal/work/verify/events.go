@@ -6,6 +6,7 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/git"
+	"reeve/internal/work/audit"
 	"reeve/internal/work/checkout"
 )
 
@@ -43,6 +44,20 @@ type RunStarted struct {
 	Attempts       int      `json:"attempts"`
 	AllowEmpty     bool     `json:"allow_empty,omitempty"`
 
+	// Task is set for a task's run. Its work is measured against the checkout's
+	// base, whatever earlier runs and sessions did.
+	Task string `json:"task,omitempty"`
+	// Protect lists globs of what is put back as the base has it, before any check.
+	Protect []string `json:"protect,omitempty"`
+	// RedGreen requires new tests that fail without the rest of the work.
+	RedGreen bool `json:"red_green,omitempty"`
+	// WantRed asks for a failing test alone. Such a run completes, and is never verified.
+	WantRed bool `json:"want_red,omitempty"`
+	// TestsFrom is a tree whose tests the audit guards, beside the base's.
+	TestsFrom string `json:"tests_from,omitempty"`
+	// Claimed has the files judged as they are, as the first attempt.
+	Claimed bool `json:"claimed,omitempty"`
+
 	Checkout       checkout.Plan `json:"checkout"`
 	Copy           []string      `json:"copy,omitempty"`
 	Setup          string        `json:"setup,omitempty"`
@@ -57,7 +72,7 @@ type SetupStarted struct {
 	Command string `json:"command"`
 }
 
-// SetupFinished is what came of the set-up command.
+// SetupFinished is what came of the set-up command. On a clean copy it names the tree.
 type SetupFinished struct {
 	Evidence
 }
@@ -88,6 +103,12 @@ type CheckFinished struct {
 	Evidence
 }
 
+// CheckRepeated is the second try of a check that failed. If it passed, it counts.
+type CheckRepeated struct {
+	Attempt int `json:"attempt"`
+	Evidence
+}
+
 // ChecksEnded closes a round.
 type ChecksEnded struct {
 	Attempt int `json:"attempt"`
@@ -95,6 +116,43 @@ type ChecksEnded struct {
 	Complete bool `json:"complete"`
 	// LeftTree is the tree as the checks left it.
 	LeftTree string `json:"left_tree"`
+	// Objection fails the attempt, whatever the checks said.
+	Objection *Objection `json:"objection,omitempty"`
+}
+
+// An Objection is a reason to turn an attempt down, and what more the agent is told.
+type Objection struct {
+	Reason string `json:"reason"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Restored says that protected paths are put back. Tree has them as the agent left them.
+type Restored struct {
+	Paths []string `json:"paths"`
+	Tree  string   `json:"tree"`
+}
+
+// ExamStarted opens checks that are no attempt's, such as those before a landing.
+type ExamStarted struct {
+	Purpose string   `json:"purpose"`
+	Tree    string   `json:"tree"`
+	Checks  []string `json:"checks,omitempty"`
+}
+
+// ExamChecked is the evidence of one of those. A check that is tried again has two.
+type ExamChecked struct {
+	Purpose string `json:"purpose"`
+	Evidence
+}
+
+// CommandStarted is the intent to run a command of the person's in the checkout.
+type CommandStarted struct {
+	Command string `json:"command"`
+}
+
+// CommandFinished is what came of it.
+type CommandFinished struct {
+	Evidence
 }
 
 // RunEnded is the result of a run.
@@ -108,10 +166,12 @@ type RunEnded struct {
 	// ResumeAt is when the provider's quota resets, if that stopped the run.
 	ResumeAt time.Time `json:"resume_at,omitzero"`
 	// Answer is the agent's last word, which is a claim and no more.
-	Answer string        `json:"answer"`
-	Branch string        `json:"branch"`
-	Commit string        `json:"commit,omitempty"`
-	Usage  session.Usage `json:"usage"`
+	Answer string `json:"answer"`
+	Branch string `json:"branch"`
+	Commit string `json:"commit,omitempty"`
+	// Tree is what a private checkout delivered.
+	Tree  string        `json:"tree,omitempty"`
+	Usage session.Usage `json:"usage"`
 	// Checks is the latest attempt's evidence.
 	Checks   []Result `json:"checks"`
 	Attempts int      `json:"attempts"`
@@ -120,13 +180,14 @@ type RunEnded struct {
 	DurationMS int64 `json:"duration_ms"`
 }
 
-// Caveats name the files for which a verified result may promise too much.
+// Caveats are what a person should know before they rely on a result.
 type Caveats struct {
 	// Unseen are in the tree, but a rule hid them from the checks.
 	Unseen []string `json:"unseen,omitempty"`
-	// Uncommitted were edited by the agent's file tools and seen by the checks,
-	// but are not on the branch: ignored, copied in, or made by set-up.
-	Uncommitted []string `json:"uncommitted,omitempty"`
+	// Flags are what the audit of a branch found. They leave the outcome alone.
+	Flags []audit.Flag `json:"flags,omitempty"`
+	// Restored are the agent's edits to protected paths, which the branch lacks.
+	Restored []Restored `json:"restored,omitempty"`
 }
 
 // Work is what the agent has changed.
@@ -136,12 +197,18 @@ type Work struct {
 	ChangedFiles int          `json:"changed_files,omitempty"`
 }
 
-func (RunStarted) EventType() string    { return "run.started" }
-func (SetupStarted) EventType() string  { return "setup.started" }
-func (SetupFinished) EventType() string { return "setup.finished" }
-func (CheckoutReady) EventType() string { return "checkout.ready" }
-func (FilesFound) EventType() string    { return "files.found" }
-func (ChecksStarted) EventType() string { return "checks.started" }
-func (CheckFinished) EventType() string { return "check.finished" }
-func (ChecksEnded) EventType() string   { return "checks.ended" }
-func (RunEnded) EventType() string      { return "run.ended" }
+func (RunStarted) EventType() string      { return "run.started" }
+func (SetupStarted) EventType() string    { return "setup.started" }
+func (SetupFinished) EventType() string   { return "setup.finished" }
+func (CheckoutReady) EventType() string   { return "checkout.ready" }
+func (FilesFound) EventType() string      { return "files.found" }
+func (ChecksStarted) EventType() string   { return "checks.started" }
+func (CheckFinished) EventType() string   { return "check.finished" }
+func (CheckRepeated) EventType() string   { return "check.repeated" }
+func (Restored) EventType() string        { return "files.restored" }
+func (ExamStarted) EventType() string     { return "exam.started" }
+func (ExamChecked) EventType() string     { return "exam.checked" }
+func (CommandStarted) EventType() string  { return "command.started" }
+func (CommandFinished) EventType() string { return "command.finished" }
+func (ChecksEnded) EventType() string     { return "checks.ended" }
+func (RunEnded) EventType() string        { return "run.ended" }

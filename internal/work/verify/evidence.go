@@ -15,6 +15,8 @@ type Evidence struct {
 	Passed   bool   `json:"passed"`
 	ExitCode int    `json:"exit_code"`
 	TimedOut bool   `json:"timed_out,omitempty"`
+	// Flaky is set if it failed, and then passed on a fresh copy of the same tree.
+	Flaky bool `json:"flaky,omitempty"`
 	// Tree is the git tree that a check ran on. It proves nothing of any other.
 	Tree       string `json:"tree,omitempty"`
 	DurationMS int64  `json:"duration_ms"`
@@ -30,6 +32,8 @@ func (e Evidence) Blobs() []string { return []string{e.OutputBlob} }
 // Status says in a few words how the command ended.
 func (e Evidence) Status() string {
 	switch {
+	case e.Flaky:
+		return "passed on a second try (flaky)"
 	case e.Passed:
 		return "passed"
 	case e.TimedOut:
@@ -75,33 +79,34 @@ func compare(before *Evidence, after Evidence) Result {
 }
 
 // witness runs a command, and records what it saw as the event that wrap makes.
-func (p *prover) witness(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, wrap func(Evidence) store.Payload) (Evidence, error) {
+func (e Examiner) witness(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, wrap func(Evidence) store.Payload) (Evidence, error) {
 	exit, err := box.Run(ctx, c)
 	if err != nil {
 		return Evidence{}, fmt.Errorf("%s: %w", c.Script, err)
 	}
 	// A command that was kept from a host until a person answers proves nothing.
-	refused, halt := p.agent.Gate.Aftermath()
+	refused, halt := e.Gate.Aftermath()
 	if halt != nil {
 		return Evidence{}, halt
 	}
-	e := Evidence{
+	seen := Evidence{
 		Command: c.Script, Passed: exit.Code == 0 && !exit.TimedOut, ExitCode: exit.Code,
 		TimedOut: exit.TimedOut, DurationMS: exit.Duration.Milliseconds(),
 	}
 	output := exit.Output.Bytes()
-	if !e.Passed {
-		e.Excerpt = refused + excerpt(string(output))
+	if !seen.Passed {
+		seen.Excerpt = refused + excerpt(string(output))
 		if bound := box.Explain(exit); bound != "" {
-			e.Excerpt = "[" + bound + "]\n" + e.Excerpt
+			seen.Excerpt = "[" + bound + "]\n" + seen.Excerpt
 		}
 	}
-	return e, p.write(ctx, func(tx *store.Tx) (err error) {
-		if e.OutputBlob, err = tx.PutBlob([]byte(tx.Mask(string(output)))); err != nil {
+	err = e.Runner.Write(ctx, func(tx *store.Tx) (err error) {
+		if seen.OutputBlob, err = tx.PutBlob([]byte(tx.Mask(string(output)))); err != nil {
 			return err
 		}
-		return tx.Append(p.ID, wrap(e))
+		return tx.Append(e.Runner.ID, wrap(seen))
 	})
+	return seen, err
 }
 
 func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }

@@ -3,14 +3,11 @@ package verify
 import (
 	"context"
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/sandbox"
-	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 )
@@ -18,7 +15,7 @@ import (
 // maxCommitBody is how many bytes of the agent's answer go into its commit.
 const maxCommitBody = 2000
 
-// deliverable turns down work whose checks saw more than a branch can carry.
+// deliverable turns down work of which a branch can carry only part.
 func (p *prover) deliverable(ctx context.Context) error {
 	edited, err := p.checkout.EditedSubmodules(ctx)
 	if err != nil || len(edited) == 0 {
@@ -35,14 +32,16 @@ func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 		return nil
 	}
 	var tree string
-	if result.Outcome == session.Verified {
+	if result.Outcome == session.Verified || result.Outcome == session.Completed && p.judges() {
 		// Not a new snapshot: what is delivered is what passed.
 		tree, result.Work = p.judged.Tree, p.judged.Work
-		if result.Caveats, err = p.caveats(ctx, tree); err != nil {
-			return err
-		}
 	} else if tree, result.Work, err = p.snapshot(ctx); err != nil {
 		return err
+	}
+	if result.Outcome == session.Verified {
+		if result.Unseen, err = p.unseen(ctx, tree); err != nil {
+			return err
+		}
 	}
 	if p.judged != nil {
 		for _, e := range p.judged.evidence {
@@ -54,33 +53,30 @@ func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 	if !p.Started.Checkout.Private {
 		return nil
 	}
-	delivery, err := p.checkout.Deliver(ctx, tree, commitMessage(p.Started.Title, result))
+	result.Tree, result.Restored = tree, p.restored
+	// Work that can't be audited is still delivered, but not as proved.
+	var errAudit error
+	if result.Flags, errAudit = p.audit(ctx, tree); errAudit != nil {
+		result.Outcome, result.Reason = session.Failed, "the work could not be audited: "+errAudit.Error()
+	}
+	delivery, err := p.checkout.Deliver(ctx, tree, p.Mask(commitMessage(p.Started.Title, result)))
 	result.Branch, result.Commit = delivery.Branch, delivery.Commit
 	return err
 }
 
-// caveats finds the files in which what the checks saw differs from the tree.
-func (p *prover) caveats(ctx context.Context, tree string) (c Caveats, err error) {
-	plan := p.Started.Checkout
-	confined := p.Started.Sandbox != string(sandbox.None)
-	if !confined && !plan.Private {
-		return c, nil
+// unseen lists the files of the tree that a rule hid from the checks.
+func (p *prover) unseen(ctx context.Context, tree string) (hidden []string, err error) {
+	if p.Started.Sandbox == string(sandbox.None) {
+		return nil, nil
 	}
 	paths, err := p.checkout.Paths(ctx, tree)
-	hides, beyond := p.agent.Gate.Hides(), maps.Clone(p.edited)
+	hides := p.agent.Gate.Hides()
 	for _, path := range paths {
-		file := filepath.Join(plan.Root, path)
-		delete(beyond, file)
-		if confined && len(c.Unseen) < maxChanges && hides(file) {
-			c.Unseen = append(c.Unseen, path)
+		if len(hidden) < maxChanges && hides(filepath.Join(p.Started.Checkout.Root, path)) {
+			hidden = append(hidden, path)
 		}
 	}
-	for _, file := range slices.Sorted(maps.Keys(beyond)) {
-		if path, inside := strings.CutPrefix(file, plan.Root+"/"); inside && plan.Private && fspath.Exists(file) {
-			c.Uncommitted = append(c.Uncommitted, path)
-		}
-	}
-	return c, err
+	return hidden, err
 }
 
 func commitMessage(title string, result *RunEnded) string {
@@ -102,6 +98,8 @@ func commitMessage(title string, result *RunEnded) string {
 		}
 	}
 	caveat("Reeve-Hidden-From-Checks", result.Unseen)
-	caveat("Reeve-Edited-But-Not-Committed", result.Uncommitted)
+	for _, flag := range result.Flags {
+		trailers = append(trailers, "Reeve-Flag: "+text.Line(flag.String()))
+	}
 	return strings.Join(append(paragraphs, strings.Join(trailers, "\n")), "\n\n") + "\n"
 }

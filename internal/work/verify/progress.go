@@ -25,6 +25,10 @@ type Progress struct {
 	paused bool
 	// ready is set once the checkout has been announced.
 	ready bool
+	// begun is set once the session has had a turn.
+	begun bool
+	// restored is what the run has put back of protected paths.
+	restored []Restored
 	// baseline is the round from before the work, open the round under way, and
 	// judged the latest attempt's.
 	baseline, open, judged *round
@@ -50,7 +54,8 @@ type Progress struct {
 type round struct {
 	seq int64
 	ChecksStarted
-	evidence []Evidence
+	evidence  []Evidence
+	objection *Objection
 }
 
 func (r *round) failures() []Evidence {
@@ -79,7 +84,7 @@ func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
 		store.On(func(t session.TurnEnded) {
 			p.claimed, p.answer, p.tried = t.Outcome == session.Completed, t.Answer, true
 		}),
-		store.On(func(session.TurnStarted) { p.unheard = false }),
+		store.On(func(session.TurnStarted) { p.unheard, p.begun = false, true }),
 		store.Try(func(e store.Event, _ session.CancelRequested) error {
 			p.cancel = e.Seq
 			return nil
@@ -99,6 +104,10 @@ func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
 			return nil
 		}),
 		store.On(func(c CheckFinished) { p.open.evidence = append(p.open.evidence, c.Evidence) }),
+		store.On(func(c CheckRepeated) { excuse(p.open.evidence, c.Evidence) }),
+		store.On(func(r Restored) {
+			p.restored = append(slices.DeleteFunc(p.restored, func(o Restored) bool { return o.Tree == r.Tree }), r)
+		}),
 		store.On(p.onChecksEnded),
 	))
 	return err
@@ -139,6 +148,15 @@ func (p *Progress) Succeeded() bool {
 	return p.Ended != nil && (p.Ended.Outcome == session.Verified || p.Ended.Outcome == session.Completed)
 }
 
+// judges reports whether the run's attempts are judged. A task's are even with
+// no checks, since a merge may have left conflicts in its files.
+func (p *Progress) judges() bool { return len(p.Started.Checks) > 0 || p.Started.Task != "" }
+
+// turnedDown reports whether the latest attempt was judged, and failed.
+func (p *Progress) turnedDown() bool {
+	return p.judged != nil && (p.judged.objection != nil || len(p.judged.failures()) > 0 && !p.Started.WantRed)
+}
+
 // attemptToJudge numbers the next round. Judging the same work again, as after
 // a crash, uses up no attempt.
 func (p *Progress) attemptToJudge() int {
@@ -159,15 +177,23 @@ func (p *Progress) onToolStarted(t session.ToolStarted) {
 
 func (p *Progress) onRunStarted(s RunStarted) {
 	if s.Run != p.Started.Run {
-		p.receipts, p.clock.worked, p.attempts = nil, 0, 0
+		p.receipts, p.clock.worked, p.attempts, p.restored = nil, 0, 0, nil
 		// Work that is still unproved goes on being compared with its own start.
-		if p.Succeeded() && (s.Prompted || !p.claimed) {
+		if s.Task == "" && p.Succeeded() && (s.Prompted || !p.claimed) {
 			p.baseline, p.judged = nil, nil
 		}
+		// A task's run has a purpose of its own, and its prompt says what went before.
+		if s.Task != "" || s.Claimed {
+			p.judged = nil
+		}
+	}
+	if b := p.baseline; s.Task != "" && b != nil && (b.Tree != s.Checkout.Base || !slices.Equal(b.Checks, s.Checks)) {
+		p.baseline, p.judged = nil, nil
 	}
 	if s.Prompted {
 		p.claimed, p.answer, p.unheard = false, "", true
 	}
+	p.claimed = p.claimed || s.Claimed && p.attempts == 0
 	if s.Prompted || !s.Served {
 		p.cancel = 0
 	}
@@ -181,9 +207,7 @@ func (p *Progress) onRunStarted(s RunStarted) {
 func (p *Progress) onChecksEnded(c ChecksEnded) {
 	r := p.open
 	p.open, p.left, p.paused = nil, c.LeftTree, false
-	if p.Started.Checkout.Private {
-		p.left = r.Tree
-	}
+	r.objection = c.Objection
 	switch {
 	case !c.Complete:
 	case r.Attempt == 0:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/git"
 	"reeve/internal/platform/store"
 )
@@ -16,7 +15,7 @@ const maxChanges = 1000
 // judge checks the agent's work. A person's own files can't be put back after
 // checks that rewrite them, as formatters do, so what they leave is checked too.
 func (p *prover) judge(ctx context.Context) error {
-	if err := p.check(ctx, p.attemptToJudge()); err != nil || len(p.judged.failures()) > 0 {
+	if err := p.check(ctx, p.attemptToJudge()); err != nil || p.turnedDown() {
 		return err
 	}
 	rewritten, err := p.rewritten(ctx, p.judged.Tree, p.left)
@@ -51,66 +50,42 @@ func (p *prover) rewritten(ctx context.Context, from, to string) (map[string]boo
 	return paths, err
 }
 
-// restore undoes a check that rewrote files of a private checkout, so that the
-// next one too runs on the tree that its evidence names. What a check only
-// adds, as a build does, stays for the next.
-func (p *prover) restore(ctx context.Context, tree string) error {
-	now, err := p.checkout.Snapshot(ctx)
-	if err != nil {
+// check runs one round of checks: on the files as they are, or for a private
+// checkout on a clean copy of their tree.
+func (p *prover) check(ctx context.Context, attempt int) (err error) {
+	s := sitting{checks: p.Started.Checks, attempt: attempt, finished: func(seen Evidence) store.Payload { return CheckFinished{attempt, seen} }}
+	var work Work
+	if attempt == 0 && p.Started.Task != "" {
+		s.tree = p.Started.Checkout.Base
+	} else if s.tree, work, err = p.snapshot(ctx); err != nil {
 		return err
 	}
-	if rewritten, err := p.rewritten(ctx, tree, now); err != nil || len(rewritten) == 0 {
+	if err := p.record(ctx, ChecksStarted{attempt, s.tree, s.checks, work}); err != nil {
 		return err
 	}
-	return p.checkout.Tidy(ctx, tree)
+	var objection *Objection
+	if p.Started.Checkout.Private {
+		objection, err = p.checkClean(ctx, s)
+	} else {
+		err = p.checkInPlace(ctx, s)
+	}
+	return errors.Join(err, p.endRound(context.WithoutCancel(ctx), err == nil, objection))
 }
 
-// check runs one round of checks on the files as they are.
-func (p *prover) check(ctx context.Context, attempt int) error {
-	tree, work, err := p.snapshot(ctx)
-	if err != nil {
-		return err
-	}
-	if err := p.record(ctx, ChecksStarted{attempt, tree, p.Started.Checks, work}); err != nil {
-		return err
-	}
-	err = p.runChecks(ctx, attempt, tree)
-	return errors.Join(err, p.endRound(context.WithoutCancel(ctx), err == nil))
-}
-
-func (p *prover) runChecks(ctx context.Context, attempt int, tree string) (err error) {
+func (p *prover) checkInPlace(ctx context.Context, s sitting) (err error) {
 	box := p.agent.Gate.Sandbox(ctx, p.Runner, false)
-	defer func() { err = errors.Join(err, box.Close()) }()
-	for i, script := range p.Started.Checks {
-		if i > 0 && p.Started.Checkout.Private {
-			if err := p.restore(ctx, tree); err != nil {
-				return err
-			}
-		}
-		command := sandbox.Command{Script: script, Dir: p.Started.Checkout.Dir, Timeout: milliseconds(p.Started.CheckTimeoutMS)}
-		endSpan := traceCheck(ctx, attempt, i)
-		evidence, err := p.witness(ctx, box, command, func(e Evidence) store.Payload {
-			e.Tree = tree
-			return CheckFinished{attempt, e}
-		})
-		if endSpan(evidence, err); err != nil {
-			return err
-		}
+	for i := 0; i < len(s.checks) && err == nil; i++ {
+		_, err = p.examiner().runCheck(ctx, box, p.Started.Checkout.Dir, s, i)
 	}
-	return nil
+	return errors.Join(err, box.Close())
 }
 
-// endRound notes what the checks left behind, so that it never passes for the
-// agent's work, and clears it out of a private checkout.
-func (p *prover) endRound(ctx context.Context, complete bool) (err error) {
-	ended := ChecksEnded{Attempt: p.open.Attempt, Complete: complete, LeftTree: p.open.Tree}
-	if len(p.open.Checks) > 0 {
+// endRound notes what the checks left among a person's own files, so that it
+// never passes for the agent's work.
+func (p *prover) endRound(ctx context.Context, complete bool, objection *Objection) (err error) {
+	ended := ChecksEnded{p.open.Attempt, complete, p.open.Tree, objection}
+	if len(p.open.Checks) > 0 && !p.Started.Checkout.Private {
 		if ended.LeftTree, err = p.checkout.Snapshot(ctx); err != nil {
-			return err
-		}
-	}
-	if ended.LeftTree != p.open.Tree {
-		if err := p.checkout.Tidy(ctx, p.open.Tree); err != nil {
 			return err
 		}
 	}
@@ -126,6 +101,9 @@ func (p *prover) snapshot(ctx context.Context) (tree string, work Work, err erro
 	}
 	if tree, err = p.checkout.Snapshot(ctx); err != nil || p.baseline == nil || tree == p.baseline.Tree {
 		return tree, work, err
+	}
+	if tree, err = p.protect(ctx, tree); err != nil {
+		return "", work, err
 	}
 	changes, err := p.checkout.Changes(ctx, p.baseline.Tree, tree)
 	if err == nil && !p.Started.Checkout.Private && p.left != p.baseline.Tree {

@@ -2,7 +2,9 @@
 // the work and after each attempt, and hands failures back to the agent.
 //
 // A run is verified only if every check passed on the very tree that it
-// delivers, and the agent changed something. An agent's word is a claim.
+// delivers, and the agent changed something. An agent's word is a claim. For a
+// private checkout the checks run on a clean copy of that tree, so nothing else
+// that the agent has touched can make them pass.
 package verify
 
 import (
@@ -122,24 +124,40 @@ func (p *prover) prove(ctx context.Context) (session.Outcome, error) {
 		if err := p.attempt(ctx); err != nil {
 			return "", err
 		}
-		if len(p.Started.Checks) == 0 {
+		if !p.judges() {
 			return session.Completed, nil
 		}
 		if err := p.judge(ctx); err != nil {
 			return "", err
 		}
-		failed := len(p.judged.failures())
-		switch {
-		case failed == 0 && (p.judged.ChangedFiles > 0 || p.Started.AllowEmpty):
-			return session.Verified, p.deliverable(ctx)
-		case failed == 0:
-			return "", hint.With(&session.Halt{Outcome: session.Unverified, Reason: "the checks pass, but nothing was changed"},
-				"If that is what you expected, add --allow-empty.")
-		case p.attempts >= p.Started.Attempts:
-			return "", spent{&session.Halt{Outcome: session.Unverified, Reason: fmt.Sprintf("%d of %s failed after %s",
-				failed, text.Count(len(p.Started.Checks), "check"), text.Count(p.attempts, "attempt"))}}
+		if !p.turnedDown() {
+			return p.accept(ctx)
+		}
+		if p.attempts >= p.Started.Attempts {
+			return "", spent{&session.Halt{Outcome: session.Unverified, Reason: p.shortfall()}}
 		}
 	}
+}
+
+// accept gives the outcome of an attempt that nothing speaks against.
+func (p *prover) accept(ctx context.Context) (session.Outcome, error) {
+	switch {
+	case len(p.Started.Checks) == 0 || p.Started.WantRed:
+		return session.Completed, nil
+	case p.judged.ChangedFiles > 0 || p.Started.AllowEmpty:
+		return session.Verified, p.deliverable(ctx)
+	}
+	return "", hint.With(&session.Halt{Outcome: session.Unverified, Reason: "the checks pass, but nothing was changed"},
+		"If that is what you expected, add --allow-empty.")
+}
+
+// shortfall says why the last attempt failed.
+func (p *prover) shortfall() string {
+	attempts := text.Count(p.attempts, "attempt")
+	if o := p.judged.objection; o != nil {
+		return fmt.Sprintf("%s, after %s", o.Reason, attempts)
+	}
+	return fmt.Sprintf("%d of %s failed after %s", len(p.judged.failures()), text.Count(len(p.Started.Checks), "check"), attempts)
 }
 
 // prepare makes the checkout ready, and takes the baseline.
@@ -148,7 +166,7 @@ func (p *prover) prepare(ctx context.Context) error {
 		return err
 	}
 	if p.open != nil {
-		if err := p.endRound(ctx, false); err != nil {
+		if err := p.endRound(ctx, false, nil); err != nil {
 			return err
 		}
 	}
@@ -168,6 +186,9 @@ func (p *prover) prepare(ctx context.Context) error {
 
 // attempt lets the agent work, unless its last "done" has yet to be judged.
 func (p *prover) attempt(ctx context.Context) error {
+	if p.Started.Claimed && p.attempts == 0 {
+		return nil
+	}
 	if err := p.handOff(ctx); err != nil {
 		return err
 	}

@@ -1,0 +1,17 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// ParseProtect refuses a pattern of protected paths that could never match.
+func ParseProtect(glob string) (string, error) {
+	if strings.TrimSpace(glob) == "" || glob[0] == '/' || glob[0] == '~' || !doublestar.ValidatePattern(glob) {
+		return "", refuse(fmt.Sprintf("%s is not a pattern of paths in the repository", quote(glob)),
+			"Write it from the repository's root, as in tests or **/*_test.go.")
+	}
+	return glob, nil
+}
