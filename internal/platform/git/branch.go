@@ -1,11 +1,11 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -28,52 +28,85 @@ func (s Source) Contains(ctx context.Context, branch, commit string) (bool, erro
 	return err == nil, err
 }
 
+// Tip returns the commit that a branch is at, or "" if there is no such branch.
+func (s Source) Tip(ctx context.Context, branch string) (string, error) {
+	return s.ref(ctx, "refs/heads/"+branch)
+}
+
+// Fetched returns the commit that a remote's branch, such as origin/main, was last seen at, or "".
+func (s Source) Fetched(ctx context.Context, branch string) (string, error) {
+	return s.ref(ctx, "refs/remotes/"+branch)
+}
+
+// ref reads a ref as git's files have it, and leaves any other kind to git.
+func (s Source) ref(ctx context.Context, ref string) (string, error) {
+	if !isRefName(ref) {
+		return "", nil
+	}
+	if id := readRef(s.common, ref); s.hasRefFiles() && (id == "" || isID(id)) {
+		return id, nil
+	}
+	return s.Resolve(ctx, ref)
+}
+
+func (s Source) hasRefFiles() bool {
+	return cmp.Or(s.settings["extensions.refstorage"], "files") == "files"
+}
+
+// readRef returns what a git directory's files hold for a ref, or "".
+func readRef(gitDir, ref string) string {
+	if loose := readText(filepath.Join(gitDir, ref)); loose != "" {
+		return loose
+	}
+	before, _, found := strings.Cut(readText(filepath.Join(gitDir, "packed-refs"))+"\n", " "+ref+"\n")
+	if !found {
+		return ""
+	}
+	return before[strings.LastIndexByte(before, '\n')+1:]
+}
+
+// isRefName rules out what git would read as a path or an expression.
+func isRefName(ref string) bool {
+	return filepath.Clean(ref) == ref && !strings.Contains(ref, "..") && !strings.Contains(ref, "@{") &&
+		!strings.HasSuffix(ref, ".lock") && !strings.ContainsAny(ref, " ~^:?*[\\\n\x00")
+}
+
 // MoveBranch moves a branch from one commit to another by compare-and-swap. If
-// from is "", the branch must be new.
+// from is "", the branch must be new. If to is "", it is deleted.
 func (s Source) MoveBranch(ctx context.Context, branch, from, to string) error {
-	ref := "refs/heads/" + branch
-	if busy, err := s.inUse(ctx, ref); err != nil {
+	if users, err := s.usersOf(ctx, branch); err != nil {
 		return err
-	} else if busy {
+	} else if len(users) > 0 {
 		return ErrBranchTaken
 	}
-	_, committer, err := s.Identities(ctx)
-	if err != nil {
-		return err
-	}
-	err = s.git.with(committer.as("COMMITTER")...).run(ctx, "update-ref", "--no-deref", "-m", "reeve: deliver", ref, to, from)
+	err := s.committing().run(ctx, swap(branch, from, to, "reeve: deliver")...)
 	if refused(err) && !strings.Contains(err.Error(), "Permission denied") {
 		return errors.Join(ErrBranchTaken, err)
 	}
 	return err
 }
 
-// inUse reports whether any worktree has the ref checked out, or has left it
-// for a rebase or a bisection that will come back to it.
-func (s Source) inUse(ctx context.Context, ref string) (bool, error) {
-	out, err := s.git.output(ctx, "worktree", "list", "--porcelain")
-	if err != nil || slices.Contains(strings.Split(out, "\n"), "branch "+ref) {
-		return err == nil, err
+// swap returns the arguments that move a branch by compare-and-swap.
+func swap(branch, from, to, why string) []string {
+	if to == "" {
+		return []string{"update-ref", "--no-deref", "-d", "refs/heads/" + branch, from}
 	}
-	gitDirs := []string{s.common}
-	linked, _ := os.ReadDir(filepath.Join(s.common, "worktrees"))
-	for _, worktree := range linked {
-		gitDirs = append(gitDirs, filepath.Join(s.common, "worktrees", worktree.Name()))
-	}
-	for _, dir := range gitDirs {
-		for _, file := range []string{"rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"} {
-			if name := readText(filepath.Join(dir, file)); name == ref || "refs/heads/"+name == ref {
-				return true, nil
-			}
-		}
-	}
-	return false, nil
+	return []string{"update-ref", "--no-deref", "-m", why, "refs/heads/" + branch, to, from}
+}
+
+// committing runs git with an identity for the reflog.
+func (s Source) committing() runner {
+	_, committer := s.Identities()
+	return s.git.with(committer.as("COMMITTER")...)
 }
 
 // Receive copies a commit from the store, with as much of its history as the
 // source lacks. It likely has the ancestors given, the nearest first, but the
 // person may have pruned them. Unlike a fetch, this starts no maintenance.
 func (s Source) Receive(ctx context.Context, from Store, commit string, ancestors ...string) error {
+	if s.shadowed {
+		return nil
+	}
 	revs := commit + "\n"
 	for _, ancestor := range ancestors {
 		err := s.git.run(ctx, "rev-list", "--quiet", "--objects", ancestor, "--not", "--branches", "--tags", "--remotes")
@@ -84,7 +117,14 @@ func (s Source) Receive(ctx context.Context, from Store, commit string, ancestor
 			return err
 		}
 	}
-	return from.send(ctx, from.bare(), revs, s.git)
+	if err := from.send(ctx, from.bare(), revs, s.git); err != nil {
+		return err
+	}
+	mirror, err := os.Readlink(from.path("objects"))
+	if err != nil {
+		return err
+	}
+	return noteWhole(mirror, commit)
 }
 
 func (i Identity) as(role string) []string {

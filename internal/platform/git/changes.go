@@ -40,12 +40,16 @@ func (s Store) Paths(ctx context.Context, tree string) ([]string, error) {
 // Differences compares two trees or commits, in the order of their paths.
 func (s Store) Differences(ctx context.Context, from, to string) ([]Difference, error) {
 	lines, err := s.diffTree(ctx, "--raw", from, to)
+	return parseDifferences(lines), err
+}
+
+func parseDifferences(lines []string) []Difference {
 	var all []Difference
 	for pair := range slices.Chunk(lines, 2) {
 		about, path := strings.Fields(strings.TrimPrefix(pair[0], ":")), pair[1]
 		all = append(all, Difference{side(path, about[0], about[2]), side(path, about[1], about[3])})
 	}
-	return all, err
+	return all
 }
 
 func side(path, mode, id string) Entry {
@@ -90,13 +94,17 @@ func (d Difference) status() Status {
 	return Modified
 }
 
-// Patch returns the first limit bytes of the diff of some paths between two trees.
-func (s Store) Patch(ctx context.Context, from, to string, paths []string, limit int) (string, error) {
+// Patch returns the first limit bytes of the diff of some paths between two trees,
+// with prefix before each path.
+func (s Store) Patch(ctx context.Context, from, to, prefix string, paths []string, limit int) (string, error) {
 	if err := checkIDs(from, to); err != nil {
 		return "", err
 	}
 	patch := capped{room: limit}
-	args := append([]string{"--literal-pathspecs", "diff-tree", "-p", "-r", "--no-ext-diff", "--no-textconv", from, to, "--"}, paths...)
+	args := append([]string{
+		"--literal-pathspecs", "diff-tree", "-p", "-r", "--no-ext-diff", "--no-textconv",
+		"--src-prefix=a/" + prefix, "--dst-prefix=b/" + prefix, from, to, "--",
+	}, paths...)
 	err := s.bare().stream(ctx, nil, &patch, args...)
 	return patch.kept.String(), err
 }

@@ -29,13 +29,13 @@ func (s Store) Clone(ctx context.Context, branch, commit string, user Identity) 
 	if err := os.WriteFile(s.path("clone-config"), []byte(config), 0o600); err != nil {
 		return err
 	}
-	return s.Align(ctx, branch, commit)
+	return s.Align(ctx, branch, commit, commit)
 }
 
-// Align puts the clone's HEAD and index at commit, and leaves the files alone.
-// It makes the clone again if it is gone.
-func (s Store) Align(ctx context.Context, branch, commit string) error {
-	if err := s.bare().run(ctx, "read-tree", "-i", "--reset", commit); err != nil {
+// Align puts the clone's HEAD at commit and its index at tree, and leaves the
+// files alone. It makes the clone again if it is gone.
+func (s Store) Align(ctx context.Context, branch, commit, tree string) error {
+	if err := s.bare().run(ctx, "read-tree", "-i", "--reset", tree); err != nil {
 		return err
 	}
 	return s.editClone(func(c clone) error {
@@ -55,6 +55,23 @@ func (s Store) Align(ctx context.Context, branch, commit string) error {
 			}
 		}
 		return c.copy(s.path("index"), "index")
+	})
+}
+
+// RenameClone moves the clone from one branch to a new one, if it is on the first.
+func (s Store) RenameClone(from, to string) error {
+	head := s.cloneHead()
+	if head == "" || from == to || readText(s.clonePath("HEAD")) != "ref: refs/heads/"+from {
+		return nil
+	}
+	return s.editClone(func(c clone) error {
+		if err := c.write("refs/heads/"+to, []byte(head+"\n")); err != nil {
+			return err
+		}
+		if err := c.write("HEAD", []byte("ref: refs/heads/"+to+"\n")); err != nil {
+			return err
+		}
+		return ignoreAbsent(c.root.Remove(".git/refs/heads/" + from))
 	})
 }
 
@@ -148,12 +165,7 @@ func (s Store) Adopt(ctx context.Context, parent string, barred map[string]bool)
 func (s Store) cloneHead() string {
 	head := readText(s.clonePath("HEAD"))
 	if ref, ok := strings.CutPrefix(head, "ref: "); ok && filepath.IsLocal(ref) {
-		if head = readText(s.clonePath(ref)); head == "" {
-			before, _, found := strings.Cut(readText(s.clonePath("packed-refs"))+"\n", " "+ref+"\n")
-			if found {
-				head = before[strings.LastIndexByte(before, '\n')+1:]
-			}
-		}
+		head = readRef(s.clonePath(""), ref)
 	}
 	if !isID(head) {
 		return ""

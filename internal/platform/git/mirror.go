@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -21,19 +22,35 @@ const (
 	maxMirrorPasses   = 5
 )
 
+// Name is the same for all worktrees of a repository, and fit to name a folder.
+func (s Source) Name() string { return filepath.Base(filepath.Dir(s.mirrorIn(""))) }
+
 // mirrorIn returns the source's mirror among those in dir.
 func (s Source) mirrorIn(dir string) string {
 	origin := s.root
-	if s.IsRepository() {
+	if s.IsRepository() && !s.shadowed {
 		origin = s.common
 	}
 	sum := sha256.Sum256([]byte(s.format + origin))
 	return filepath.Join(dir, fmt.Sprintf("%x", sum[:8]), "objects")
 }
 
+// whole lists the last few commits that a mirror is known to have with all their
+// history. That their own objects are there says less, as a pass can be cut short.
+func whole(mirror string) []string {
+	return strings.Fields(readText(filepath.Join(filepath.Dir(mirror), "whole")))
+}
+
+// noteWhole adds to that list. A note that is lost costs one more pass.
+func noteWhole(mirror string, commits ...string) error {
+	const few = 32
+	all := slices.Concat(commits, whole(mirror))
+	return replaceFile(filepath.Join(filepath.Dir(mirror), "whole"), []byte(strings.Join(all[:min(len(all), few)], "\n")), 0o600)
+}
+
 // mirrorTo adds the objects that the mirror lacks.
 func (s Source) mirrorTo(ctx context.Context, mirror string) (err error) {
-	if !s.IsRepository() {
+	if !s.IsRepository() || s.shadowed {
 		return nil
 	}
 	// A file that vanishes was repacked meanwhile, and the next pass finds its pack.

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 // Root returns the top folder, with links resolved, of the repository that
@@ -44,4 +46,25 @@ func resolve(base, path string) string {
 		return path
 	}
 	return filepath.Join(base, path)
+}
+
+// Identify returns a path that all worktrees of a repository share, and no other folder.
+func Identify(root string) string {
+	if dir := gitDirOf(root); dir != "" {
+		return fspath.Real(commonDirOf(dir))
+	}
+	return root
+}
+
+// SameRepository reports whether two folders are one, or worktrees of one repository.
+func SameRepository(a, b string) bool { return a == b || Identify(a) == Identify(b) }
+
+// commonDirOf returns the git directory that gitDir shares with other worktrees.
+func commonDirOf(gitDir string) string {
+	return resolve(gitDir, readText(filepath.Join(gitDir, "commondir")))
+}
+
+// IsBare reports whether dir is a repository with no work tree.
+func IsBare(dir string) bool {
+	return exists(filepath.Join(dir, "HEAD")) && exists(filepath.Join(dir, "objects")) && exists(filepath.Join(dir, "refs"))
 }

@@ -1,7 +1,8 @@
 // Package git runs git, version 2.30 or later, for Reeve.
 //
 // A [Source] is the person's repository. It is read, and gains nothing but
-// objects and the branches that are asked for. A [Store] is a git directory of
+// objects and the branches that are asked for; only a [Mover] writes its files,
+// to fast-forward them. A [Store] is a git directory of
 // Reeve's own, laid over a folder: git never runs in that folder's own .git, so
 // no hook, filter or setting that an agent writes there can run as Reeve.
 package git
@@ -74,9 +75,16 @@ func (r runner) with(variables ...string) runner {
 	return r
 }
 
+// quietly returns args behind the settings that keep git from starting anything else.
+func quietly(args []string) []string {
+	return append([]string{
+		"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=", "-c", "user.useConfigOnly=true",
+		"-c", "gc.auto=0", "-c", "maintenance.auto=false",
+	}, args...)
+}
+
 func (r runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
-	quiet := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=", "-c", "user.useConfigOnly=true"}
-	cmd := exec.CommandContext(ctx, "git", append(quiet, args...)...)
+	cmd := exec.CommandContext(ctx, "git", quietly(args)...)
 	stderr := capped{room: maxComplaint}
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.dir, r.env, stdin, stdout, &stderr
 	cmd.SysProcAttr = apart()
@@ -88,10 +96,19 @@ func (r runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 	runtime.LockOSThread()
 	err := cmd.Run()
 	runtime.UnlockOSThread()
+	return outcome(ctx, commandOf(args), stderr.kept.String(), err)
+}
 
+// commandOf returns the first argument that is no option or setting.
+func commandOf(args []string) string {
+	return args[max(0, slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") }))]
+}
+
+// outcome turns the way that a command ended into an error that says why.
+func outcome(ctx context.Context, command, stderr string, err error) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && ctx.Err() == nil {
-		complaint := text.Line(strings.TrimPrefix(stderr.kept.String(), "fatal: "))
-		return failure{args[0], exit.ExitCode(), cmp.Or(complaint, exit.String())}
+		complaint := text.Line(strings.TrimPrefix(stderr, "fatal: "))
+		return failure{command, exit.ExitCode(), cmp.Or(complaint, exit.String())}
 	}
 	switch {
 	case err == nil:
@@ -101,7 +118,7 @@ func (r runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 	case errors.Is(err, exec.ErrNotFound):
 		return hint.With(hint.Invalidf("git is not installed"), "Install git 2.30 or later, and put it on the PATH.")
 	}
-	return fmt.Errorf("git %s: %w", args[0], err)
+	return fmt.Errorf("git %s: %w", command, err)
 }
 
 // feed runs git on some input, and returns its output less the last newline.

@@ -9,12 +9,15 @@ import (
 	"strings"
 )
 
-// A Source is the person's repository, or a folder that is none.
+// A Source is the person's repository, or a folder that is none. Its settings
+// are read once, when it is opened.
 type Source struct {
-	root   string
-	common string // the git directory that all its worktrees share; "" in a plain folder
-	format string // sha1 or sha256
-	git    runner
+	root     string
+	common   string // the git directory that all its worktrees share; "" in a plain folder
+	format   string // sha1 or sha256
+	settings map[string]string
+	git      runner
+	shadowed bool // a plain folder, with a repository that Reeve keeps for it
 }
 
 // An Identity is who a commit is by.
@@ -25,17 +28,31 @@ func OpenSource(ctx context.Context, root string) (Source, error) {
 	if _, err := os.Stat(root); err != nil {
 		return Source{}, fmt.Errorf("open the repository: %w", err)
 	}
-	s := Source{root: root, format: "sha1", git: runner{root, environment(redirects)}}
-	if gitDirOf(root) == "" {
-		return s, nil
-	}
-	out, err := s.git.output(ctx, "rev-parse", "--show-object-format", "--git-common-dir")
+	s := Source{root: root, format: "sha1", settings: map[string]string{}, git: runner{root, environment(redirects)}}
+	settings, err := s.git.list(ctx, "config", "-z", "--list")
 	if err != nil {
 		return Source{}, err
 	}
-	format, common, _ := strings.Cut(out, "\n")
-	s.format, s.common = format, resolve(root, common)
-	return s, nil
+	for _, setting := range settings {
+		key, value, ok := strings.Cut(setting, "\n")
+		if !ok {
+			value = "true"
+		}
+		s.settings[key] = value
+	}
+	dir := gitDirOf(root)
+	if dir == "" {
+		return s, nil
+	}
+	// Git passes over the settings of a repository that it won't use. This has it say why.
+	if s.settings["core.repositoryformatversion"] == "" {
+		if err := s.git.run(ctx, "rev-parse", "--git-dir"); err != nil {
+			return Source{}, err
+		}
+	}
+	s.format = cmp.Or(s.settings["extensions.objectformat"], s.format)
+	s.common, err = filepath.EvalSymlinks(commonDirOf(dir))
+	return s, err
 }
 
 // redirects reports git's variables, such as GIT_DIR, that a hook or an alias
@@ -69,48 +86,47 @@ func (s Source) Uncommitted(ctx context.Context) ([]string, error) {
 
 // Identities returns the author and committer that the person has set up, with
 // Reeve in the place of one that they have not.
-func (s Source) Identities(ctx context.Context) (author, committer Identity, err error) {
-	if author, err = s.identity(ctx, "GIT_AUTHOR_IDENT", Identity{"Reeve", "reeve@localhost"}); err == nil {
-		committer, err = s.identity(ctx, "GIT_COMMITTER_IDENT", author)
-	}
-	return author, committer, err
+func (s Source) Identities() (author, committer Identity) {
+	author = s.identity("author", Identity{"Reeve", "reeve@localhost"})
+	return author, s.identity("committer", author)
 }
 
-func (s Source) identity(ctx context.Context, variable string, fallback Identity) (Identity, error) {
-	out, err := s.git.output(ctx, "var", variable)
-	if refused(err) {
-		return fallback, nil
+// identity looks where git does, and like git drops what would break a commit's header.
+func (s Source) identity(role string, fallback Identity) Identity {
+	field := func(name string) string {
+		value := cmp.Or(os.Getenv(strings.ToUpper("GIT_"+role+"_"+name)), s.settings[role+"."+name], s.settings["user."+name])
+		return strings.TrimSpace(strings.NewReplacer("<", "", ">", "", "\n", "").Replace(value))
 	}
-	name, rest, _ := strings.Cut(out, " <")
-	email, _, _ := strings.Cut(rest, ">")
-	return Identity{name, email}, err
+	if who := (Identity{field("name"), field("email")}); who.Name != "" && who.Email != "" {
+		return who
+	}
+	return fallback
 }
 
 // conventions returns, as lines of a [core] section, the person's settings that
 // decide how files become a tree. None of them can name a program. Those that
 // describe a file system hold only in place.
-func (s Source) conventions(ctx context.Context, inPlace bool) (string, error) {
-	keys := "autocrlf|eol|excludesfile|attributesfile|ignorecase|precomposeunicode"
+func (s Source) conventions(inPlace bool) string {
+	keys := []string{"autocrlf", "eol", "excludesfile", "attributesfile", "ignorecase", "precomposeunicode"}
 	if inPlace {
-		keys += "|filemode|symlinks"
-	}
-	settings, err := s.git.list(ctx, "config", "-z", "--get-regexp", `^core\.(`+keys+`)$`)
-	if err != nil && !saidNo(err) {
-		return "", err
+		keys = append(keys, "filemode", "symlinks")
 	}
 	home := os.Getenv("HOME")
 	usual := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
-	defaults := []string{"core.excludesfile\n" + usual + "/ignore", "core.attributesfile\n" + usual + "/attributes"}
+	defaults := map[string]string{"excludesfile": usual + "/ignore", "attributesfile": usual + "/attributes"}
 
 	var lines strings.Builder
-	for _, setting := range append(defaults, settings...) {
-		key, value, ok := strings.Cut(strings.TrimPrefix(setting, "core."), "\n")
-		if !ok {
-			value = "true"
-		} else if rest, ok := strings.CutPrefix(value, "~/"); ok {
+	for _, key := range keys {
+		value, set := s.settings["core."+key]
+		if !set {
+			value, set = defaults[key]
+		}
+		if rest, ok := strings.CutPrefix(value, "~/"); ok {
 			value = filepath.Join(home, rest)
 		}
-		fmt.Fprintf(&lines, "\t%s = %s\n", key, quoted(value))
+		if set {
+			fmt.Fprintf(&lines, "\t%s = %s\n", key, quoted(value))
+		}
 	}
-	return lines.String(), nil
+	return lines.String()
 }

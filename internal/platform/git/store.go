@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -29,19 +30,15 @@ func (s Store) Exists() bool {
 // store starts from what the person's index knows, and so need not read every file.
 func (s Store) Create(ctx context.Context, source Source, mirrors string) error {
 	inPlace, mirror := s.WorkTree == source.root, source.mirrorIn(mirrors)
-	conventions, err := source.conventions(ctx, inPlace)
-	if err != nil {
-		return err
-	}
 	if err := errors.Join(removeIfThere(s.path("HEAD")), os.RemoveAll(s.Dir)); err != nil {
 		return err
 	}
-	err = errors.Join(
+	err := errors.Join(
 		os.MkdirAll(s.path("refs"), 0o700),
 		os.MkdirAll(s.path("info"), 0o700),
 		os.MkdirAll(filepath.Join(mirror, "pack"), 0o700),
 		os.Symlink(mirror, s.path("objects")),
-		os.WriteFile(s.path("conventions"), []byte(formatSection(source.format)+"[core]\n"+conventions), 0o600),
+		os.WriteFile(s.path("conventions"), []byte(formatSection(source.format)+"[core]\n"+source.conventions(inPlace)), 0o600),
 		os.WriteFile(s.path("config"), []byte(formatSection(source.format)+storeConfig), 0o600),
 	)
 	if err == nil && source.IsRepository() {
@@ -58,6 +55,28 @@ func (s Store) Create(ctx context.Context, source Source, mirrors string) error 
 		return err
 	}
 	return os.Rename(s.path("HEAD.new"), s.path("HEAD"))
+}
+
+// Refresh sees to it that the store has some commits of the source, with their history.
+func (s Store) Refresh(ctx context.Context, source Source, commits ...string) error {
+	mirror, err := os.Readlink(s.path("objects"))
+	if err != nil {
+		return err
+	}
+	if shallow := readText(filepath.Join(source.common, "shallow")); shallow != readText(s.path("shallow")) {
+		if err := errors.Join(source.mirrorTo(ctx, mirror), removeIfThere(s.path("shallow"))); err != nil || shallow == "" {
+			return err
+		}
+		return replaceFile(s.path("shallow"), []byte(shallow+"\n"), 0o600)
+	}
+	known := whole(mirror)
+	if !slices.ContainsFunc(commits, func(commit string) bool { return commit != "" && !slices.Contains(known, commit) }) {
+		return nil
+	}
+	if err := source.mirrorTo(ctx, mirror); err != nil {
+		return err
+	}
+	return noteWhole(mirror, commits...)
 }
 
 const storeConfig = `[include]
@@ -134,25 +153,6 @@ func (s Store) work() runner {
 	git := s.bare().with("GIT_WORK_TREE=" + s.WorkTree)
 	git.dir = s.WorkTree
 	return git
-}
-
-// TreeOf returns a commit's tree.
-func (s Store) TreeOf(ctx context.Context, commit string) (string, error) {
-	return s.bare().output(ctx, "rev-parse", "--verify", commit+"^{tree}")
-}
-
-// SubjectOf returns the subject of a commit's message.
-func (s Store) SubjectOf(ctx context.Context, commit string) (string, error) {
-	return s.bare().output(ctx, "log", "-1", "--format=%s", commit)
-}
-
-// Commit makes a commit of tree on top of parent.
-func (s Store) Commit(ctx context.Context, tree, parent, message string, author, committer Identity) (string, error) {
-	if err := checkIDs(tree, parent); err != nil {
-		return "", err
-	}
-	git := s.bare().with(author.as("AUTHOR")...).with(committer.as("COMMITTER")...)
-	return git.feed(ctx, message, "commit-tree", "-p", parent, tree)
 }
 
 // send copies the objects that revs select, one to a line, between two repositories.

@@ -11,6 +11,12 @@ func (c *Checkout) Borrowed() (mirrors []string) {
 	if !c.plan.Private {
 		return nil
 	}
+	if c.parts != nil {
+		for _, part := range c.parts {
+			mirrors = append(mirrors, part.Borrowed()...)
+		}
+		return mirrors
+	}
 	for n, store := 0, c.store; ; n++ {
 		mirror, err := os.Readlink(filepath.Join(store.Dir, "objects"))
 		if err != nil {

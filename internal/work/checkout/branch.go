@@ -11,7 +11,8 @@ import (
 
 const (
 	branchPrefix = "reeve/"
-	maxSlug      = 48 // bytes
+	landedName   = "landed" // the folder of branches that landings are parked on
+	maxSlug      = 48       // bytes
 )
 
 // slug turns a title's first line into lower-case words and hyphens. Letters of
@@ -37,7 +38,7 @@ func slug(title string) string {
 // beside the taken ones. Branches are files, so one can't share its name with a
 // folder of others, and on some systems letter case makes no difference.
 func freeName(name string, taken []string) string {
-	used := map[string]bool{}
+	used := map[string]bool{branchPrefix + landedName: true}
 	for _, branch := range taken {
 		branch = strings.ToLower(branch)
 		if branch+"/" == branchPrefix {

@@ -7,6 +7,7 @@
 package checkout
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,6 +26,7 @@ const (
 	checkoutsDir = "checkouts" // by id: the work trees that agents write
 	snapshotsDir = "snapshots" // by id: Reeve's git directory and record for each
 	mirrorsDir   = "mirrors"   // by repository: the objects
+	clonesDir    = "clones"    // by URL: Reeve's own copy of a repository
 )
 
 // A Checkout is one run's view of its files. The caller holds the session's
@@ -34,11 +36,14 @@ type Checkout struct {
 	dataDir string
 	dir     string // under snapshotsDir
 	store   git.Store
+	source  *git.Source // once it has been opened
+	// parts has a checkout for each repository, if there are several.
+	parts []*Checkout
 }
 
 // A record is how far a private checkout has come.
 type record struct {
-	// Start is the commit that the folder was filled from.
+	// Start is the tree that the folder was filled from.
 	Start string `json:"start"`
 	// Ready is the tree as set-up left it, and "" until set-up has passed.
 	Ready      string      `json:"ready,omitempty"`
@@ -47,18 +52,51 @@ type record struct {
 	Delivered  Delivery    `json:"delivered,omitzero"`
 	// Intended is a delivery that may or may not have happened.
 	Intended Delivery `json:"intended,omitzero"`
+	// DeliveredOn is the Base that the delivered work was built on.
+	DeliveredOn string `json:"delivered_on,omitempty"`
+	// Amended overrules the plan, since a caller may die before it stores the new one.
+	Amended *amendment `json:"amended,omitempty"`
+	// Absorbed is a merge into the files that no delivery has had yet.
+	Absorbed *absorption `json:"absorbed,omitempty"`
+	// Conflicts are the files in which the last such merge left something to settle.
+	Conflicts []string `json:"conflicts,omitempty"`
+}
+
+// An amendment is the part of a plan that can change once work is under way.
+type amendment struct {
+	Base   string `json:"base"`
+	Branch string `json:"branch"`
+	Target string `json:"target"`
+	After  []Work `json:"after,omitempty"`
 }
 
 // Open returns the checkout that plan describes, kept under the absolute path
-// dataDir. It starts no process and writes nothing.
+// dataDir by the plan's ID, or else by id. It starts no process and writes nothing.
 func Open(dataDir, id string, plan Plan) *Checkout {
 	dataDir = fspath.Real(dataDir)
-	dir := filepath.Join(dataDir, snapshotsDir, id)
-	return &Checkout{plan, dataDir, dir, git.Store{
+	dir := filepath.Join(dataDir, snapshotsDir, cmp.Or(plan.ID, id))
+	c := open(dataDir, dir, plan)
+	if len(plan.Also) > 0 {
+		first := plan
+		first.Also = nil
+		c.parts = []*Checkout{open(dataDir, dir, first)}
+		for _, other := range plan.Also {
+			c.parts = append(c.parts, c.openBeside(other))
+		}
+	}
+	return c
+}
+
+func open(dataDir, dir string, plan Plan) *Checkout {
+	return &Checkout{plan: plan, dataDir: dataDir, dir: dir, store: git.Store{
 		Dir:      filepath.Join(dir, "git"),
 		WorkTree: plan.Root,
 		Hidden:   ownPaths(plan.Root, dataDir),
 	}}
+}
+
+func (c *Checkout) openBeside(plan Plan) *Checkout {
+	return open(c.dataDir, filepath.Join(c.dir, "also", filepath.Base(plan.Root)), plan)
 }
 
 // ownPaths returns the paths under root that hold Reeve's data, which are
@@ -68,23 +106,44 @@ func ownPaths(root, dataDir string) []string {
 	case err != nil || !filepath.IsLocal(rel):
 		return nil
 	case rel == ".":
-		return []string{checkoutsDir, snapshotsDir, mirrorsDir}
+		return []string{checkoutsDir, snapshotsDir, mirrorsDir, clonesDir}
 	default:
 		return []string{rel}
 	}
 }
 
-// createStore makes store from the repository or folder at root.
-func (c *Checkout) createStore(ctx context.Context, store git.Store, root string) error {
-	source, err := git.OpenSource(ctx, root)
+// open returns the repository or folder that the checkout is of.
+func (c *Checkout) open(ctx context.Context) (git.Source, error) {
+	if c.source == nil {
+		source, err := git.OpenSource(ctx, c.plan.Source)
+		if err == nil && c.plan.Folder {
+			source, err = source.Shadow(ctx, c.mirrors())
+		}
+		if err != nil {
+			return source, err
+		}
+		c.source = &source
+	}
+	return *c.source, nil
+}
+
+func (c *Checkout) mirrors() string { return filepath.Join(c.dataDir, mirrorsDir) }
+
+// ensureStore makes the store, unless it is there.
+func (c *Checkout) ensureStore(ctx context.Context) error {
+	if c.store.Exists() {
+		return nil
+	}
+	source, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
-	return store.Create(ctx, source, filepath.Join(c.dataDir, mirrorsDir))
+	return c.store.Create(ctx, source, c.mirrors())
 }
 
-// load returns the record, which is zero if none has been saved.
-func (c *Checkout) load() (record, error) {
+// recorded returns the record, which is zero if none has been saved, and brings
+// the plan up to date with it. It is safe while another process uses the checkout.
+func (c *Checkout) recorded() (record, error) {
 	var r record
 	data, err := c.read("record.json")
 	if err == nil && data != nil {
@@ -93,7 +152,25 @@ func (c *Checkout) load() (record, error) {
 	if err != nil {
 		return record{}, fmt.Errorf("read the checkout's record in %s: %w", c.dir, err)
 	}
+	if a := r.Amended; a != nil {
+		c.plan.Base, c.plan.Branch, c.plan.Target, c.plan.After = a.Base, a.Branch, a.Target, a.After
+	}
+	return r, nil
+}
+
+// load returns the record, and clears away what a killed process left.
+func (c *Checkout) load() (record, error) {
+	r, err := c.recorded()
+	if err != nil {
+		return r, err
+	}
 	return r, c.store.Unlock()
+}
+
+// amend saves the record, with the plan as it stands.
+func (c *Checkout) amend(r *record) error {
+	r.Amended = &amendment{c.plan.Base, c.plan.Branch, c.plan.Target, c.plan.After}
+	return c.save(*r)
 }
 
 // loadReady is load for the steps that need Prepare to have passed.

@@ -64,10 +64,8 @@ func (c *Checkout) CleanCopy(ctx context.Context, tree string, patterns []string
 // twin returns an empty checkout of the same repository, in site. Its folder has
 // the same name, which builds and sibling repositories may go by.
 func (c *Checkout) twin(ctx context.Context, site *site) (*Checkout, error) {
-	if !c.store.Exists() {
-		if err := c.createStore(ctx, c.store, c.plan.Source); err != nil {
-			return nil, err
-		}
+	if err := c.ensureStore(ctx); err != nil {
+		return nil, err
 	}
 	name := filepath.Base(c.plan.Root)
 	twin := &Checkout{plan: c.plan, dataDir: c.dataDir, dir: site.path("own", name)}

@@ -29,6 +29,9 @@ func (c *Checkout) Deliver(ctx context.Context, tree, message string) (Delivery,
 	if !c.plan.Private {
 		return Delivery{}, errors.New("only a private checkout delivers a branch")
 	}
+	if c.parts != nil {
+		return c.deliverAll(ctx, tree, message)
+	}
 	r, err := c.loadReady()
 	if err != nil {
 		return Delivery{}, err
@@ -43,22 +46,18 @@ func (c *Checkout) deliver(ctx context.Context, r *record, tree, message string)
 	if err := c.finishDelivery(ctx, r); err != nil {
 		return err
 	}
-	commit := cmp.Or(r.Delivered.Commit, c.plan.Base)
-	last, err := c.store.TreeOf(ctx, commit)
-	if err != nil || tree == last && commit == c.plan.Base {
+	commit := c.head(*r)
+	last, err := c.store.Read(ctx, commit)
+	if err != nil || tree == last.Tree && commit == c.plan.Base && r.Delivered.Commit == "" {
 		return err
 	}
 	source, err := c.repository(ctx)
 	if err != nil {
 		return err
 	}
-	subject, err := c.store.SubjectOf(ctx, commit)
-	if err != nil {
-		return err
-	}
 	// The same files under another subject are news too: they have been proved since.
 	message = cmp.Or(strings.TrimSpace(text.Clean(message)), "Work by Reeve") + "\n"
-	if tree != last || !strings.HasPrefix(message, subject+"\n") {
+	if tree != last.Tree || commit != r.Delivered.Commit || !strings.HasPrefix(message, last.Subject()+"\n") {
 		if commit, err = c.commit(ctx, *r, source, tree, message); err != nil {
 			return err
 		}
@@ -68,8 +67,25 @@ func (c *Checkout) deliver(ctx context.Context, r *record, tree, message string)
 	return c.publish(ctx, r, source, Delivery{cmp.Or(r.Delivered.Branch, c.plan.Branch), commit})
 }
 
-// commit puts tree on top of the agent's own commits, if they can be kept.
+// head returns the commit that the agent was given to build on.
+func (c *Checkout) head(r record) string {
+	if r.Absorbed != nil {
+		return c.plan.Base
+	}
+	return cmp.Or(r.Delivered.Commit, c.plan.Start, c.plan.Base)
+}
+
+// commit puts tree on top of the agent's own commits, and of what came before a merge.
 func (c *Checkout) commit(ctx context.Context, r record, source git.Source, tree, message string) (string, error) {
+	parent, err := c.adopt(ctx, r)
+	if err != nil {
+		return "", err
+	}
+	return c.store.Write(source.NewCommit(tree, message, append(r.Absorbed.earlier(), parent)...))
+}
+
+// adopt returns the last of the agent's own commits if they can be kept, and else the head.
+func (c *Checkout) adopt(ctx context.Context, r record) (string, error) {
 	barred, err := c.foreign()
 	if err != nil {
 		return "", err
@@ -81,20 +97,12 @@ func (c *Checkout) commit(ctx context.Context, r record, source git.Source, tree
 	for path := range bySetup {
 		barred[path] = true
 	}
-	parent, err := c.store.Adopt(ctx, cmp.Or(r.Delivered.Commit, c.plan.Base), barred)
-	if err != nil {
-		return "", err
-	}
-	author, committer, err := source.Identities(ctx)
-	if err != nil {
-		return "", err
-	}
-	return c.store.Commit(ctx, tree, parent, message, author, committer)
+	return c.store.Adopt(ctx, c.head(r), barred)
 }
 
 // publish moves or makes a branch, recording each name before it tries it.
 func (c *Checkout) publish(ctx context.Context, r *record, source git.Source, d Delivery) error {
-	err := source.Receive(ctx, c.store, d.Commit, cmp.Or(r.Delivered.Commit, c.plan.Base), c.plan.Base)
+	err := source.Receive(ctx, c.store, d.Commit, c.head(*r), c.plan.Base)
 	if err != nil {
 		return err
 	}
@@ -148,15 +156,15 @@ func (c *Checkout) finishDelivery(ctx context.Context, r *record) error {
 func (c *Checkout) settle(ctx context.Context, r *record) error {
 	// The branch is safe by now. A clone that the agent has broken beyond this
 	// costs it no more than a confusing `git status`.
-	if err := c.store.Align(ctx, r.Intended.Branch, r.Intended.Commit); err != nil && !errors.Is(err, git.ErrBrokenClone) {
+	if err := c.store.Align(ctx, r.Intended.Branch, r.Intended.Commit, r.Intended.Commit); err != nil && !errors.Is(err, git.ErrBrokenClone) {
 		return err
 	}
-	r.Delivered, r.Intended = r.Intended, Delivery{}
+	r.Delivered, r.DeliveredOn, r.Intended, r.Absorbed = r.Intended, c.plan.Base, Delivery{}, nil
 	return c.save(*r)
 }
 
 func (c *Checkout) repository(ctx context.Context) (git.Source, error) {
-	source, err := git.OpenSource(ctx, c.plan.Source)
+	source, err := c.open(ctx)
 	if err == nil && !source.IsRepository() {
 		err = fmt.Errorf("%s is not a git repository", c.plan.Source)
 	}

@@ -3,7 +3,6 @@ package checkout
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -31,11 +30,8 @@ type Edit struct {
 
 // membersAt returns the checkout of each repository, and its part of tree.
 func (c *Checkout) membersAt(tree string) ([]*Checkout, []string, error) {
-	members, trees := []*Checkout{c}, strings.Split(tree, "+")
-	if len(trees) != len(members) {
-		return nil, nil, fmt.Errorf("%q is not a tree of this checkout", tree)
-	}
-	return members, trees, nil
+	trees, err := c.Split(tree)
+	return c.Parts(), trees, err
 }
 
 // A pair is one repository's part of two trees.

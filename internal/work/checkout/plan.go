@@ -33,6 +33,40 @@ type Plan struct {
 	// private checkout lacks.
 	LeftOut      []string `json:"left_out,omitempty"`
 	LeftOutCount int      `json:"left_out_count,omitempty"`
+
+	// The rest is set for a task alone.
+
+	// ID names the checkout, which all of the task's sessions share.
+	ID string `json:"id,omitempty"`
+	// Target is the branch that the work lands on.
+	Target string `json:"target,omitempty"`
+	// Start is the commit that the files are filled from, where that is ahead of Base.
+	Start string `json:"start,omitempty"`
+	// After is the work of other tasks that Base holds and the target lacked.
+	After []Work `json:"after,omitempty"`
+	// URL is set if Source is Reeve's own clone of it.
+	URL string `json:"url,omitempty"`
+	// Folder is set if Source is no repository.
+	Folder bool `json:"folder,omitempty"`
+	// Also lists the task's other repositories, whose Roots lie beside this one.
+	Also []Plan `json:"also,omitempty"`
+}
+
+// Bases returns the joined Base commits: what a task's work is measured against.
+func (p Plan) Bases() string {
+	bases := []string{p.Base}
+	for _, other := range p.Also {
+		bases = append(bases, other.Base)
+	}
+	return Join(bases)
+}
+
+// Siblings returns the Roots of the other repositories.
+func (p Plan) Siblings() (roots []string) {
+	for _, other := range p.Also {
+		roots = append(roots, other.Root)
+	}
+	return roots
 }
 
 // InPlace plans work on the person's own files, in a repository or not. It
@@ -51,8 +85,8 @@ func InPlace(dir string) Plan {
 // Private plans a checkout of its own, from the HEAD of the repository that
 // holds dir, with a branch named after title. It changes nothing.
 func Private(ctx context.Context, dataDir, id, dir, title string) (Plan, error) {
-	if !filepath.IsLocal(id) || filepath.Base(id) != id || id == "." {
-		return Plan{}, fmt.Errorf("%q can't name a checkout", id)
+	if err := checkID(id); err != nil {
+		return Plan{}, err
 	}
 	here, dataDir := InPlace(dir), fspath.Real(dataDir)
 	source, base, err := headOf(ctx, here.Source)
@@ -76,6 +110,13 @@ func Private(ctx context.Context, dataDir, id, dir, title string) (Plan, error) 
 		Base: base, Branch: freeName(branchPrefix+slug(title), branches),
 		LeftOut: leftOut[:min(len(leftOut), maxLeftOut)], LeftOutCount: len(leftOut),
 	}, nil
+}
+
+func checkID(id string) error {
+	if !filepath.IsLocal(id) || filepath.Base(id) != id || id == "." {
+		return fmt.Errorf("%q can't name a checkout", id)
+	}
+	return nil
 }
 
 // PrivateRoot is the Root of the private checkout with an id.

@@ -14,6 +14,9 @@ import (
 	"reeve/internal/platform/hint"
 )
 
+// draftSuffix marks a folder that is still being filled.
+const draftSuffix = ".partial"
+
 // Prepared says what a private checkout was given, and what it lacks.
 type Prepared struct {
 	// Made is true for the call that finished making the checkout ready.
@@ -60,6 +63,9 @@ func (c *Checkout) Prepare(ctx context.Context, patterns []string, setup func(co
 	if !c.plan.Private {
 		return Prepared{}, nil
 	}
+	if c.parts != nil {
+		return c.prepareAll(ctx, patterns, setup)
+	}
 	r, err := c.load()
 	if err != nil {
 		return Prepared{}, err
@@ -74,6 +80,9 @@ func (c *Checkout) Prepare(ctx context.Context, patterns []string, setup func(co
 		r.Prepared.Made = true
 	}
 	if err := c.finishDelivery(ctx, &r); err != nil {
+		return r.Prepared, err
+	}
+	if err := c.finishAbsorbing(ctx, &r); err != nil {
 		return r.Prepared, err
 	}
 	return r.Prepared, os.MkdirAll(c.plan.Dir, 0o777)
@@ -94,28 +103,26 @@ func (c *Checkout) ensureFolder(ctx context.Context, r *record) error {
 // makeFolder builds the checkout under another name, so that a folder at Root
 // is always whole, and is never to be overwritten.
 func (c *Checkout) makeFolder(ctx context.Context, r *record) error {
-	if !c.store.Exists() {
-		if err := c.createStore(ctx, c.store, c.plan.Source); err != nil {
-			return err
-		}
+	if err := c.ensureStore(ctx); err != nil {
+		return err
 	}
-	source, err := git.OpenSource(ctx, c.plan.Source)
+	source, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
-	user, _, err := source.Identities(ctx)
-	if err != nil {
-		return err
-	}
+	user, _ := source.Identities()
 	draft := c.store
-	draft.WorkTree = c.plan.Root + ".partial"
+	draft.WorkTree = c.plan.Root + draftSuffix
 	if err := errors.Join(os.RemoveAll(draft.WorkTree), os.MkdirAll(draft.WorkTree, 0o700)); err != nil {
 		return err
 	}
-	last := cmp.Or(r.Intended, r.Delivered, Delivery{c.plan.Branch, c.plan.Base})
-	*r = record{
-		Start: last.Commit, Delivered: r.Delivered, Intended: r.Intended,
-		Prepared: Prepared{Remade: r.Ready != "" || r.Prepared.Remade},
+	last := cmp.Or(r.Intended, Delivery{cmp.Or(r.Delivered.Branch, c.plan.Branch), c.head(*r)})
+	r.Ready, r.Submodules, r.Prepared = "", nil, Prepared{Remade: r.Ready != "" || r.Prepared.Remade}
+	if r.Start, err = c.store.TreeOf(ctx, last.Commit); err != nil {
+		return err
+	}
+	if r.Absorbed != nil {
+		r.Absorbed.From = r.Start
 	}
 	if err := c.fill(ctx, r, draft, "", last, user); err != nil {
 		return err
@@ -175,7 +182,7 @@ func (c *Checkout) makeReady(ctx context.Context, r *record, patterns []string, 
 	if err := c.store.ExcludeUntracked(ctx); err != nil {
 		return err
 	}
-	if err := c.noteSubmodules(ctx, r); err != nil {
+	if err := c.noteSubmodules(ctx, r, 0); err != nil {
 		return err
 	}
 	if r.Ready, err = c.store.Snapshot(ctx, foreign); err != nil {

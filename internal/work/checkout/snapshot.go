@@ -10,6 +10,9 @@ import (
 // Snapshot returns the git tree of the files as they would be committed, less
 // what copying and set-up did. Its objects go to Reeve's own store.
 func (c *Checkout) Snapshot(ctx context.Context) (string, error) {
+	if c.parts != nil {
+		return c.snapshotAll(ctx)
+	}
 	take := c.snapshotInPlace
 	if c.plan.Private {
 		take = c.snapshotPrivate
@@ -22,10 +25,8 @@ func (c *Checkout) Snapshot(ctx context.Context) (string, error) {
 }
 
 func (c *Checkout) snapshotInPlace(ctx context.Context) (string, error) {
-	if !c.store.Exists() {
-		if err := c.createStore(ctx, c.store, c.plan.Source); err != nil {
-			return "", err
-		}
+	if err := c.ensureStore(ctx); err != nil {
+		return "", err
 	}
 	if err := c.store.Unlock(); err != nil {
 		return "", err
@@ -36,6 +37,9 @@ func (c *Checkout) snapshotInPlace(ctx context.Context) (string, error) {
 func (c *Checkout) snapshotPrivate(ctx context.Context) (string, error) {
 	r, err := c.loadReady()
 	if err != nil {
+		return "", err
+	}
+	if err := c.finishAbsorbing(ctx, &r); err != nil {
 		return "", err
 	}
 	foreign, err := c.foreign()
@@ -83,17 +87,40 @@ func (c *Checkout) differences(ctx context.Context, from, to string) (map[string
 }
 
 // Paths lists the files of a snapshot, from its root.
-func (c *Checkout) Paths(ctx context.Context, tree string) ([]string, error) {
-	return c.store.Paths(ctx, tree)
+func (c *Checkout) Paths(ctx context.Context, tree string) (all []string, err error) {
+	err = c.each(func(part *Checkout, prefix string, trees []string) error {
+		paths, err := part.store.Paths(ctx, trees[0])
+		all = append(all, prefixed(prefix, paths)...)
+		return err
+	}, tree)
+	return all, err
 }
 
 // Changes lists the files that differ between two snapshots, in the order of
-// their paths. The plan's Base may stand for either.
-func (c *Checkout) Changes(ctx context.Context, from, to string) ([]git.Change, error) {
-	return c.store.Changes(ctx, from, to)
+// their repositories and paths. The plan's Bases may stand for either.
+func (c *Checkout) Changes(ctx context.Context, from, to string) (all []git.Change, err error) {
+	err = c.each(func(part *Checkout, prefix string, trees []string) error {
+		changes, err := part.store.Changes(ctx, trees[0], trees[1])
+		for _, change := range changes {
+			change.Path = prefix + change.Path
+			all = append(all, change)
+		}
+		return err
+	}, from, to)
+	return all, err
 }
 
-// Patch returns the first limit bytes of the diff of some paths between two snapshots.
-func (c *Checkout) Patch(ctx context.Context, from, to string, paths []string, limit int) (string, error) {
-	return c.store.Patch(ctx, from, to, paths, limit)
+// Patch returns the first limit bytes of the diff between two snapshots: of
+// some paths, or of all if none is given.
+func (c *Checkout) Patch(ctx context.Context, from, to string, paths []string, limit int) (all string, err error) {
+	err = c.each(func(part *Checkout, prefix string, trees []string) error {
+		own := unprefixed(prefix, paths)
+		if len(own) == 0 && len(paths) > 0 {
+			return nil
+		}
+		patch, err := part.store.Patch(ctx, trees[0], trees[1], prefix, own, limit-len(all))
+		all += patch
+		return err
+	}, from, to)
+	return all, err
 }

@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 // A submodule is one that a private checkout has filled.
 type submodule struct {
+	// Path is "" once it has been replaced.
 	Path string `json:"path"`
 	// Ready is its tree as set-up left it.
 	Ready string `json:"ready,omitempty"`
@@ -34,7 +36,7 @@ func (c *Checkout) fillSubmodule(ctx context.Context, r *record, dir, path, comm
 		} else if found != "" {
 			store := c.submoduleStore(len(r.Submodules), dir)
 			r.Submodules = append(r.Submodules, submodule{Path: path})
-			if err := store.Create(ctx, source, filepath.Join(c.dataDir, mirrorsDir)); err != nil {
+			if err := store.Create(ctx, source, c.mirrors()); err != nil {
 				return err
 			}
 			return c.fill(ctx, r, store, path, Delivery{Commit: commit}, user)
@@ -44,9 +46,36 @@ func (c *Checkout) fillSubmodule(ctx context.Context, r *record, dir, path, comm
 	return nil
 }
 
-func (c *Checkout) noteSubmodules(ctx context.Context, r *record) (err error) {
+// replaceSubmodule fills a submodule afresh, where a merge has moved, added or removed it.
+func (c *Checkout) replaceSubmodule(ctx context.Context, r *record, root *os.Root, d git.Difference) error {
+	path := d.To.Path
+	if err := root.RemoveAll(path); err != nil {
+		return err
+	}
 	for n, s := range r.Submodules {
-		if r.Submodules[n].Ready, err = c.submoduleTree(ctx, n, s); err != nil {
+		if within(s.Path, []string{path}) {
+			r.Submodules[n] = submodule{}
+		}
+	}
+	if !d.To.IsSubmodule() {
+		return nil
+	}
+	source, err := c.open(ctx)
+	if err := errors.Join(err, root.MkdirAll(path, 0o777)); err != nil {
+		return err
+	}
+	user, _ := source.Identities()
+	first := len(r.Submodules)
+	if err := c.fillSubmodule(ctx, r, filepath.Join(c.plan.Root, path), path, d.To.ID, user); err != nil {
+		return err
+	}
+	return c.noteSubmodules(ctx, r, first)
+}
+
+// noteSubmodules records the files of the submodules from the nth on.
+func (c *Checkout) noteSubmodules(ctx context.Context, r *record, n int) (err error) {
+	for ; n < len(r.Submodules); n++ {
+		if r.Submodules[n].Ready, err = c.submoduleTree(ctx, n, r.Submodules[n]); err != nil {
 			return err
 		}
 	}
@@ -56,7 +85,7 @@ func (c *Checkout) noteSubmodules(ctx context.Context, r *record) (err error) {
 // submoduleTree returns a submodule's snapshot, or "" if its folder is gone.
 func (c *Checkout) submoduleTree(ctx context.Context, n int, s submodule) (string, error) {
 	store := c.submoduleStore(n, filepath.Join(c.plan.Root, s.Path))
-	if _, err := os.Stat(store.WorkTree); os.IsNotExist(err) {
+	if _, err := os.Stat(store.WorkTree); os.IsNotExist(err) || s.Path == "" {
 		return "", nil
 	}
 	if err := store.Unlock(); err != nil {
@@ -79,6 +108,10 @@ func (c *Checkout) submoduleTree(ctx context.Context, n int, s submodule) (strin
 // changed since set-up. A branch can't carry those edits, so checks that passed
 // in the checkout may fail on the branch.
 func (c *Checkout) EditedSubmodules(ctx context.Context) ([]string, error) {
+	return c.collect(func(part *Checkout, _ []string) ([]string, error) { return part.editedSubmodules(ctx) })
+}
+
+func (c *Checkout) editedSubmodules(ctx context.Context) ([]string, error) {
 	r, err := c.load()
 	if err != nil {
 		return nil, err
