@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // A step is a statement of a test file, with what it does there.
@@ -30,7 +32,7 @@ func steps(file, src string) (all []step) {
 			within = within[:len(within)-1]
 		}
 		marks := len(all)
-		for marks > 0 && (all[marks-1].isMark() || all[marks-1].isRow && len(all)-marks < maxRows) {
+		for marks > max(len(all)-maxRows, 0) && (all[marks-1].isMark() || all[marks-1].isRow) {
 			marks--
 		}
 		here := step{statement: s, file: file}
@@ -50,7 +52,7 @@ func steps(file, src string) (all []step) {
 			condition = len(all)
 		case s.fails() && condition >= 0 && all[condition].depth < s.depth:
 			// What matters is when a test fails, and not what it then says.
-			all[condition].asserts = all[condition].key(nil) != "if err ! = nil "
+			all[condition].asserts = true
 		default:
 			here.asserts = !here.opens && (s.isRow || s.fails() || s.isAssertion())
 		}
@@ -111,20 +113,29 @@ func (s statement) fails() bool {
 
 // isAssertion goes by the names that assertions, and the values that they expect, tend to have.
 func (s statement) isAssertion() bool {
-	if oneOf(s.at(0), "import from use func def function fn type class") || slices.Contains(s.words, "require") && slices.Contains(s.words, "=") {
+	if oneOf(s.at(0), "import from use func def function fn type class @") {
 		return false
 	}
-	for i, word := range s.words {
-		if isAssertive(word) && (oneOf(s.at(i+1), "( . ! = :") || i == 0) {
+	// Rows are judged one by one, so that more can be added.
+	for i, word := range s.words[:cmp.Or(s.table, len(s.words))] {
+		switch next := s.at(i + 1); {
+		case next == "=" && s.at(i+2) == "require":
+			return false
+		case word == "require" && next == ".", isAssertive(word) && (oneOf(next, "( . ! = :") || i == 0):
 			return true
 		}
 	}
 	return false
 }
 
-func isAssertive(word string) bool {
-	word = strings.ToLower(word)
-	return beginsWith(word, "assert xctassert expect should want check verify refute equal deepequal strictequal") || oneOf(word, "require raises warns")
+// isAssertive goes by a name's first word.
+func isAssertive(name string) bool {
+	first := name
+	if end := strings.IndexFunc(name[1:], func(r rune) bool { return r == '_' || unicode.IsUpper(r) }); end >= 0 {
+		first = name[:end+1]
+	}
+	return beginsWith(name, "XCTAssert EXPECT_ ASSERT_ deepEqual strictEqual") ||
+		oneOf(strings.ToLower(first), "assert assertions expect expected should want check verify refute equal equals raises warns")
 }
 
 // isMeaningful reports a word that no renaming changes without changing what is asserted.

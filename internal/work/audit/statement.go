@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -13,6 +14,8 @@ type statement struct {
 	// depth is how many blocks it is in, or how far it is indented.
 	depth int
 	isRow bool
+	// table is where among its words its first row begins, or 0.
+	table int
 }
 
 // key is the same for statements that differ only in layout, or in names for which renamed holds.
@@ -63,8 +66,8 @@ func lines(src string) (all []statement) {
 
 // A bracket is one that is open.
 type bracket struct {
-	mark    string
-	isBlock bool
+	mark              string
+	isBlock, isStruct bool
 	// row is where in the statement a row of a table begins, or 0; and line is that row's.
 	row, line int
 }
@@ -78,7 +81,8 @@ type parser struct {
 	open   []bracket
 	since  int
 	blocks int
-	inRow  bool
+	// closedStruct is set if the last bracket to close was that of a struct's fields.
+	inRow, closedStruct bool
 	// heading is set from a word that begins a function or a block until its brace.
 	heading bool
 }
@@ -113,8 +117,17 @@ func (p *parser) add(t token) {
 func (p *parser) opensBlock(last string) bool {
 	words := p.current.words
 	// In `range []T{` and `struct {` the brace is not yet the block's.
-	isType := last == "struct" || p.current.at(0) == "for" && (last == "}" || p.current.at(len(words)-2) == "]")
+	isType := last == "struct" || p.current.at(0) == "for" && (last == "}" && p.closedStruct || isWord(last) && p.current.endsInElementType())
 	return oneOf(last, ") => -> | else try do finally") || p.heading && !isType && (p.since == 0 || slices.Contains(words[max(len(words)-maxSignature, 0):], "func"))
+}
+
+// endsInElementType reports an end such as []T, []*T or []pkg.T.
+func (s statement) endsInElementType() bool {
+	i := len(s.words) - 2
+	if s.at(i) == "." {
+		i -= 2
+	}
+	return s.at(i) == "]" || s.at(i) == "*" && s.at(i-1) == "]"
 }
 
 // maxSignature is how many tokens may lie between func and its brace, inside other brackets.
@@ -131,9 +144,10 @@ func (p *parser) push(t token) {
 }
 
 func (p *parser) openBracket(t token, last string) {
-	b := bracket{mark: t.text}
+	b := bracket{mark: t.text, isStruct: last == "struct"}
 	if p.since > 0 && !p.inRow && p.open[len(p.open)-1].mark != "(" && oneOf(last, "{ [ ,") {
 		b.row, b.line, p.inRow = len(p.current.words), t.line, true
+		p.current.table = cmp.Or(p.current.table, b.row)
 	}
 	p.open, p.since = append(p.open, b), p.since+1
 	p.push(t)
@@ -150,9 +164,9 @@ func (p *parser) closeBracket(t token) {
 	if p.since == 0 {
 		return
 	}
-	p.since--
+	p.since, p.closedStruct = p.since-1, b.isStruct
 	if p.push(t); b.row > 0 {
-		p.done, p.inRow = append(p.done, statement{p.current.words[b.row:], b.line, p.current.depth, true}), false
+		p.done, p.inRow = append(p.done, statement{p.current.words[b.row:], b.line, p.current.depth, true, 0}), false
 	}
 }
 

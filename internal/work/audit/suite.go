@@ -65,7 +65,7 @@ func (s Suite) readCall(dir string, words []string, depth int) {
 	for i, word := range words {
 		s.words[word] = true
 		option, value, _ := strings.Cut(word, "=")
-		if i > 0 && value == "" {
+		if i > 0 && (value == "" || words[i-1] == "-c") {
 			option, value = words[i-1], word
 		}
 		switch name := path.Base(word); {

@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -105,10 +106,11 @@ func (c comparison) losses(heirs map[string]string) (flags []Flag) {
 			now[s.file+s.test] = append(now[s.file+s.test], s.key(nil))
 		}
 	}
+	left := maps.Clone(c.after.tests)
 	var all []*loss
 	byTest := map[string]*loss{}
 	for _, s := range c.inOrderOfClaim() {
-		deleted := s.opens && !s.isGroup && c.after.tests[s.test] == 0 && heirs[s.test] == ""
+		deleted := s.opens && !s.isGroup && !left.take(s.test) && heirs[s.test] == ""
 		if !deleted && (!s.asserts || kept.take(c.key(s))) {
 			continue
 		}
@@ -197,14 +199,9 @@ func (s side) inside(i int) []step {
 	return rest
 }
 
-// cutsOff reports whether the i'th step, a return, has assertions after it and no failure just before.
+// cutsOff reports whether the i'th step, a return, has more of its test after it and no failure just before.
 func (s side) cutsOff(i int) bool {
-	for _, next := range s.steps[i+1:] {
-		if next.test != s.steps[i].test || next.asserts {
-			return next.test == s.steps[i].test && (i == 0 || !s.steps[i-1].fails())
-		}
-	}
-	return false
+	return i > 0 && i+1 < len(s.steps) && s.steps[i+1].test == s.steps[i].test && !s.steps[i-1].fails()
 }
 
 // goTricks flags a Go file that is left out of builds, or whose TestMain runs no test.
