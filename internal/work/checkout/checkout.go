@@ -106,7 +106,7 @@ func ownPaths(root, dataDir string) []string {
 	case err != nil || !filepath.IsLocal(rel):
 		return nil
 	case rel == ".":
-		return []string{checkoutsDir, snapshotsDir, mirrorsDir, clonesDir}
+		return []string{checkoutsDir, snapshotsDir, mirrorsDir, clonesDir, copiesDir}
 	default:
 		return []string{rel}
 	}

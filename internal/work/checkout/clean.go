@@ -1,7 +1,6 @@
 package checkout
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/git"
@@ -31,31 +31,25 @@ type Copy struct {
 	prepared [][]string
 }
 
-// CleanCopy lays a tree out in a folder of its own, with a .git and submodules,
+// CleanCopy lays a tree, or the base, out in a new folder, with a .git and submodules,
 // and copies in the person's files that match patterns. The checkout itself
 // need not exist. The caller removes the copy; after a kill, the next one does.
 func (c *Checkout) CleanCopy(ctx context.Context, tree string, patterns []string) (*Copy, error) {
-	members, trees, err := c.membersAt(tree)
-	if err != nil {
-		return nil, err
-	}
 	site, err := claimSite(filepath.Join(c.dataDir, copiesDir), filepath.Base(c.dir))
 	if err != nil {
 		return nil, fmt.Errorf("make a clean copy: %w", err)
 	}
 	cp := &Copy{Cache: site.path("cache"), of: c, site: site}
-	for i, m := range members {
-		if i > 0 {
-			patterns = nil
-		}
-		twin, err := m.twin(ctx, site)
-		if err == nil {
-			err = m.layOut(ctx, twin, trees[i], patterns)
-		}
+	err = c.each(func(part *Checkout, prefix string, trees []string) error {
+		twin, err := part.twin(ctx, site)
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("make a clean copy: %w", err), cp.Remove())
+			return err
 		}
 		cp.twins, cp.Also = append(cp.twins, twin), append(cp.Also, twin.plan.Root)
+		return part.layOut(ctx, twin, trees[0], unprefixed(prefix, patterns))
+	}, tree)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("make a clean copy: %w", err), cp.Remove())
 	}
 	cp.Root, cp.Dir, cp.Also = cp.Also[0], cp.twins[0].plan.Dir, cp.Also[1:]
 	return cp, nil
@@ -78,13 +72,15 @@ func (c *Checkout) twin(ctx context.Context, site *site) (*Checkout, error) {
 
 // layOut fills twin with tree, which its HEAD has as a commit on top of the work so far.
 func (c *Checkout) layOut(ctx context.Context, twin *Checkout, tree string, patterns []string) error {
-	r, err := c.load()
+	r, err := c.recorded()
 	if err != nil {
 		return err
 	}
 	reeve, at := git.Identity{Name: "Reeve", Email: "reeve@localhost"}, Delivery{Branch: c.plan.Branch, Commit: tree}
 	if tree != c.plan.Base {
-		if at.Commit, err = c.store.Commit(ctx, tree, cmp.Or(r.Delivered.Commit, c.plan.Base), "The work being checked\n", reeve, reeve); err != nil {
+		now := reeve.At(time.Now())
+		commit := git.Commit{Tree: tree, Parents: []string{c.head(r)}, Author: now, Committer: now, Message: "The work being checked"}
+		if at.Commit, err = c.store.Write(commit); err != nil {
 			return err
 		}
 	}

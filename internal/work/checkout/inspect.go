@@ -2,12 +2,10 @@ package checkout
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"reeve/internal/platform/git"
 )
@@ -28,40 +26,25 @@ type Edit struct {
 	Unread bool
 }
 
-// membersAt returns the checkout of each repository, and its part of tree.
-func (c *Checkout) membersAt(tree string) ([]*Checkout, []string, error) {
-	trees, err := c.Split(tree)
-	return c.Parts(), trees, err
-}
-
 // A pair is one repository's part of two trees.
 type pair struct {
 	*Checkout
-	from, to    string
+	from        string
 	differences []git.Difference
 	// prefix leads from the first repository to this one.
 	prefix string
 }
 
 // pairs compares two trees in each repository, and keeps the paths that are wanted.
-func (c *Checkout) pairs(ctx context.Context, from, to string, wanted func(path string) bool) ([]pair, error) {
-	members, froms, errFrom := c.membersAt(from)
-	_, tos, errTo := c.membersAt(to)
-	if err := errors.Join(errFrom, errTo); err != nil {
+func (c *Checkout) pairs(ctx context.Context, from, to string, wanted func(path string) bool) (pairs []pair, err error) {
+	err = c.each(func(part *Checkout, prefix string, trees []string) error {
+		all, err := part.store.Differences(ctx, trees[0], trees[1])
+		all = slices.DeleteFunc(all, func(d git.Difference) bool { return !wanted(prefix + d.To.Path) })
+		pairs = append(pairs, pair{part, trees[0], all, prefix})
+		return err
+	}, from, to)
+	if err != nil {
 		return nil, err
-	}
-	pairs := make([]pair, len(members))
-	for i, m := range members {
-		p := pair{Checkout: m, from: froms[i], to: tos[i]}
-		if i > 0 {
-			p.prefix = "../" + filepath.Base(m.plan.Root) + "/"
-		}
-		all, err := m.store.Differences(ctx, p.from, p.to)
-		if err != nil {
-			return nil, err
-		}
-		p.differences = slices.DeleteFunc(all, func(d git.Difference) bool { return !wanted(p.prefix + d.To.Path) })
-		pairs[i] = p
 	}
 	return pairs, nil
 }
@@ -122,7 +105,7 @@ func (c *Checkout) graft(ctx context.Context, onto, from string, wanted func(str
 		}
 		trees = append(trees, p.from)
 	}
-	return strings.Join(trees, "+"), paths, err
+	return Join(trees), paths, err
 }
 
 // overwrite makes the checkout's files hold entries.
@@ -146,7 +129,11 @@ func (c *Checkout) overwrite(ctx context.Context, entries []git.Entry) error {
 
 // Strays lists the files that have been written since the checkout was made
 // ready and that no snapshot holds: those that are copied in, made by set-up or ignored.
-func (c *Checkout) Strays(ctx context.Context) (strays []string, err error) {
+func (c *Checkout) Strays(ctx context.Context) ([]string, error) {
+	return c.collect(func(part *Checkout, _ []string) ([]string, error) { return part.strays(ctx) })
+}
+
+func (c *Checkout) strays(ctx context.Context) (strays []string, err error) {
 	ready, err := os.Stat(filepath.Join(c.dir, foreignFile))
 	if err != nil {
 		return nil, err
@@ -164,9 +151,6 @@ func (c *Checkout) Strays(ctx context.Context) (strays []string, err error) {
 	}
 	return strays, err
 }
-
-// Folders returns the plan's Root and Dir.
-func (c *Checkout) Folders() (root, dir string) { return c.plan.Root, c.plan.Dir }
 
 // baselineFile holds what the checks said of the base, for every session of a task.
 const baselineFile = "baseline.json"

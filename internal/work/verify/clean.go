@@ -11,6 +11,18 @@ import (
 
 func (p *prover) examiner() Examiner { return Examiner{p.Runner, p.agent.Gate, p.checkout, p.Started} }
 
+// base is what a private checkout's branch is measured against. The checkout
+// knows of a merge that a kill kept out of the run's plan.
+func (p *prover) base() string { return p.checkout.Plan().Bases() }
+
+// needsBaseline reports whether there is none, or a task's is of another base or other checks.
+func (p *prover) needsBaseline() bool {
+	if p.baseline == nil {
+		return p.Started.Checkout.Private || len(p.Started.Checks) > 0
+	}
+	return p.Started.Task != "" && (p.baseline.Tree != p.base() || !slices.Equal(p.baseline.Checks, p.Started.Checks))
+}
+
 // checkClean runs a private checkout's round on clean copies. It returns what
 // speaks against the attempt, other than a check that failed.
 func (p *prover) checkClean(ctx context.Context, s sitting) (*Objection, error) {
@@ -84,6 +96,10 @@ func (p *prover) takeBaseline(ctx context.Context, s sitting) error {
 }
 
 // unresolved objects to a tree that still holds the markers of a merge.
-func (p *prover) unresolved(context.Context, string) (*Objection, error) {
-	return nil, nil
+func (p *prover) unresolved(ctx context.Context, tree string) (*Objection, error) {
+	paths, err := p.checkout.Unresolved(ctx, tree)
+	if err != nil || len(paths) == 0 {
+		return nil, err
+	}
+	return &Objection{"conflict markers are left in " + some(paths), "Settle each conflict so that both sides' changes work, and remove the markers."}, nil
 }

@@ -60,9 +60,8 @@ func (e Examiner) Command(ctx context.Context, script string) (Evidence, error) 
 	if err != nil {
 		return Evidence{}, err
 	}
-	_, dir := e.Files.Folders()
 	box := e.Gate.Sandbox(ctx, e.Runner, false)
-	command := sandbox.Command{Script: script, Dir: dir, Timeout: milliseconds(e.Run.CheckTimeoutMS)}
+	command := sandbox.Command{Script: script, Dir: e.Files.Plan().Dir, Timeout: milliseconds(e.Run.CheckTimeoutMS)}
 	seen, err := e.witness(ctx, box, command, func(seen Evidence) store.Payload { return CommandFinished{seen} })
 	return seen, errors.Join(err, box.Close())
 }

@@ -17,7 +17,7 @@ func (p *prover) suite() audit.Suite {
 // audit flags what a person should see in the whole of the branch.
 func (p *prover) audit(ctx context.Context, tree string) ([]audit.Flag, error) {
 	suite := p.suite()
-	files, err := p.edits(ctx, p.Started.Checkout.Base, tree, func(string) bool { return true })
+	files, err := p.edits(ctx, p.base(), tree, func(string) bool { return true })
 	if err != nil {
 		return nil, err
 	}

@@ -187,9 +187,6 @@ func (p *Progress) onRunStarted(s RunStarted) {
 			p.judged = nil
 		}
 	}
-	if b := p.baseline; s.Task != "" && b != nil && (b.Tree != s.Checkout.Base || !slices.Equal(b.Checks, s.Checks)) {
-		p.baseline, p.judged = nil, nil
-	}
 	if s.Prompted {
 		p.claimed, p.answer, p.unheard = false, "", true
 	}
@@ -211,7 +208,7 @@ func (p *Progress) onChecksEnded(c ChecksEnded) {
 	switch {
 	case !c.Complete:
 	case r.Attempt == 0:
-		p.baseline = r
+		p.baseline, p.judged = r, nil
 	default:
 		p.judged, p.attempts, p.tried = r, r.Attempt, false
 	}

@@ -24,7 +24,7 @@ func (p *prover) protect(ctx context.Context, snapshot string) (string, error) {
 	if len(p.Started.Protect) == 0 || !p.Started.Checkout.Private {
 		return snapshot, nil
 	}
-	base := p.Started.Checkout.Base
+	base := p.base()
 	_, paths, err := p.checkout.Graft(ctx, snapshot, base, p.Started.isProtected)
 	if err != nil || len(paths) == 0 {
 		return snapshot, err

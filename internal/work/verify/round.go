@@ -56,7 +56,7 @@ func (p *prover) check(ctx context.Context, attempt int) (err error) {
 	s := sitting{checks: p.Started.Checks, attempt: attempt, finished: func(seen Evidence) store.Payload { return CheckFinished{attempt, seen} }}
 	var work Work
 	if attempt == 0 && p.Started.Task != "" {
-		s.tree = p.Started.Checkout.Base
+		s.tree = p.base()
 	} else if s.tree, work, err = p.snapshot(ctx); err != nil {
 		return err
 	}

@@ -39,9 +39,8 @@ func (e Examiner) prepare(ctx context.Context) (checkout.Prepared, error) {
 		return e.Files.Prepare(ctx, e.Run.Copy, nil)
 	}
 	return e.Files.Prepare(ctx, e.Run.Copy, func(ctx context.Context) error {
-		root, _ := e.Files.Folders()
 		box := e.Gate.Sandbox(ctx, e.Runner, false)
-		return errors.Join(e.setUp(ctx, box, root, ""), box.Close())
+		return errors.Join(e.setUp(ctx, box, e.Files.Plan().Root, ""), box.Close())
 	})
 }
 

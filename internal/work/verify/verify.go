@@ -170,10 +170,10 @@ func (p *prover) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	switch private := p.Started.Checkout.Private; {
-	case p.baseline == nil && (private || len(p.Started.Checks) > 0):
+	switch {
+	case p.needsBaseline():
 		return p.check(ctx, 0)
-	case p.baseline != nil && p.paused && !private:
+	case p.baseline != nil && p.paused && !p.Started.Checkout.Private:
 		tree, err := p.checkout.Snapshot(ctx)
 		if err != nil {
 			return err
