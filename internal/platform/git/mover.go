@@ -144,7 +144,7 @@ func (m *Mover) fastForward(ctx context.Context, mv move) error {
 		var changed []string
 		changed, err = m.in(mv.In).list(ctx, "diff-tree", "-z", "-r", "--name-only", "--no-renames", "--diff-filter=d", mv.From, mv.To)
 		slices.Sort(changed)
-		deleted = slices.DeleteFunc(deleted, func(path string) bool { _, both := slices.BinarySearch(changed, path); return !both })
+		deleted = slices.DeleteFunc(deleted, func(path string) bool { return !has(changed, path) })
 	}
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,7 +75,7 @@ func (r runner) reach(ctx context.Context, args ...string) error {
 	defer cancel()
 	err := r.run(limited, args...)
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
-		return fmt.Errorf("git %s took more than %v", commandOf(args), remoteTime)
+		return fmt.Errorf("git %s took more than %v", args[0], remoteTime)
 	}
 	return err
 }
@@ -166,7 +165,5 @@ func (s Source) Push(ctx context.Context, remote, commit, branch string) error {
 	if err := checkIDs(commit); err != nil {
 		return err
 	}
-	// The person has asked for this, so their own hooks run: one may guard the remote, or upload LFS files.
-	git, hooks := reaching(s.root), cmp.Or(s.settings["core.hookspath"], filepath.Join(s.common, "hooks"))
-	return git.reach(ctx, "-c", "core.hooksPath="+hooks, "push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--", remote, commit+":refs/heads/"+branch)
+	return reaching(s.root).reach(ctx, "push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--", remote, commit+":refs/heads/"+branch)
 }

@@ -108,23 +108,35 @@ func (m *Mover) takeBack(ctx context.Context, mv move, began time.Time) error {
 		}
 		paths = append(paths, d.To.Path)
 	}
-	if len(paths) == 0 {
-		return nil
-	}
-	if err := m.outlast(git, terminated(paths), "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", mv.From); err != nil {
+	if err := m.unstage(ctx, mv, paths); err != nil {
 		return err
 	}
 	// This leaves out what a sparse checkout does.
 	missing, err := git.list(ctx, "diff-files", "-z", "--name-only", "--diff-filter=D")
 	slices.Sort(paths)
 	missing = slices.DeleteFunc(missing, func(path string) bool {
-		_, ours := slices.BinarySearch(paths, path)
-		return !ours || exists(filepath.Join(mv.In.Root, path))
+		return !has(paths, path) || exists(filepath.Join(mv.In.Root, path))
 	})
 	if err != nil || len(missing) == 0 {
 		return err
 	}
 	return m.outlast(git, terminated(missing), "checkout-index", "-z", "--index", "--stdin")
+}
+
+// unstage returns paths to the move's start in the index, if git had got as far as writing that.
+func (m *Mover) unstage(ctx context.Context, mv move, paths []string) error {
+	git := m.in(mv.In)
+	unlike, err := git.list(ctx, "diff-index", "-z", "--cached", "--name-only", "--no-renames", mv.To)
+	slices.Sort(unlike)
+	if err != nil || len(paths) == 0 || slices.ContainsFunc(paths, func(path string) bool { return has(unlike, path) }) {
+		return err
+	}
+	return m.outlast(git, terminated(paths), "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", mv.From)
+}
+
+func has(sorted []string, path string) bool {
+	_, found := slices.BinarySearch(sorted, path)
+	return found
 }
 
 // wasWritten reports whether a file holds what git writes for an entry, or the

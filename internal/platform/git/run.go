@@ -77,10 +77,12 @@ func (r runner) with(variables ...string) runner {
 
 // quietly returns args behind the settings that keep git from starting anything else.
 func quietly(args []string) []string {
-	return append([]string{
-		"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=", "-c", "user.useConfigOnly=true",
-		"-c", "gc.auto=0", "-c", "maintenance.auto=false",
-	}, args...)
+	settings := []string{"-c", "core.fsmonitor=", "-c", "user.useConfigOnly=true", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}
+	// The person asks for each push, and a hook of theirs may guard the remote or upload LFS files.
+	if args[0] != "push" {
+		settings = append(settings, "-c", "core.hooksPath="+os.DevNull)
+	}
+	return append(settings, args...)
 }
 
 func (r runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
@@ -96,12 +98,7 @@ func (r runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 	runtime.LockOSThread()
 	err := cmd.Run()
 	runtime.UnlockOSThread()
-	return outcome(ctx, commandOf(args), stderr.kept.String(), err)
-}
-
-// commandOf returns the first argument that is no option or setting.
-func commandOf(args []string) string {
-	return args[max(0, slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") }))]
+	return outcome(ctx, args[0], stderr.kept.String(), err)
 }
 
 // outcome turns the way that a command ended into an error that says why.

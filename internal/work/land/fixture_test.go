@@ -16,6 +16,9 @@ import (
 
 // TestMain keeps the machine's git settings and identity out of the tests.
 func TestMain(m *testing.M) {
+	if job := os.Getenv(jobVariable); job != "" {
+		os.Exit(advanceJob(job))
+	}
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" {
 			_ = os.Unsetenv(name)
