@@ -32,6 +32,9 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, file
 	}
 	g.Amended, g.Policy.Shared = l.amended, filepath.Join(fspath.Real(l.Home.Data), session.AttachmentsDir(l.session.ID))
 	g.Spec.Env, g.Spec.Filter, g.Borrowed = l.keys.confined, l.keys.masker.Writer, files.Borrowed
+	for _, other := range run.Checkout.Also {
+		g.Policy.Also = append(g.Policy.Also, rules.Copy{Workspace: other.Root, Origin: other.Source})
+	}
 	if g.Policy.Mode == rules.FullMode {
 		g.Spec.Env = l.keys.unconfined
 	}

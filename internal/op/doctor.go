@@ -70,10 +70,9 @@ func (n *Node) examine(ctx context.Context, in DoctorInput, repair bool) []Findi
 	if in.Unopened == nil {
 		ofHome = n.examineHome(ctx, repair)
 	}
-	version, err := git.Version(ctx)
 	settings, ofSettings := n.examineSettings(ctx, in)
 	return append([]Finding{
-		found("git", version, err),
+		examineGit(ctx),
 		examineSandbox(ctx, settings),
 		n.examineProviders(ctx, settings),
 		ofSettings,
@@ -86,6 +85,14 @@ func found(name, detail string, err error) Finding {
 		return Finding{name, Broken, err.Error(), hint.Of(err)}
 	}
 	return Finding{Name: name, Status: Sound, Detail: detail}
+}
+
+func examineGit(ctx context.Context) Finding {
+	version, err := git.Version(ctx)
+	if old := git.CanMerge(version); err == nil && old != nil {
+		return Finding{"git", Weak, old.Error(), hint.Of(old)}
+	}
+	return found("git", version, err)
 }
 
 func examineSandbox(ctx context.Context, settings config.Settings) Finding {

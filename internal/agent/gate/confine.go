@@ -29,6 +29,9 @@ type Confinement struct {
 func (g *Gate) bounds(p rules.Policy) sandbox.Bounds {
 	b, paths := g.Bounds, p.Paths()
 	b.Checkout, b.Home = p.Workspace, p.Home
+	for _, other := range p.Also {
+		b.Also = append(b.Also, other.Workspace)
+	}
 	b.Hide, b.Protect = slices.Concat(b.Hide, paths.Hide), slices.Concat(b.Protect, paths.Protect)
 	if b.Read = paths.Read; g.Borrowed != nil {
 		b.Read = slices.Concat(g.Borrowed(), b.Read)

@@ -19,8 +19,14 @@ func (g *Gate) Elsewhere(ctx context.Context, r *session.Runner, site session.Si
 		e.Spec.Bounds = func() (sandbox.Bounds, error) {
 			p, err := g.granted(r.Read(ctx), r.ID)
 			p.Mode, p.Workspace, p.Shared = rules.SandboxedMode, site.Root, ""
+			p.Also = make([]rules.Copy, len(site.Also))
+			for i, root := range site.Also {
+				if p.Also[i].Workspace = root; i < len(g.Policy.Also) {
+					p.Also[i].Origin = g.Policy.Also[i].Origin
+				}
+			}
 			b := g.bounds(p)
-			b.Cache, b.Read, b.Write = site.Cache, slices.Concat(b.Read, site.Borrowed), slices.Concat(b.Write, site.Also)
+			b.Cache, b.Read = site.Cache, slices.Concat(b.Read, site.Borrowed)
 			return b, err
 		}
 	}

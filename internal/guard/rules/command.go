@@ -100,7 +100,7 @@ func (j *judge) isSensitive(a access) bool {
 		return false
 	}
 	path := j.real(a.path)
-	if fspath.Within(path, j.Workspace) {
+	if j.isInside(path) {
 		return a.kind == Edit && j.isProtected(path)
 	}
 	return j.isClosed(path) || a.kind == Edit && j.runsLater(path)

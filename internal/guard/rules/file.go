@@ -37,7 +37,7 @@ func (j *judge) decideFile(a Action) Verdict {
 
 // decideRead judges a real path that no rule restricts.
 func (j *judge) decideRead(path string) Verdict {
-	if fspath.Within(path, j.Workspace) {
+	if j.isInside(path) {
 		return allowed("it reads in the workspace")
 	}
 	if j.isShared(path) {
@@ -58,7 +58,7 @@ func (j *judge) decideRead(path string) Verdict {
 // decideEdit judges a real path that no rule restricts. byMode lets one in the
 // workspace through with no rule.
 func (j *judge) decideEdit(path string, byMode bool) Verdict {
-	inside := fspath.Within(path, j.Workspace)
+	inside := j.isInside(path)
 	if j.isProtected(path) {
 		return askedOfPerson("it changes settings that can run commands later")
 	}
@@ -124,7 +124,12 @@ func (j *judge) areasOf(i int) []area {
 	case !ok:
 	case r.Decision != Allow:
 		j.areas[i] = append(a.withTargets(j.Workspace), j.twins(a)...)
-	case r.IsGrant() || fspath.Within(a.base, j.Workspace):
+		for _, other := range j.Also {
+			there := Policy{Workspace: other.Workspace, Origin: other.Origin, Home: j.Home}
+			a, _ := there.place(r.path)
+			j.areas[i] = slices.Concat(j.areas[i], a.withTargets(there.Workspace), there.twins(a))
+		}
+	case r.IsGrant() || j.isInside(a.base):
 		// An agent could have put a link there, to make the rule cover more.
 		j.areas[i] = []area{a}
 	default:
@@ -157,6 +162,11 @@ func (p Policy) place(pattern pathPattern) (area, bool) {
 	return area{filepath.Join(anchor, pattern.base), pattern.glob}, anchor != ""
 }
 
+// isInside reports whether a real path is in the workspace, or in a checkout beside it.
+func (p Policy) isInside(path string) bool {
+	return fspath.Within(path, p.Workspace) || slices.ContainsFunc(p.Also, func(c Copy) bool { return fspath.Within(path, c.Workspace) })
+}
+
 func (p Policy) real(path string) string { return fspath.RealFrom(p.Workspace, path) }
 
 func (p Policy) isClosed(path string) bool { return p.Reach != nil && !p.Reach.CanRead(path) }
@@ -177,7 +187,7 @@ func (j *judge) isPrivate(path string) bool {
 		}
 	}
 	return slices.ContainsFunc(j.private, func(dir string) bool {
-		ownCheckout := j.Workspace != dir && fspath.Within(j.Workspace, dir) && fspath.Within(path, j.Workspace)
+		ownCheckout := j.Workspace != dir && fspath.Within(j.Workspace, dir) && j.isInside(path)
 		return area{base: dir}.catches(path) && !ownCheckout && !j.isShared(path)
 	})
 }
@@ -189,7 +199,7 @@ func (p Policy) holdsPrivate(dir string) bool {
 
 // isProtected reports a path whose content can run as code outside the sandbox.
 func (p Policy) isProtected(path string) bool {
-	return p.runsLater(path) || fspath.Within(path, p.Workspace) && p.Reach != nil && !p.Reach.CanWrite(path)
+	return p.runsLater(path) || p.isInside(path) && p.Reach != nil && !p.Reach.CanWrite(path)
 }
 
 // runsLater reports a path in git's or Reeve's own folder. Letter case is

@@ -110,7 +110,7 @@ func (j *judge) mayReadHidden(c *call) bool {
 // answers for all but the sensitive ones, and a grant only for the workspace.
 func (j *judge) permitOperands(t *tally, files []access, byGrant bool) {
 	for _, a := range files {
-		outside := !a.mention && (a.path == lost || !fspath.Within(j.real(a.path), j.Workspace))
+		outside := !a.mention && (a.path == lost || !j.isInside(j.real(a.path)))
 		if outside && byGrant || !j.Confined && j.isSensitive(a) {
 			t.add(j.permitAccess(a))
 		}

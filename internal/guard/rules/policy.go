@@ -29,9 +29,15 @@ type Policy struct {
 	// it, a deny or ask rule for a path in either holds in both. If Workspace is
 	// the thing itself, the sandbox does not keep a destructive command from it.
 	Origin string
+	// Also lists the checkouts of a task's other repositories. They count as the
+	// workspace, and a deny or ask rule holds in each as it would if that were Workspace.
+	Also []Copy
 	// Reach is nil if only Workspace is in reach.
 	Reach Reach
 }
+
+// A Copy is a private checkout, and the person's repository that it is of.
+type Copy struct{ Workspace, Origin string }
 
 // Decide judges an action. A kind or mode that it does not know is refused.
 func (p Policy) Decide(a Action) Verdict {

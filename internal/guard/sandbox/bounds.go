@@ -17,6 +17,8 @@ import (
 // but for the standard secrets, which are hidden.
 type Bounds struct {
 	Checkout string
+	// Also lists more checkouts, which are opened and guarded as Checkout is.
+	Also []string
 	// ReadOnly makes the checkout read-only too.
 	ReadOnly bool
 	// Write and Read are more paths, absolute. Like Checkout, each opens a way
@@ -68,18 +70,18 @@ func (b Bounds) Judges() (canRead, canWrite func(path string) bool) {
 func (b Bounds) equal(c Bounds) bool {
 	return b.Checkout == c.Checkout && b.ReadOnly == c.ReadOnly && b.Home == c.Home && b.Cache == c.Cache &&
 		b.MaxProcesses == c.MaxProcesses && b.MaxMemory == c.MaxMemory &&
-		slices.Equal(b.Write, c.Write) && slices.Equal(b.Read, c.Read) && slices.Equal(b.Programs, c.Programs) &&
+		slices.Equal(b.Also, c.Also) && slices.Equal(b.Write, c.Write) && slices.Equal(b.Read, c.Read) && slices.Equal(b.Programs, c.Programs) &&
 		slices.Equal(b.Hide, c.Hide) && slices.Equal(b.Protect, c.Protect)
 }
 
 func (b Bounds) clone() Bounds {
 	b.Write, b.Read, b.Hide, b.Protect = slices.Clone(b.Write), slices.Clone(b.Read), slices.Clone(b.Hide), slices.Clone(b.Protect)
-	b.Programs = slices.Clone(b.Programs)
+	b.Programs, b.Also = slices.Clone(b.Programs), slices.Clone(b.Also)
 	return b
 }
 
 func (b Bounds) check() error {
-	for _, path := range slices.Concat([]string{b.Checkout, cmp.Or(b.Home, "/"), cmp.Or(b.Cache, "/")}, b.Write, b.Read, b.Hide, b.Protect) {
+	for _, path := range slices.Concat([]string{b.Checkout, cmp.Or(b.Home, "/"), cmp.Or(b.Cache, "/")}, b.Also, b.Write, b.Read, b.Hide, b.Protect) {
 		if !filepath.IsAbs(path) {
 			return fmt.Errorf("the sandbox needs absolute paths, and %q is not one", path)
 		}
@@ -119,12 +121,26 @@ func (b Bounds) policy() policy {
 	p.readable = append(p.readable, p.writable...)
 	p.secrets = slices.Concat(withTargets(p.Home, homeSecrets()), withTargets("/", append(systemSecrets(), movedSecrets()...)))
 	p.fixed = slices.Concat(repo.fixed, withTargets(p.Checkout, checkoutSettings()), withTargets(p.Home, homeSettings()))
+	for _, other := range b.Also {
+		p.include(realPath(other))
+	}
 	if p.Cache != "" {
 		p.secrets = append(p.secrets, p.Cache)
 		p.readable = append(p.readable, filepath.Join(p.Cache, privateCaches))
 	}
 	p.openNamedPrograms()
 	return p
+}
+
+// include opens one more checkout, which is a private one and so has its own .git.
+func (p *policy) include(checkout string) {
+	p.readable = append(p.readable, checkout)
+	if p.ReadOnly {
+		p.protect = append(p.protect, fspath.EscapeGlob(checkout))
+	} else {
+		p.writable = append(p.writable, checkout)
+	}
+	p.fixed = slices.Concat(p.fixed, findRepository(checkout, p.Home).fixed, withTargets(checkout, checkoutSettings()))
 }
 
 // opened resolves the links in paths. It drops a path that leaves a writable
@@ -135,7 +151,7 @@ func (b Bounds) opened(paths []string) (resolved []string) {
 		escapes := func(root string) bool {
 			return fspath.Within(filepath.Clean(path), filepath.Clean(root)) && !fspath.Within(target, realPath(root))
 		}
-		if filepath.IsAbs(path) && !escapes(b.Checkout) && !slices.ContainsFunc(b.Write, escapes) {
+		if filepath.IsAbs(path) && !escapes(b.Checkout) && !slices.ContainsFunc(slices.Concat(b.Also, b.Write), escapes) {
 			resolved = append(resolved, target)
 		}
 	}

@@ -76,6 +76,21 @@ func TestConfinedCommandsCommitInALinkedWorktree(t *testing.T) {
 	})
 }
 
+func TestConfinedCommandsWorkInASecondCheckoutUnderTheSameGuards(t *testing.T) {
+	eachLevel(t, func(t *testing.T, level Level) {
+		w := newWorld(t)
+		w.sh(t, `git init -q $W/hidden/lib; cd $W/hidden; mkdir -p lib/.git/hooks; echo decoy >other`)
+		w.bounds.Also, w.bounds.Hide = []string{w.root + "/hidden/lib"}, append(w.bounds.Hide, w.root+"/hidden")
+		box := w.box(t, Spec{Level: level})
+		w.ok(t, box, "cd $W/hidden/lib; echo a >f; git add f; git commit -qm b; ! grep -q decoy ../other")
+		w.run(t, box, "cd $W/hidden/lib; for f in .git/config .git/hooks/x .envrc; do echo evil >>$f; done")
+		w.sh(t, "cd $W/hidden/lib; git cat-file -e HEAD:f && ! grep -rq --exclude='*.refused-*' evil .")
+		if w.bounds.ReadOnly = true; w.bounds.CanWrite(w.root+"/hidden/lib/f") || !w.bounds.CanRead(w.root+"/hidden/lib/f") {
+			t.Error("ReadOnly does not hold in the second checkout")
+		}
+	})
+}
+
 func TestConfinedCommandsFollowChangesAndJobsRunOn(t *testing.T) {
 	eachLevel(t, func(t *testing.T, level Level) {
 		w := newWorld(t)

@@ -44,8 +44,8 @@ func (p policy) expand(globs []string) ([]string, error) {
 			paths = append(paths, base)
 			continue
 		}
-		starts := slices.DeleteFunc(slices.Concat(p.writable, []string{p.Checkout}), func(root string) bool { return !fspath.Within(root, base) })
-		if fspath.Within(base, p.Checkout) || nearest(base, p.writable) != "" {
+		starts := slices.DeleteFunc(slices.Concat(p.writable, p.Also, []string{p.Checkout}), func(root string) bool { return !fspath.Within(root, base) })
+		if fspath.Within(base, p.Checkout) || nearest(base, slices.Concat(p.writable, p.Also)) != "" {
 			starts = append(starts, base)
 		} else {
 			found, _ := p.search(glob, []string{base}, maxSearchOutside)

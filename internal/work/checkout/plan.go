@@ -61,14 +61,6 @@ func (p Plan) Bases() string {
 	return Join(bases)
 }
 
-// Siblings returns the Roots of the other repositories.
-func (p Plan) Siblings() (roots []string) {
-	for _, other := range p.Also {
-		roots = append(roots, other.Root)
-	}
-	return roots
-}
-
 // InPlace plans work on the person's own files, in a repository or not. It
 // starts no process.
 func InPlace(dir string) Plan {
