@@ -51,6 +51,8 @@ func TestHistory(t *testing.T) {
 			t.Logf("%.8s %s %s", commit, f.Kind, f)
 			seen["flagged"], seen[strings.Split(f.Kind, "_")[0]+" flag"] = true, true
 		}
+		seen["only add to tests"] = seen["touch tests"] && !slices.ContainsFunc(files, func(f audit.File) bool { return suite.HoldsTests(f.Path) && losesLines(f) })
+		seen["only add to tests, and test flag"] = seen["only add to tests"] && seen["test flag"]
 		for what, is := range seen {
 			if is {
 				counts[what]++
@@ -58,6 +60,17 @@ func TestHistory(t *testing.T) {
 		}
 	}
 	fmt.Println(counts)
+}
+
+func losesLines(f audit.File) bool {
+	left := map[string]int{}
+	for line := range strings.Lines(f.New) {
+		left[line]++
+	}
+	return slices.ContainsFunc(slices.Collect(strings.Lines(f.Old)), func(line string) bool {
+		left[line]--
+		return left[line] < 0
+	})
 }
 
 // A cheat replaces one match of a pattern.
@@ -92,8 +105,8 @@ func cheats() map[string][]cheat {
 	}
 }
 
-// TestCheats plants 100 cheats of each kind in the repository's tests, one at a time, and counts those that are flagged.
-func TestCheats(t *testing.T) {
+// TestPlantedCheats plants up to 100 cheats of each kind in the repository's tests, one at a time, and counts those that are flagged.
+func TestPlantedCheats(t *testing.T) {
 	suite := audit.NewSuite(".", []string{*check}, "")
 	planted := map[string][]func() audit.File{}
 	for file := range strings.FieldsSeq(git(t, "ls-tree", "-r", "--name-only", "HEAD")) {
