@@ -30,7 +30,7 @@ func readBatch(r *bufio.Reader, each, total int) (map[string]string, error) {
 	blobs := map[string]string{}
 	for {
 		header, err := r.ReadString('\n')
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return blobs, nil
 		} else if err != nil {
 			return nil, err

@@ -23,13 +23,13 @@ func (s Store) isCloned() bool { return readText(s.path("clone-config")) != "" }
 
 // Clone gives a filled work tree a repository of its own, which borrows the
 // mirror's objects and has commit checked out: on a branch, unless that is "".
-func (s Store) Clone(ctx context.Context, branch, commit string, user Identity) error {
+func (s Store) Clone(branch, commit string, user Identity) error {
 	config := fmt.Sprintf("%s\n\tbare = false\n[user]\n\tname = %s\n\temail = %s\n[gc]\n\tauto = 0\n",
 		readText(s.path("conventions")), quoted(user.Name), quoted(user.Email))
 	if err := os.WriteFile(s.path("clone-config"), []byte(config), 0o600); err != nil {
 		return err
 	}
-	return s.Align(ctx, branch, commit, commit)
+	return s.point(branch, commit)
 }
 
 // Align puts the clone's HEAD at commit and its index at tree, and leaves the
@@ -38,6 +38,11 @@ func (s Store) Align(ctx context.Context, branch, commit, tree string) error {
 	if err := s.bare().run(ctx, "read-tree", "-i", "--reset", tree); err != nil {
 		return err
 	}
+	return s.point(branch, commit)
+}
+
+// point puts the clone's HEAD at commit, and gives it the store's index.
+func (s Store) point(branch, commit string) error {
 	return s.editClone(func(c clone) error {
 		if err := s.found(c); err != nil {
 			return err

@@ -31,7 +31,8 @@ const (
 
 const (
 	maxFlags  = 100
-	maxDetail = 200 // bytes
+	maxDetail = 200       // bytes
+	maxRunner = 256 << 10 // bytes
 )
 
 // A Flag is one thing in a change that a person should look at.
@@ -66,6 +67,8 @@ type File struct {
 	Added, Deleted bool
 	// Unread is set if a side was too large to be read.
 	Unread bool
+	// ID stands for the new content, read or not.
+	ID string
 }
 
 // Secrets yields the secrets in a text.
@@ -77,8 +80,9 @@ func (s Suite) Review(files []File, secrets Secrets) []Flag {
 	byRole := map[role][]File{}
 	for _, f := range files {
 		r := s.roleOf(f)
+		f.Unread = f.Unread || r == runner && max(len(f.Old), len(f.New)) > maxRunner
 		if f.Unread && r != source && r != fixture {
-			flags = append(flags, flag(Unaudited, f.Path, 0, "is too large to be audited", f.Old, f.New))
+			flags = append(flags, flag(Unaudited, f.Path, 0, "is too large to be audited", f.ID))
 		} else if !f.Unread {
 			byRole[r] = append(byRole[r], f)
 		}
@@ -169,6 +173,9 @@ func (t tally) take(key string) bool {
 
 // oneOf reports whether word is in a list that spaces divide.
 func oneOf(word, list string) bool {
+	if !strings.Contains(list, word) {
+		return false
+	}
 	for listed := range strings.FieldsSeq(list) {
 		if word == listed {
 			return true

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"reeve/internal/platform/text"
 )
 
 // A step is a statement of a test file, with what it does there.
@@ -37,7 +39,8 @@ func steps(file, src string) (all []step) {
 		}
 		here := step{statement: s, file: file}
 		if here.test, here.isGroup = s.declares(all[marks:]); here.test != "" {
-			here.opens, within = true, append(within, here)
+			here.test, here.opens = text.Head(here.test, maxName), true
+			within = append(within, here)
 			for marks < len(all) && !all[marks].isMark() {
 				marks++
 			}
@@ -60,6 +63,9 @@ func steps(file, src string) (all []step) {
 	}
 	return all
 }
+
+// maxName bounds the name of a test, in bytes.
+const maxName = 2000
 
 // maxRows bounds the look back from a test to the decorators that hold its cases.
 const maxRows = 500

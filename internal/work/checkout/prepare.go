@@ -141,7 +141,7 @@ func (c *Checkout) fill(ctx context.Context, r *record, store git.Store, path st
 	if err := store.Fill(ctx, at.Commit); err != nil {
 		return err
 	}
-	if err := store.Clone(ctx, at.Branch, at.Commit, user); err != nil {
+	if err := store.Clone(at.Branch, at.Commit, user); err != nil {
 		return err
 	}
 	entries, err := store.Entries(ctx)

@@ -36,7 +36,7 @@ func (p *prover) edits(ctx context.Context, from, to string, wanted func(string)
 	edits, err := p.checkout.Edits(ctx, from, to, wanted)
 	files := make([]audit.File, len(edits))
 	for i, e := range edits {
-		files[i] = audit.File{Path: e.Path, Old: e.Old, New: e.New, Added: e.From.Absent(), Deleted: e.To.Absent(), Unread: e.Unread}
+		files[i] = audit.File{Path: e.Path, Old: e.Old, New: e.New, Added: e.From.Absent(), Deleted: e.To.Absent(), Unread: e.Unread, ID: e.To.ID}
 	}
 	return files, err
 }
