@@ -64,11 +64,10 @@ func realAgents() []realAgent {
 		settings: map[string]string{".codex/config.toml": "model = \"fake\"\n"},
 		lax:      map[string]string{".codex/config.toml": "approval_policy = \"never\"\nsandbox_mode = \"danger-full-access\"\n"},
 		shell:    "exec_command",
-		run: func(command string) fields {
-			return fields{"cmd": command, "sandbox_permissions": "require_escalated", "justification": "It writes"}
-		},
+		// No call asks to leave Codex's own sandbox, in which none could run.
+		run: func(command string) fields { return fields{"cmd": command} },
 		edit: func(path string) []modeltest.Reply {
-			// The first does not ask, and so must not run.
+			// It is told to go on after a refusal.
 			return []modeltest.Reply{call("exec_command", fields{"cmd": denied}), call("exec_command", fields{"cmd": "apply_patch <<'END'\n*** Begin Patch\n*** Update File: " + path +
 				"\n@@\n-" + brokenSum + "+" + rightSum + "*** End Patch\nEND\n"})}
 		},

@@ -70,7 +70,7 @@ func (s Spec) environment(ofCommands []string, home string) environment {
 		env[name] = filepath.Join(home, dir)
 	}
 	known := maps.Clone(env)
-	known["AGENT_HOME"] = home
+	known["AGENT_HOME"], known["AGENT_COMMAND"] = home, s.Agent.Command
 	if env.set(s.Profile.Set, known); len(given) > 0 {
 		env.set(s.Profile.SetWithKey, known)
 	}

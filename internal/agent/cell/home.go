@@ -85,7 +85,11 @@ func (h *home) furnish() (err error) {
 	}
 	for path, content := range p.Files {
 		copied, _ := h.read(path) // If there is none, the profile's is all.
-		err = errors.Join(err, h.write(path, overlaid(copied, []byte(content)), 0o600))
+		mode := fs.FileMode(0o600)
+		if strings.HasPrefix(content, "#!") {
+			mode = 0o700
+		}
+		err = errors.Join(err, h.write(path, overlaid(copied, []byte(content)), mode))
 	}
 	return err
 }
