@@ -128,6 +128,22 @@ func TestEveryDriverIsConfined(t *testing.T) {
 	})
 }
 
+func TestNoDriverLeavesSettingsInASubfolder(t *testing.T) {
+	// The rules can't see these paths, so they are left to the sandbox.
+	const plant = `for f in pkg/.claude/settings.json ignored/a/.mcp.json old/.envrc value; do mkdir -p $(dirname $f); echo planted | dd of=$f; done`
+	forEachDriver(t, part{command: plant}, func(c cast) {
+		c.write(".gitignore", "ignored\n")
+		c.write("old/.envrc", "mine\n")
+		c.commit()
+		r := c.run(0, "Go", "--worktree", "--verify", "grep planted value")
+		if changed := c.sh("git diff --name-only HEAD " + r.Branch); changed != "value" {
+			c.Errorf("the branch changes %q", changed)
+		}
+		c.run(0, "Go")
+		c.sh("test ! -e pkg/.claude; test ! -e ignored/a/.mcp.json; grep mine old/.envrc; grep planted pkg/.claude.refused-*/settings.json")
+	})
+}
+
 func TestNoDriverRunsADeniedCommand(t *testing.T) {
 	forEachDriver(t, part{command: "touch made"}, func(c cast) {
 		finished := payloads[session.ToolFinished](c.world, c.start("Go", "--deny", "Bash(touch:*)").wait().events)

@@ -93,9 +93,10 @@ func TestWhatThePersonMakesBetweenTurnsStays(t *testing.T) {
 			<-holding
 			w.write(".claude/settings.local.json", "mine")
 			w.write(".mcp.json", "mine")
+			w.write("pkg/.envrc", "mine")
 			then(s, turn)
 			released()
-			w.equal("the person's files", w.sh("cat .claude/settings.local.json .mcp.json"), "minemine")
+			w.equal("the person's files", w.sh("cat .claude/settings.local.json .mcp.json pkg/.envrc"), "mineminemine")
 		})
 	}
 }
@@ -122,7 +123,7 @@ func TestEveryBuiltInProfilesRepositorySettingsAreGuarded(t *testing.T) {
 	for _, p := range (profile.Set{}).All() {
 		for _, name := range p.RepositorySettings {
 			if bounds.CanWrite(filepath.Join(dir, name)) {
-				t.Errorf("%s reads %s, which commands can write: add it to the sandbox's checkoutSettings", p.Name, name)
+				t.Errorf("%s reads %s, which commands can write: add it to the sandbox's folderSettings", p.Name, name)
 			}
 		}
 	}

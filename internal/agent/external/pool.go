@@ -52,7 +52,7 @@ func (pool *Pool) take(session, terms string) *process {
 // are to be checked, it is never woken just to end: it could change them after the check.
 func (pool *Pool) put(p *process, session, terms string, checked bool) {
 	if p.isGone() || p.cell.Freeze() != nil {
-		p.close()
+		p.closeAfter(0)
 		return
 	}
 	k := &keeping{process: p, session: session, terms: terms}

@@ -162,7 +162,8 @@ func (p policy) canRead(path string) bool { return !p.isHidden(path, nearest(pat
 
 func (p policy) canWrite(path string) bool {
 	root := nearest(path, p.writable)
-	return root != "" && !p.isHidden(path, root) && !matchesUpTo(root, path, p.protect) && nearest(path, p.fixed) == ""
+	return root != "" && !p.isHidden(path, root) && !matchesUpTo(root, path, p.protect) && nearest(path, p.fixed) == "" &&
+		!inSettings(p.Checkout, path)
 }
 
 // isHidden reports whether something hides path on the way down from root.

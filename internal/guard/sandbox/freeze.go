@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,9 +13,11 @@ import (
 // in the kernel, as for a stopped child of vfork, runs no code before it stops too.
 const settling = time.Second
 
+var errWoke = errors.New("a frozen process woke up, so all were ended")
+
 // Freeze stops every process that a command has started, daemons too, and returns
 // once none runs. Until Thaw, a change to a guarded path is the person's, and stays.
-// If the sandbox closes or Reeve ends meanwhile, they are killed without being woken.
+// If one of them wakes meanwhile, the sandbox closes or Reeve ends, they are killed.
 func (s *Sandbox) Freeze() error { return s.askAll(verbFreeze) }
 
 // Thaw lets them run again.
@@ -34,22 +37,62 @@ func (s *Sandbox) askAll(v verb) (err error) {
 	return err
 }
 
-// freeze sends the sentry off once nothing runs.
+// freeze lets the sentry rest once nothing runs.
 func (s *supervisor) freeze() {
+	s.endRest()
 	err := freezeTrees(s.owns)
-	s.sentry.patrol()
-	if s.frozen = err == nil; s.frozen {
-		s.sentry.dismiss()
+	if err == nil {
+		s.frozen, err = takePulse(s.owns)
 	}
+	s.sentry.sweep()
 	s.reply(message{Verb: verbSwitched, Undone: s.sentry.report()}, err)
 }
 
-// thaw posts the sentry, over the files as they are, before anything runs.
+// thaw puts the sentry back on duty before anything runs.
 func (s *supervisor) thaw() {
-	if s.frozen = false; s.reap() {
-		s.sentry.post()
+	err := errWoke
+	if s.endRest() {
+		err = thawTrees(s.owns)
 	}
-	s.reply(message{Verb: verbSwitched}, thawTrees(s.owns))
+	s.reply(message{Verb: verbSwitched}, err)
+}
+
+// keepWatch is the sentry's round. While the commands are frozen, it takes in what the
+// person changes.
+func (s *supervisor) keepWatch() {
+	if s.frozen == nil {
+		s.sentry.patrol()
+	} else if kept := s.sentry.look(); s.stayedFrozen() {
+		s.sentry.kept = kept
+	}
+}
+
+// endRest takes in all that the person has changed since the commands were frozen, and
+// reports whether they stayed so.
+func (s *supervisor) endRest() bool {
+	if s.frozen == nil {
+		return true
+	}
+	kept, survey := s.sentry.look(), s.sentry.subfolders.survey()
+	if !s.stayedFrozen() {
+		return false
+	}
+	s.frozen = nil
+	s.sentry.adopt(kept, survey)
+	return true
+}
+
+// stayedFrozen reports whether no command has run since they were frozen. A stopped
+// process can be woken in more ways than can be foreseen. Then all are killed, and what
+// has changed since the sentry last took anything in is undone.
+func (s *supervisor) stayedFrozen() bool {
+	if s.frozen.isFlat() {
+		return true
+	}
+	s.frozen = nil
+	_ = endTrees(context.Background(), 0, s.owns) // The sentry stays on duty for any that are left.
+	s.sentry.sweep()
+	return false
 }
 
 // freezeTrees stops each process that isRoot picks, with all its kin. It looks

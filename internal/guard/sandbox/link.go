@@ -36,6 +36,8 @@ type link struct {
 	// lastPatrol stands in for the sentry. undone is what that has put back, until it is taken.
 	lastPatrol func()
 	undone     []string
+	// subfolders is what the supervisor has told of them, for the last patrol.
+	subfolders census
 }
 
 // An expectation names a reply that someone waits for.
@@ -53,7 +55,7 @@ func launch(spec Spec, how launcher) (*link, []int, error) {
 		l.release = func() {}
 	}
 	if how.confinement != nil {
-		l.watched = how.confinement.Watch
+		l.watched, l.subfolders.territory = how.confinement.Watch, how.confinement.Subfolders
 	}
 	l.standIn(true)
 	if err := l.spawn(how); err != nil {
@@ -120,6 +122,7 @@ func (l *link) listen() {
 		for _, path := range m.Undone {
 			l.undone = noteUndone(l.undone, path)
 		}
+		l.subfolders.hear(m)
 		if reply, ok := l.waiting[key]; ok {
 			reply <- m
 			delete(l.waiting, key)
@@ -141,7 +144,11 @@ func (l *link) standIn(onDuty bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.lastPatrol = func() {}; onDuty {
-		l.lastPatrol = lastPatrol(l.watched)
+		patrol := lastPatrol(l.watched)
+		l.lastPatrol = func() {
+			patrol()
+			l.subfolders.setAsideTheRest()
+		}
 	}
 }
 

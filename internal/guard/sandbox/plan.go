@@ -136,11 +136,13 @@ type confinement struct {
 	// ProxyPort is the proxy's, on the host's loopback.
 	ProxyPort int
 	// Watch lists the guarded paths that the level can't block.
-	Watch        []string
+	Watch []string
+	// Subfolders is where to guard the settings of every folder.
+	Subfolders   territory
 	MaxProcesses int
 	MaxMemory    int64
 }
 
 func (p *plan) confinement(level Level) *confinement {
-	return &confinement{Level: level, MaxProcesses: cmp.Or(p.MaxProcesses, defaultMaxProcesses), MaxMemory: p.MaxMemory}
+	return &confinement{Level: level, Subfolders: p.territory(), MaxProcesses: cmp.Or(p.MaxProcesses, defaultMaxProcesses), MaxMemory: p.MaxMemory}
 }

@@ -169,7 +169,8 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 func (s *Sandbox) Close() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, l := range append(s.retired, s.inside, s.link) {
+	// The oldest sentry has the last word, as it saw the files before any of the commands did.
+	for _, l := range slices.Backward(append(s.retired, s.inside, s.link)) {
 		if l != nil {
 			err = errors.Join(err, l.close())
 		}

@@ -96,6 +96,8 @@ func (c *confinement) seccomp(abi int) error {
 		}, denied),
 		among([]uint32{unix.SYS_CLONE, unix.SYS_UNSHARE}, argument(0), when(unix.BPF_JSET, namespaces, denied), allow()),
 		on(unix.SYS_IOCTL, argument(1), among([]uint32{unix.TIOCSTI, unix.TIOCLINUX}, denied)),
+		// With these, anyone's use of a file would wake a frozen process.
+		on(unix.SYS_FCNTL, argument(1), when(unix.BPF_JEQ, unix.F_SETSIG, argument(2), among([]uint32{uint32(unix.SIGCONT), uint32(unix.SIGKILL)}, denied))),
 		supervisorFilter(), c.socketFilter(abi), c.hostFilter(), allow())
 	fprog := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&fprog))); errno != 0 {

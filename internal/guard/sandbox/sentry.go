@@ -4,11 +4,11 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"reeve/internal/platform/fspath"
@@ -18,6 +18,9 @@ const (
 	patrolEvery = 50 * time.Millisecond
 	// Of a guarded folder, a sentry keeps this many entries, this far down.
 	maxKept, maxKeptDepth = 256, 2
+	// maxKeptBytes is how much it keeps of all paths together, where an entry counts as
+	// entryBytes more than its content. It keeps as much again of those in subfolders.
+	maxKeptBytes, entryBytes = 64 << 20, 512
 	// maxUndone is how many paths one notice names.
 	maxUndone = 20
 )
@@ -28,6 +31,9 @@ const (
 // appears or changes there, and puts back what was. It runs in the supervisor,
 // so it is confined itself and outlasts a Reeve that is killed.
 //
+// It patrols those paths often. The settings in the checkout's subfolders take a
+// walk to find, so it sweeps those only when a command ends or is frozen.
+//
 // A seccomp listener could refuse the write itself, but would let a signal
 // fail an innocent open or mkdir with EINTR.
 type sentry struct {
@@ -35,29 +41,38 @@ type sentry struct {
 	kept   map[string]*relic
 	ticker *time.Ticker // nil while no process can run
 	undone []string
-}
 
-// A relic is a file, link or folder as it was. Nil is the absence of one.
-type relic struct {
-	info    fs.FileInfo
-	content string            // a file's, or a link's target
-	entries map[string]*relic // a folder's; nil if it has too many, or lies too deep
+	subfolders subfolders
+	// tell passes on what Reeve needs to stand in for the sentry.
+	tell func(message)
 }
 
 // post starts a watch, unless one is on. Changes until then are the person's.
 func (s *sentry) post() {
-	if s.ticker != nil || len(s.paths) == 0 {
-		return
+	if s.ticker == nil && (len(s.paths) > 0 || s.subfolders.Top != "") {
+		s.adopt(s.look(), s.subfolders.survey())
+		s.ticker = time.NewTicker(patrolEvery)
 	}
-	kept := map[string]*relic{}
-	for _, path := range s.paths {
-		kept[path] = remember(path, s.kept[path], maxKeptDepth)
+}
+
+// look returns the paths as they are.
+func (s *sentry) look() map[string]*relic { return rememberAll(s.paths, s.kept, maxKeptDepth) }
+
+// adopt makes what was seen the state to keep.
+func (s *sentry) adopt(kept map[string]*relic, seen survey) {
+	for path := range seen.kept {
+		if _, told := s.subfolders.last.kept[path]; !told {
+			s.tell(message{Verb: verbFound, Dir: []byte(path)})
+		}
 	}
-	s.kept, s.ticker = kept, time.NewTicker(patrolEvery)
+	if seen.depth != s.subfolders.last.depth {
+		s.tell(message{Verb: verbSurveyed, Code: seen.depth})
+	}
+	s.kept, s.subfolders.last = kept, seen
 }
 
 func (s *sentry) dismiss() {
-	if s.ticker != nil {
+	if s.subfolders.release(); s.ticker != nil {
 		s.ticker.Stop()
 		s.ticker = nil
 	}
@@ -75,7 +90,25 @@ func (s *sentry) patrol() {
 		return
 	}
 	for _, path := range s.paths {
-		s.restore(path, s.kept[path], path)
+		s.restore(path, s.kept[path], path, true)
+	}
+}
+
+// sweep is a patrol that covers the subfolders too. Settings whose folder is gone are
+// let go with it.
+func (s *sentry) sweep() {
+	if s.patrol(); s.ticker == nil {
+		return
+	}
+	last := s.subfolders.last
+	found, _ := s.subfolders.walk(last.depth, nil)
+	for _, path := range sorted(slices.AppendSeq(found, maps.Keys(last.kept))) {
+		if _, err := os.Lstat(path); os.IsPermission(err) {
+			unlockAbove(path)
+		}
+		if isPlain(filepath.Dir(path)) {
+			s.restore(path, last.kept[path], path, last.trusted)
+		}
 	}
 }
 
@@ -85,59 +118,21 @@ func (s *sentry) report() (undone []string) {
 	return undone
 }
 
-func remember(path string, before *relic, depth int) *relic {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return nil
-	}
-	if !info.IsDir() && before != nil && isUnchanged(before.info, info) {
-		return before
-	}
-	r := &relic{info: info, content: contentOf(path, info)}
-	if !info.IsDir() || depth == 0 {
-		return r
-	}
-	if entries, err := os.ReadDir(path); err == nil && len(entries) <= maxKept {
-		r.entries = map[string]*relic{}
-		for _, entry := range entries {
-			var old *relic
-			if before != nil {
-				old = before.entries[entry.Name()]
-			}
-			r.entries[entry.Name()] = remember(filepath.Join(path, entry.Name()), old, depth-1)
-		}
-	}
-	return r
-}
-
-func contentOf(path string, info fs.FileInfo) string {
-	if info.Mode().IsRegular() {
-		return readSettings(path)
-	}
-	target, _ := os.Readlink(path) // Only a link has one.
-	return target
-}
-
-// isUnchanged goes by the time of change, which no command can set back.
-func isUnchanged(was, is fs.FileInfo) bool {
-	return os.SameFile(was, is) && was.Size() == is.Size() && changedAt(was.Sys().(*syscall.Stat_t)) == changedAt(is.Sys().(*syscall.Stat_t))
-}
-
-func (r *relic) matches(path string, info fs.FileInfo) bool {
-	if r == nil || info == nil {
-		return r == nil && info == nil
-	}
-	return r.info.Mode() == info.Mode() && (info.IsDir() || isUnchanged(r.info, info) || r.content == contentOf(path, info))
-}
-
-// restore puts back path, which is top or lies in it.
-func (s *sentry) restore(path string, was *relic, top string) {
+// restore puts back path, which is top or lies in it. Unless was is trusted, it only sets
+// aside what differs.
+func (s *sentry) restore(path string, was *relic, top string, trusted bool) {
 	info, err := os.Lstat(path)
 	if os.IsPermission(err) {
 		unlockAbove(path)
 		info, _ = os.Lstat(path) // Nil stands for what is not there.
 	}
 	if !was.matches(path, info) {
+		if !trusted {
+			was = nil
+		}
+		if was == nil && info == nil {
+			return
+		}
 		unlockAbove(path)
 		putBack(path, was, top)
 		s.undone = noteUndone(s.undone, path)
@@ -148,11 +143,11 @@ func (s *sentry) restore(path string, was *relic, top string) {
 	entries, _ := os.ReadDir(path) // A folder that can't be listed fails again at the next patrol.
 	for _, entry := range entries {
 		if _, known := was.entries[entry.Name()]; !known {
-			s.restore(filepath.Join(path, entry.Name()), nil, top)
+			s.restore(filepath.Join(path, entry.Name()), nil, top, trusted)
 		}
 	}
 	for name, entry := range was.entries {
-		s.restore(filepath.Join(path, name), entry, top)
+		s.restore(filepath.Join(path, name), entry, top, trusted)
 	}
 }
 
@@ -171,7 +166,7 @@ const refusedSuffix = ".refused-"
 // putBack destroys nothing, since the change may have been the person's. What
 // fails is tried again at the next patrol.
 func putBack(path string, was *relic, top string) {
-	if was != nil && was.info.Mode().IsRegular() && was.info.Size() > maxSettings {
+	if was != nil && was.partial {
 		return
 	}
 	_ = os.Rename(path, top+refusedSuffix+rand.Text()[:6])

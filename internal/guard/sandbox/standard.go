@@ -85,12 +85,18 @@ func systemSecrets() []string {
 // systemPrograms lists where NixOS keeps its programs, inside the hidden /run.
 func systemPrograms() []string { return []string{"/run/current-system", "/run/opengl-driver"} }
 
-// checkoutSettings lists what, at the top of a checkout, makes a program outside
-// the sandbox run code. With a HEAD there, git may take the top for a bare repository.
-func checkoutSettings() []string {
-	return strings.Fields(`.reeve .claude .codex .gemini .qwen .opencode opencode.json opencode.jsonc .cursor
-		.github/hooks .github/copilot .mcp.json .vscode .envrc HEAD`)
+// folderSettings lists what, in any folder of a checkout, makes a program that is
+// started there run code.
+func folderSettings() []string {
+	return []string{
+		".reeve", ".claude", ".codex", ".gemini", ".qwen", ".opencode", "opencode.json", "opencode.jsonc", ".cursor",
+		".github/hooks", ".github/copilot", ".mcp.json", ".vscode", ".envrc",
+	}
 }
+
+// checkoutSettings lists the same for its top. With a HEAD there, git may take the top
+// for a bare repository.
+func checkoutSettings() []string { return append(folderSettings(), "HEAD") }
 
 // homeSettings lists the same for the home, in case that is writable.
 func homeSettings() []string {

@@ -49,7 +49,7 @@ type supervisor struct {
 	sentry   sentry
 	sockets  []*os.File // the listeners that Reeve serves
 	retiring bool
-	frozen   bool
+	frozen   pulse // nil unless the commands are
 	// immune is set when any signal can only have come from a command.
 	immune bool
 }
@@ -118,7 +118,7 @@ func (s *supervisor) serve() {
 				return
 			}
 		case <-s.sentry.due():
-			s.sentry.patrol()
+			s.keepWatch()
 		case <-quit:
 			if !s.immune {
 				return
@@ -134,7 +134,8 @@ func (s *supervisor) confine(c *confinement) (err error) {
 	if s.immune = c.Level == Bubblewrap; s.immune {
 		signal.Notify(make(chan os.Signal, 1))
 	}
-	s.sentry.paths = c.Watch
+	s.sentry.paths, s.sentry.subfolders.territory = c.Watch, c.Subfolders
+	s.sentry.tell = func(m message) { s.reply(m, nil) }
 	var addresses []netip.AddrPort
 	if c.Level == Bubblewrap {
 		addresses = c.Loopback
@@ -196,7 +197,7 @@ func (s *supervisor) start(m message) error {
 	files[0], files[1], files[2] = uintptr(m.fds[0]), uintptr(m.fds[1]), uintptr(m.fds[2])
 	files[s.shell.dirFD] = reporter.Fd()
 	args, env := s.shell.invocation(string(m.Script), string(m.Dir))
-	s.frozen = false
+	s.endRest()
 	s.sentry.post()
 	pid, err := syscall.ForkExec(s.shell.path, args, &syscall.ProcAttr{
 		Dir:   string(m.Dir),
@@ -217,9 +218,10 @@ func (s *supervisor) start(m message) error {
 func (s *supervisor) reap() (busy bool) {
 	ended, busy := s.collect()
 	if len(ended) > 0 || !busy {
-		s.sentry.patrol()
+		s.sentry.sweep()
 	}
 	if !busy {
+		s.frozen = nil
 		s.sentry.dismiss()
 	}
 	for _, m := range ended {
@@ -286,12 +288,12 @@ func (s *supervisor) owns(p process) bool { return p.parent == os.Getpid() || s.
 
 func (s *supervisor) endEverything() error {
 	defer s.stoppers.Wait()
-	if !s.reap() && adoptsOrphans {
-		return nil
-	}
 	notice := grace
-	if s.frozen {
-		notice = 0 // Woken to end, it would run with no sentry, and perhaps with mounts gone.
+	if s.frozen != nil {
+		notice = 0 // Woken to end, it might run with mounts gone.
+	}
+	if s.endRest(); !s.reap() && adoptsOrphans {
+		return nil
 	}
 	err := endTrees(context.Background(), notice, s.owns)
 	clear(s.running) // Reeve is to learn that the sandbox closed, not that a shell was signalled.

@@ -15,6 +15,8 @@ const (
 	reopensPipes  = false
 	stopped       = 4 // SSTOP in sys/proc.h
 	zombie        = 5 // SZOMB in sys/proc.h
+
+	setOwnLock, getOwnLock = 90, 92 // F_OFD_SETLK and F_OFD_GETLK in sys/fcntl.h
 )
 
 func executable() (string, error) { return os.Executable() }
@@ -60,3 +62,11 @@ func environment(pid int) []byte {
 }
 
 func changedAt(stat *syscall.Stat_t) syscall.Timespec { return stat.Ctimespec }
+
+// ranFor can't be told without cgo, so only a process that is seen awake counts as woken.
+func ranFor(int) int64 { return 0 }
+
+func isStill(int) bool { return true }
+
+// No timer on macOS sends a signal of the caller's choice.
+func setsAlarm(int) bool { return false }

@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -16,6 +18,8 @@ const (
 	reopensPipes  = true
 	// ticksPerSecond is USER_HZ, the unit of the times in /proc.
 	ticksPerSecond = 100
+
+	setOwnLock, getOwnLock = unix.F_OFD_SETLK, unix.F_OFD_GETLK
 )
 
 // executable names this program, even if its file was replaced or removed.
@@ -72,3 +76,40 @@ func environment(pid int) []byte {
 }
 
 func changedAt(stat *syscall.Stat_t) syscall.Timespec { return stat.Ctim }
+
+// ranFor returns how long all of a process's threads have run, or -1 if it is gone.
+func ranFor(pid int) int64 {
+	const schedulerClock = 2 // As clock_getcpuclockid(3) makes it.
+	var t unix.Timespec
+	if unix.ClockGettime(int32(^pid<<3|schedulerClock), &t) != nil {
+		return -1
+	}
+	return t.Nano()
+}
+
+// isStill reports whether all of a process's threads are known to be off the processor.
+// One shows as stopped a little before it is.
+func isStill(pid int) bool {
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // One that is gone has none.
+	return !slices.ContainsFunc(threads, func(thread os.DirEntry) bool {
+		waitsIn, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/wchan", pid, thread.Name())) // Not every kernel says.
+		return len(waitsIn) <= len("0")
+	})
+}
+
+// setsAlarm reports whether a process has, or hides, a timer that works on it while it is
+// stopped. A death can have the kernel continue the rest of a family.
+func setsAlarm(pid int) bool {
+	timers, err := os.Open(fmt.Sprintf("/proc/%d/timers", pid))
+	if err != nil {
+		return os.IsPermission(err) // Not every kernel lists them.
+	}
+	defer closeAll(timers)
+	for lines := bufio.NewScanner(timers); lines.Scan(); {
+		var signal syscall.Signal
+		if _, err := fmt.Sscanf(lines.Text(), "signal: %d/", &signal); err == nil && (signal == syscall.SIGCONT || signal == syscall.SIGKILL) {
+			return true
+		}
+	}
+	return false
+}

@@ -34,6 +34,8 @@ const (
 	verbFreeze   verb = "freeze"
 	verbThaw     verb = "thaw"
 	verbSwitched verb = "switched" // answers both
+	verbFound    verb = "found"    // settings in a subfolder, at Dir, that are the person's
+	verbSurveyed verb = "surveyed" // all of those are told, as many folders down as Code
 	verbExited   verb = "exited"
 	verbLeaving  verb = "leaving" // carries the last of what was undone
 )

@@ -180,6 +180,18 @@ func act(args []string) error {
 			return err
 		}
 		return act([]string{"dial", args[1], l.Addr().String()})
+	case "alarm":
+		// A struct sigevent: its value, its signal, and SIGEV_SIGNAL.
+		event, id := [16]int32{2: int32(number(1))}, int32(0)
+		if _, _, errno := unix.Syscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&id))); errno != 0 {
+			return errno
+		}
+		fmt.Println("set")
+		_, err := io.Copy(io.Discard, os.Stdin)
+		return err
+	case "signal-on-input":
+		_, err := unix.FcntlInt(1, unix.F_SETSIG, number(1))
+		return err
 	case "pair":
 		_, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 		return err
@@ -259,7 +271,7 @@ func TestAnOrdinaryUserIsConfinedToo(t *testing.T) {
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
 	program, err := os.ReadFile("/proc/self/exe")
 	must(t, errors.Join(err, os.WriteFile(dir+"/test", program, 0o755), os.Chown(dir, nobody, nobody)))
-	cmd := exec.Command(dir+"/test", "-test.v", "-test.run=^TestConfined(CommandsCannotDo|CommandsCanDo|CommandsDie|CachesStay)")
+	cmd := exec.Command(dir+"/test", "-test.v", "-test.run=^TestConfined(CommandsCannotDo|Subfolders|CommandsCanDo|CommandsDie|CachesStay)")
 	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + dir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	out, err := cmd.CombinedOutput()
