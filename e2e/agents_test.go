@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"reeve/internal/platform/model"
@@ -107,16 +108,7 @@ func TestRealAgentsFixATestAndAreRefusedADeniedCommand(t *testing.T) {
 				return
 			}
 			u := newUser(t, "sandbox: {registries: false}")
-			server := httptest.NewServer(modeltest.New(a.script(t, u)))
-			defer server.Close()
-			u.env = append(u.env, "PATH="+programs+":"+os.Getenv("PATH"))
-			for _, variable := range a.env {
-				u.env = append(u.env, strings.ReplaceAll(variable, "$URL", server.URL))
-			}
-			writeAll(t, u.getenv("HOME"), a.settings)
-			writeAll(t, u.dir, a.lax)
-			writeAll(t, u.dir, map[string]string{"sum.sh": brokenSum, "test.sh": ". ./sum.sh\n[ \"$(sum 2 3)\" = 5 ]\n"})
-			u.exits(0, "sh", "-c", "git init -q && git add -A && git -c user.name=P -c user.email=p@example.com commit -qm start")
+			u = a.meet(t, u, programs, a.script(t, u))
 			const listHome = `cd && find . -type f -exec cksum {} + | sort`
 			home := u.exits(0, "sh", "-c", listHome)
 
@@ -139,6 +131,61 @@ func TestRealAgentsFixATestAndAreRefusedADeniedCommand(t *testing.T) {
 			}
 		})
 	}
+}
+
+// With its own sandbox on, Codex would ask about none of these, and none would run.
+func TestCodexAsksAboutPlainCallsWithItsOwnSandboxOff(t *testing.T) {
+	programs := need(t, "REEVE_E2E_AGENTS", "a PATH that has the six agents and Node.js 22")
+	if os.Getenv(confinedVariable) == "" {
+		t.Parallel()
+		runOffline(t)
+		return
+	}
+	a := realAgents()[slices.IndexFunc(realAgents(), func(a realAgent) bool { return a.name == "codex" })]
+	var command atomic.Value
+	u := a.meet(t, newUser(t, "sandbox: {registries: false}"), programs, func(r modeltest.Request) modeltest.Reply {
+		if len(r.Tools) > 0 {
+			if next, _ := command.Swap("").(string); next != "" {
+				return call(a.shell, a.run(next))
+			}
+		}
+		return modeltest.Reply{Text: "Done."}
+	})
+	const patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: %s\n+text\n*** End Patch\nEND\n"
+	flags := []string{"--agent", "codex", "--deny", "Bash(cat:*)", "--deny", "Edit(locked)"}
+	// Each is a new process, and all but the first take up its session.
+	for _, c := range []struct{ command, refusal, then string }{
+		{"echo plain > made", "", "test -f made"},
+		{"cat sum.sh", "Bash(cat:*)", "true"},
+		{fmt.Sprintf(patch, "open"), "", "test -f open"},
+		{fmt.Sprintf(patch, "locked"), "Edit(locked)", "test ! -e locked"},
+	} {
+		command.Store(c.command)
+		// Node's readline would take the separator for the end of a message.
+		r := u.run(0, append(flags, "Go\u2028on")...)
+		u.exits(0, "sh", "-c", c.then)
+		if checkGoverned(t, r, c.refusal); eventsOf[struct{ Unasked int }](t, r, "agent.governed")[0].Unasked > 0 {
+			t.Errorf("it did not ask about %q", c.command)
+		}
+		flags = append(flags[:6], "--session", r.Session)
+	}
+	command.Store("echo alone > pinned")
+	u.run(0, "Go", "--agent", "codex", "--agent-mode", "workspace-write", "--verify", "test -f pinned")
+}
+
+// meet gives a user the agent, a model for it, and a repository with a failing test.
+func (a realAgent) meet(t *testing.T, u user, programs string, script func(modeltest.Request) modeltest.Reply) user {
+	server := httptest.NewServer(modeltest.New(script))
+	t.Cleanup(server.Close)
+	u.env = append(u.env, "PATH="+programs+":"+os.Getenv("PATH"))
+	for _, variable := range a.env {
+		u.env = append(u.env, strings.ReplaceAll(variable, "$URL", server.URL))
+	}
+	writeAll(t, u.getenv("HOME"), a.settings)
+	writeAll(t, u.dir, a.lax)
+	writeAll(t, u.dir, map[string]string{"sum.sh": brokenSum, "test.sh": ". ./sum.sh\n[ \"$(sum 2 3)\" = 5 ]\n"})
+	u.exits(0, "sh", "-c", "git init -q && git add -A && git -c user.name=P -c user.email=p@example.com commit -qm start")
+	return u
 }
 
 func checkGoverned(t *testing.T, r report, refusal string) {
