@@ -2,7 +2,8 @@ package git
 
 import "syscall"
 
-// apart keeps the terminal's Ctrl-C from git, and ends git when Reeve dies.
+// apart keeps git from the terminal, with its Ctrl-C and where ssh would prompt,
+// and ends git when Reeve dies.
 func apart() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
 }

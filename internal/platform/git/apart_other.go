@@ -4,8 +4,9 @@ package git
 
 import "syscall"
 
-// apart keeps the terminal's Ctrl-C from git. With no signal for a parent's
-// death here, a git that outlives Reeve ends with its one step, or its pipes.
+// apart keeps git from the terminal, with its Ctrl-C and where ssh would prompt.
+// With no signal for a parent's death here, a git that outlives Reeve ends with
+// its one step, or its pipes.
 func apart() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true}
+	return &syscall.SysProcAttr{Setsid: true}
 }

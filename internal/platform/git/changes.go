@@ -39,7 +39,7 @@ func (s Store) Paths(ctx context.Context, tree string) ([]string, error) {
 
 // Differences compares two trees or commits, in the order of their paths.
 func (s Store) Differences(ctx context.Context, from, to string) ([]Difference, error) {
-	lines, err := s.diffTree(ctx, "--raw", from, to)
+	lines, err := s.diffTree(ctx, from, to, "--raw")
 	return parseDifferences(lines), err
 }
 
@@ -61,14 +61,16 @@ func side(path, mode, id string) Entry {
 
 // Changes compares two trees or commits, and counts the lines that differ.
 func (s Store) Changes(ctx context.Context, from, to string) ([]Change, error) {
-	differences, err := s.Differences(ctx, from, to)
+	lines, err := s.diffTree(ctx, from, to, "--raw", "--numstat")
 	if err != nil {
 		return nil, err
 	}
-	lines, err := s.diffTree(ctx, "--numstat", from, to)
-	if err != nil {
-		return nil, err
+	// Each file has two records in the first format, and then one in the second.
+	raw := 0
+	for raw < len(lines) && strings.HasPrefix(lines[raw], ":") {
+		raw += 2
 	}
+	differences, lines := parseDifferences(lines[:raw]), lines[raw:]
 	counts := make(map[string]Change, len(lines))
 	for _, line := range lines {
 		parts := strings.SplitN(line, "\t", 3)
@@ -109,9 +111,9 @@ func (s Store) Patch(ctx context.Context, from, to, prefix string, paths []strin
 	return patch.kept.String(), err
 }
 
-func (s Store) diffTree(ctx context.Context, format, from, to string) ([]string, error) {
+func (s Store) diffTree(ctx context.Context, from, to string, formats ...string) ([]string, error) {
 	if err := checkIDs(from, to); err != nil || from == to {
 		return nil, err
 	}
-	return s.bare().list(ctx, "diff-tree", "-z", "-r", "--no-renames", "--ignore-submodules=none", format, from, to)
+	return s.bare().list(ctx, slices.Concat([]string{"diff-tree", "-z", "-r", "--no-renames", "--ignore-submodules=none"}, formats, []string{from, to})...)
 }

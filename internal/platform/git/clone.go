@@ -35,7 +35,11 @@ func (s Store) Clone(branch, commit string, user Identity) error {
 // Align puts the clone's HEAD at commit and its index at tree, and leaves the
 // files alone. It makes the clone again if it is gone.
 func (s Store) Align(ctx context.Context, branch, commit, tree string) error {
-	if err := s.bare().run(ctx, "read-tree", "-i", "--reset", tree); err != nil {
+	tree, err := s.TreeOf(ctx, tree)
+	if index, ok := s.readIndex("index"); err == nil && (!ok || index.tree != tree) {
+		err = s.bare().run(ctx, "read-tree", "-i", "--reset", tree)
+	}
+	if err != nil {
 		return err
 	}
 	return s.point(branch, commit)

@@ -134,9 +134,3 @@ func (s Store) TreeOf(ctx context.Context, commit string) (string, error) {
 	}
 	return s.bare().output(ctx, "rev-parse", "--verify", commit+"^{tree}")
 }
-
-// Commit makes a commit of tree on top of parent.
-func (s Store) Commit(_ context.Context, tree, parent, message string, author, committer Identity) (string, error) {
-	now := time.Now()
-	return s.Write(Commit{tree, []string{parent}, author.At(now), committer.At(now), message})
-}

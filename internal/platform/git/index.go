@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -16,9 +17,16 @@ func (e Entry) Absent() bool { return e.Mode == "" }
 func (e Entry) IsSubmodule() bool { return e.Mode == "160000" }
 
 // Entries lists the store's index.
-func (s Store) Entries(ctx context.Context) ([]Entry, error) { return entries(ctx, s.work()) }
+func (s Store) Entries(ctx context.Context) ([]Entry, error) { return s.entriesOf(ctx, "index") }
 
-func entries(ctx context.Context, git runner) ([]Entry, error) {
+func (s Store) entriesOf(ctx context.Context, name string) ([]Entry, error) {
+	if index, ok := s.readIndex(name); ok {
+		return index.entries, nil
+	}
+	return listEntries(ctx, s.work().with("GIT_INDEX_FILE="+s.path(name)))
+}
+
+func listEntries(ctx context.Context, git runner) ([]Entry, error) {
 	lines, err := git.list(ctx, "ls-files", "-z", "--stage")
 	all := make([]Entry, len(lines))
 	for i, line := range lines {
@@ -82,11 +90,20 @@ func (s Store) Restore(ctx context.Context, entries []Entry) error {
 // Filters names the filters, such as lfs, that the indexed files ask for. A
 // store runs none of them.
 func (s Store) Filters(ctx context.Context) ([]string, error) {
-	paths, err := s.work().output(ctx, "ls-files", "-z")
+	entries, err := s.Entries(ctx)
 	if err != nil {
 		return nil, err
 	}
-	out, err := s.work().feed(ctx, paths, "check-attr", "-z", "--stdin", "filter")
+	paths, rules := make([]string, len(entries)), readText(s.path("info/attributes"))+readText(s.path("attributes"))
+	for i, e := range entries {
+		if paths[i] = e.Path; filepath.Base(e.Path) == ".gitattributes" {
+			rules += readText(filepath.Join(s.WorkTree, e.Path))
+		}
+	}
+	if !strings.Contains(rules, "filter") {
+		return nil, nil
+	}
+	out, err := s.work().feed(ctx, terminated(paths), "check-attr", "-z", "--stdin", "filter")
 	var names []string
 	for answer := range slices.Chunk(records(out), 3) {
 		if name := answer[len(answer)-1]; name != "unspecified" && name != "unset" && name != "set" {

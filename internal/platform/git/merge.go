@@ -117,7 +117,7 @@ func (s Store) Holds(ctx context.Context, tip, commit string) (bool, error) {
 // isJustBefore answers the commonest question about history from the last few
 // commits. False means that it takes git to tell.
 func (s Store) isJustBefore(commit, tip string) bool {
-	const few = 8
+	const few = 24
 	queue := []string{tip}
 	for i := 0; i < min(len(queue), few) && !slices.Contains(queue, commit); i++ {
 		if c, ok := s.readLoose(queue[i]); ok {

@@ -43,9 +43,21 @@ func whole(mirror string) []string {
 
 // noteWhole adds to that list. A note that is lost costs one more pass.
 func noteWhole(mirror string, commits ...string) error {
-	const few = 32
+	const few = 128
 	all := slices.Concat(commits, whole(mirror))
 	return replaceFile(filepath.Join(filepath.Dir(mirror), "whole"), []byte(strings.Join(all[:min(len(all), few)], "\n")), 0o600)
+}
+
+// mirrorUpTo is mirrorTo, unless the mirror is known to have some commits of the source.
+func (s Source) mirrorUpTo(ctx context.Context, mirror string, commits []string) error {
+	known := whole(mirror)
+	if !slices.ContainsFunc(commits, func(commit string) bool { return commit != "" && !slices.Contains(known, commit) }) {
+		return nil
+	}
+	if err := s.mirrorTo(ctx, mirror); err != nil {
+		return err
+	}
+	return noteWhole(mirror, commits...)
 }
 
 // mirrorTo adds the objects that the mirror lacks.

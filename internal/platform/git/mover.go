@@ -190,7 +190,7 @@ func (m *Mover) carryOut(ctx context.Context, mv move, git runner, args []string
 	}
 	failed := m.outlast(git, "", args...)
 	if failed == nil {
-		return os.Remove(m.path(moveFile))
+		return errors.Join(os.Remove(m.path(moveFile)), m.arrived(ctx, mv))
 	}
 	complaint := readText(m.path(complaintFile))
 	if err := m.repair(context.WithoutCancel(ctx)); err != nil {
@@ -215,6 +215,18 @@ func (m *Mover) stillAt(ctx context.Context, mv move) error {
 		current, err = m.source.branchOf(ctx, mv.In.GitDir)
 	}
 	if err == nil && (at != mv.From || current != mv.Branch) {
+		return ErrBranchMoved
+	}
+	return err
+}
+
+// arrived returns ErrBranchMoved if the person changed branches just as git started.
+func (m *Mover) arrived(ctx context.Context, mv move) error {
+	if at, err := m.source.Tip(ctx, mv.Branch); err != nil || at == mv.To || mv.In.GitDir == "" {
+		return err
+	}
+	there, err := m.source.Contains(ctx, mv.Branch, mv.To)
+	if err == nil && !there {
 		return ErrBranchMoved
 	}
 	return err

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,14 +107,32 @@ func Follow(ctx context.Context, url, dir, branch, mirrors string) error {
 		return err
 	}
 	defer mover.Close()
-	// The files are there for their settings. If someone has changed them, they stay.
-	_ = mover.outlast(source.committing(), "", "checkout", "--quiet", "--detach", "refs/remotes/origin/HEAD")
-	if branch == "" {
-		if branch, err = source.DefaultBranch(ctx); err != nil {
-			return err
-		}
+	usual, err := source.remoteDefault(ctx)
+	if err != nil {
+		return err
 	}
-	return mover.follow(ctx, branch)
+	if usual == "" && branch == "" {
+		return hint.With(hint.Invalidf("%s has no default branch", url), "Push a first commit to it, or name a branch with --base.")
+	}
+	// The files are there for their settings. If someone has changed them, they stay.
+	_ = mover.outlast(source.committing(), "", "checkout", "--quiet", "--detach", "refs/remotes/origin/"+cmp.Or(usual, branch), "--")
+	return mover.follow(ctx, cmp.Or(branch, usual))
+}
+
+// remoteDefault returns the branch that origin's HEAD names, or else its only sensible one, or "".
+func (s Source) remoteDefault(ctx context.Context) (string, error) {
+	const origin = "refs/remotes/origin/"
+	refs, err := s.refsUnder(ctx, path.Clean(origin))
+	if err != nil {
+		return "", err
+	}
+	if head, _ := s.git.output(ctx, "symbolic-ref", "--quiet", origin+"HEAD"); slices.Contains(refs, head) {
+		return strings.TrimPrefix(head, origin), nil
+	}
+	for i, ref := range refs {
+		refs[i] = strings.TrimPrefix(ref, origin)
+	}
+	return sensible(slices.DeleteFunc(refs, func(name string) bool { return name == "HEAD" })), nil
 }
 
 // cloneInto clones under another name, so that a folder at dir is always whole.

@@ -14,9 +14,10 @@ import (
 // ShadowBranch is the branch of a shadow that follows the folder's files.
 const ShadowBranch = "files"
 
-// Shadow returns a plain folder as a repository, which is made if need be.
-func (s Source) Shadow(ctx context.Context, mirrors string) (Source, error) {
-	s.common, s.format, s.shadowed = "", "sha1", true
+// Shadow returns a plain folder as a repository, which is made if need be. The
+// hidden paths are no part of it.
+func (s Source) Shadow(ctx context.Context, mirrors string, hidden []string) (Source, error) {
+	s.common, s.format, s.shadowed, s.hidden = "", "sha1", true, hidden
 	s.settings = maps.Clone(s.settings)
 	delete(s.settings, "extensions.refstorage")
 	dir := filepath.Dir(s.mirrorIn(mirrors))
@@ -57,9 +58,9 @@ func (s Store) createShadow(ctx context.Context, folder Source, mirrors string) 
 	return replaceFile(s.path(shadowMade), []byte("* -text -filter -ident -working-tree-encoding\n"), 0o600)
 }
 
-// NoteFolder commits a shadowed folder's files, but for the hidden paths, if they have changed.
-func (m *Mover) NoteFolder(ctx context.Context, hidden []string) error {
-	store := Store{Dir: m.source.common, WorkTree: m.source.root, Hidden: hidden}
+// NoteFolder commits a shadowed folder's files, if they have changed.
+func (m *Mover) NoteFolder(ctx context.Context) error {
+	store := Store{Dir: m.source.common, WorkTree: m.source.root, Hidden: m.source.hidden}
 	if err := store.Unlock(); err != nil {
 		return err
 	}

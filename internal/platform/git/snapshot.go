@@ -17,7 +17,8 @@ import (
 const (
 	scratchIndex = "scratch"
 	maxNewFiles  = 200_000
-	maxNesting   = 16 // of repositories inside each other
+	maxRacy      = 100 // files that cost less to read again than a git does to start
+	maxNesting   = 16  // of repositories inside each other
 )
 
 // Snapshot returns the tree that committing every change in the work tree
@@ -44,6 +45,11 @@ func (s Store) Snapshot(ctx context.Context, skip map[string]bool) (string, erro
 	if len(reread) > len(fresh)+maxNewFiles {
 		return "", hint.With(fmt.Errorf("%s holds more than %d new files", s.WorkTree, maxNewFiles),
 			"Work in a smaller folder, or list what is not source in .gitignore.")
+	}
+	if len(direct)+len(reread) == 0 {
+		if index, ok := s.readIndex("index"); ok && index.tree != "" && index.racy <= maxRacy {
+			return index.tree, nil
+		}
 	}
 	if err := s.Put(ctx, direct); err != nil {
 		return "", err
@@ -93,7 +99,7 @@ func (s Store) wanted(ctx context.Context) (map[string]Entry, error) {
 func (s Store) tracked(ctx context.Context) ([]Entry, error) {
 	err := s.copyIndex(scratchIndex)
 	if err == nil {
-		if tracked, err := entries(ctx, s.scratch()); !refused(err) {
+		if tracked, err := s.entriesOf(ctx, scratchIndex); !refused(err) {
 			return tracked, err
 		}
 	}
@@ -103,7 +109,7 @@ func (s Store) tracked(ctx context.Context) ([]Entry, error) {
 	if err := s.resetScratch(); err != nil {
 		return nil, err
 	}
-	return entries(ctx, s.scratch())
+	return s.entriesOf(ctx, scratchIndex)
 }
 
 // Untracked lists every file that the store's index lacks, ignored or not.
@@ -148,14 +154,14 @@ func (s Store) resetScratch() error {
 // freshness says, for each path in the store's index, whether its file is
 // known to be unchanged.
 func (s Store) freshness(ctx context.Context) (map[string]bool, error) {
-	indexed, err := s.work().list(ctx, "ls-files", "-z")
+	indexed, err := s.Entries(ctx)
 	if err != nil {
 		return nil, err
 	}
 	stale, err := s.work().list(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=dirty")
 	fresh := make(map[string]bool, len(indexed))
-	for _, path := range indexed {
-		fresh[path] = true
+	for _, e := range indexed {
+		fresh[e.Path] = true
 	}
 	for _, path := range stale {
 		fresh[path] = false

@@ -17,7 +17,8 @@ type Source struct {
 	format   string // sha1 or sha256
 	settings map[string]string
 	git      runner
-	shadowed bool // a plain folder, with a repository that Reeve keeps for it
+	shadowed bool     // a plain folder, with a repository that Reeve keeps for it
+	hidden   []string // what that leaves out
 }
 
 // An Identity is who a commit is by.
@@ -111,22 +112,24 @@ func (s Source) conventions(inPlace bool) string {
 	if inPlace {
 		keys = append(keys, "filemode", "symlinks")
 	}
-	home := os.Getenv("HOME")
-	usual := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
-	defaults := map[string]string{"excludesfile": usual + "/ignore", "attributesfile": usual + "/attributes"}
-
 	var lines strings.Builder
 	for _, key := range keys {
-		value, set := s.settings["core."+key]
-		if !set {
-			value, set = defaults[key]
-		}
-		if rest, ok := strings.CutPrefix(value, "~/"); ok {
-			value = filepath.Join(home, rest)
-		}
-		if set {
+		if value, set := s.convention(key); set {
 			fmt.Fprintf(&lines, "\t%s = %s\n", key, quoted(value))
 		}
 	}
 	return lines.String()
+}
+
+// convention returns one such setting, with the person's home filled in.
+func (s Source) convention(key string) (value string, set bool) {
+	home := os.Getenv("HOME")
+	usual := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
+	if value, set = s.settings["core."+key]; !set {
+		value, set = map[string]string{"excludesfile": usual + "/ignore", "attributesfile": usual + "/attributes"}[key]
+	}
+	if rest, ok := strings.CutPrefix(value, "~/"); ok {
+		value = filepath.Join(home, rest)
+	}
+	return value, set
 }

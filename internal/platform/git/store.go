@@ -1,12 +1,13 @@
 package git
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -28,7 +29,8 @@ func (s Store) Exists() bool {
 // Create makes the store, or makes it anew, and brings the source's mirror in
 // the folder mirrors up to date. If the work tree is the source's own, the
 // store starts from what the person's index knows, and so need not read every file.
-func (s Store) Create(ctx context.Context, source Source, mirrors string) error {
+// If commits are given, the store needs no more than those, and the tags.
+func (s Store) Create(ctx context.Context, source Source, mirrors string, commits ...string) error {
 	inPlace, mirror := s.WorkTree == source.root, source.mirrorIn(mirrors)
 	if err := errors.Join(removeIfThere(s.path("HEAD")), os.RemoveAll(s.Dir)); err != nil {
 		return err
@@ -45,8 +47,12 @@ func (s Store) Create(ctx context.Context, source Source, mirrors string) error 
 		err = s.takeFrom(ctx, source, inPlace)
 	}
 	// The objects come last, so that they hold all that the rest refers to.
-	if err == nil {
+	if err == nil && len(commits) == 0 {
 		err = source.mirrorTo(ctx, mirror)
+	} else if err == nil {
+		// One name stands for all the tags, and for where a shallow history ends.
+		rest := sha256.Sum256([]byte(readText(s.path("tags")) + readText(s.path("shallow"))))
+		err = source.mirrorUpTo(ctx, mirror, append(commits, fmt.Sprintf("%x", rest)))
 	}
 	if err == nil {
 		err = os.WriteFile(s.path("HEAD.new"), []byte("ref: refs/heads/none\n"), 0o600)
@@ -69,14 +75,7 @@ func (s Store) Refresh(ctx context.Context, source Source, commits ...string) er
 		}
 		return replaceFile(s.path("shallow"), []byte(shallow+"\n"), 0o600)
 	}
-	known := whole(mirror)
-	if !slices.ContainsFunc(commits, func(commit string) bool { return commit != "" && !slices.Contains(known, commit) }) {
-		return nil
-	}
-	if err := source.mirrorTo(ctx, mirror); err != nil {
-		return err
-	}
-	return noteWhole(mirror, commits...)
+	return source.mirrorUpTo(ctx, mirror, commits)
 }
 
 const storeConfig = `[include]
@@ -108,8 +107,12 @@ func (s Store) takeFrom(ctx context.Context, source Source, inPlace bool) error 
 	if inPlace {
 		return ignoreAbsent(s.copyIndex("index"))
 	}
+	attributes, _ := source.convention("attributesfile")
+	if err := os.Symlink(cmp.Or(attributes, os.DevNull), s.path("attributes")); err != nil {
+		return err
+	}
 	// Builds often take their version from `git describe`.
-	tags, err := source.git.output(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+	tags, err := source.tags(ctx)
 	if err == nil && tags != "" {
 		err = os.WriteFile(s.path("tags"), []byte(tags+"\n"), 0o600)
 	}
@@ -153,22 +156,6 @@ func (s Store) work() runner {
 	git := s.bare().with("GIT_WORK_TREE=" + s.WorkTree)
 	git.dir = s.WorkTree
 	return git
-}
-
-// send copies the objects that revs select, one to a line, between two repositories.
-func (s Store) send(ctx context.Context, from runner, revs string, to runner, options ...string) error {
-	pack, err := os.Create(s.path("outgoing.pack"))
-	if err != nil {
-		return err
-	}
-	defer func() { _, _ = pack.Close(), os.Remove(pack.Name()) }()
-	if err := from.stream(ctx, strings.NewReader(revs), pack, "pack-objects", "--quiet", "--revs", "--stdout", "--window=0"); err != nil {
-		return err
-	}
-	if _, err := pack.Seek(0, 0); err != nil {
-		return err
-	}
-	return to.stream(ctx, pack, nil, append([]string{"unpack-objects", "-q"}, options...)...)
 }
 
 func checkIDs(ids ...string) error {

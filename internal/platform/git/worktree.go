@@ -97,7 +97,7 @@ func (w worktree) underWay() string {
 }
 
 // DefaultBranch returns the branch that is checked out. With a detached HEAD it
-// is the one being rebased or bisected, the remote's default, or the only
+// is the one being rebased or bisected, origin's default, or the only
 // sensible one, and "" if there is none.
 func (s Source) DefaultBranch(ctx context.Context) (string, error) {
 	here := worktree{s.root, cmp.Or(gitDirOf(s.root), s.common)}
@@ -108,21 +108,26 @@ func (s Source) DefaultBranch(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	remote, err := s.git.output(ctx, "for-each-ref", "--format=%(symref:strip=3)", "refs/remotes/*/HEAD")
+	remote, err := s.remoteDefault(ctx)
 	if err != nil {
 		return "", err
 	}
-	for _, name := range append([]string{here.left()}, strings.Fields(remote)...) {
+	for _, name := range []string{here.left(), remote} {
 		if slices.Contains(branches, name) {
 			return name, nil
 		}
 	}
+	return sensible(branches), nil
+}
+
+// sensible returns the only branch that is not Reeve's, or the only one with a usual name, or "".
+func sensible(branches []string) string {
 	branches = slices.DeleteFunc(branches, func(name string) bool { return strings.HasPrefix(name, "reeve/") })
 	if len(branches) > 1 {
 		branches = slices.DeleteFunc(branches, func(name string) bool { return name != "main" && name != "master" && name != "trunk" })
 	}
 	if len(branches) != 1 {
-		return "", nil
+		return ""
 	}
-	return branches[0], nil
+	return branches[0]
 }

@@ -1,5 +1,6 @@
 // Package checkout gives a run the files that it works on: the person's own,
-// or a private clone whose result comes back as a branch.
+// or a private clone whose result comes back as a branch. A task has one such
+// clone for each of its repositories, which start from the branch that it lands on.
 //
 // The person's files, index, HEAD and config are never written. What is copied
 // in or made by set-up is never taken for the agent's work. Every step can be
@@ -117,7 +118,7 @@ func (c *Checkout) open(ctx context.Context) (git.Source, error) {
 	if c.source == nil {
 		source, err := git.OpenSource(ctx, c.plan.Source)
 		if err == nil && c.plan.Folder {
-			source, err = source.Shadow(ctx, c.mirrors())
+			source, err = source.Shadow(ctx, c.mirrors(), ownPaths(c.plan.Source, c.dataDir))
 		}
 		if err != nil {
 			return source, err
@@ -129,8 +130,8 @@ func (c *Checkout) open(ctx context.Context) (git.Source, error) {
 
 func (c *Checkout) mirrors() string { return filepath.Join(c.dataDir, mirrorsDir) }
 
-// ensureStore makes the store, unless it is there.
-func (c *Checkout) ensureStore(ctx context.Context) error {
+// ensureStore makes the store, unless it is there. It is quicker if told the commits that are needed.
+func (c *Checkout) ensureStore(ctx context.Context, commits ...string) error {
 	if c.store.Exists() {
 		return nil
 	}
@@ -138,7 +139,7 @@ func (c *Checkout) ensureStore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.store.Create(ctx, source, c.mirrors())
+	return c.store.Create(ctx, source, c.mirrors(), commits...)
 }
 
 // recorded returns the record, which is zero if none has been saved, and brings
@@ -206,8 +207,10 @@ func (c *Checkout) write(name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+	if _, err = f.Write(data); err == nil && len(data) > 0 {
+		err = f.Sync()
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
 		return err
 	}
 	return os.Rename(f.Name(), path)

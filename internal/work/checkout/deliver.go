@@ -102,7 +102,7 @@ func (c *Checkout) adopt(ctx context.Context, r record) (string, error) {
 
 // publish moves or makes a branch, recording each name before it tries it.
 func (c *Checkout) publish(ctx context.Context, r *record, source git.Source, d Delivery) error {
-	err := source.Receive(ctx, c.store, d.Commit, c.head(*r), c.plan.Base)
+	err := source.Receive(ctx, c.store, d.Commit, c.plan.Base, c.plan.Target, r.Delivered.Branch)
 	if err != nil {
 		return err
 	}

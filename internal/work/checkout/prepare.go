@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/git"
 	"reeve/internal/platform/hint"
 )
@@ -70,15 +71,17 @@ func (c *Checkout) Prepare(ctx context.Context, patterns []string, setup func(co
 	if err != nil {
 		return Prepared{}, err
 	}
-	if err := c.ensureFolder(ctx, &r); err != nil {
+	made, err := c.ensureFolder(ctx, &r, len(patterns) == 0 && setup == nil)
+	if err != nil {
 		return Prepared{}, fmt.Errorf("make the checkout: %w", err)
 	}
 	if r.Ready == "" {
 		if err := c.makeReady(ctx, &r, patterns, setup); err != nil {
 			return r.Prepared, err
 		}
-		r.Prepared.Made = true
+		made = true
 	}
+	r.Prepared.Made = made
 	if err := c.finishDelivery(ctx, &r); err != nil {
 		return r.Prepared, err
 	}
@@ -88,21 +91,23 @@ func (c *Checkout) Prepare(ctx context.Context, patterns []string, setup func(co
 	return r.Prepared, os.MkdirAll(c.plan.Dir, 0o777)
 }
 
-func (c *Checkout) ensureFolder(ctx context.Context, r *record) error {
+// ensureFolder makes the folder if it is absent, and reports whether it did.
+func (c *Checkout) ensureFolder(ctx context.Context, r *record, bare bool) (made bool, err error) {
 	// Removal succeeds only if the folder is empty, and so as good as deleted.
 	if err := os.Remove(c.plan.Root); err == nil || errors.Is(err, fs.ErrNotExist) {
-		return c.makeFolder(ctx, r)
+		return true, c.makeFolder(ctx, r, bare)
 	}
 	if r.Start == "" || !c.store.Exists() {
-		return hint.With(fmt.Errorf("%s is there, but its record in %s is gone", c.plan.Root, c.dir),
+		return false, hint.With(fmt.Errorf("%s is there, but its record in %s is gone", c.plan.Root, c.dir),
 			"Take what you need from the folder, delete it, and run again.")
 	}
-	return c.store.UnlockClone()
+	return false, c.store.UnlockClone()
 }
 
 // makeFolder builds the checkout under another name, so that a folder at Root
-// is always whole, and is never to be overwritten.
-func (c *Checkout) makeFolder(ctx context.Context, r *record) error {
+// is always whole, and is never to be overwritten. A bare one, with nothing to
+// copy or set up, is ready at once.
+func (c *Checkout) makeFolder(ctx context.Context, r *record, bare bool) error {
 	if err := c.ensureStore(ctx); err != nil {
 		return err
 	}
@@ -113,22 +118,25 @@ func (c *Checkout) makeFolder(ctx context.Context, r *record) error {
 	user, _ := source.Identities()
 	draft := c.store
 	draft.WorkTree = c.plan.Root + draftSuffix
-	if err := errors.Join(os.RemoveAll(draft.WorkTree), os.MkdirAll(draft.WorkTree, 0o700)); err != nil {
-		return err
-	}
 	last := cmp.Or(r.Intended, Delivery{cmp.Or(r.Delivered.Branch, c.plan.Branch), c.head(*r)})
-	r.Ready, r.Submodules, r.Prepared = "", nil, Prepared{Remade: r.Ready != "" || r.Prepared.Remade}
+	r.Ready, r.Submodules, r.Prepared = "", nil, Prepared{Remade: r.Ready != "" && !fspath.Exists(draft.WorkTree) || r.Prepared.Remade}
 	if r.Start, err = c.store.TreeOf(ctx, last.Commit); err != nil {
 		return err
 	}
 	if r.Absorbed != nil {
 		r.Absorbed.From = r.Start
 	}
+	if err := errors.Join(os.RemoveAll(draft.WorkTree), os.MkdirAll(draft.WorkTree, 0o700)); err != nil {
+		return err
+	}
 	if err := c.fill(ctx, r, draft, "", last, user); err != nil {
 		return err
 	}
 	if r.Prepared.Filters, err = draft.Filters(ctx); err != nil {
 		return err
+	}
+	if bare && len(r.Submodules) == 0 {
+		r.Ready = r.Start
 	}
 	if err := errors.Join(c.saveForeign(nil), c.save(*r)); err != nil {
 		return err

@@ -92,7 +92,7 @@ func (c *Checkout) rename(ctx context.Context, name string) error {
 	if there, err := c.source.Contains(ctx, name, old.Commit); err != nil {
 		return err
 	} else if !there {
-		if err := c.source.Receive(ctx, c.store, old.Commit, old.Commit, c.plan.Base); err != nil {
+		if err := c.source.Receive(ctx, c.store, old.Commit, c.plan.Base, old.Branch); err != nil {
 			return err
 		}
 		if err := c.source.MoveBranch(ctx, name, "", old.Commit); err != nil {

@@ -104,17 +104,18 @@ func unprefixed(prefix string, paths []string) (own []string) {
 // prepareAll fills every folder before set-up runs, once and in the first. Each
 // repository notes what set-up did to it, so the calls nest.
 func (c *Checkout) prepareAll(ctx context.Context, patterns []string, setup func(context.Context) error) (all Prepared, err error) {
+	needed := false // It is not run again for a repository that is added later.
 	var from func(n int) error
 	from = func(n int) error {
 		if n == len(c.parts) {
-			if setup == nil || !all.Made {
+			if setup == nil || !needed {
 				return nil
 			}
 			return setup(ctx)
 		}
 		prefix, nested := c.Prefix(n), false
 		p, err := c.parts[n].Prepare(ctx, unprefixed(prefix, patterns), func(context.Context) error {
-			nested, all.Made = true, true
+			nested, needed, all.Made = true, needed || n == 0, true
 			return from(n + 1)
 		})
 		all.Remade, all.Copied, all.Filters = all.Remade || p.Remade, all.Copied+p.Copied, append(all.Filters, p.Filters...)

@@ -97,7 +97,7 @@ func (c *Checkout) noteFolder(ctx context.Context) error {
 		return err
 	}
 	defer mover.Close()
-	return mover.NoteFolder(ctx, ownPaths(c.plan.Source, c.dataDir))
+	return mover.NoteFolder(ctx)
 }
 
 // Branch returns where a target and its side branch are, and leaves Tip empty.
@@ -119,7 +119,7 @@ func (c *Checkout) Branch(ctx context.Context, name string) (t Target, err error
 	} else if t.At == "" {
 		return t, hint.With(fmt.Errorf("the branch %s is gone from %s", name, c.plan.Source), "Make it again, or give the task another base.")
 	}
-	if err := c.ensureStore(ctx); err != nil {
+	if err := c.ensureStore(ctx, t.At, t.Parked); err != nil {
 		return t, err
 	}
 	return t, c.store.Refresh(ctx, t.Source, t.At, t.Parked)
@@ -180,7 +180,7 @@ func (t Target) join(ctx context.Context, tree, message string, parents ...strin
 	if err != nil {
 		return "", err
 	}
-	return commit, t.Source.Receive(ctx, t.Store, commit, parents[0], t.At)
+	return commit, t.Source.Receive(ctx, t.Store, commit, t.At, t.Name, t.Side)
 }
 
 // gather merges into base each of works that it lacks, and returns those too.

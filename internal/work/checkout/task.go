@@ -149,6 +149,7 @@ func (c *Checkout) Retarget(ctx context.Context, origins []Origin) (plan Plan, c
 		c.parts = []*Checkout{&first}
 	}
 	for _, o := range origins {
+		named := o.Base != ""
 		if o, _, err = locate(ctx, c.dataDir, o); err != nil {
 			return Plan{}, nil, err
 		}
@@ -156,7 +157,7 @@ func (c *Checkout) Retarget(ctx context.Context, origins []Origin) (plan Plan, c
 		var paths []string
 		if n < 0 {
 			err = c.includeLate(ctx, o)
-		} else if part := c.parts[n]; !part.plan.Folder && o.Base != part.plan.Target {
+		} else if part := c.parts[n]; named && o.Base != part.plan.Target {
 			paths, err = part.absorb(ctx, o.Base)
 			conflicts = append(conflicts, prefixed(c.Prefix(n), paths)...)
 		}

@@ -30,7 +30,7 @@ func (c *Checkout) Work(ctx context.Context) (Work, error) {
 	if w.Of, err = filepath.Rel(c.dataDir, c.dir); err != nil {
 		return Work{}, err
 	}
-	if r.Start == "" && w.Commit == "" {
+	if r.Start == "" && r.Amended == nil {
 		source, err := c.repository(ctx)
 		if err == nil {
 			w.Commit, err = source.Tip(ctx, c.plan.Branch)

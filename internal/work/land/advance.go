@@ -131,7 +131,7 @@ func (s *step) take(ctx context.Context, mustGoOn bool) (why string, err error) 
 
 // tryTarget moves the target itself, or returns why it can't be.
 func (s *step) tryTarget(ctx context.Context) (why string, err error) {
-	if err := s.now.Source.Receive(ctx, s.now.Store, s.To, s.Work.Upto, s.From, s.At); err != nil {
+	if err := s.now.Source.Receive(ctx, s.now.Store, s.To, s.At, s.Target, s.now.Side, s.part.Plan().Branch); err != nil {
 		return "", err
 	}
 	if w := s.Work; w != (Stretch{}) && !s.parked {
@@ -151,7 +151,7 @@ func (s *step) tryTarget(ctx context.Context) (why string, err error) {
 	}
 	err = s.mover.Move(ctx, s.Target, s.At, s.To)
 	if blocked, ok := errors.AsType[*git.BlockedError](err); ok {
-		return blocked.Why, nil
+		return blocked.Why, s.noteFolder(ctx)
 	} else if errors.Is(err, git.ErrBranchMoved) {
 		return "", ErrMoved
 	}
@@ -159,6 +159,22 @@ func (s *step) tryTarget(ctx context.Context) (why string, err error) {
 		s.now.At = s.To
 	}
 	return "", err
+}
+
+// noteFolder returns ErrMoved if the repository is a plain folder, and has
+// changed. Nobody commits there, so its changes are merged rather than waited for.
+func (s *step) noteFolder(ctx context.Context) error {
+	if !s.Folder {
+		return nil
+	}
+	if err := s.mover.NoteFolder(ctx); err != nil {
+		return err
+	}
+	at, err := s.now.Source.Tip(ctx, s.Target)
+	if err == nil && at != s.At {
+		return ErrMoved
+	}
+	return err
 }
 
 // dropSide deletes the side branch, if the target has all of it.

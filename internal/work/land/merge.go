@@ -164,6 +164,8 @@ func CatchUp(ctx context.Context, files *checkout.Checkout, p Parked) (Candidate
 		return t.Tip, Stretch{}, nil
 	})
 	switch {
+	case err != nil && (len(parked.Apart) == 0 || part.Plan().Folder):
+		return Candidate{}, err
 	case err != nil:
 		return Candidate{}, hint.With(err, "Merge it yourself in %s: git merge %s", p.Repository, p.Branch)
 	case parked.Name != p.Target:

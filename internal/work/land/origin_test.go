@@ -1,6 +1,7 @@
 package land_test
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -78,6 +79,17 @@ func TestRepositoryByURLIsFetchedForEachTaskAndPushedOnlyWhenAsked(t *testing.T)
 	w.equal(remote(), "do one,do two,rewritten,theirs")
 }
 
+func TestRepositoryByURLMayBeEmptyAtFirstAndNameNoDefault(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "git init -q --bare -b unused ../up.git")
+	w.origins = []checkout.Origin{{URL: "file://" + filepath.Join(w.top, "up.git")}}
+	if _, err := w.planned("early"); !strings.Contains(hint.Of(err), "first commit") {
+		t.Errorf("got %v (%s)", err, hint.Of(err))
+	}
+	w.person("git push -q ../up.git trunk trunk:topic")
+	w.equal(w.start("one").does("touch new").lands(land.ByMerge).Moves[0].Target, "trunk")
+}
+
 func TestPushObeysThePersonsHookAndSendsNothingParked(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, `git clone -q --bare . ../up.git; git remote add up ../up.git; mkdir -p .git/hooks; put 9 mine
@@ -112,11 +124,13 @@ func TestPlainFolderGetsOnlyTheChangedFiles(t *testing.T) {
 
 	c := two.merge(land.ByMerge)
 	w.person("put 7 unseen")
-	parked := two.advance(c)
-	w.equal([]any{len(parked), w.person("sed -n '5p;7p' a")}, []any{1, "5,unseen"})
-	c, err := land.CatchUp(t.Context(), two.files(), parked[0])
-	w.must(err)
-	w.equal([]any{c.Proven, len(two.advance(c))}, []any{false, 0})
+	if _, err := land.Advance(t.Context(), two.files(), c); !errors.Is(err, land.ErrMoved) {
+		t.Errorf("got %v", err)
+	}
+	w.equal(w.person("sed -n '5p;7p' a"), "5,unseen")
+	two.lands(land.ByMerge)
+	w.start("three").does("echo theirs >x.log; git add -f x.log").parks("in the way: x.log")
+	w.person("test ! -s x.log; rm x.log")
 
 	one.reverts(landed)
 	w.equal(w.person("ls; cat a dos"), "a,dos,later,old,x.log,1,2,3,4,two,6,unseen,8,mine,x\r")
