@@ -2,13 +2,11 @@ package gate
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
-	"reeve/internal/platform/fspath"
 )
 
 // Elsewhere implements session.Gate. The rules hold in the site as they do in the workspace.
@@ -28,9 +26,6 @@ func (g *Gate) Elsewhere(ctx context.Context, r *session.Runner, site session.Si
 				}
 			}
 			b := g.bounds(p)
-			// The agent's other repositories lie beside its workspace.
-			isAgents := func(path string) bool { return fspath.Within(path, filepath.Dir(g.Policy.Workspace)) }
-			b.Read, b.Write = slices.DeleteFunc(slices.Clone(b.Read), isAgents), slices.DeleteFunc(slices.Clone(b.Write), isAgents)
 			b.Cache, b.Read = site.Cache, slices.Concat(b.Read, site.Borrowed)
 			return b, err
 		}
