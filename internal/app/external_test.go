@@ -265,7 +265,7 @@ func TestACPModeIsSettledAndHeld(t *testing.T) {
 	w.script(script("gemini-cli", "yolo"))
 	w.contains("the reason", w.drive(1, "Go").Reason, "decides alone")
 	w.equal("pinned", stance(w.drive(0, "--agent-mode", "yolo", "Go")), external.DecidesAlone)
-	w.contains("the advice", w.drive(1, "--agent-mode", "wild", "Go").Hint, "default, yolo, novel")
+	w.contains("the advice", w.drive(2, "--agent-mode", "wild", "Go").Hint, "default, yolo, novel")
 	w.script(script("gemini-cli", "novel"))
 	w.contains("the reason", w.drive(1, "Go").Reason, "unknown")
 	w.script(script("stranger", "yolo"))
@@ -292,7 +292,7 @@ func TestACPModelIsChosenByOption(t *testing.T) {
 	w := newACPWorld(t, acptest.Script{Results: map[string]object{"session/new": {"sessionId": "s", "configOptions": []object{option}}}})
 	w.drive(0, "--model", "large", "Go")
 	w.equal("settings", len(w.heard(`"configId":"m","sessionId":"s","value":"large"`)), 1)
-	w.contains("the reason", w.drive(1, "--model", "huge", "Go").Reason, "small, large")
+	w.contains("the reason", w.drive(2, "--model", "huge", "Go").Reason, "small, large")
 
 	w.script(acptest.Script{Results: map[string]object{"session/new": {"sessionId": "s", "models": object{"availableModels": []object{{"modelId": "old"}}}}}})
 	w.drive(0, "--model", "old", "Go")

@@ -192,8 +192,11 @@ func TestAnAgentIsInstalledListedAndChecked(t *testing.T) {
 	w.write(w.home+"/profiles/fake.yaml", "package: '@maker/fake'\nversion: 1.2.3\nnode: 22\ncommand: packaged\nreports: fake\nmodes: {asks: careful}")
 	script, _ := json.Marshal(acptest.Script{
 		Results: map[string]object{
-			"initialize":  {"protocolVersion": 1, "agentInfo": object{"name": "Fake", "version": "1.2.3"}},
-			"session/new": {"sessionId": acptest.SessionID, "modes": object{"currentModeId": "bold", "availableModes": []object{{"id": "bold"}, {"id": "careful"}}}},
+			"initialize": {"protocolVersion": 1, "agentInfo": object{"name": "Fake", "version": "1.2.3"}},
+			"session/new": {
+				"sessionId": acptest.SessionID, "modes": object{"currentModeId": "bold", "availableModes": []object{{"id": "bold"}, {"id": "careful"}}},
+				"models": object{"availableModels": []object{{"modelId": "a"}, {"modelId": "b"}, {"modelId": "c"}, {"modelId": "d"}}},
+			},
 		},
 	})
 	w.write("../script.json", string(script))
@@ -211,6 +214,7 @@ func TestAnAgentIsInstalledListedAndChecked(t *testing.T) {
 	w.contains("the list", w.sh("reeve agent list | tr -s ' '"), "fake user yes")
 	c := query[[]op.Checkup](w.world, "agent", "check", "fake")[0]
 	w.equal("the checkup", []any{c.Status, c.Version, c.SignedIn, c.Mode, c.Modes, c.Stance}, []any{op.Sound, "1.2.3", true, "careful", []string{"bold", "careful"}, "asks"})
+	w.contains("the list after a check", w.sh("reeve agent list | tr -s ' '"), "fake user yes a, b, c and 1 more")
 	w.equal("homes left", w.sh("ls "+w.home+"/homes 2>/dev/null || true"), "")
 }
 

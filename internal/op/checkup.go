@@ -126,6 +126,9 @@ func (n *Node) checkAgent(ctx context.Context, c *Checkup, a roster.Agent, setti
 		c.SignedIn = false
 		return hint.With(fmt.Errorf("%s has no login and no key", p.Name), "Sign in with: reeve agent login %s", p.Name)
 	}
+	if err := spec.KeepModels(c.Models); err != nil {
+		c.Notes = append(c.Notes, fmt.Sprintf("Its models could not be kept for `reeve agent list`: %v.", err))
+	}
 	if p.Version != "" && c.Version != p.Version {
 		c.Notes = append(c.Notes, fmt.Sprintf("Its profile is for version %s. To use that: reeve agent install %s", p.Version, p.Name))
 	}

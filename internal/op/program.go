@@ -23,6 +23,8 @@ type ListedAgent struct {
 	Installed *bool  `json:"installed,omitempty" doc:"whether its program was found; absent if only running it would tell"`
 	Program   string `json:"program,omitempty" doc:"the file that it runs"`
 	HasLogin  bool   `json:"has_login,omitempty" doc:"whether a login of its own was found, which may have expired"`
+	// Models is empty until the agent has been checked.
+	Models []string `json:"models,omitempty" doc:"the models that it offered when it was last checked"`
 }
 
 // listed looks at files, and starts nothing.
@@ -31,7 +33,7 @@ func (n *Node) listed(a roster.Agent, settings config.Settings) ListedAgent {
 		return ListedAgent{Agent: a, Installed: new(true)}
 	}
 	spec, err := cell.NewSpec(a.Agent, settings, n.Home.Data, n.Getenv)
-	l := ListedAgent{Agent: a, HasLogin: spec.SignedIn()}
+	l := ListedAgent{Agent: a, HasLogin: spec.SignedIn(), Models: spec.LastModels()}
 	if program, known := spec.Program(); known || err != nil {
 		l.Program, l.Installed = program, new(program != "" && err == nil)
 	}

@@ -32,6 +32,7 @@ func TestMain(m *testing.M) {
 type bench struct {
 	*testing.T
 	dir    string
+	store  *store.Store
 	runner *session.Runner
 	masker *secret.Masker
 	pool   external.Pool
@@ -44,18 +45,23 @@ func newBench(t *testing.T, script acptest.Script) *bench {
 	data, err := json.Marshal(script)
 	b.must(err)
 	b.must(os.WriteFile(filepath.Join(b.dir, "script"), data, 0o600))
-	s, err := store.Open(t.Context(), t.TempDir())
+	b.store, err = store.Open(t.Context(), t.TempDir())
 	b.must(err)
 	b.masker, err = secret.NewMasker(t.TempDir(), nil)
 	b.must(err)
-	b.runner, err = session.Take(t.Context(), s, store.NewID(), b.masker, nil)
-	b.must(err)
-	t.Cleanup(func() {
-		b.pool.Close()
-		b.must(b.runner.Release(context.WithoutCancel(t.Context())))
-		b.must(s.Close())
-	})
+	t.Cleanup(func() { b.must(b.store.Close()) })
+	b.runner = b.newSession()
 	return b
+}
+
+func (b *bench) newSession() *session.Runner {
+	r, err := session.Take(b.Context(), b.store, store.NewID(), b.masker, nil)
+	b.must(err)
+	b.Cleanup(func() {
+		b.pool.Close()
+		b.must(r.Release(context.WithoutCancel(b.Context())))
+	})
+	return r
 }
 
 func (b *bench) must(err error) {
@@ -74,11 +80,14 @@ func (b *bench) turn(d *external.Driver) error {
 	})
 }
 
-func (b *bench) starts() int {
+// heard counts how often a text is in the messages to the agent.
+func (b *bench) heard(text string) int {
 	log, err := os.ReadFile(filepath.Join(b.dir, "log"))
 	b.must(err)
-	return strings.Count(string(log), `"initialize"`)
+	return strings.Count(string(log), text)
 }
+
+func (b *bench) starts() int { return b.heard(`"initialize"`) }
 
 func TestASilentAgentIsEndedWithItsLastWords(t *testing.T) {
 	hang := []acptest.Step{{Stderr: "still thinking\n", Wait: "forever"}}

@@ -64,7 +64,7 @@ func (p *process) settleMode(ctx context.Context, pinned string) (leash, error) 
 		want = l.Modes.Asks[i]
 	}
 	if want != "" && !slices.Contains(offered, want) {
-		return l, hint.With(fmt.Errorf("the agent has no mode %q", want), "%s", p.listed("modes", offered))
+		return l, hint.With(hint.Invalidf("the agent has no mode %q", want), "%s", p.listed("modes", offered))
 	}
 	if want != "" {
 		if err := p.enterMode(ctx, want); err != nil {

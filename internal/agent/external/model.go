@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"reeve/internal/platform/hint"
 )
 
 // models returns the agent's model, and those that it could use.
@@ -38,7 +40,7 @@ func (p *process) chooseModel(ctx context.Context, want string) (note string, er
 	case len(all) == 0:
 		return fmt.Sprintf("The agent offers no choice of model, so it uses its own and not %s.", want), nil
 	case i < 0:
-		return "", fmt.Errorf("the agent has no model %q. %s", want, strings.TrimSuffix(p.listed("models", values(all)), "."))
+		return "", hint.Invalidf("the agent has no model %q. %s", want, strings.TrimSuffix(p.listed("models", values(all)), "."))
 	}
 	id := all[i].Value
 	if o := p.option("model"); o != nil {

@@ -16,7 +16,7 @@ func (c *cli) agentCommands() []*cobra.Command {
 		list(c, op.ListAgents(), listing[op.ListedAgent]{
 			columns: "NAME SOURCE INSTALLED MODEL DESCRIPTION",
 			cells: func(a op.ListedAgent) []string {
-				return []string{a.Name, string(a.Source), readiness(a), a.Model, a.Description}
+				return []string{a.Name, string(a.Source), readiness(a), agentModels(a), a.Description}
 			},
 			empty: "No agents were found. Save one with: reeve agent create NAME --instructions TEXT",
 		}),

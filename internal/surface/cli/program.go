@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -32,6 +33,17 @@ func readiness(a op.ListedAgent) string {
 		return "no"
 	}
 	return either(a.HasLogin, "yes, signed in", "yes")
+}
+
+// agentModels is the model that an agent is set to, or else the first of those on offer.
+func agentModels(a op.ListedAgent) string {
+	const shown = 3
+	if a.Model != "" {
+		return a.Model
+	} else if len(a.Models) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(a.Models[:shown], ", "), len(a.Models)-shown)
+	}
+	return strings.Join(a.Models, ", ")
 }
 
 func (c *cli) checkAgents(ctx context.Context, n *op.Node, in op.CheckAgentsInput) error {

@@ -81,6 +81,9 @@ func (c *cli) run(ctx context.Context, n *op.Node, in op.RunInput) error {
 	if !c.json && err == nil {
 		c.summarise(result, w)
 	}
+	if result.BadUsage {
+		return exitCode(exitUsage)
+	}
 	return exitBy(result.Outcome)
 }
 

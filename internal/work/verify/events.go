@@ -163,6 +163,8 @@ type RunEnded struct {
 	Reason  string          `json:"reason,omitempty"`
 	// Hint says what to do about a failure.
 	Hint string `json:"hint,omitempty"`
+	// BadUsage says that it failed for what was asked of it, before the agent did anything.
+	BadUsage bool `json:"bad_usage,omitempty"`
 	// ResumeAt is when the provider's quota resets, if that stopped the run.
 	ResumeAt time.Time `json:"resume_at,omitzero"`
 	// Answer is the agent's last word, which is a claim and no more.

@@ -80,7 +80,7 @@ func (p *prover) conclude(ctx context.Context, start time.Time, outcome session.
 	if err != nil {
 		result.Outcome, result.Reason = session.Ending(ctx, err)
 		if ctx.Err() == nil {
-			result.Hint = hint.Of(err)
+			result.Hint, result.BadUsage = hint.Of(err), hint.IsInvalid(err) && p.agent.Budget.Usage().Calls == 0
 		}
 		if wait, ok := errors.AsType[*model.WaitError](err); ok && result.Outcome == session.Failed {
 			result.ResumeAt = wait.Until.UTC()
