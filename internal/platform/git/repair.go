@@ -15,13 +15,22 @@ import (
 const lockAge = time.Minute
 
 // locks lists the lock files that git takes for a move.
-func (m *Mover) locks(mv move) []string {
-	locks := []string{filepath.Join(m.source.common, "refs/heads", mv.Branch+".lock")}
-	if mv.To == "" {
-		locks = append(locks, filepath.Join(m.source.common, "packed-refs.lock"))
+func (m *Mover) locks(mv move) (locks []string) {
+	shared, own := []string{"refs/heads/" + mv.Branch}, []string{"HEAD", "ORIG_HEAD", "AUTO_MERGE"}
+	// Deleting any ref takes this one, and a merge deletes AUTO_MERGE.
+	if mv.To == "" || mv.In.GitDir != "" {
+		shared = append(shared, "packed-refs")
 	}
-	if dir := mv.In.GitDir; dir != "" {
-		locks = append(locks, filepath.Join(dir, "HEAD.lock"), filepath.Join(dir, "ORIG_HEAD.lock"), filepath.Join(dir, "index.lock"))
+	if !m.source.hasRefFiles() {
+		shared, own = []string{"reftable/tables.list"}, []string{"reftable/tables.list"}
+	}
+	for _, name := range shared {
+		locks = append(locks, filepath.Join(m.source.common, name+".lock"))
+	}
+	if mv.In.GitDir != "" {
+		for _, name := range append(own, "index") {
+			locks = append(locks, filepath.Join(mv.In.GitDir, name+".lock"))
+		}
 	}
 	return locks
 }

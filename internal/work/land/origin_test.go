@@ -16,6 +16,7 @@ func TestWorkLandsInEveryKindOfRepository(t *testing.T) {
 	const upstream = "(git init -q -b trunk ../up; cd ../up;" + firstCommit + "touch x; save second);"
 	for name, script := range map[string]string{
 		"sha256":          "git init -q -b trunk --object-format=sha256;" + firstCommit,
+		"reftable":        "git init -q -b trunk --ref-format=reftable;" + firstCommit,
 		"shallow":         upstream + `git clone -q --depth=1 "file://$PWD/../up" .`,
 		"linked":          upstream + `git -C ../up checkout -qb other; git -C ../up worktree add -q "$PWD" trunk`,
 		"linked, of bare": upstream + `git clone -q --bare ../up ../bare; git -C ../bare worktree add -q "$PWD" trunk`,
@@ -25,6 +26,9 @@ func TestWorkLandsInEveryKindOfRepository(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name == "reftable" && emptyWorld(t, "").person("git init -q --ref-format=reftable 2>/dev/null || echo no") == "no" {
+				t.Skip("this git has no reftable")
+			}
 			w := emptyWorld(t, script)
 			one := w.start("one").does("put 1 one; echo more >>sub/b")
 			two := w.start("two", one).does("put 1 two")
