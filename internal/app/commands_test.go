@@ -20,7 +20,7 @@ func TestEveryOperationHasACommandWithHelp(t *testing.T) {
 			if arg := f.Tag.Get("arg"); arg != "" {
 				wants = append(wants, arg)
 			} else if f.Tag.Get("cli") == "" && f.Type.String() != "io.Reader" {
-				wants = append(wants, "--"+strings.ReplaceAll(f.Name, "_", "-"))
+				wants = append(wants, "--"+f.Flag())
 			}
 		}
 		w.contains("the help of "+s.Name, string(out), wants...)

@@ -20,14 +20,16 @@ import (
 	"reeve/internal/work/verify"
 )
 
-// agent puts the driver behind its gate, and notes in run how well that confines.
-func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, files *checkout.Checkout) (session.Agent, error) {
+// guard returns the gate for a run's files, and notes in run how well that confines.
+func (l *launch) guard(ctx context.Context, run *verify.RunStarted, files *checkout.Checkout) (*gate.Gate, error) {
 	g, support, err := l.gate(ctx, l.ws, l.RuleOptions, run.Checkout.Root)
 	if err != nil {
-		return session.Agent{}, err
+		return nil, err
 	}
 	g.Run, g.OnAsk, g.Prompt, g.Budget = run.Run, gate.OnAsk(l.OnAsk), l.in.Prompter, session.NewBudget(run.Caps)
-	if l.shift != nil {
+	if l.task != nil {
+		g.OnAsk, g.Budget.Shared = l.task.onAsk(l.OnAsk), l.task.shared
+	} else if l.shift != nil {
 		g.OnAsk, g.Rest = OnAskOf(*run), l.shift.Rest
 	}
 	g.Amended, g.Policy.Shared = l.amended, filepath.Join(fspath.Real(l.Home.Data), session.AttachmentsDir(l.session.ID))
@@ -38,8 +40,23 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, file
 	if g.Policy.Mode == rules.FullMode {
 		g.Spec.Env = l.keys.unconfined
 	}
-	if l.ws.settings.Sandbox.Registries {
+	if g.Spec.Env = l.task.environment(g.Spec.Env); l.ws.settings.Sandbox.Registries {
 		g.Registries = sync.OnceValue(func() []egress.Registry { return egress.Registries(ctx, l.keys.confined, g.Policy.Home) })
+	}
+	run.Sandbox = string(support.Level)
+	for _, note := range []string{weakness(support, g.Policy.Mode), l.ws.ignored()} {
+		if note != "" {
+			run.Notes = append(run.Notes, note)
+		}
+	}
+	return g, nil
+}
+
+// agent puts the driver behind its gate.
+func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, files *checkout.Checkout) (session.Agent, error) {
+	g, err := l.guard(ctx, run, files)
+	if err != nil {
+		return session.Agent{}, err
 	}
 	if g.Budget.Purse, err = l.purse(run, h.unpriced); err != nil {
 		return session.Agent{}, err
@@ -47,12 +64,6 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, file
 	if g.Policy.Mode == rules.AutoMode {
 		if g.Judge, err = l.judge(ctx, h.client, run); err != nil {
 			return session.Agent{}, err
-		}
-	}
-	run.Sandbox = string(support.Level)
-	for _, note := range []string{weakness(support, g.Policy.Mode), l.ws.ignored()} {
-		if note != "" {
-			run.Notes = append(run.Notes, note)
 		}
 	}
 	if l.keys.locked != nil {

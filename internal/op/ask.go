@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -95,6 +96,11 @@ func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err
 	err = n.write(ctx, func(tx *store.Tx) (err error) {
 		if out.Ask, err = ask.Settle(tx, out.ID, answer); err != nil {
 			return err
+		}
+		s, err := session.Find(tx.Reader, out.Session)
+		if out.Task = s.Task; err != nil || s.Task != "" {
+			out.Running = out.Running || n.pool.Load() != nil
+			return cmp.Or(err, alter(tx, s.Task, nil))
 		}
 		stands, err := standingOf(tx.Reader, out.Session)
 		if err != nil || !stands.run.Served || !stands.unparked() {

@@ -68,12 +68,12 @@ func (n *Node) write(ctx context.Context, change func(*store.Tx) error) error {
 		if err := change(tx); err != nil {
 			return err
 		}
-		return audit(ctx, tx)
+		return auditCall(ctx, tx)
 	})
 }
 
-// audit records the call that ctx belongs to, once.
-func audit(ctx context.Context, tx *store.Tx) error {
+// auditCall records the call that ctx belongs to, once.
+func auditCall(ctx context.Context, tx *store.Tx) error {
 	c, _ := ctx.Value(callKey{}).(*call)
 	if c == nil || c.audited {
 		return nil

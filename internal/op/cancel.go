@@ -10,7 +10,6 @@ import (
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
-	"reeve/internal/work/worker"
 )
 
 // halt has whichever process runs a session stop, or else ends the work that waits to
@@ -67,8 +66,8 @@ func (n *Node) resumeSession(ctx context.Context, in SessionID) (sent Sent, err 
 		if queued, err := session.CountInbox(tx.Reader, s.ID, ""); err != nil || heard == 0 && queued == 0 {
 			return cmp.Or(err, errHeard, hint.With(hint.Conflict.Refusef("session %s has nothing to go on with", s.ID), "Send it a message."))
 		}
-		sent = Sent{Session: s.ID, Status: StartedNow}
-		return cmp.Or(tx.Append(s.ID, session.ResumeRequested{By: access.From(ctx).Name}), worker.Wake(tx, s.ID))
+		sent = Sent{Session: s.ID, Task: s.Task, Status: StartedNow}
+		return cmp.Or(tx.Append(s.ID, session.ResumeRequested{By: access.From(ctx).Name}), wake(tx, s))
 	})
 	if err == nil {
 		sent.Attended, err = n.attended(ctx)

@@ -108,7 +108,7 @@ func (l *launch) successors() (names []string) {
 // successor returns the launch by which the next agent goes on with this run.
 func (l *launch) successor(ctx context.Context) (*launch, error) {
 	names := l.successors()
-	next := &launch{Node: l.Node, session: l.session, progress: l.progress, shift: l.shift, in: l.in}
+	next := &launch{Node: l.Node, session: l.session, progress: l.progress, shift: l.shift, task: l.task, in: l.in}
 	next.in.Prompt, next.in.Once, next.in.Options = "", Once{}, Options{Agent: names[0]}
 	next.takesOver = &succession{Line: names[1:], Tried: append(slices.Clone(l.Tried), l.pin.Name), AttemptsBefore: l.progress.Attempts()}
 	var err error

@@ -72,7 +72,10 @@ func (n *Node) edit(ctx context.Context, in SessionEdit, change func(*store.Tx, 
 		if err := store.CheckRevision("session "+s.ID, in.Revision, s.Revision); err != nil {
 			return err
 		}
-		return change(tx, s)
+		if err := change(tx, s); err != nil || s.Task == "" {
+			return err
+		}
+		return alter(tx, s.Task, nil)
 	})
 	if err != nil {
 		return SessionDetail{}, err
@@ -131,7 +134,9 @@ func (n *Node) editSession(ctx context.Context, in EditSessionInput) (d SessionD
 	if reflect.ValueOf(o).IsZero() {
 		return n.renameSession(ctx, RenameInput{in.SessionEdit, in.Title})
 	}
-	return n.reconfigure(ctx, in.SessionEdit, in.Title, func(l *launch) error { return l.configure(ctx, o) })
+	return n.reconfigure(ctx, in.SessionEdit, in.Title, func(l *launch) error {
+		return cmp.Or(hint.With(unassigned(l.session), "Change the task: reeve task edit %s", l.session.Task), l.configure(ctx, o))
+	})
 }
 
 // RenameInput gives a session a title.

@@ -10,6 +10,7 @@ import (
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
 )
 
 // maxScanned is how many events one page looks through for those that are wanted.
@@ -62,15 +63,29 @@ func (n *Node) ofSession(ctx context.Context, id string, f EventFilter) (src sou
 	if err != nil {
 		return src, err
 	}
-	src = source{stream: s.ID, wants: func(e store.Event) (bool, error) { return f.wants(e), nil }}
-	src.after, err = f.start(n.Store.Read(ctx), s.ID)
+	return ofStream(n.Store.Read(ctx), s.ID, f)
+}
+
+func ofStream(r store.Reader, stream string, f EventFilter) (src source, err error) {
+	src = source{stream: stream, wants: func(e store.Event) (bool, error) { return f.wants(e), nil }}
+	src.after, err = f.start(r, stream)
 	return src, err
+}
+
+// placeOf returns the task and the workspace that a stream belongs to.
+func placeOf(r store.Reader, stream string) (task, workspace string, err error) {
+	if board.IsID(stream) {
+		t, err := board.Find(r, stream)
+		return t.ID, t.Workspace, err
+	}
+	s, err := store.Optional(session.Find(r, stream))
+	return s.Task, s.Workspace, err
 }
 
 // AcrossFilter picks events from all sessions.
 type AcrossFilter struct {
 	EventFilter
-	Workspace string   `json:"workspace,omitempty" value:"ID" doc:"only those of this workspace's sessions"`
+	Workspace string   `json:"workspace,omitempty" value:"ID" doc:"only those of this workspace's sessions and tasks"`
 	Session   []string `json:"session,omitempty" value:"ID" doc:"only those of this session; repeatable"`
 }
 
@@ -91,8 +106,8 @@ func (n *Node) ofAll(ctx context.Context, f AcrossFilter) (src source, err error
 		if wanted := f.wants(e) && (len(sessions) == 0 || sessions[e.Stream]); !wanted || f.Workspace == "" {
 			return wanted, nil
 		}
-		s, err := store.Optional(session.Find(r, e.Stream))
-		return s.Workspace == f.Workspace, err
+		_, workspace, err := placeOf(r, e.Stream)
+		return workspace == f.Workspace, err
 	}
 	src.after, err = f.start(r, store.AllStreams)
 	return src, err

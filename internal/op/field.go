@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 )
@@ -11,6 +12,7 @@ import (
 //	doc:"…"         what it means
 //	value:"WORD"    the word for what it takes
 //	arg:"WORD"      a command takes it by position; "[WORD]" may be left out
+//	flag:"name"     its flag, if that is not its name
 //	cli:"-"         commands have no flag for it
 //	cli:"dir"       commands fill it with the folder that the person is in
 //	header:"Name"   an HTTP header can give it too
@@ -32,6 +34,9 @@ func Fields(input reflect.Type) (fields []Field) {
 	}
 	return fields
 }
+
+// Flag is the field's name on a command line.
+func (f Field) Flag() string { return cmp.Or(f.Tag.Get("flag"), strings.ReplaceAll(f.Name, "_", "-")) }
 
 // Required reports whether the field must be given.
 func (f Field) Required() bool {

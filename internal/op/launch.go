@@ -34,6 +34,8 @@ type launch struct {
 	attachments []session.Attachment
 	// shift is set if a worker does the run.
 	shift *worker.Shift
+	// task is set if the run is a task's.
+	task *assignment
 
 	ws   site
 	keys secrets
@@ -67,6 +69,8 @@ func (l *launch) look(ctx context.Context) error {
 func (l *launch) over(repeatOf int) bool {
 	if repeatOf > 0 {
 		return !l.progress.Resumable()
+	} else if l.task.judging() {
+		return false
 	}
 	last := l.progress.Started
 	// A person's own files may have changed since they passed.
@@ -170,7 +174,7 @@ func (l *launch) record(ctx context.Context, tx *store.Tx, run verify.RunStarted
 		return err
 	}
 	made(ctx, id)
-	if err := cmp.Or(tx.Append(id, run), audit(ctx, tx)); err != nil || !run.Prompted {
+	if err := cmp.Or(tx.Append(id, run), auditCall(ctx, tx)); err != nil || !run.Prompted {
 		return err
 	}
 	// New words come before any call that still waits for a yes.

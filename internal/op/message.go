@@ -12,7 +12,6 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/trace"
-	"reeve/internal/work/worker"
 )
 
 func messageOps() []Operation {
@@ -43,6 +42,7 @@ type Sent struct {
 	Status  Receipt `json:"status" doc:"started, queued or duplicate"`
 	Session string  `json:"session"`
 	ID      string  `json:"id,omitempty" doc:"the message's id"`
+	Task    string  `json:"task,omitempty" doc:"the task that runs the session, if any"`
 	Attended
 }
 
@@ -83,7 +83,7 @@ func (n *Node) sendMessage(ctx context.Context, in SendInput) (sent Sent, err er
 		sent.Status, err = rouse(tx, s, held)
 		return id, err
 	})
-	if err == nil {
+	if sent.Task = s.Task; err == nil {
 		sent.Attended, err = n.attended(ctx)
 	}
 	return sent, err
@@ -103,7 +103,7 @@ func checkMessage(text, delivery string) (string, session.Delivery, error) {
 // canRun says at once what would keep an idle session from running, such as having
 // no model, and whether a command is running it.
 func (n *Node) canRun(ctx context.Context, s session.Session, prompt string) (held bool, err error) {
-	if !s.Due.IsZero() {
+	if !s.Due.IsZero() || s.Task != "" {
 		return false, nil
 	}
 	l := &launch{Node: n, session: s, prompt: prompt, prompted: true}
@@ -162,10 +162,10 @@ func say(ctx context.Context, tx *store.Tx, sessionID string, m session.UserMess
 // rouse sees to it that a session which has new input runs.
 func rouse(tx *store.Tx, s session.Session, held bool) (Receipt, error) {
 	switch {
-	case !s.Due.IsZero() && !s.Due.After(tx.Now):
+	case s.Task == "" && !s.Due.IsZero() && !s.Due.After(tx.Now):
 		return QueuedUp, nil
-	case held:
-		return QueuedUp, worker.Wake(tx, s.ID)
+	case held, s.Task != "" && !s.Due.IsZero():
+		return QueuedUp, wake(tx, s)
 	}
-	return StartedNow, worker.Wake(tx, s.ID)
+	return StartedNow, wake(tx, s)
 }

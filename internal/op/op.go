@@ -20,6 +20,7 @@ import (
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/dispatch"
 	"reeve/internal/work/worker"
 )
 
@@ -41,12 +42,13 @@ type Node struct {
 	// that out points to. Such a node has no Store.
 	Remote func(ctx context.Context, s Spec, in, out any) error
 
-	pool      atomic.Pointer[worker.Pool]
-	kept      external.Pool
-	probes    sandbox.Prober
-	maskers   secret.Maskers
-	vaultOnce sync.Once
-	openVault *secret.Vault
+	pool       atomic.Pointer[worker.Pool]
+	dispatcher atomic.Pointer[dispatch.Dispatcher]
+	kept       external.Pool
+	probes     sandbox.Prober
+	maskers    secret.Maskers
+	vaultOnce  sync.Once
+	openVault  *secret.Vault
 }
 
 // A Spec describes an operation to the surfaces.

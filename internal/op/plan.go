@@ -30,11 +30,20 @@ func (l *launch) choose(ctx context.Context, sameWork bool) (err error) {
 	if l.takesOver != nil {
 		l.succession = *l.takesOver
 	}
-	if l.Options, err = l.in.over(l.Options); err != nil {
+	// An agent that has taken a task's work over keeps it.
+	if l.task != nil && len(l.Tried) == 0 {
+		l.Options, err = l.task.options(l.session, l.Options, l.ws.settings)
+	} else {
+		l.Options, err = l.in.over(l.Options)
+	}
+	if err != nil {
 		return err
 	}
 	l.pin, l.newPin, err = l.pinned(ctx, l.ws, l.session.ID, l.Agent)
-	if l.ws = l.ws.as(l.pin); err != nil || l.pin.Driver != config.BuiltinAgent || l.Model == "" {
+	if l.ws = l.ws.as(l.pin); l.task != nil {
+		l.narrowToStep()
+	}
+	if err != nil || l.pin.Driver != config.BuiltinAgent || l.Model == "" {
 		return err
 	}
 	// Only Reeve's own agent names its model by a provider.
@@ -85,18 +94,11 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err e
 	if run.Caps, err = l.resolve(settings.Caps); err != nil {
 		return run, h, err
 	}
-	if err := meterable(h.unpriced, run.Caps); err != nil {
+	if err := cmp.Or(meterable(h.unpriced, run.Caps), l.planCheckout(ctx, &run), l.planProof(&run)); err != nil {
 		return run, h, err
 	}
-	if run.Checkout, err = l.checkout(ctx); err != nil {
-		return run, h, err
-	}
-	if run.Checkout.Private {
-		run.Copy, run.Setup = orElse(l.Copy, settings.Worktree.Copy), cmp.Or(l.Setup, settings.Worktree.Setup)
-		run.SetupTimeoutMS = settings.Worktree.SetupTimeout.Milliseconds()
-	}
-	if err := l.planProof(&run); err != nil {
-		return run, h, err
+	if l.task != nil {
+		l.planForTask(&run)
 	}
 	return run, h, l.keys.refuseIn(l.Options, append([]string{run.Setup, l.pin.Command}, run.Checks...)...)
 }
@@ -118,11 +120,15 @@ func (l *launch) planChecks(run *verify.RunStarted) (err error) {
 	// A plan changes nothing, so it is held to no check that was not asked for,
 	// unless the session has work that is still unproved.
 	unproved := len(last.Checks) > 0 && (!l.progress.Succeeded() || !run.Prompted)
-	if run.Mode == string(rules.PlanMode) && !unproved {
+	switch {
+	case l.task != nil:
+		run.Checks = l.task.Verify
+	case run.Mode == string(rules.PlanMode) && !unproved:
 		run.Checks = l.in.Verify
-	} else if offer := settings.Offer; len(l.Verify) == 0 && len(offer.Verify) > 0 && !offer.Trusted {
-		return hint.With(hint.Untrusted.Refusef("this repository's settings name its checks, and you have not trusted them as they are"),
-			"Read them with `reeve trust --show` and run `reeve trust`, or give --verify.")
+	case len(l.Verify) == 0:
+		if err := l.ws.trustedChecks(); err != nil {
+			return err
+		}
 	}
 	run.CheckTimeoutMS, err = duration("--verify-timeout", l.VerifyTimeout, settings.VerifyTimeout)
 	return err
@@ -156,10 +162,20 @@ func meterable(unpriced []string, caps session.Caps) error {
 // title is masked before it is cut, which could leave half a secret.
 func (l *launch) title() string { return session.Title(l.keys.masker.Mask(l.prompt)) }
 
+func (l *launch) planCheckout(ctx context.Context, run *verify.RunStarted) (err error) {
+	if run.Checkout, err = l.checkout(ctx); run.Checkout.Private {
+		given := l.ws.settings.Worktree
+		run.Copy, run.Setup, run.SetupTimeoutMS = orElse(l.Copy, given.Copy), cmp.Or(l.Setup, given.Setup), given.SetupTimeout.Milliseconds()
+	}
+	return err
+}
+
 // checkout says where the run works. A session stays where it began.
 func (l *launch) checkout(ctx context.Context) (checkout.Plan, error) {
 	last := l.progress.Started
 	switch {
+	case l.task != nil:
+		return l.task.Plan(l.Store.Read(ctx))
 	case !l.Worktree && (len(l.Copy) > 0 || l.Setup != ""):
 		return last.Checkout, hint.Invalidf("--copy and --setup need --worktree")
 	case last.Run > 0 && l.Worktree && !last.Checkout.Private:

@@ -141,7 +141,7 @@ func (n *Node) launch(ctx context.Context, in RunInput) (l *launch, repeatOf int
 	if l.attachments, err = n.attach(ctx, in.Attachments); err != nil {
 		return nil, 0, nil, err
 	}
-	return l, repeatOf, nil, cmp.Or(untrashed(l.session), l.look(ctx))
+	return l, repeatOf, nil, cmp.Or(untrashed(l.session), unassigned(l.session), l.look(ctx))
 }
 
 // pickSession returns the session to work in, which may have yet to be made. If

@@ -9,6 +9,7 @@ import (
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
 	"reeve/internal/work/worker"
 )
 
@@ -41,17 +42,33 @@ func shelve(shelf session.Shelf) func(*Node, context.Context, SessionEdit) (Sess
 			if err != nil || s.Shelf == shelf {
 				return err
 			}
+			if shelf == session.Trash {
+				if err := notNeededByTask(tx.Reader, s); err != nil {
+					return err
+				}
+			}
 			switch err := session.Change(tx, s.ID, session.Changed{Shelf: shelf, By: by}); {
 			case err != nil:
 				return err
 			case shelf == session.Trash:
 				return cmp.Or(halt(tx, s, stands, by), session.SetDue(tx, s.ID, time.Time{}))
-			case s.Shelf == session.Trash && stands.queued > 0:
+			case s.Shelf == session.Trash && stands.queued > 0 && s.Task == "":
 				return worker.Wake(tx, s.ID)
 			}
 			return nil
 		})
 	}
+}
+
+// notNeededByTask keeps the evidence of a task that may yet land.
+func notNeededByTask(r store.Reader, s session.Session) error {
+	if s.Task == "" {
+		return nil
+	}
+	if t, err := board.Find(r, s.Task); err != nil || t.Archived {
+		return err
+	}
+	return hint.With(hint.Conflict.Refusef("session %s holds the evidence of task %s", s.ID, s.Task), "First: reeve task archive %s", s.Task)
 }
 
 func untrashed(s session.Session) error {

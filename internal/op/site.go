@@ -57,6 +57,15 @@ func (w site) ignored() string {
 	return fmt.Sprintf("Ignoring part of this repository's settings (%s) %s", strings.Join(offer.Parts(), ", "), why)
 }
 
+// trustedChecks refuses to go by the workspace's checks while those are left out.
+func (w site) trustedChecks() error {
+	if offer := w.settings.Offer; len(offer.Verify) == 0 || offer.Trusted {
+		return nil
+	}
+	return hint.With(hint.Untrusted.Refusef("this repository's settings name its checks, and you have not trusted them as they are"),
+		"Read them with `reeve trust --show` and run `reeve trust`, or give --verify.")
+}
+
 // RuleOptions are the rules that a person gives for one run.
 type RuleOptions struct {
 	Mode  string   `json:"mode,omitempty" value:"MODE" doc:"what the agent may do unasked: plan, ask, edits, sandboxed (the default), auto or full"`

@@ -11,7 +11,7 @@ func Unattended(out any) (session string) {
 			return out.Session
 		}
 	case Sent:
-		if out.Unattended {
+		if out.Unattended && out.Task == "" {
 			return out.Session
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
+	"reeve/internal/work/dispatch"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/worker"
 )
@@ -28,8 +30,19 @@ const workersLease = "workers"
 // Work runs the sessions that are due until ctx ends, and returns once it has drained.
 func (n *Node) Work(ctx context.Context) {
 	pool := n.newPool()
+	d := n.newDispatcher(pool, hands{node: n})
 	n.pool.Store(pool)
+	n.dispatcher.Store(d)
 	pool.Jobs = n.upkeepJobs()
+	pool.Offer = func(ctx context.Context, start worker.Start) error {
+		return errors.Join(offerTasks(ctx, d, start), worker.DueSessions(n.Store.Read(ctx), start))
+	}
+	pool.Run = func(ctx context.Context, id string, shift *worker.Shift) (bool, error) {
+		if board.IsID(id) {
+			return false, d.Run(ctx, id, shift)
+		}
+		return n.serve(ctx, id, shift)
+	}
 	var announcing sync.WaitGroup
 	defer announcing.Wait()
 	announcing.Go(func() { n.announceWorkers(ctx) })
@@ -68,26 +81,60 @@ func (n *Node) hasWorkers(ctx context.Context) (bool, error) {
 }
 
 func (n *Node) newPool() *worker.Pool {
-	return &worker.Pool{Store: n.Store, Log: n.Log, Run: n.serve, Settings: func() worker.Settings {
-		s, err := n.userSettings()
-		if err != nil {
-			s = config.Merge()
-		}
+	return worker.New(worker.Config{Store: n.Store, Log: n.Log, Run: n.serve, Settings: func() worker.Settings {
+		s := n.usableSettings()
 		limits := worker.Limits{Overall: s.Server.MaxTurnsAtOnce, ByProvider: map[string]int{}}
 		for name, p := range s.Providers {
 			limits.ByProvider[name] = p.MaxTurnsAtOnce
 		}
 		return worker.Settings{Limits: limits, StallTimeout: s.Server.StallTimeout, DrainTimeout: s.Server.DrainTimeout}
-	}}
+	}})
+}
+
+// usableSettings are the user's, or the defaults while those are broken.
+func (n *Node) usableSettings() config.Settings {
+	s, err := n.userSettings()
+	if err != nil {
+		return config.Merge()
+	}
+	return s
+}
+
+func (n *Node) newDispatcher(pool *worker.Pool, h hands) *dispatch.Dispatcher {
+	return &dispatch.Dispatcher{
+		Store: n.Store, Data: n.Home.Data, Log: n.Log, Hands: h, Nudge: pool.Nudge,
+		Parallel: func() int { return n.usableSettings().Board.Parallel },
+	}
+}
+
+func offerTasks(ctx context.Context, d *dispatch.Dispatcher, start worker.Start) error {
+	return d.Dispatch(ctx, func(id string) bool { return start(id, true) })
+}
+
+// resumeBoard lifts the pause that like failures have put a server's tasks in.
+func (n *Node) resumeBoard() {
+	if d := n.dispatcher.Load(); d != nil {
+		d.Resume()
+	}
 }
 
 // WorkSession does what a server would do for one session, where none runs.
 func WorkSession() Op[SessionID, SessionDetail] {
 	work := func(n *Node, ctx context.Context, in SessionID) (SessionDetail, error) {
 		s, err := session.Find(n.Store.Read(ctx), in.ID)
-		if err == nil {
-			err = n.newPool().WorkOn(ctx, s.ID)
+		if err := cmp.Or(err, unassigned(s)); err != nil {
+			return SessionDetail{}, err
 		}
+		pool := n.newPool()
+		pool.StoppedAs = session.Aborted
+		pool.Offer = func(_ context.Context, start worker.Start) error {
+			start(s.ID, false)
+			return nil
+		}
+		err = pool.WorkOff(ctx, func(ctx context.Context) (bool, error) {
+			now, err := session.Find(n.Store.Read(ctx), s.ID)
+			return now.Due.IsZero(), err
+		})
 		if err != nil {
 			return SessionDetail{}, err
 		}
@@ -98,18 +145,23 @@ func WorkSession() Op[SessionID, SessionDetail] {
 
 // serve takes a due session through one run.
 func (n *Node) serve(ctx context.Context, id string, shift *worker.Shift) (more bool, err error) {
+	return n.serveSession(ctx, id, shift, nil)
+}
+
+// serveSession is serve for a session that may be a task's, and then runs only for that.
+func (n *Node) serveSession(ctx context.Context, id string, shift *worker.Shift, task *assignment) (more bool, err error) {
 	s, due, err := n.dueSession(ctx, id)
-	if !due {
+	if !due || s.Task != "" && task == nil {
 		return false, err
 	}
-	if err := shift.Begin(n.providerOf(ctx, s)); err != nil {
+	if err := shift.Begin((&launch{Node: n, session: s, task: task}).provider(ctx)); err != nil {
 		return false, err
 	}
 	// It may have stood in line for long.
 	if s, due, err = n.dueSession(ctx, id); !due {
 		return false, err
 	}
-	l := &launch{Node: n, session: s, shift: shift}
+	l := &launch{Node: n, session: s, shift: shift, task: task}
 	unfit := l.look(ctx)
 	if l.keys.masker == nil {
 		return false, unfit
@@ -156,11 +208,10 @@ func (n *Node) dueSession(ctx context.Context, id string) (s session.Session, du
 	return s, !s.Due.IsZero() && !s.Due.After(time.Now()), err
 }
 
-// providerOf names the provider that a session's next run will call. If that can't
-// be told, the run itself says why.
-func (n *Node) providerOf(ctx context.Context, s session.Session) string {
-	l := &launch{Node: n, session: s}
-	l.ws, _ = n.site(ctx, s.Dir)
+// provider names the one that a session's next run will call. If that can't be told,
+// the run itself says why.
+func (l *launch) provider(ctx context.Context) string {
+	l.ws, _ = l.site(ctx, l.session.Dir)
 	if err := l.choose(ctx, true); err != nil {
 		return ""
 	}

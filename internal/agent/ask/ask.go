@@ -30,8 +30,17 @@ const (
 	Withdrawn Decision = "withdrawn"
 )
 
-// A Question asks leave for one call.
+// A Kind says what an ask is about. One with none asks leave for a call.
+type Kind string
+
+// Approval asks whether a task may go on.
+const Approval Kind = "approval"
+
+// A Question is what a person is asked.
 type Question struct {
+	Kind Kind `json:"kind,omitempty"`
+	// Task is set if it is the task that asks, and not its agent.
+	Task    string       `json:"task,omitempty"`
 	CallID  string       `json:"call_id"`
 	Tool    string       `json:"tool"`
 	Summary string       `json:"summary"`
@@ -185,6 +194,11 @@ func Find(r store.Reader, id string) (Ask, error) {
 func Latest(r store.Reader, sessionID, callID string) (Ask, error) {
 	return store.Optional(store.One(r, scan,
 		selectAsks+`AND session = $2 AND call_id = $3 AND decision <> $4 ORDER BY created DESC LIMIT 1`, sessionID, callID, Withdrawn))
+}
+
+// FindOpen returns an open ask, of any session, whose call id begins so, or the zero Ask.
+func FindOpen(r store.Reader, callPrefix string) (Ask, error) {
+	return store.Optional(store.One(r, scan, selectAsks+`AND decision = '' AND substr(call_id, 1, length($2)) = $2 LIMIT 1`, callPrefix))
 }
 
 // ListOpen returns the open asks that come after a place, oldest first: those

@@ -1,7 +1,9 @@
 package session
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -21,6 +23,8 @@ type Caps struct {
 type Budget struct {
 	// Purse, if set before the first call, bounds the work beside its own caps.
 	Purse Purse
+	// Shared, if set before the first call, is what this and other work draw on together.
+	Shared *Shared
 
 	caps Caps
 
@@ -33,6 +37,25 @@ type Budget struct {
 	left, paused time.Duration
 	since        time.Time // when the clock last started or stopped
 	waiters      int
+}
+
+// A Shared is the caps on calls and cost of many runs together. They can pass it by
+// the calls that are under way.
+type Shared struct {
+	*Budget
+	// Spent is told when a call is turned down. The run is then interrupted, and can go on later.
+	Spent func(*Halt)
+}
+
+func (s *Shared) afford(estimate model.Receipt) error {
+	if s == nil {
+		return nil
+	}
+	if halt, spent := errors.AsType[*Halt](s.Budget.afford(estimate)); spent {
+		s.Spent(halt)
+		return &Halt{Interrupted, halt.Reason}
+	}
+	return nil
 }
 
 // NewBudget returns a budget of which nothing is used.
@@ -109,7 +132,12 @@ func (b *Budget) Usage() Usage {
 func (b *Budget) allowance() float64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return max(b.caps.MaxCost-b.spent, 0)
+	left := max(b.caps.MaxCost-b.spent, 0)
+	if b.Shared == nil {
+		return left
+	}
+	shared := b.Shared.allowance()
+	return cmp.Or(min(left, shared), left, shared)
 }
 
 // afford returns a *Halt if one more call, whose input alone is estimated,

@@ -15,6 +15,8 @@ type Created struct {
 	Dir       string `json:"dir"`
 	Title     string `json:"title"`
 	Agent     string `json:"agent"`
+	// Task is the one whose checkout it works in, if any.
+	Task string `json:"task,omitempty"`
 	// ForkedFrom is the session whose conversation this one begins with.
 	ForkedFrom string `json:"forked_from,omitempty"`
 }

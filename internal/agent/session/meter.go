@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -30,7 +31,7 @@ type Meter struct {
 
 // Attempting implements model.Observer.
 func (m Meter) Attempting(ctx context.Context, q model.Quote) (allowed float64, err error) {
-	if err := errors.Join(ctx.Err(), m.Budget.afford(q.Estimate)); err != nil {
+	if err := errors.Join(ctx.Err(), cmp.Or(m.Budget.afford(q.Estimate), m.Budget.Shared.afford(q.Estimate))); err != nil {
 		return 0, err
 	}
 	if m.Budget.Purse == nil {
@@ -47,7 +48,9 @@ func (m Meter) Failed(ctx context.Context, r model.Receipt) error { return m.Cha
 
 // Charge records a receipt, together with the events that it paid for.
 func (m Meter) Charge(ctx context.Context, r model.Receipt, with ...store.Payload) error {
-	m.Budget.Charge(r)
+	if m.Budget.Charge(r); m.Budget.Shared != nil {
+		m.Budget.Shared.Charge(r)
+	}
 	return unrecorded(m.Runner.Write(ctx, func(tx *store.Tx) error {
 		if err := tx.Append(m.Runner.ID, append(with, ModelCalled{r, m.Purpose})...); err != nil || m.Budget.Purse == nil {
 			return err

@@ -35,7 +35,9 @@ const (
 type Session struct {
 	ID        string `json:"id"`
 	Workspace string `json:"workspace"`
-	Title     string `json:"title"`
+	// Task is the one that it works for, if any.
+	Task  string `json:"task,omitempty"`
+	Title string `json:"title"`
 	// Dir is the folder that the person was in.
 	Dir   string `json:"dir"`
 	Agent string `json:"agent"`
@@ -60,8 +62,8 @@ func Title(prompt string) string {
 
 // Create adds a session. It is listed from its first message on.
 func Create(tx *store.Tx, id string, c Created) error {
-	err := tx.Exec(`INSERT INTO sessions (tenant, id, workspace, dir, title, agent, used, created, updated) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8)`,
-		id, c.Workspace, c.Dir, tx.Mask(c.Title), c.Agent, c.ForkedFrom != "", tx.Now.UnixMicro())
+	err := tx.Exec(`INSERT INTO sessions (tenant, id, workspace, dir, title, agent, used, created, updated, task) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9)`,
+		id, c.Workspace, c.Dir, tx.Mask(c.Title), c.Agent, c.ForkedFrom != "", tx.Now.UnixMicro(), c.Task)
 	if err != nil {
 		return err
 	}
@@ -85,19 +87,20 @@ func SetDue(tx *store.Tx, id string, due time.Time) error {
 	return tx.Exec(`UPDATE sessions SET due = $3 WHERE tenant = $1 AND id = $2`, id, max(due.UnixMicro(), 0))
 }
 
-// Due returns the ids of the sessions that are due by a time, the longest first.
+// Due returns the ids of the sessions that are due by a time, the longest first. A
+// task's sessions are left out, since the task runs them.
 func Due(r store.Reader, by time.Time, limit int) ([]string, error) {
-	return store.All(r, store.Column[string], `SELECT id FROM sessions WHERE tenant = $1 AND due > 0 AND due <= $2 ORDER BY due LIMIT $3 + 0`,
+	return store.All(r, store.Column[string], `SELECT id FROM sessions WHERE tenant = $1 AND due > 0 AND due <= $2 AND task = '' ORDER BY due LIMIT $3 + 0`,
 		by.UnixMicro(), limit)
 }
 
-const selectSessions = `SELECT id, workspace, title, dir, agent, model, mode, shelf, turns, revision, created, updated, due,
+const selectSessions = `SELECT id, workspace, task, title, dir, agent, model, mode, shelf, turns, revision, created, updated, due,
 	calls, input_tokens, output_tokens, cached_tokens, estimated, cost_usd FROM sessions WHERE tenant = $1 `
 
 func scan(row store.Row) (s Session, err error) {
 	var created, updated, due int64
 	u := &s.Usage
-	err = row.Scan(&s.ID, &s.Workspace, &s.Title, &s.Dir, &s.Agent, &s.Model, &s.Mode, &s.Shelf, &s.Turns, &s.Revision, &created, &updated, &due,
+	err = row.Scan(&s.ID, &s.Workspace, &s.Task, &s.Title, &s.Dir, &s.Agent, &s.Model, &s.Mode, &s.Shelf, &s.Turns, &s.Revision, &created, &updated, &due,
 		&u.Calls, &u.InputTokens, &u.OutputTokens, &u.CachedTokens, &u.Estimated, &u.CostUSD)
 	if s.Created, s.Updated = store.Time(created), store.Time(updated); due > 0 {
 		s.Due = store.Time(due)
@@ -113,7 +116,7 @@ func Find(r store.Reader, id string) (Session, error) {
 
 // Latest returns the session last worked on from dir.
 func Latest(r store.Reader, dir string) (Session, error) {
-	s, err := store.Optional(store.One(r, scan, selectSessions+`AND dir = $2 AND shelf <> $3 ORDER BY updated DESC, id DESC LIMIT 1`, dir, Trash))
+	s, err := store.Optional(store.One(r, scan, selectSessions+`AND dir = $2 AND task = '' AND shelf <> $3 ORDER BY updated DESC, id DESC LIMIT 1`, dir, Trash))
 	if err == nil && s.ID == "" {
 		err = hint.With(hint.Invalidf("no session was started in %s", dir),
 			"Leave out --continue to start one, or name one from `reeve session list` with --session.")
@@ -132,6 +135,11 @@ func List(r store.Reader, shelf Shelf, workspace string, after store.Place, limi
 		return store.All(r, scan, selectSessions+rest, shelf, after.Rank, after.ID, limit)
 	}
 	return store.All(r, scan, selectSessions+`AND workspace = $6 `+rest, shelf, after.Rank, after.ID, limit, workspace)
+}
+
+// OfTask returns a task's sessions, oldest first.
+func OfTask(r store.Reader, task string) ([]Session, error) {
+	return store.All(r, scan, selectSessions+`AND task = $2 AND task <> '' ORDER BY created, id`, task)
 }
 
 // digest keeps a session's row in step with events appended in tx.

@@ -23,9 +23,16 @@ func NoUsage() Usage { return Usage{CostUSD: new(0.0)} }
 
 // Plus adds a receipt.
 func (u Usage) Plus(r model.Receipt) Usage {
+	one := Usage{0, r.InputTokens, r.OutputTokens, r.CachedTokens, r.Estimated, r.CostUSD}
 	if r.Error == "" && !r.Partial {
-		u.Calls++
+		one.Calls = 1
 	}
+	return u.And(one)
+}
+
+// And adds another sum.
+func (u Usage) And(r Usage) Usage {
+	u.Calls += r.Calls
 	u.InputTokens += r.InputTokens
 	u.OutputTokens += r.OutputTokens
 	u.CachedTokens += r.CachedTokens

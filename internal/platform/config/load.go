@@ -82,6 +82,7 @@ func Merge(layers ...Layer) Settings {
 		VerifyTimeout: 10 * time.Minute,
 		Worktree:      Worktree{SetupTimeout: 10 * time.Minute},
 		Server:        Server{MaxTurnsAtOnce: 512, MaxQueued: 100, StallTimeout: 30 * time.Minute, DrainTimeout: 30 * time.Second, RateLimit: 2000},
+		Board:         Board{Strategy: "merge", LandRounds: 3, Parallel: 4, MaxCost: 50, Timeout: 12 * time.Hour},
 		Retention:     Retention{Trash: 30 * day},
 	}
 	for _, l := range layers {

@@ -103,6 +103,7 @@ func TestLayersApplyInOrder(t *testing.T) {
 		Worktree:  config.Worktree{SetupTimeout: 10 * time.Minute},
 		Sandbox:   config.Sandbox{Registries: true},
 		Server:    config.Server{MaxTurnsAtOnce: 512, MaxQueued: 100, StallTimeout: 30 * time.Minute, DrainTimeout: 30 * time.Second, RateLimit: 2000},
+		Board:     config.Board{Strategy: "merge", LandRounds: 3, Parallel: 4, MaxCost: 50, Timeout: 12 * time.Hour},
 		Retention: config.Retention{Trash: 720 * time.Hour},
 		Offer:     config.Offer{Verify: []string{"make", "make lint"}, Trusted: true},
 	}

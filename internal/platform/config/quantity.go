@@ -52,7 +52,7 @@ func setPort(dst reflect.Value, s string) error {
 // positive reports the settings for which 0 would stop all work.
 func positive(at address) bool {
 	return slices.Contains([]string{
-		"attempts", "verify_timeout", "worktree.setup_timeout",
+		"attempts", "verify_timeout", "worktree.setup_timeout", "board.parallel", "board.max_cost", "board.timeout",
 		"server.max_turns_at_once", "server.max_queued", "server.stall_timeout", "server.rate_limit",
 	}, at.String())
 }

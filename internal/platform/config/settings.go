@@ -18,6 +18,7 @@ type Settings struct {
 	RedGreen       bool                `yaml:"red_green"`
 	Caps           Caps                `yaml:"caps"`
 	Worktree       Worktree            `yaml:"worktree"`
+	Board          Board               `yaml:"board"`
 	Sandbox        Sandbox             `yaml:"sandbox"`
 	Budgets        Budgets             `yaml:"budgets"`
 	Server         Server              `yaml:"server"`
@@ -113,6 +114,20 @@ type Budgets struct {
 	// Workspace is each workspace's for a day, and Day the whole home's.
 	Workspace float64 `yaml:"workspace"`
 	Day       float64 `yaml:"day"`
+}
+
+// Board says how tasks are worked and landed.
+type Board struct {
+	// Agent and Workflow are those of a task that names none.
+	Agent    string `yaml:"agent"`
+	Workflow string `yaml:"workflow"`
+	Strategy string `yaml:"strategy"`
+	// LandRounds is how often a landing that fails goes back to the agent.
+	LandRounds int `yaml:"land_rounds"`
+	Parallel   int `yaml:"parallel"`
+	// MaxCost and Timeout are the caps of one `reeve work` as a whole.
+	MaxCost float64       `yaml:"max_cost"`
+	Timeout time.Duration `yaml:"timeout"`
 }
 
 // Server bounds what a server takes on.

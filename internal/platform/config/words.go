@@ -78,6 +78,14 @@ func (l Layer) parser(key string) parser {
 		return parseHost
 	case "copy":
 		return parseCopied
+	case "strategy":
+		return oneOf("strategy", "merge", "squash", "rebase")
+	case "agent":
+		// A command as the agent would run unseen by trust.
+		if l.Scope == Repository {
+			return ParseAgentName
+		}
+		return func(s string) (string, error) { return s, nil }
 	case "protect":
 		return ParseProtect
 	case "verify":

@@ -37,7 +37,7 @@ func (c *cli) askCommands() []*cobra.Command {
 			present(c, a, func(a op.Answered) {
 				c.out.linef("%s: %s %s", a.Decision, text.Line(a.Tool), text.Line(a.Summary))
 				if !a.Running {
-					c.err.line("Go on with: " + resumeCommand(a.Session))
+					c.err.line("Go on with: " + either(a.Task == "", resumeCommand(a.Session), "reeve work"))
 				}
 			})
 			return nil
@@ -64,7 +64,7 @@ func (s *screen) question(a ask.Ask) {
 		subject = oneLine(action.Host)
 	case action.Widen:
 		subject = fmt.Sprintf("to %s %s, with any command", action.Kind, subject)
-	case action.Kind == rules.Input:
+	case action.Kind == rules.Input, a.Kind != "":
 		subject = oneLine(a.Summary)
 	}
 	s.linef("%s %s %s", s.paint(yellow, "?"), s.paint(bold, oneLine(a.Tool)), subject)
@@ -72,7 +72,7 @@ func (s *screen) question(a ask.Ask) {
 		s.line("    " + strings.TrimSuffix(line, "\n"))
 	}
 	s.diff(text.Reveal(strings.ReplaceAll(a.Action.Diff, "\r\n", "\n")), 0)
-	s.line("  " + s.paint(dim, "Asked because "+oneLine(a.Reason)+"."))
+	s.line("  " + s.paint(dim, either(a.Kind == "", "Asked because ", "Why: ")+oneLine(a.Reason)+"."))
 	if len(a.Grants) > 0 {
 		s.linef("  %s %s", s.paint(dim, "Remembering it would allow:"), oneLine(strings.Join(a.Grants, ", ")))
 	}

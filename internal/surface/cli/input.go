@@ -45,7 +45,7 @@ func bind(cmd *cobra.Command, in any) *input {
 				required++
 			}
 		default:
-			name := strings.ReplaceAll(field.Name, "_", "-")
+			name := field.Flag()
 			addFlag(cmd, name, field.Tag.Get("doc"), target)
 			if word := field.Tag.Get("value"); word != "" {
 				flag := cmd.Flags().Lookup(name)

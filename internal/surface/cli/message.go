@@ -62,6 +62,9 @@ func (c *cli) sent(ctx context.Context, n *op.Node, sent op.Sent, err error) err
 	present(c, sent, func(s op.Sent) {
 		c.out.line(text.Line(dotted(string(s.Status), either(s.ID == "", "", "message "+s.ID))))
 	})
+	if sent.Task != "" && sent.Unattended {
+		c.err.line("Nothing runs until: reeve work")
+	}
 	return c.attend(ctx, n, op.Unattended(sent))
 }
 

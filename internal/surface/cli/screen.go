@@ -30,7 +30,7 @@ const (
 	defaultWidth = 120
 )
 
-// A screen is stdout or stderr. On a terminal, it can keep one status line
+// A screen is stdout or stderr. On a terminal, it can keep a few status lines
 // beneath all that is printed. Callers clean text from outside before it comes
 // here.
 type screen struct {
@@ -41,7 +41,8 @@ type screen struct {
 
 	mu      sync.Mutex
 	midLine bool
-	status  bool
+	// status counts the lines that the next output replaces.
+	status  int
 	failure error
 }
 
@@ -91,7 +92,7 @@ func (s *screen) endLine() {
 	defer s.mu.Unlock()
 	if s.midLine {
 		s.put("\n")
-	} else if s.status {
+	} else if s.status > 0 {
 		s.put("")
 	}
 }
@@ -103,22 +104,30 @@ func (s *screen) lineEnded() {
 	s.midLine = false
 }
 
-// setStatus shows a line that the next output replaces.
-func (s *screen) setStatus(words string) {
+// setStatus shows lines that the next output replaces.
+func (s *screen) setStatus(lines ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lively && !s.midLine {
-		_, _ = s.file.WriteString(eraseLine + s.paint(dim, fit(words, s.width()-1)))
-		s.status = true
+		width := s.width() - 1
+		for i, line := range lines {
+			lines[i] = s.paint(dim, fit(line, width))
+		}
+		_, _ = s.file.WriteString(s.eraseStatus() + strings.Join(lines, "\n"))
+		s.status = len(lines)
 	}
+}
+
+func (s *screen) eraseStatus() string {
+	return eraseLine + strings.Repeat("\x1b[A"+eraseLine, max(s.status-1, 0))
 }
 
 func (s *screen) put(words string) {
 	if words != "" {
 		s.midLine = !strings.HasSuffix(words, "\n")
 	}
-	if s.status {
-		words, s.status = eraseLine+words, false
+	if s.status > 0 {
+		words, s.status = s.eraseStatus()+words, 0
 	}
 	if _, err := s.file.WriteString(words); err != nil {
 		s.failure = err

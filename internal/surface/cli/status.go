@@ -33,7 +33,7 @@ func showStatus(s *screen) *status {
 }
 
 func (st *status) animate() {
-	frames, start := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"), time.Now()
+	start := time.Now()
 	for i, tick := 0, time.Tick(statusInterval); ; i++ {
 		select {
 		case <-st.quit:
@@ -43,10 +43,15 @@ func (st *status) animate() {
 		st.mu.Lock()
 		if st.activity != "" && !st.hushed {
 			elapsed := time.Since(start).Truncate(time.Second).String()
-			st.screen.setStatus("  " + string(frames[i%len(frames)]) + " " + dotted(elapsed, st.usage.Cost(), st.activity))
+			st.screen.setStatus("  " + spinner(i) + " " + dotted(elapsed, st.usage.Cost(), st.activity))
 		}
 		st.mu.Unlock()
 	}
+}
+
+func spinner(i int) string {
+	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	return string(frames[i%len(frames)])
 }
 
 func (st *status) doing(activity string) {

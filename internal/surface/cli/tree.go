@@ -24,6 +24,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.secretCommands(),
 		c.sessionCommands(),
 		c.settingsCommands(),
+		c.taskCommands(),
 		c.upkeepCommands(),
 		c.workspaceCommands(),
 		[]*cobra.Command{
@@ -39,6 +40,7 @@ func (c *cli) tailored() []*cobra.Command {
 			c.trustCommand(),
 			c.usageCommand(),
 			c.versionCommand(),
+			c.workCommand(),
 		},
 	)
 }
@@ -58,6 +60,7 @@ func groupSummary(noun string) string {
 		"secret":    "Keep keys out of files and the environment",
 		"session":   "Start, watch and manage sessions",
 		"settings":  "See and change the settings",
+		"task":      "Put work on the board, review it and land it",
 		"token":     "Give programs and people their own way in to the server",
 		"workspace": "Manage the repositories and folders that Reeve works in",
 	}[noun], "The "+noun+" commands")

@@ -17,7 +17,7 @@ import (
 // message, since before $2.
 const selectExpired = `SELECT id FROM (
 	SELECT id FROM sessions WHERE tenant = $1 AND used AND shelf = 'trash' AND updated < $2 UNION ALL
-	SELECT id FROM sessions WHERE tenant = $1 AND NOT used AND updated < $2) AS expired `
+	SELECT id FROM sessions WHERE tenant = $1 AND NOT used AND updated < $2 AND task = '') AS expired `
 
 func (p Pruner) sessions(ctx context.Context) (deleted int, err error) {
 	cutoff := p.before(p.Retention.Trash)

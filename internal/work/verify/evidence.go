@@ -42,6 +42,14 @@ func (e Evidence) Status() string {
 	return fmt.Sprintf("failed (exit %d)", e.ExitCode)
 }
 
+// Complaint tells an agent how the command failed. It is empty if it passed.
+func (e Evidence) Complaint() string {
+	if e.Passed {
+		return ""
+	}
+	return fmt.Sprintf("\n$ %s\nIt %s.\n%s", e.Command, e.Status(), e.Excerpt)
+}
+
 // A Label compares a check after the work with the same check before it.
 type Label string
 

@@ -27,6 +27,7 @@ type Shift struct {
 
 // Begin waits for a place among the turns that run on a provider.
 func (s *Shift) Begin(provider string) error {
+	s.leave()
 	s.pool.slots.setLimits(s.pool.Settings().Limits)
 	if err := s.pool.slots.take(s.ctx, provider); err != nil {
 		return err
@@ -36,6 +37,9 @@ func (s *Shift) Begin(provider string) error {
 	s.provider, s.placed, s.since = provider, true, time.Now()
 	return context.Cause(s.ctx)
 }
+
+// End gives up the place, for work that goes on without an agent.
+func (s *Shift) End() { s.leave() }
 
 // Supervise has the reaper end the run if it stays quiet for too long.
 func (s *Shift) Supervise(quiet func() time.Duration, patience time.Duration) {

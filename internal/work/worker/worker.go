@@ -42,31 +42,62 @@ func Wake(tx *store.Tx, id string) error {
 	return jobs.Enqueue(tx, wakeUp{id})
 }
 
+// Stir has a pool look for due tasks once tx is committed.
+func Stir(tx *store.Tx) error { return jobs.Enqueue(tx, wakeUp{}) }
+
 // Settings are what a pool goes by.
 type Settings struct {
 	Limits
 	StallTimeout, DrainTimeout time.Duration
 }
 
-// A Pool runs sessions.
+// A Pool runs sessions, and the tasks that run theirs.
 type Pool struct {
+	Config
+
+	slots    slots
+	draining atomic.Bool
+	running  sync.WaitGroup
+	nudges   chan struct{}
+	mu       sync.Mutex
+	held     map[string]*holding
+	// restless counts the sweeps after the last run that still give memory back.
+	restless int
+}
+
+// New returns a pool that has yet to be set to work.
+func New(c Config) *Pool {
+	return &Pool{Config: c, nudges: make(chan struct{}, 1), held: map[string]*holding{}}
+}
+
+// A Start has the pool run a session or a task, and reports whether it has room. For
+// one that it runs already it does nothing, unless it is to run anew afterwards.
+type Start func(id string, anew bool) bool
+
+// DueSessions starts the sessions that are due.
+func DueSessions(r store.Reader, start Start) error {
+	due, err := session.Due(r, time.Now(), maxHeld)
+	for _, id := range due {
+		start(id, false)
+	}
+	return err
+}
+
+// A Config is what a pool works with.
+type Config struct {
 	Store *store.Store
 	Log   *slog.Logger
 	// Settings returns the settings as they are at the moment.
 	Settings func() Settings
+	// Offer is called at each sweep, to start what is due.
+	Offer func(context.Context, Start) error
 	// Run takes a due session through one run, and reports whether it has more to
 	// do at once. After an error the session is tried again at the next sweep.
 	Run func(ctx context.Context, id string, s *Shift) (more bool, err error)
 	// Jobs are the other kinds of job that the pool takes.
 	Jobs []jobs.Handler
-
-	slots    slots
-	draining atomic.Bool
-	running  sync.WaitGroup
-	mu       sync.Mutex
-	held     map[string]*holding
-	// restless counts the sweeps after the last run that still give memory back.
-	restless int
+	// StoppedAs is the outcome of the runs that the end of WorkOff's context cuts short.
+	StoppedAs session.Outcome
 }
 
 type holding struct {
@@ -81,7 +112,11 @@ func (p *Pool) Work(ctx context.Context) {
 	work, interrupt := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer interrupt(nil)
 	woken := jobs.Handle(func(_ context.Context, w wakeUp) error {
-		p.start(work, w.Session, true)
+		if w.Session == "" {
+			p.Nudge()
+		} else {
+			p.start(work, w.Session, true)
+		}
 		return nil
 	})
 	var stopped <-chan struct{}
@@ -94,10 +129,7 @@ func (p *Pool) Work(ctx context.Context) {
 			}
 		}
 		p.sweep(work)
-		select {
-		case <-ctx.Done():
-		case <-tick:
-		}
+		p.await(ctx, tick)
 	}
 	p.draining.Store(true)
 	p.each((*Shift).endIfWaiting)
@@ -109,23 +141,38 @@ func (p *Pool) Work(ctx context.Context) {
 	p.running.Wait()
 }
 
-// WorkOn runs one session until it is not due any more, or ctx ends. It takes no jobs.
-func (p *Pool) WorkOn(ctx context.Context, id string) error {
+// WorkOff runs what Offer starts until over says so, or ctx ends. It takes no jobs.
+func (p *Pool) WorkOff(ctx context.Context, over func(context.Context) (bool, error)) error {
+	work, interrupt := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer p.running.Wait()
-	for tick := time.Tick(sweepEvery); ctx.Err() == nil; {
-		s, err := session.Find(p.Store.Read(ctx), id)
-		if err != nil || s.Due.IsZero() {
+	defer interrupt(nil)
+	for tick := time.Tick(sweepEvery); ctx.Err() == nil; p.await(ctx, tick) {
+		p.sweep(work)
+		if isOver, err := over(ctx); err != nil || isOver {
+			p.running.Wait()
 			return err
-		}
-		p.each(func(s *Shift) { s.endIfStalled(p.Settings().StallTimeout) })
-		p.start(ctx, id, false)
-		select {
-		case <-ctx.Done():
-		case <-tick:
 		}
 	}
 	p.draining.Store(true)
-	return ctx.Err()
+	_, reason := session.Ending(ctx, ctx.Err())
+	interrupt(&session.Halt{Outcome: p.StoppedAs, Reason: reason})
+	return context.Cause(ctx)
+}
+
+func (p *Pool) await(ctx context.Context, tick <-chan time.Time) {
+	select {
+	case <-ctx.Done():
+	case <-tick:
+	case <-p.nudges:
+	}
+}
+
+// Nudge has the pool look for work at once.
+func (p *Pool) Nudge() {
+	select {
+	case p.nudges <- struct{}{}:
+	default:
+	}
 }
 
 // Draining reports whether the pool has been told to stop.
@@ -138,12 +185,8 @@ func (p *Pool) sweep(ctx context.Context) {
 	settings := p.Settings()
 	p.slots.setLimits(settings.Limits)
 	p.each(func(s *Shift) { s.endIfStalled(settings.StallTimeout) })
-	due, err := session.Due(p.Store.Read(ctx), time.Now(), maxHeld)
-	if err != nil {
-		p.Log.Error("due sessions can't be listed", "error", err)
-	}
-	for _, id := range due {
-		p.start(ctx, id, false)
+	if err := p.Offer(ctx, func(id string, anew bool) bool { return p.start(ctx, id, anew) }); err != nil {
+		p.Log.Error("the work that is due can't be listed", "error", err)
 	}
 	if p.hasFallenIdle() {
 		debug.FreeOSMemory()
@@ -170,18 +213,16 @@ func (p *Pool) each(do func(*Shift)) {
 	}
 }
 
-func (p *Pool) start(ctx context.Context, id string, woken bool) {
+func (p *Pool) start(ctx context.Context, id string, woken bool) (accepted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.held == nil {
-		p.held = map[string]*holding{}
-	}
 	if h := p.held[id]; h != nil {
 		h.woken = h.woken || woken
 	} else if len(p.held) < maxHeld {
 		p.held[id], p.restless = &holding{}, tidyings
 		p.running.Go(func() { p.serve(ctx, id) })
 	}
+	return p.held[id] != nil
 }
 
 func (p *Pool) serve(work context.Context, id string) {

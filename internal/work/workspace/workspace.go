@@ -40,7 +40,12 @@ func Ensure(tx *store.Tx, path, name string) (Workspace, error) {
 	if err != nil {
 		return Workspace{}, err
 	}
-	return store.One(tx.Reader, scan, selectWorkspaces+`AND path = $2`, path)
+	return At(tx.Reader, path)
+}
+
+// At returns the workspace at a real path, or the zero one.
+func At(r store.Reader, path string) (Workspace, error) {
+	return store.Optional(store.One(r, scan, selectWorkspaces+`AND path = $2`, path))
 }
 
 // Find returns the workspace with this id, or the only one whose id begins so.

@@ -1,0 +1,304 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/platform/text"
+	"reeve/internal/work/board"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/workflow"
+	"reeve/internal/work/workspace"
+)
+
+// The limits of a task's input.
+const (
+	MaxLabels       = 20
+	MaxRepositories = 8
+)
+
+// TaskTerms are the parts of a new task that many can have in common.
+type TaskTerms struct {
+	Workspace string   `json:"workspace,omitempty" value:"ID" doc:"the workspace to work in"`
+	Dir       string   `json:"dir,omitempty" cli:"dir" doc:"a folder to work in, if no workspace is named"`
+	Repo      []string `json:"repo,omitempty" value:"PATH|URL[#BRANCH]" doc:"work on this repository or folder instead, from this base branch; repeatable"`
+	Base      string   `json:"base,omitempty" value:"BRANCH" doc:"the branch to start from and land on (default: the one that is checked out)"`
+	From      string   `json:"from,omitempty" value:"BRANCH" doc:"go on from this branch, which exists"`
+	Workflow  string   `json:"workflow,omitempty" value:"NAME" doc:"the steps that it goes through (default kanban)"`
+	Priority  string   `json:"priority,omitempty" value:"WORD" doc:"urgent, high, normal (the default) or low"`
+	Labels    []string `json:"labels,omitempty" flag:"label" value:"WORD" doc:"a label; repeatable"`
+	NoStart   bool     `json:"no_start,omitempty" doc:"leave it alone until it is started or moved"`
+	Land      bool     `json:"land,omitempty" doc:"land it as soon as it is proved"`
+	Options
+}
+
+// A TaskDraft is all that a new task can be given.
+type TaskDraft struct {
+	Title       string       `json:"title" arg:"TITLE" doc:"what to do, in a line"`
+	Description string       `json:"description,omitempty" audit:"-" value:"TEXT" doc:"the rest of what the agent is told"`
+	After       []string     `json:"after,omitempty" value:"ID" doc:"a task that must be proved first; repeatable"`
+	Parent      string       `json:"parent,omitempty" value:"ID" doc:"the task that this is a subtask of, and inherits from"`
+	Share       bool         `json:"share,omitempty" doc:"work in the parent's checkout, and on its branch"`
+	ExternalID  string       `json:"external_id,omitempty" value:"ID" doc:"its id elsewhere; a repeat in the workspace returns the same task"`
+	Attachments []Attachment `json:"attachments,omitempty" cli:"-" doc:"files that go with it"`
+	TaskTerms
+}
+
+// A drafter turns drafts into tasks, and finds every mistake before anything is
+// recorded. Drafts with the same terms cost one look at the repository.
+type drafter struct {
+	*Node
+	settled map[string]board.Task
+}
+
+// draft returns the task that add is to store. The parent is zero for a task with none.
+func (d *drafter) draft(ctx context.Context, in TaskDraft, parent board.Task) (t board.Task, err error) {
+	key, err := json.Marshal([]any{in.TaskTerms, parent.Options, parent.Dir, parent.Repositories, parent.Verify, parent.Labels, parent.Priority, parent.Workflow})
+	if err != nil {
+		return t, err
+	}
+	t, ok := d.settled[string(key)]
+	if !ok {
+		if t, err = d.settle(ctx, in.TaskTerms, parent); err != nil {
+			return t, err
+		}
+		if d.settled == nil {
+			d.settled = map[string]board.Task{}
+		}
+		d.settled[string(key)] = t
+	}
+	if t.Title, t.Description, err = taskWords(in.Title, in.Description); err != nil {
+		return t, err
+	}
+	if t.ExternalID, err = oneLine("external id", in.ExternalID); err != nil {
+		return t, err
+	}
+	if in.Land {
+		if err := access.From(ctx).Need(access.Approve); err != nil {
+			return t, fmt.Errorf("to land is for a person to choose: %w", err)
+		}
+		t.Wish = &board.Wish{}
+	}
+	if t.Parent, t.After, t.By = parent.ID, splitCommas(in.After), access.From(ctx).Name; in.Share {
+		if parent.Title == "" || len(in.Repo) > 0 || in.Base != "" || in.From != "" {
+			return t, hint.Invalidf("--share needs --parent, and takes that task's repositories")
+		}
+		t.Shares, t.Wish = parent.Owner(), nil
+	}
+	t.Attachments, err = d.attach(ctx, in.Attachments)
+	return t, err
+}
+
+// taskWords takes a title that is too long for one as the start of the description.
+func taskWords(title, description string) (_, _ string, err error) {
+	title, description = strings.TrimSpace(title), strings.TrimSpace(strings.ReplaceAll(description, "\r\n", "\n"))
+	if len(title)+len(description) > MaxPrompt {
+		return "", "", hint.With(hint.TooLarge.Refusef("the task's text is longer than %d MiB", MaxPrompt>>20), "Attach it as a file.")
+	}
+	if len(title) > MaxName || strings.Contains(title, "\n") {
+		title, description = session.Title(title), strings.TrimSpace(title+"\n\n"+description)
+	}
+	if title = strings.TrimSpace(text.Line(title)); title == "" {
+		return "", "", hint.With(hint.Invalidf("the title is empty"), `Say what to do: reeve task add "Fix the date parser"`)
+	}
+	return title, description, nil
+}
+
+func splitCommas(given []string) (words []string) {
+	for word := range strings.SplitSeq(strings.Join(given, ","), ",") {
+		if word = strings.TrimSpace(text.Line(word)); word != "" && !slices.Contains(words, word) {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+func checkLabels(given []string) ([]string, error) {
+	labels := splitCommas(given)
+	if len(labels) > MaxLabels || slices.ContainsFunc(labels, func(l string) bool { return len(l) > MaxName }) {
+		return nil, hint.Invalidf("a task takes at most %d labels, of at most %d bytes each", MaxLabels, MaxName)
+	}
+	return labels, nil
+}
+
+// settle lays the terms over the parent's, and those over the workspace's settings.
+func (d *drafter) settle(ctx context.Context, in TaskTerms, parent board.Task) (t board.Task, err error) {
+	t.Held, t.Priority = in.NoStart, parent.Priority
+	if in.Priority != "" {
+		if t.Priority, err = board.ParsePriority(in.Priority); err != nil {
+			return t, err
+		}
+	}
+	if t.Labels, err = checkLabels(slices.Concat(parent.Labels, in.Labels)); err != nil {
+		return t, err
+	}
+	if t.Dir, t.Repositories, err = d.locate(ctx, in, parent); err != nil {
+		return t, err
+	}
+	w, err := d.site(ctx, t.Dir)
+	if err != nil {
+		return t, err
+	}
+	if t.Flow = parent.Flow; in.Workflow != "" || parent.Title == "" {
+		if t.Flow, err = d.workflow(ctx, w, cmp.Or(in.Workflow, w.settings.Board.Workflow, workflow.Default)); err != nil {
+			return t, err
+		}
+	}
+	t.Options, t.Agent, t.Verify = parent.Options, parent.Agent, parent.Verify
+	return t, d.chooseFor(ctx, &t, in.Options)
+}
+
+// chooseFor lays options over a task's, and checks them as a run would. A key for the
+// model need not be there until the task starts.
+func (n *Node) chooseFor(ctx context.Context, t *board.Task, given Options) error {
+	l := &launch{Node: n, session: session.Session{ID: cmp.Or(t.Session, store.NewID()), Dir: t.Dir}}
+	if err := cmp.Or(given.check(), l.look(ctx)); err != nil {
+		return err
+	}
+	given.anchor(t.Dir)
+	had, err := optionsOf(*t)
+	if err != nil {
+		return err
+	}
+	// Only what is new can widen anything.
+	l.in.Options, l.task = given, &assignment{Task: *t}
+	l.before.ownMode, l.before.settingsMode = had.Mode, l.ws.settings.Permissions.Mode
+	if l.Options, err = given.over(had); err != nil {
+		return err
+	}
+	if err := l.checkWidening(ctx); err != nil {
+		return err
+	}
+	own := l.Options
+	t.Agent, t.Verify, own.Agent, own.Verify = own.Agent, own.Verify, "", nil
+	if t.Options, err = json.Marshal(own); err != nil {
+		return err
+	}
+	return l.checkSteps(ctx, *t)
+}
+
+// checkSteps finds what would keep any step's agent from running.
+func (l *launch) checkSteps(ctx context.Context, t board.Task) error {
+	site, checked := l.ws, map[string]bool{}
+	for _, step := range t.Flow.Steps {
+		if t.Step = step.Name; checked[step.Agent] {
+			continue
+		}
+		checked[step.Agent], l.ws, l.task = true, site, &assignment{Task: t}
+		err := l.choose(ctx, false)
+		if err == nil {
+			_, errSuccessors := l.checkSuccessors(ctx)
+			err = cmp.Or(errSuccessors, l.checkRules(), l.keys.refuseIn(l.Options, l.pin.Command), l.checkModel(ctx))
+		}
+		if err != nil && step.Agent != "" {
+			return fmt.Errorf("step %s of %s: %w", step.Name, t.Flow.Name, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// optionsOf returns all that was chosen for a task's runs.
+func optionsOf(t board.Task) (o Options, err error) {
+	if t.Options != nil {
+		err = json.Unmarshal(t.Options, &o)
+	}
+	o.Agent, o.Verify = t.Agent, slices.Clone(t.Verify)
+	return o, err
+}
+
+// locate returns the folder that a task's checks run in, and its repositories.
+func (d *drafter) locate(ctx context.Context, in TaskTerms, parent board.Task) (dir string, origins []checkout.Origin, err error) {
+	switch {
+	case in.Workspace != "":
+		var w workspace.Workspace
+		w, err = workspace.Find(d.Store.Read(ctx), in.Workspace)
+		dir = w.Path
+	case parent.Title != "" && len(in.Repo) == 0:
+		dir, origins = parent.Dir, slices.Clone(parent.Repositories)
+		origins[0].From = ""
+	case in.Dir != "":
+		dir, err = folder("", in.Dir)
+	case len(in.Repo) == 0:
+		err = hint.With(hint.Invalidf("no workspace is named"), "Add one with POST /v1/workspaces, and give its id as workspace.")
+	}
+	if err == nil && len(in.Repo) > 0 {
+		origins, err = parseRepos(dir, in.Repo)
+	} else if origins == nil {
+		origins = []checkout.Origin{{Path: workspaceRoot(dir)}}
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	origins[0].Base, origins[0].From = cmp.Or(in.Base, origins[0].Base), in.From
+	if origins, err = d.locateAll(ctx, origins); err == nil && (dir == "" || workspaceRoot(dir) != origins[0].Path) {
+		dir = origins[0].Path
+	}
+	return dir, origins, err
+}
+
+// parseRepos reads PATH or URL, each with #BRANCH or not.
+func parseRepos(dir string, given []string) (origins []checkout.Origin, err error) {
+	for _, repo := range given {
+		var o checkout.Origin
+		path, err := folder(dir, repo)
+		if i := strings.LastIndexByte(repo, '#'); err != nil && i >= 0 {
+			repo, o.Base = repo[:i], repo[i+1:]
+			path, err = folder(dir, repo)
+		}
+		switch {
+		case err == nil:
+			o.Path = workspaceRoot(path)
+		case strings.Contains(repo, ":") && !filepath.IsAbs(repo):
+			o.URL = repo
+		default:
+			return nil, err
+		}
+		origins = append(origins, o)
+	}
+	return origins, nil
+}
+
+func (n *Node) locateAll(ctx context.Context, origins []checkout.Origin) (_ []checkout.Origin, err error) {
+	if len(origins) > MaxRepositories {
+		return nil, hint.Invalidf("a task takes at most %d repositories", MaxRepositories)
+	}
+	for i := range origins {
+		if origins[i], err = checkout.Locate(ctx, n.Home.Data, origins[i]); err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(origins[:i], func(o checkout.Origin) bool { return o.Path == origins[i].Path }) {
+			return nil, hint.Invalidf("%s is named twice", cmp.Or(origins[i].URL, origins[i].Path))
+		}
+	}
+	return origins, nil
+}
+
+// addDrafted stores a task, unless its workspace has one with its external id.
+func addDrafted(tx *store.Tx, t board.Task) (_ board.Task, isNew bool, err error) {
+	w, err := workspace.Ensure(tx, t.Repositories[0].Path, "")
+	if err != nil {
+		return t, false, err
+	}
+	if earlier, err := board.ByExternalID(tx.Reader, w.ID, t.ExternalID); err != nil || earlier.ID != "" {
+		return earlier, false, err
+	}
+	t.Workspace = w.ID
+	t, err = board.Add(tx, t)
+	return t, true, err
+}
+
+// workflow returns the workflow that a name stands for in a workspace.
+func (n *Node) workflow(_ context.Context, _ site, name string) (workflow.Workflow, error) {
+	return workflow.Builtin(name)
+}

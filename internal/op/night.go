@@ -1,0 +1,311 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"reeve/internal/agent/gate"
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
+	"reeve/internal/platform/awake"
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/fspath"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/dispatch"
+	"reeve/internal/work/worker"
+	"reeve/internal/work/workspace"
+)
+
+// MaxParallel is the most tasks that are worked on at once.
+const MaxParallel = 256
+
+// WorkInput says how to work the board. Its caps are for all of the work together.
+type WorkInput struct {
+	Dir      string `json:"dir" cli:"dir"`
+	All      bool   `json:"all,omitempty" doc:"work the tasks of every workspace, and not just this one's"`
+	Task     string `json:"task,omitempty" value:"ID" doc:"work only this task"`
+	Parallel *int   `json:"parallel,omitempty" value:"N" doc:"how many tasks to work on at once (default 4)"`
+	Land     bool   `json:"land,omitempty" doc:"land each task once it is proved"`
+	LandOptions
+	OnAsk string `json:"on_ask,omitempty" value:"CHOICE" doc:"stop parks the task, and ends once nothing else can move (the default); wait parks it, and waits for the answer; deny refuses"`
+	CapOptions
+	NoPreflight bool `json:"no_preflight,omitempty" doc:"don't first check logins, set-up and the baseline"`
+
+	// Follower, if set, is told how the work goes.
+	Follower Follower `json:"-"`
+}
+
+// A Follower follows the work on a board. It gets one call at a time.
+type Follower interface {
+	Began(Night)
+	Checked(Precheck)
+	// Event gets those of the tasks in scope, and of their sessions.
+	Event(task string, e store.Event)
+}
+
+// A Night is what work on a board has set out to do.
+type Night struct {
+	// Tasks counts those that are ready or wait on others.
+	Tasks    int  `json:"tasks"`
+	Parallel int  `json:"parallel"`
+	Land     bool `json:"land"`
+	// Caps are for all of it, and RunCaps for each run of a task that has none of its own.
+	Caps    session.Caps `json:"caps"`
+	RunCaps session.Caps `json:"run_caps"`
+	// Awake is set if the machine is kept from sleeping.
+	Awake bool `json:"awake"`
+}
+
+// A WorkResult is how the board stands once nothing more can move.
+type WorkResult struct {
+	Outcome session.Outcome `json:"outcome"`
+	Reason  string          `json:"reason,omitempty"`
+	// Tasks are those that moved, and all that are unfinished.
+	Tasks []Task `json:"tasks"`
+	// Elsewhere counts the tasks that are ready in other workspaces.
+	Elsewhere  int           `json:"elsewhere,omitempty"`
+	Usage      session.Usage `json:"usage"`
+	DurationMS int64         `json:"duration_ms"`
+}
+
+// WorkBoard works the board until nothing more can move.
+func WorkBoard() Op[WorkInput, WorkResult] {
+	return define((*Node).workBoard, Spec{Name: "work", Summary: "Work the board until nothing more can move", Scope: access.Run})
+}
+
+// A night is one spell of work on the board.
+type night struct {
+	*Node
+	Night
+	in    WorkInput
+	began time.Time
+	hands hands
+	d     *dispatch.Dispatcher
+}
+
+func (n *Node) workBoard(ctx context.Context, in WorkInput) (WorkResult, error) {
+	w := &night{Node: n, in: in, began: time.Now()}
+	pool := n.newPool()
+	if err := w.prepare(ctx, pool); err != nil {
+		return WorkResult{}, err
+	}
+	if w.Tasks > 0 {
+		var letSleep func()
+		w.Awake, letSleep = awake.Keep("Reeve works its board")
+		defer letSleep()
+	}
+	if in.Follower != nil {
+		in.Follower.Began(w.Night)
+	}
+	limit := time.Duration(w.Caps.TimeoutMS) * time.Millisecond
+	ctx, stop := context.WithTimeoutCause(ctx, limit, &session.Halt{Outcome: session.Limit, Reason: fmt.Sprintf("the time cap of %s was reached", limit)})
+	defer stop()
+	if !in.NoPreflight && in.Task == "" {
+		if err := w.preflight(ctx); err != nil && ctx.Err() == nil {
+			return WorkResult{}, err
+		}
+	}
+	unfollow, err := w.follow(ctx, pool)
+	if err != nil {
+		return WorkResult{}, err
+	}
+	err = pool.WorkOff(ctx, w.over)
+	unfollow()
+	if err != nil && ctx.Err() == nil {
+		return WorkResult{}, err
+	}
+	return w.result(ctx, err)
+}
+
+func (w *night) prepare(ctx context.Context, pool *worker.Pool) (err error) {
+	in := &w.in
+	o := Options{OnAsk: in.OnAsk, CapOptions: in.CapOptions}
+	wish, errWish := in.wish()
+	settings, err := w.userSettings()
+	if err := cmp.Or(o.check(), errWish, err); err != nil {
+		return err
+	}
+	w.Parallel, w.Land, in.OnAsk = *cmp.Or(in.Parallel, &settings.Board.Parallel), in.Land, o.OnAsk
+	if w.Parallel < 1 || w.Parallel > MaxParallel {
+		return hint.Invalidf("--parallel must be from 1 to %d", MaxParallel)
+	}
+	if in.Land {
+		if err := access.From(ctx).Need(access.Approve); err != nil {
+			return err
+		}
+	} else if in.LandOptions != (LandOptions{}) {
+		return hint.Invalidf("--strategy and --push need --land")
+	}
+	if w.Caps, err = in.resolve(config.Caps{MaxCost: settings.Board.MaxCost, Timeout: settings.Board.Timeout}); err != nil {
+		return err
+	}
+	w.RunCaps, _ = CapOptions{}.resolve(settings.Caps)
+	w.RunCaps = finite(w.RunCaps)
+	w.hands = hands{node: w.Node, shared: &session.Shared{Budget: session.NewBudget(w.Caps)}, refuses: in.OnAsk == string(gate.DenyOnAsk)}
+	w.d = w.newDispatcher(pool, w.hands)
+	w.hands.shared.Spent, w.d.Wish, w.d.Parallel = w.d.Halt, wish, func() int { return w.Parallel }
+	pool.StoppedAs = session.Interrupted
+	pool.Offer = func(ctx context.Context, start worker.Start) error { return offerTasks(ctx, w.d, start) }
+	pool.Run = func(ctx context.Context, id string, shift *worker.Shift) (bool, error) {
+		return false, w.d.Run(ctx, id, shift)
+	}
+	if w.d.Scope, err = w.scope(ctx); err != nil {
+		return err
+	}
+	return w.each(ctx, func(t board.Task) error {
+		if !t.Due.IsZero() || t.State == board.Blocked {
+			w.Tasks++
+		}
+		return nil
+	})
+}
+
+// scope keeps the work to the repository that the person is in, if they are in one.
+func (w *night) scope(ctx context.Context) (s board.Scope, err error) {
+	r := w.Store.Read(ctx)
+	if s.Landing = w.in.Land; w.in.Task != "" {
+		t, err := board.Find(r, w.in.Task)
+		s.Task = t.ID
+		return s, err
+	}
+	if w.in.All {
+		return s, nil
+	}
+	root := checkout.InPlace(w.in.Dir).Source
+	here, err := workspace.At(r, root)
+	if s.Workspace = here.ID; here.ID == "" && fspath.Exists(filepath.Join(root, ".git")) {
+		s.Workspace = "none"
+	}
+	return s, err
+}
+
+func (w *night) each(ctx context.Context, handle func(board.Task) error) error {
+	r := w.Store.Read(ctx)
+	if w.d.Scope.Task == "" {
+		return board.Each(r, board.Filter{Workspace: w.d.Scope.Workspace}, handle)
+	}
+	t, err := board.Find(r, w.d.Scope.Task)
+	if err != nil {
+		return err
+	}
+	return handle(t)
+}
+
+// follow passes events on, and has the pool look again whenever a task has changed,
+// which another process may have done.
+func (w *night) follow(ctx context.Context, pool *worker.Pool) (stop func(), err error) {
+	s := w.Store
+	head, err := s.Read(ctx).Head(store.AllStreams)
+	tasks := map[string]string{} // by stream; "" for one that is out of scope
+	handle := func(e store.Event) (err error) {
+		task, known := tasks[e.Stream]
+		if !known {
+			task, err = w.taskOf(s.Read(ctx), e.Stream)
+			tasks[e.Stream] = task
+		}
+		if task != "" && w.in.Follower != nil {
+			w.in.Follower.Event(task, e)
+		}
+		if e.Type == (board.Changed{}).EventType() {
+			pool.Nudge()
+		}
+		return err
+	}
+	following, end := context.WithCancelCause(context.WithoutCancel(ctx))
+	var follower sync.WaitGroup
+	// The work goes on unwatched if the feed fails, and its result is read from the store.
+	follower.Go(func() { _ = s.Follow(following, store.AllStreams, head, false, handle) })
+	return func() {
+		end(store.ErrLastCall)
+		follower.Wait()
+	}, err
+}
+
+func (w *night) taskOf(r store.Reader, stream string) (string, error) {
+	task, in, err := placeOf(r, stream)
+	if w.d.Scope.Task != "" && w.d.Scope.Task != task || w.d.Scope.Workspace != "" && w.d.Scope.Workspace != in {
+		return "", err
+	}
+	return task, err
+}
+
+func (w *night) over(ctx context.Context) (bool, error) {
+	idle, err := w.d.Idle(ctx)
+	if !idle || w.in.OnAsk != string(gate.WaitOnAsk) || w.d.Halted() != nil {
+		return idle, err
+	}
+	waiting, err := board.List(w.Store.Read(ctx), board.Filter{Workspace: w.d.Scope.Workspace, State: board.Waiting}, 0, 1)
+	if err != nil || len(waiting) > 0 {
+		return false, err
+	}
+	// The answer may have come since the first look.
+	return w.d.Idle(ctx)
+}
+
+// result is the worst of how the work ended, and of how any task in its scope stands.
+func (w *night) result(ctx context.Context, cutShort error) (WorkResult, error) {
+	result := WorkResult{Outcome: session.Completed, Usage: w.hands.shared.Usage()}
+	worsen := func(outcome session.Outcome) {
+		order := []session.Outcome{session.Completed, session.Verified, session.NeedsPerson, session.Unverified, session.Limit, session.Failed}
+		if slices.Index(order, outcome) > slices.Index(order, result.Outcome) {
+			result.Outcome = outcome
+		}
+	}
+	var unchecked bool
+	err := w.each(ctx, func(t board.Task) error {
+		outcome := outcomeOf(t, w.d.Scope.Landing)
+		if t.Updated.Before(w.began) && w.d.Scope.Task == "" && (outcome == session.Verified || outcome == session.Completed) {
+			return nil
+		}
+		worsen(outcome)
+		d, _, err := w.describeTask(ctx, t)
+		if unchecked = unchecked || t.State.Succeeded() && len(t.Verify) == 0; t.Early && w.d.Scope.Landing && d.State == board.Open {
+			d.Reason = "waits for " + strings.Join(t.After, " and ") + " to land"
+		}
+		result.Tasks = append(result.Tasks, d)
+		return err
+	})
+	if result.Outcome == session.Verified && unchecked {
+		result.Outcome = session.Completed
+	}
+	if halt := w.d.Halted(); cutShort != nil {
+		result.Outcome, result.Reason = session.Ending(ctx, cutShort)
+	} else if halt != nil {
+		result.Outcome, result.Reason = halt.Outcome, halt.Reason
+	}
+	if len(result.Tasks) == 0 && w.d.Scope.Workspace != "" {
+		ready, _, errReady := board.Ready(w.Store.Read(ctx), board.Scope{}, time.Now(), MaxPage)
+		result.Elsewhere, err = len(ready), errors.Join(err, errReady)
+	}
+	result.DurationMS = time.Since(w.began).Milliseconds()
+	return result, err
+}
+
+// outcomeOf says what a task at rest means for the work as a whole.
+func outcomeOf(t board.Task, landing bool) session.Outcome {
+	switch {
+	case t.State == board.Cancelled, t.Held:
+		return session.Completed
+	case t.State == board.Failed && t.Stop.Outcome == session.Limit:
+		return session.Limit
+	case t.State == board.Failed:
+		return session.Failed
+	case t.State == board.Unverified:
+		return session.Unverified
+	case !t.State.Succeeded(), t.Ask != "", t.State == board.Verified && t.Shares == "" && (landing || t.Wish != nil):
+		return session.NeedsPerson
+	case len(t.Verify) == 0:
+		return session.Completed
+	}
+	return session.Verified
+}

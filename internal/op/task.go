@@ -1,0 +1,239 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"reeve/internal/agent/ask"
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/audit"
+	"reeve/internal/work/board"
+	"reeve/internal/work/dispatch"
+	"reeve/internal/work/verify"
+	"reeve/internal/work/worker"
+)
+
+// maxSearchWords bounds a search of the board.
+const maxSearchWords = 10
+
+func taskOps() []Operation {
+	return []Operation{AddTask(), ListTasks(), ShowTask(), ListTaskEvents(), TaskProof(), WorkBoard()}
+}
+
+// A Task is a task as people and programs see it.
+type Task struct {
+	board.Card
+	// Usage is that of all its sessions.
+	Usage session.Usage `json:"usage"`
+	// Outcome is that of what stopped it, if anything has.
+	Outcome session.Outcome `json:"outcome,omitempty"`
+	// Commit is what its target moved to, once it has landed.
+	Commit string `json:"commit,omitempty"`
+}
+
+// A TaskDetail is a Task with its evidence, and all that belongs to it.
+type TaskDetail struct {
+	Task
+	Options Options `json:"options"`
+	// Steps are those of its workflow.
+	Steps []string `json:"steps"`
+	// WorkDir is where its agent works, and Port the first of its ten ports.
+	WorkDir string `json:"work_dir,omitempty"`
+	Port    int    `json:"port"`
+	// Result is that of the run that proved it, or else of its latest.
+	Result *verify.RunEnded `json:"result,omitempty"`
+	// Flags are those of the audit that no person has let pass.
+	Flags      []audit.Flag    `json:"flags"`
+	Landing    *board.Landing  `json:"landing,omitempty"`
+	Reverted   *board.Landing  `json:"reverted,omitempty"`
+	Asks       []ask.Ask       `json:"asks"`
+	Sessions   []string        `json:"sessions"`
+	Subtasks   []string        `json:"subtasks"`
+	Dependents []string        `json:"dependents"`
+	Comments   []board.Comment `json:"comments"`
+	// Due is set if it waits for a worker.
+	Due bool `json:"due,omitempty"`
+	Attended
+}
+
+// TaskID names one task.
+type TaskID struct {
+	ID string `json:"id" arg:"ID" doc:"the task's id, such as t12"`
+}
+
+// AddTaskInput is a new task.
+type AddTaskInput struct {
+	TaskDraft
+	Once
+}
+
+// AddTask puts a task on the board.
+func AddTask() Op[AddTaskInput, TaskDetail] {
+	return define((*Node).addTask, Spec{
+		Name: "task add", Summary: "Put a piece of work on the board", Route: "POST /v1/tasks", Scope: access.Run, Status: http.StatusCreated,
+	})
+}
+
+func (n *Node) addTask(ctx context.Context, in AddTaskInput) (d TaskDetail, err error) {
+	var parent board.Task
+	if in.Parent != "" {
+		if parent, err = board.Find(n.Store.Read(ctx), in.Parent); err != nil {
+			return d, err
+		}
+	}
+	t, unfit := (&drafter{Node: n}).draft(ctx, in.TaskDraft, parent)
+	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
+		// A repeat gets its answer even if the request would no longer do.
+		if unfit != nil {
+			return "", unfit
+		}
+		t, _, err := addDrafted(tx, t)
+		return t.ID, cmp.Or(err, worker.Stir(tx))
+	})
+	if err != nil {
+		return d, err
+	}
+	return n.showTask(ctx, TaskID{id})
+}
+
+// TasksInput picks tasks.
+type TasksInput struct {
+	Workspace string `json:"workspace,omitempty" value:"ID" doc:"only those of this workspace"`
+	State     string `json:"state,omitempty" value:"STATE" doc:"only those in this state, such as verified"`
+	Step      string `json:"step,omitempty" value:"NAME" doc:"only those in this step"`
+	Label     string `json:"label,omitempty" value:"WORD" doc:"only those with this label"`
+	Parent    string `json:"parent,omitempty" value:"ID" doc:"only this task's subtasks"`
+	Search    string `json:"search,omitempty" value:"WORDS" doc:"only those whose title, description, labels or external id hold all these words"`
+	Archived  bool   `json:"archived,omitempty" doc:"list the archived ones instead"`
+	Paging
+}
+
+func (in TasksInput) filter(r store.Reader) (f board.Filter, err error) {
+	f = board.Filter{State: board.State(strings.ToLower(in.State)), Step: in.Step, Label: in.Label, Words: strings.Fields(in.Search), Archived: in.Archived}
+	switch {
+	case f.State != "" && !slices.Contains(board.States(), f.State):
+		return f, hint.With(hint.Invalidf("%.40q is not a state", in.State), "The states are %v.", board.States())
+	case len(f.Words) > maxSearchWords || max(len(in.Search), len(in.Label), len(in.Step)) > MaxName:
+		return f, hint.Invalidf("a search takes at most %d words and %d bytes", maxSearchWords, MaxName)
+	case in.Parent != "":
+		parent, err := board.Find(r, in.Parent)
+		if f.Parent = parent.ID; err != nil {
+			return f, err
+		}
+	}
+	f.Workspace, err = workspaceID(r, in.Workspace)
+	return f, err
+}
+
+// ListTasks lists the board.
+func ListTasks() Op[TasksInput, Page[Task]] {
+	return define((*Node).listTasks, Spec{Name: "task list", Summary: "List tasks, the oldest first", Route: "GET /v1/tasks", Scope: access.Read})
+}
+
+func (n *Node) listTasks(ctx context.Context, in TasksInput) (Page[Task], error) {
+	r := n.Store.Read(ctx)
+	filter, err := in.filter(r)
+	if err != nil {
+		return Page[Task]{}, err
+	}
+	fetch := func(after store.Place, limit int) ([]Task, error) {
+		found, err := board.List(r, filter, after.Rank, limit)
+		tasks := make([]Task, len(found))
+		for i := 0; i < len(found) && err == nil; i++ {
+			tasks[i], _, err = n.describeTask(ctx, found[i])
+		}
+		return tasks, err
+	}
+	return page(in.Paging, fetch, func(t Task) store.Place { return store.Place{Rank: board.Number(t.ID)} })
+}
+
+func (n *Node) describeTask(ctx context.Context, t board.Task) (d Task, sessions []session.Session, err error) {
+	d = Task{Card: t.Card, Usage: session.NoUsage()}
+	if t.Stop != nil {
+		d.Outcome = t.Stop.Outcome
+	}
+	if t.Landing != nil && len(t.Landing.Moves) > 0 {
+		d.Commit = t.Landing.Moves[0].To
+	}
+	if t.State == board.Running {
+		held, err := n.Store.Held(ctx, dispatch.Lease(t.Card))
+		if err != nil {
+			return d, nil, err
+		}
+		// It may have ended since it was read.
+		if now, err := board.Find(n.Store.Read(ctx), t.ID); !held && err == nil && now.Updated.Equal(t.Updated) {
+			d.State, d.Reason, d.Hint = board.Open, "interrupted", "Go on with: reeve work"
+		}
+	}
+	if t.Started {
+		sessions, err = session.OfTask(n.Store.Read(ctx), t.ID)
+	}
+	for _, s := range sessions {
+		d.Usage = d.Usage.And(s.Usage)
+	}
+	return d, sessions, err
+}
+
+// ShowTask describes a task.
+func ShowTask() Op[TaskID, TaskDetail] {
+	return define((*Node).showTask, Spec{Name: "task show", Summary: "Show a task's state, cost and evidence", Route: "GET /v1/tasks/{id}", Scope: access.Read})
+}
+
+func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error) {
+	r := n.Store.Read(ctx)
+	t, err := board.Find(r, in.ID)
+	if err != nil {
+		return d, err
+	}
+	d = TaskDetail{Steps: t.Flow.Names(), Port: t.Port(), Flags: t.Flags(), Landing: t.Landing, Reverted: t.Reverted, Due: !t.Due.IsZero()}
+	var errs [6]error
+	var sessions []session.Session
+	d.Task, sessions, errs[0] = n.describeTask(ctx, t)
+	d.Options, errs[1] = optionsOf(t)
+	d.Result, errs[2] = t.Evidence().Read(r)
+	d.Dependents, errs[3] = board.Dependents(r, t.ID)
+	d.Comments, errs[4] = board.Comments(r, t.ID)
+	d.Attended, errs[5] = n.attended(ctx)
+	plan, errPlan := t.Plan(r)
+	subtasks, err := board.Subtasks(r, t.ID)
+	d.WorkDir = plan.Dir
+	for _, s := range subtasks {
+		d.Subtasks = append(d.Subtasks, s.ID)
+	}
+	for _, s := range sessions {
+		asks, errAsks := ask.ListOpen(r, s.ID, store.Place{}, MaxPage)
+		d.Sessions, d.Asks, err = append(d.Sessions, s.ID), append(d.Asks, asks...), cmp.Or(err, errAsks)
+	}
+	return d, errors.Join(err, errPlan, errors.Join(errs[:]...))
+}
+
+// TaskEventsInput picks a page of a task's own events.
+type TaskEventsInput struct {
+	TaskID
+	EventFilter
+	Paging
+}
+
+// ListTaskEvents lists a task's timeline.
+func ListTaskEvents() Op[TaskEventsInput, Page[store.Event]] {
+	list := func(n *Node, ctx context.Context, in TaskEventsInput) (Page[store.Event], error) {
+		r := n.Store.Read(ctx)
+		t, err := board.Find(r, in.ID)
+		if err != nil {
+			return Page[store.Event]{}, err
+		}
+		src, err := ofStream(r, t.ID, in.EventFilter)
+		if err != nil {
+			return Page[store.Event]{}, err
+		}
+		return src.page(r, in.Paging)
+	}
+	return define(list, Spec{Name: "task events", Summary: "List what has happened to a task, in order", Route: "GET /v1/tasks/{id}/events", Scope: access.Read})
+}

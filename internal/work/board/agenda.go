@@ -1,0 +1,164 @@
+package board
+
+import (
+	"slices"
+	"time"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/land"
+	"reeve/internal/work/workflow"
+)
+
+// A Course is a task's own bookkeeping.
+type Course struct {
+	// Flow is its workflow as that was when the task was made.
+	Flow   workflow.Workflow `json:"flow"`
+	Agenda []Item            `json:"agenda,omitempty"`
+	// Items counts those that it has had, and InHand is the one that a worker has taken.
+	Items  int `json:"items"`
+	InHand int `json:"in_hand,omitempty"`
+	// Moves counts what it has set going by itself since a person last acted.
+	Moves int `json:"moves,omitempty"`
+	// Started is set once a worker has taken it up, and Fixed once its checks and its
+	// checkout are settled.
+	Started  bool          `json:"started,omitempty"`
+	Fixed    bool          `json:"fixed,omitempty"`
+	Checkout checkout.Plan `json:"checkout,omitzero"`
+	// Stop holds the agenda still until the task is retried.
+	Stop *Stop `json:"stop,omitempty"`
+
+	// Briefed is set once Session has been told of the task.
+	Briefed bool    `json:"briefed,omitempty"`
+	Signal  *Signal `json:"signal,omitempty"`
+	// HandOff is what the last step's agent left for the next.
+	HandOff string `json:"hand_off,omitempty"`
+	// Result is the end of its latest run, and Proof that of the latest that went well.
+	Result Ref    `json:"result,omitzero"`
+	Proof  *Proof `json:"proof,omitempty"`
+	// RedTree has the failing test that a step asked for.
+	RedTree string `json:"red_tree,omitempty"`
+	// Accepted lists the keys of the flags that a person has let pass.
+	Accepted []string `json:"accepted,omitempty"`
+
+	// Wish is set once the task is to land, and Rounds counts the times that it came back.
+	Wish   *Wish `json:"wish,omitempty"`
+	Rounds int   `json:"rounds,omitempty"`
+	// Intent is a move of the target that may or may not have happened.
+	Intent   *Intent  `json:"intent,omitempty"`
+	Landing  *Landing `json:"landing,omitempty"`
+	Reverted *Landing `json:"reverted,omitempty"`
+
+	// The rest is what advance last found.
+	Due       time.Time `json:"due,omitzero"`
+	Lane      string    `json:"lane,omitempty"`
+	QueuedFor string    `json:"queued_for,omitempty"`
+	Early     bool      `json:"early,omitempty"`
+	ArchiveAt time.Time `json:"archive_at,omitzero"`
+}
+
+// A Stop is why a task does not go on.
+type Stop struct {
+	State   State           `json:"state"`
+	Outcome session.Outcome `json:"outcome"`
+	Reason  string          `json:"reason"`
+	Hint    string          `json:"hint,omitempty"`
+}
+
+// A Ref names an event of a session.
+type Ref struct {
+	Session string `json:"session"`
+	Seq     int64  `json:"seq"`
+}
+
+// An Item is one thing on an agenda.
+type Item struct {
+	ID int `json:"id"`
+	workflow.Action
+	Cause Cause `json:"cause,omitempty"`
+	// Session is the one that a Turn runs.
+	Session string `json:"session,omitempty"`
+	// Judging marks a Turn that begins with the checks, and needs no agent if they pass.
+	Judging bool `json:"judging,omitempty"`
+	// Parked is what a notice or a CatchUp is about.
+	Parked *land.Parked `json:"parked,omitempty"`
+}
+
+// The kinds of item that are no workflow's action.
+const (
+	Turn     workflow.Kind = "turn"     // runs a session until it is not due
+	Revert   workflow.Kind = "revert"   // takes a landing back
+	CatchUp  workflow.Kind = "catch_up" // brings a target up to the landings that went beside it
+	Absorb   workflow.Kind = "absorb"   // merges the target into the checkout
+	Retarget workflow.Kind = "retarget" // brings the checkout in line with the task's repositories
+	Rename   workflow.Kind = "rename"   // names the branch after the title
+	enter    workflow.Kind = "enter"    // the second half of a move
+	notice   workflow.Kind = "notice"   // asks about a landing that went beside its target
+)
+
+// A Cause says why an item is on the agenda, where that matters later.
+type Cause string
+
+const (
+	// byPerson items are done whatever came of the turn before them.
+	byPerson Cause = "person"
+	// byTurn items follow from a turn's end, and lapse if another turn comes first.
+	byTurn Cause = "turn"
+	// afterStop marks checks that stand in for a turn which stopped short.
+	afterStop Cause = "stop"
+	// byLanding items are approvals that a landing needs.
+	byLanding Cause = "landing"
+)
+
+// Head returns what the task does next. It is zero if there is nothing.
+func (c *Course) Head() Item {
+	if len(c.Agenda) == 0 {
+		return Item{}
+	}
+	return c.Agenda[0]
+}
+
+// CurrentStep returns the step that the task is in.
+func (t *Task) CurrentStep() workflow.Step {
+	step, _ := t.Flow.Step(t.Step)
+	return step
+}
+
+func (c *Course) item(kind workflow.Kind, arg string, cause Cause) Item {
+	c.Items++
+	return Item{ID: c.Items, Action: workflow.Action{Kind: kind, Arg: arg}, Cause: cause}
+}
+
+func (c *Course) items(actions []workflow.Action, cause Cause) (items []Item) {
+	for _, a := range actions {
+		items = append(items, c.item(a.Kind, a.Arg, cause))
+	}
+	return items
+}
+
+// first puts items before all else.
+func (c *Course) first(items ...Item) { c.Agenda = slices.Insert(c.Agenda, 0, items...) }
+
+// outlastsMoves reports whether an item is to be done whichever step the task is in.
+func (i Item) outlastsMoves() bool {
+	return slices.Contains([]workflow.Kind{Turn, Revert, CatchUp, Absorb, Retarget, Rename, notice}, i.Kind)
+}
+
+// soon puts items before all that has not been begun.
+func (c *Course) soon(items ...Item) {
+	if head := c.Head(); head.Kind == Turn || head.Kind == Absorb || head.ID != 0 && (head.ID == c.InHand || c.Intent != nil) {
+		c.Agenda = slices.Insert(c.Agenda, 1, items...)
+	} else {
+		c.first(items...)
+	}
+}
+
+// replace puts items in the place of the first.
+func (c *Course) replace(items ...Item) { c.Agenda = slices.Replace(c.Agenda, 0, 1, items...) }
+
+func (c *Course) drop(unwanted func(Item) bool) { c.Agenda = slices.DeleteFunc(c.Agenda, unwanted) }
+
+// turnOf returns the place of a session's turn on the agenda, or -1.
+func (c *Course) turnOf(sessionID string) int {
+	return slices.IndexFunc(c.Agenda, func(i Item) bool { return i.Kind == Turn && i.Session == sessionID })
+}

@@ -1,0 +1,128 @@
+package board
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"reeve/internal/platform/store"
+	"reeve/internal/work/workflow"
+)
+
+// Change is the only way to alter a task. It applies change, which may be nil, takes
+// the task as far as the store alone allows, and tells the tasks that depend on it.
+func Change(tx *store.Tx, id string, change func(*Task) error) (Task, error) {
+	t, err := Find(tx.Reader, id)
+	if err != nil {
+		return t, err
+	}
+	before := t
+	if change != nil {
+		if err := change(&t); err != nil {
+			return t, err
+		}
+	}
+	if err := t.commit(tx, before); err != nil {
+		return t, err
+	}
+	// Telling the others may have come back round to it.
+	return Find(tx.Reader, id)
+}
+
+func (t *Task) commit(tx *store.Tx, before Task) error {
+	if err := t.advance(tx); err != nil {
+		return err
+	}
+	isNews := t.standing() != before.standing()
+	if isNews || t.Revision != before.Revision {
+		t.Updated = tx.Now
+	}
+	if err := t.save(tx); err != nil {
+		return err
+	}
+	if isNews {
+		if err := tx.Append(t.ID, t.standing()); err != nil {
+			return err
+		}
+	}
+	if before.occupies() && (!t.occupies() || t.Step != before.Step) {
+		if err := admitNext(tx, t, before.Step); err != nil {
+			return err
+		}
+	}
+	if t.State == before.State && t.Archived == before.Archived && t.Fixed == before.Fixed {
+		return nil
+	}
+	return cmp.Or(t.tellDependents(tx), t.tellParent(tx, before))
+}
+
+// admitNext lets in the first task that waits for a place in a step.
+func admitNext(tx *store.Tx, left *Task, step string) error {
+	id, err := store.Optional(store.One(tx.Reader, store.Column[string], `SELECT id FROM tasks
+		WHERE tenant = $1 AND workspace = $2 AND workflow = $3 AND queued_for = $4 AND queued_for <> '' ORDER BY priority, number LIMIT 1`,
+		left.Workspace, left.Workflow, strings.ToLower(step)))
+	if err != nil || id == "" {
+		return err
+	}
+	admitted, err := Change(tx, id, nil)
+	// One that only passed through has left its place free again.
+	if err == nil && !strings.EqualFold(admitted.QueuedFor, step) {
+		return admitNext(tx, left, step)
+	}
+	return err
+}
+
+func (t *Task) tellDependents(tx *store.Tx) error {
+	ids, errDependents := Dependents(tx.Reader, t.ID)
+	sharers, err := t.sharers(tx.Reader)
+	for _, s := range sharers {
+		ids = append(ids, s.ID)
+	}
+	for err = cmp.Or(err, errDependents); len(ids) > 0 && err == nil; ids = ids[1:] {
+		_, err = Change(tx, ids[0], nil)
+	}
+	return err
+}
+
+// sharers returns the tasks that work in this one's checkout.
+func (t *Task) sharers(r store.Reader) (sharers []Task, err error) {
+	if t.Shares != "" {
+		return nil, nil
+	}
+	for parents := []string{t.ID}; len(parents) > 0; parents = parents[1:] {
+		subtasks, err := Subtasks(r, parents[0])
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range subtasks {
+			if s.Shares == t.ID {
+				sharers, parents = append(sharers, s), append(parents, s.ID)
+			}
+		}
+	}
+	return sharers, nil
+}
+
+func (t *Task) tellParent(tx *store.Tx, before Task) error {
+	if t.Parent == "" || !t.State.Ended() || before.State.Ended() {
+		return nil
+	}
+	if t.Shares != "" {
+		// The branch has moved on from what its owner proved.
+		if _, err := Change(tx, t.Shares, func(owner *Task) error { return owner.reproveAfter(tx.Reader, t.Result) }); err != nil {
+			return err
+		}
+	}
+	siblings, err := Subtasks(tx.Reader, t.Parent)
+	if err != nil || slices.ContainsFunc(siblings, func(s Task) bool { return !s.State.Ended() }) {
+		return err
+	}
+	_, err = Change(tx, t.Parent, func(parent *Task) error {
+		if actions := parent.CurrentStep().OnChildrenCompleted; parent.Landing == nil && len(actions) > 0 {
+			parent.drop(func(i Item) bool { return i.Kind == workflow.Land && parent.Intent == nil })
+			parent.Agenda = append(parent.Agenda, parent.items(actions, "")...)
+		}
+		return nil
+	})
+	return err
+}

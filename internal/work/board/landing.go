@@ -1,0 +1,249 @@
+package board
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"reeve/internal/agent/ask"
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/land"
+	"reeve/internal/work/verify"
+	"reeve/internal/work/workflow"
+)
+
+// A Wish says that a task is to land, and how.
+type Wish struct {
+	Strategy land.Strategy `json:"strategy,omitempty"`
+	// Push names the remote that the target is then sent to.
+	Push string `json:"push,omitempty"`
+	// ByPerson is set if a person said so of the work as it is. Work with no checks needs that.
+	ByPerson bool `json:"by_person,omitempty"`
+}
+
+// An Intent is a commit that has passed its checks, and that a target is about to move to.
+type Intent struct {
+	land.Candidate
+	Checks []verify.Evidence `json:"checks"`
+}
+
+// A Landing is an Intent that has happened.
+type Landing struct {
+	Intent
+	Parked []land.Parked `json:"parked,omitempty"`
+	Time   time.Time     `json:"time"`
+	// Note is what a person should know, such as why a push or a revert failed.
+	Note string `json:"note,omitempty"`
+}
+
+// IsLanding is the Reason of a task at the head of its land queue.
+const IsLanding = "landing"
+
+func (t *Task) wish() *Wish {
+	t.Wish = cmp.Or(t.Wish, &Wish{})
+	return t.Wish
+}
+
+// lane names the queue of the task's first target.
+func (t *Task) lane() string { return t.Repositories[0].Path + " " + t.Repositories[0].Base }
+
+// Land has the task land as soon as it is proved, and those that it builds on have landed.
+func (t *Task) Land(w Wish) error {
+	switch {
+	case t.Shares != "":
+		return hint.With(hint.Conflict.Refusef("%s shares the branch of %s", t.ID, t.Shares), "Land that: reeve task land %s", t.Shares)
+	case t.Landing != nil:
+		return nil
+	case t.Archived:
+		return t.takesWork()
+	case t.Stop != nil && (t.Head().Kind != workflow.Land || t.Stop.State == Cancelled):
+		return hint.With(hint.Conflict.Refusef("%s is %s, and only proved work lands", t.ID, t.State), "%s", cmp.Or(t.Hint, "Go on with: reeve task retry "+t.ID))
+	}
+	w.ByPerson = w.ByPerson && t.Proof != nil && t.State != Running
+	t.Wish, t.Stop, t.Rounds = &w, nil, 0
+	return nil
+}
+
+// awaitLanding puts first what a landing needs, or else queues the task at its target.
+func (t *Task) awaitLanding(tx *store.Tx, item Item) (*rest, error) {
+	urgent := slices.IndexFunc(t.Agenda, func(i Item) bool { return i.outlastsMoves() || i.Kind == workflow.Verify })
+	switch {
+	case t.Landing != nil, t.Shares != "":
+		t.replace()
+		return nil, nil
+	case t.Intent != nil:
+	case urgent > 0:
+		// What was asked of the task while it waited comes first.
+		t.Agenda = slices.Concat(t.Agenda[urgent:urgent+1], t.Agenda[:urgent], t.Agenda[urgent+1:])
+		return nil, nil
+	case t.Proof == nil, len(t.Verify) > 0 && !t.Proof.Full:
+		if t.mayGoRound() {
+			t.first(t.item(workflow.Verify, "", byLanding))
+		}
+		return nil, nil
+	case len(t.Verify) == 0 && !t.wish().ByPerson:
+		t.first(t.item(workflow.Approval, "It has no checks. Land it?", byLanding))
+		return nil, nil
+	case len(t.Flags()) > 0:
+		t.first(t.item(workflow.Approval, "", byLanding))
+		return nil, nil
+	default:
+		if ahead, err := t.landsAfter(tx.Reader); err != nil || len(ahead) > 0 {
+			return &rest{state: t.provedState(), reason: "lands after " + describeAll(ahead)}, err
+		}
+	}
+	r := &rest{state: t.provedState(), reason: "waits to land", due: tx.Now, lane: t.lane()}
+	if item.ID == t.InHand {
+		r.reason = IsLanding
+	}
+	return r, nil
+}
+
+// landsAfter returns the tasks that must land first, or finish their part of its branch.
+func (t *Task) landsAfter(r store.Reader) ([]Task, error) {
+	sharers, err := t.sharers(r)
+	var ahead []Task
+	for _, part := range append(sharers, *t) {
+		if part.State == Cancelled {
+			continue
+		}
+		needed, errNeeded := part.Dependencies(r)
+		ahead, err = append(ahead, slices.DeleteFunc(needed, func(n Task) bool { return !t.awaitsLandingOf(n) })...), cmp.Or(err, errNeeded)
+		if part.ID != t.ID && !part.State.Succeeded() {
+			ahead = append(ahead, part)
+		}
+	}
+	return ahead, err
+}
+
+// AllChecks returns the task's checks, and those of the tasks that share its branch.
+func (t *Task) AllChecks(r store.Reader) ([]string, error) {
+	sharers, err := t.sharers(r)
+	checks := t.Verify
+	for _, s := range sharers {
+		if s.State.Succeeded() {
+			checks = Union(checks, s.Verify)
+		}
+	}
+	return checks, err
+}
+
+// Union joins lists of checks in their order, with none twice.
+func Union(lists ...[]string) (all []string) {
+	for _, check := range slices.Concat(lists...) {
+		if !slices.Contains(all, check) {
+			all = append(all, check)
+		}
+	}
+	return all
+}
+
+// SendBack gives a landing that failed to the task's agent, unless that has been done
+// most times already. The checks that failed are the task's own from then on.
+func (t *Task) SendBack(tx *store.Tx, most int, reason, report string, failed []string) error {
+	t.Verify, t.Proof = Union(t.Verify, failed), nil
+	t.wish()
+	t.drop(func(i Item) bool { return i.Kind == workflow.Land })
+	t.Rounds++
+	if _, err := t.Tell(tx, session.UserMessage{Source: session.FromVerifier, Text: report}); err != nil {
+		return err
+	}
+	if t.first(t.item(Absorb, "", "")); t.Rounds > most {
+		t.Stop = &Stop{Unverified, session.Unverified, reason, "Its agent has had its rounds (board.land_rounds). To give it more: reeve task retry " + t.ID}
+		return nil
+	}
+	return tx.Append(t.ID, SentBack{t.Rounds, reason})
+}
+
+// Arrive records that the target has moved as the task's Intent says.
+func (t *Task) Arrive(tx *store.Tx, item Item, moved land.Landing, note string) error {
+	landing := &Landing{Intent: *t.Intent, Parked: moved.Parked, Time: tx.Now, Note: tx.Mask(note)}
+	t.Intent, t.Wish = nil, nil
+	t.Finish(item)
+	if err := t.noteParking(tx, landing); err != nil {
+		return err
+	}
+	switch item.Kind {
+	case CatchUp:
+		t.Landing.Note = landing.Note
+		return nil
+	case Revert:
+		t.Landing, t.Reverted, t.Agenda = nil, landing, nil
+		t.Stop = &Stop{State: Cancelled, Outcome: session.Aborted, Reason: "reverted", Hint: landing.Note}
+		return tx.Append(t.ID, reverted(*landing))
+	}
+	t.Landing = landing
+	t.first(t.items(t.CurrentStep().OnLanded, "")...)
+	return tx.Append(t.ID, landing)
+}
+
+// noteParking sees to it that there is one ask for each target that landings have gone
+// beside, and none for a target that has caught up.
+func (t *Task) noteParking(tx *store.Tx, landing *Landing) error {
+	for _, m := range landing.Moves {
+		open, err := ask.FindOpen(tx.Reader, noticeID(m.Repository, m.Target))
+		i := slices.IndexFunc(landing.Parked, func(p land.Parked) bool { return p.Repository == m.Repository })
+		if i >= 0 {
+			p := landing.Parked[i]
+			landing.Note = cmp.Or(landing.Note, fmt.Sprintf("on %s, since %s", p.Branch, p.Why))
+		}
+		switch {
+		case err != nil:
+		case i >= 0 && open.ID == "":
+			item := t.item(notice, "", "")
+			item.Parked = &landing.Parked[i]
+			t.Agenda = append(t.Agenda, item)
+		case i < 0 && open.ID != "" && open.Task != t.ID:
+			_, err = Change(tx, open.Task, func(other *Task) error {
+				other.drop(func(i Item) bool { return i.Kind == notice && i.Parked.Repository == m.Repository })
+				other.Landing.Note = ""
+				return nil
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func noticeID(repository, target string) string {
+	return fmt.Sprintf("parked %q %q ", repository, target)
+}
+
+func (t *Task) awaitNotice(tx *store.Tx, item Item) (*rest, error) {
+	p := item.Parked
+	a, err := t.approval(tx, fmt.Sprint(noticeID(p.Repository, p.Target), item.ID),
+		fmt.Sprintf("Work lands on %s for now. Bring %s up to it?", p.Branch, p.Target), p.Why)
+	switch a.Decision {
+	case "":
+		return &rest{
+			state: Landed, reason: t.Landing.Note, ask: a.ID,
+			hint: fmt.Sprintf("Once that is out of the way, bring %s up to it with: reeve task approve %s", p.Target, t.ID),
+		}, err
+	case ask.Allow:
+		t.Agenda[0].Kind = CatchUp
+	default:
+		t.replace()
+	}
+	return nil, err
+}
+
+// Revert has a landed task's change taken out of its target again.
+func (t *Task) Revert() error {
+	switch {
+	case t.Shares != "":
+		return hint.With(hint.Conflict.Refusef("%s shares the branch of %s", t.ID, t.Shares), "Revert that: reeve task revert %s", t.Shares)
+	case t.Reverted != nil:
+		return hint.Conflict.Refusef("%s has been reverted already", t.ID)
+	case t.Landing == nil:
+		return hint.With(hint.Conflict.Refusef("%s has not landed", t.ID), "To drop it: reeve task cancel %s", t.ID)
+	case !slices.ContainsFunc(t.Agenda, func(i Item) bool { return i.Kind == Revert }):
+		t.Archived, t.Landing.Note = false, ""
+		t.soon(t.item(Revert, "", byPerson))
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package board
+
+import (
+	"time"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/checkout"
+)
+
+// What follows is for the workers.
+
+// A Ticket is a task that is due.
+type Ticket struct {
+	ID string
+	// Lane names its target, if it is due to land, and Owner the task whose checkout it needs.
+	Lane, Owner string
+}
+
+func scanTicket(row store.Row) (t Ticket, err error) {
+	err = row.Scan(&t.ID, &t.Lane, &t.Owner)
+	return t, err
+}
+
+// A Scope says which tasks a worker takes.
+type Scope struct {
+	// Workspace and Task, if set, narrow it.
+	Workspace, Task string
+	// Landing is set if proved tasks land, so that others wait for that before they start.
+	Landing bool
+}
+
+const inScope = `AND $2 IN ('', workspace) AND $3 IN ('', id) `
+
+// Ready returns the first tasks that are due by a time: those for an agent or a command,
+// by priority, and those for a land queue, as they came.
+func Ready(r store.Reader, s Scope, by time.Time, limit int) (work, landings []Ticket, err error) {
+	const due = `FROM tasks WHERE tenant = $1 ` + inScope + `AND due > 0 AND due <= $4 `
+	work, err = store.All(r, scanTicket, `SELECT id, lane, owner `+due+`AND lane = '' AND NOT (early AND $5) ORDER BY priority, number LIMIT $6 + 0`,
+		s.Workspace, s.Task, by.UnixMicro(), s.Landing, limit)
+	if err != nil {
+		return nil, nil, err
+	}
+	landings, err = store.All(r, scanTicket, `SELECT id, lane, owner FROM (
+		SELECT id, lane, owner, row_number() OVER (PARTITION BY lane ORDER BY due, number) AS place `+due+`AND lane > '') AS queued WHERE place = 1`,
+		s.Workspace, s.Task, by.UnixMicro())
+	return work, landings, err
+}
+
+// Landable returns the ids of the proved tasks that nobody has said to land.
+func Landable(r store.Reader, s Scope, limit int) ([]string, error) {
+	return store.All(r, store.Column[string], `SELECT id FROM tasks WHERE tenant = $1 `+inScope+`AND landable ORDER BY number LIMIT $4 + 0`,
+		s.Workspace, s.Task, limit)
+}
+
+// Expired returns the ids of the tasks that their steps would have archived by a time.
+func Expired(r store.Reader, by time.Time, limit int) ([]string, error) {
+	return store.All(r, store.Column[string], `SELECT id FROM tasks WHERE tenant = $1 AND archive_at > 0 AND archive_at <= $2 LIMIT $3 + 0`,
+		by.UnixMicro(), limit)
+}
+
+// Take has a worker take up the next item that needs one, if it is in the worker's lane.
+func (t *Task) Take(tx *store.Tx, lane string) error {
+	t.Started = t.Started || !t.Due.IsZero()
+	if err := t.advance(tx); err != nil {
+		return err
+	}
+	if t.InHand = 0; !t.Due.IsZero() && !t.Due.After(tx.Now) && t.Lane == lane {
+		t.InHand = t.Head().ID
+	}
+	return nil
+}
+
+// Holds reports whether an item that a worker took is still what the task is to do.
+func (t *Task) Holds(item Item) bool {
+	return t.Stop == nil && t.Head().ID == item.ID && !t.Due.IsZero()
+}
+
+// Finish takes an item off the agenda.
+func (t *Task) Finish(item Item) { t.drop(func(i Item) bool { return i.ID == item.ID }) }
+
+// Fail stops the task at an item that could not be done. One that has landed stays so.
+func (t *Task) Fail(item Item, outcome session.Outcome, reason, advice string) {
+	switch {
+	case !t.Holds(item):
+	case t.Landing != nil && t.Intent == nil:
+		t.Finish(item)
+		t.Landing.Note = reason
+	default:
+		t.Stop = &Stop{Failed, outcome, reason, advice + "\nThen go on with: reeve task retry " + t.ID}
+	}
+}
+
+// Plan returns where the task works. It is zero until that is settled.
+func (t *Task) Plan(r store.Reader) (checkout.Plan, error) {
+	if t.Shares == "" {
+		return t.Checkout, nil
+	}
+	owner, err := Find(r, t.Shares)
+	return owner.Checkout, err
+}

@@ -1,0 +1,138 @@
+package board
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+)
+
+const selectTasks = `SELECT data FROM tasks WHERE tenant = $1 `
+
+func scan(row store.Row) (t Task, err error) {
+	var data []byte
+	if err := row.Scan(&data); err != nil {
+		return t, err
+	}
+	return t, json.Unmarshal(data, &t)
+}
+
+// Find returns the task whose id a person typed.
+func Find(r store.Reader, typed string) (Task, error) {
+	t, err := store.Optional(store.One(r, scan, selectTasks+`AND number = $2`, Number(typed)))
+	if err == nil && t.ID == "" {
+		err = hint.With(hint.Invalidf("task %.40q was %w", typed, store.ErrNotFound), "List them with: reeve task list")
+	}
+	return t, err
+}
+
+// ByExternalID returns a workspace's task with this external id, or the zero Task.
+func ByExternalID(r store.Reader, workspace, externalID string) (Task, error) {
+	return store.Optional(store.One(r, scan, selectTasks+`AND workspace = $2 AND external_id = $3 AND external_id <> ''`, workspace, externalID))
+}
+
+// Subtasks returns a task's own, in order.
+func Subtasks(r store.Reader, id string) ([]Task, error) {
+	return store.All(r, scan, selectTasks+`AND parent = $2 AND parent <> '' ORDER BY number`, id)
+}
+
+// Dependents returns the ids of the tasks that wait on one.
+func Dependents(r store.Reader, id string) ([]string, error) {
+	return store.All(r, store.Column[string], `SELECT task FROM dependencies WHERE tenant = $1 AND needed = $2`, id)
+}
+
+// Dependencies returns the tasks that t waits on.
+func (t *Task) Dependencies(r store.Reader) (needed []Task, err error) {
+	needed = make([]Task, len(t.After))
+	for i := 0; i < len(needed) && err == nil; i++ {
+		needed[i], err = Find(r, t.After[i])
+	}
+	return needed, err
+}
+
+// A Filter picks tasks. What it leaves unset picks all, except that archived tasks
+// are listed only apart.
+type Filter struct {
+	Workspace, Parent, Step, Label string
+	State                          State
+	// Words must each be in the title, description, labels or external id.
+	Words    []string
+	Archived bool
+}
+
+// List returns the tasks that come after a number, in order.
+func List(r store.Reader, f Filter, after int64, limit int) ([]Task, error) {
+	// Each filter has a query of its own, so that each can use its index.
+	query, args := selectTasks+`AND archived = $2 AND number > $3 `, []any{f.Archived, after}
+	where := func(condition, value string) {
+		if value != "" {
+			args = append(args, value)
+			query += "AND " + fmt.Sprintf(condition, len(args)+1) + " "
+		}
+	}
+	where(`workspace = $%d`, f.Workspace)
+	where(`parent <> '' AND parent = $%d`, f.Parent)
+	where(`state = $%d`, string(f.State))
+	where(`step = $%d`, strings.ToLower(f.Step))
+	if f.Label != "" {
+		where(`labels LIKE $%d ESCAPE '!'`, containing(labelled(f.Label)))
+	}
+	for _, word := range f.Words {
+		where(`words LIKE $%d ESCAPE '!'`, containing(strings.ToLower(word)))
+	}
+	return store.All(r, scan, query+fmt.Sprintf(`ORDER BY number LIMIT $%d + 0`, len(args)+2), append(args, limit)...)
+}
+
+// Each hands over every task that a filter picks.
+func Each(r store.Reader, f Filter, handle func(Task) error) error {
+	const batch = 200
+	for after := int64(0); ; {
+		tasks, err := List(r, f, after, batch)
+		for i := 0; i < len(tasks) && err == nil; i++ {
+			after, err = Number(tasks[i].ID), handle(tasks[i])
+		}
+		if err != nil || len(tasks) < batch {
+			return err
+		}
+	}
+}
+
+func containing(s string) string {
+	return "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(s) + "%"
+}
+
+func labelled(labels ...string) string {
+	return "\n" + strings.ToLower(strings.Join(labels, "\n")) + "\n"
+}
+
+// occupies reports whether the task counts against its step's limit. One that gave
+// up must not hold the rest up all night.
+func (t *Task) occupies() bool {
+	return t.Started && !t.Archived && !t.State.GaveUp() && t.State != Landed && t.QueuedFor != t.Step
+}
+
+func (t *Task) landable() bool {
+	return t.State == Verified && t.Wish == nil && t.Shares == "" && !t.Archived && len(t.Agenda) == 0
+}
+
+func (t *Task) save(tx *store.Tx) error {
+	t.Title, t.Description, t.Reason, t.Hint = tx.Mask(t.Title), tx.Mask(t.Description), tx.Mask(t.Reason), tx.Mask(t.Hint)
+	data, err := json.Marshal(t)
+	if err != nil {
+		return err
+	}
+	var archiveAt int64
+	if t.State.Ended() && !t.Archived && len(t.Agenda) == 0 {
+		archiveAt = max(t.ArchiveAt.UnixMicro(), 0)
+	}
+	words := strings.ToLower(strings.Join(append([]string{t.Title, t.Description, t.ExternalID}, t.Labels...), "\n"))
+	return tx.Exec(`INSERT INTO tasks (tenant, id, number, workspace, parent, external_id, workflow, step, state, priority, archived, archive_at,
+			occupies, queued_for, due, lane, early, landable, labels, words, data, owner)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22)
+		ON CONFLICT (tenant, id) DO UPDATE SET step = $8, state = $9, priority = $10, archived = $11, archive_at = $12,
+			occupies = $13, queued_for = $14, due = $15, lane = $16, early = $17, landable = $18, labels = $19, words = $20, data = $21`,
+		t.ID, Number(t.ID), t.Workspace, t.Parent, t.ExternalID, t.Workflow, strings.ToLower(t.Step), t.State, t.Priority.rank(), t.Archived, archiveAt,
+		t.occupies(), strings.ToLower(t.QueuedFor), max(t.Due.UnixMicro(), 0), t.Lane, t.Early, t.landable(), labelled(t.Labels...), words, data, t.Owner())
+}

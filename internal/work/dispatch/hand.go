@@ -1,0 +1,271 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/verify"
+	"reeve/internal/work/worker"
+	"reeve/internal/work/workflow"
+)
+
+// Lease names the lease on a task's checkout. Whoever works on its files holds it.
+func Lease(t board.Card) string { return "task " + t.Owner() }
+
+// errBusy means that another process has something that an item needs.
+var errBusy = errors.New("it is in other hands")
+
+// A hand works through one task's agenda, for as long as that stays in one lane.
+type hand struct {
+	*Dispatcher
+	board.Task
+	lane  string
+	lease *store.Lease
+	shift *worker.Shift
+}
+
+// An upshot records what came of an item. It is nil if the store has that already.
+type upshot func(*store.Tx, *board.Task) error
+
+// Run works on a task that Dispatch has started.
+func (d *Dispatcher) Run(ctx context.Context, id string, shift *worker.Shift) (err error) {
+	d.mu.Lock()
+	h := &hand{Dispatcher: d, lane: d.inHand[id].Lane, shift: shift}
+	d.mu.Unlock()
+	rest := true
+	defer func() { d.release(id, rest) }()
+
+	err = h.run(ctx, id)
+	if _, held := errors.AsType[*store.HeldError](err); held || errors.Is(err, errBusy) {
+		return nil
+	}
+	if rest = err != nil; rest && ctx.Err() == nil {
+		d.tally(id, session.Failed, err.Error(), nil)
+	}
+	return err
+}
+
+func (h *hand) run(ctx context.Context, id string) (err error) {
+	if h.Task, err = board.Find(h.Store.Read(ctx), id); err != nil {
+		return err
+	}
+	masked, err := h.Hands.Masked(ctx, h.Task)
+	if err != nil {
+		return err
+	}
+	if h.lease, err = masked.Acquire(ctx, Lease(h.Card)); err != nil {
+		return err
+	}
+	defer h.lease.Release(ctx)
+
+	var last upshot
+	var busy error
+	for worked := false; ; worked = true {
+		if err := h.next(ctx, last, busy == nil && ctx.Err() == nil && (h.lane != "" || h.Halted() == nil)); err != nil {
+			return err
+		}
+		if h.InHand == 0 {
+			return cmp.Or(busy, h.report(ctx, worked))
+		}
+		item := h.Head()
+		switch last, err = h.do(ctx, item); {
+		case errors.Is(err, errBusy):
+			busy = err
+		case err != nil && ctx.Err() == nil:
+			last = failure(ctx, item, err)
+		}
+	}
+}
+
+// next records the last item's upshot and takes the next item, in one transaction.
+func (h *hand) next(ctx context.Context, last upshot, goOn bool) error {
+	return h.change(ctx, func(tx *store.Tx, t *board.Task) error {
+		if last != nil {
+			if err := last(tx, t); err != nil {
+				return err
+			}
+		}
+		if t.InHand = 0; !goOn {
+			return nil
+		}
+		return t.Take(tx, h.lane)
+	})
+}
+
+func (h *hand) change(ctx context.Context, change upshot) error {
+	return h.lease.Write(ctx, func(tx *store.Tx) (err error) {
+		h.Task, err = board.Change(tx, h.ID, func(t *board.Task) error { return change(tx, t) })
+		return err
+	})
+}
+
+func failure(ctx context.Context, item board.Item, err error) upshot {
+	outcome, reason := session.Ending(ctx, err)
+	return func(_ *store.Tx, t *board.Task) error {
+		t.Fail(item, outcome, reason, hint.Of(err))
+		return nil
+	}
+}
+
+// report tells the dispatcher how the task has ended, if it has.
+func (h *hand) report(ctx context.Context, worked bool) error {
+	switch {
+	case !worked:
+	case h.State.Succeeded() && h.lane == "":
+		h.tally(h.ID, session.Completed, "", nil)
+	case h.State == board.Failed, h.State == board.Unverified:
+		ended, err := h.Result.Read(h.Store.Read(ctx))
+		var failing []string
+		for _, c := range cmp.Or(ended, &verify.RunEnded{}).Checks {
+			if !c.Passed {
+				failing = append(failing, c.Command)
+			}
+		}
+		h.tally(h.ID, h.Stop.Outcome, h.Reason, failing)
+		return err
+	}
+	return nil
+}
+
+func (h *hand) do(ctx context.Context, item board.Item) (upshot, error) {
+	if !h.Fixed {
+		return h.fix(ctx)
+	}
+	plan, err := h.Plan(h.Store.Read(ctx))
+	if err != nil {
+		return nil, err
+	}
+	switch files := checkout.Open(h.Data, h.ID, plan); item.Kind {
+	case board.Turn:
+		ran, err := h.Hands.Turn(ctx, h.Task, h.shift)
+		if !ran && err == nil {
+			err = errBusy
+		}
+		return nil, err
+	case workflow.Run:
+		return h.command(ctx, item, files)
+	case board.Absorb, board.Retarget, board.Rename:
+		return h.replan(ctx, item, files)
+	case workflow.Land, board.Revert, board.CatchUp:
+		return h.land(ctx, item, files)
+	}
+	return nil, fmt.Errorf("this version can't do the action %q", item.Kind)
+}
+
+// fix settles the task's checks, and where it works.
+func (h *hand) fix(ctx context.Context) (upshot, error) {
+	var terms Terms
+	var plan checkout.Plan
+	var err error
+	if len(h.Verify) == 0 {
+		terms, err = h.Hands.Terms(ctx, h.Task)
+	}
+	if err == nil && h.Shares == "" {
+		plan, err = PlanCheckout(ctx, h.Store.Read(ctx), h.Data, h.Task)
+	}
+	if err != nil {
+		return nil, err
+	}
+	read := h.Revision
+	return func(tx *store.Tx, t *board.Task) error {
+		if t.Revision != read {
+			return nil
+		}
+		if t.Fixed, t.Checkout = true, plan; len(t.Verify) == 0 {
+			t.Verify = terms.Checks
+		}
+		return t.EnsureSession(tx)
+	}, nil
+}
+
+// PlanCheckout plans a checkout for a task: from its targets, and the work of the tasks
+// that it waits on.
+func PlanCheckout(ctx context.Context, r store.Reader, data string, t board.Task) (checkout.Plan, error) {
+	needed, err := t.Dependencies(r)
+	var after []checkout.Plan
+	for _, n := range needed {
+		if n.State != board.Landed && n.Branch != "" && err == nil {
+			var plan checkout.Plan
+			plan, err = n.Plan(r)
+			after = append(after, plan)
+		}
+	}
+	if err != nil {
+		return checkout.Plan{}, err
+	}
+	// A home that is restored from a backup gives the same numbers out again.
+	plan, err := checkout.ForTask(ctx, data, t.ID+"-"+store.NewID()[:6], t.Title, t.Repositories, after)
+	if _, conflict := errors.AsType[*checkout.ConflictError](err); conflict {
+		return plan, hint.With(fmt.Errorf("the work that it builds on (%s) can't be merged: %w", strings.Join(t.After, ", "), err), "Land those tasks first.")
+	}
+	if within, inside := strings.CutPrefix(t.Dir, t.Repositories[0].Path); inside {
+		plan.Dir = filepath.Join(plan.Root, within)
+	}
+	return plan, err
+}
+
+// command runs a step's command. Files that it changes are proved again.
+func (h *hand) command(ctx context.Context, item board.Item, files *checkout.Checkout) (upshot, error) {
+	var tree string
+	err := h.Hands.Examine(ctx, h.Task, nil, func(e verify.Examiner) error {
+		seen, err := e.Command(ctx, item.Arg)
+		if err == nil && !seen.Passed {
+			return hint.With(fmt.Errorf("`%s` %s", seen.Command, seen.Status()), "%s", strings.TrimSpace(seen.Excerpt))
+		}
+		return err
+	})
+	if err == nil {
+		tree, err = files.Snapshot(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return func(_ *store.Tx, t *board.Task) error {
+		if t.Finish(item); t.Proof != nil && t.Proof.Tree != tree && t.Landing == nil {
+			t.Reprove()
+		}
+		return nil
+	}, nil
+}
+
+// replan changes the checkout's branch, base or repositories.
+func (h *hand) replan(ctx context.Context, item board.Item, files *checkout.Checkout) (upshot, error) {
+	var plan checkout.Plan
+	var conflicts []string
+	var err error
+	switch item.Kind {
+	case board.Rename:
+		plan, err = files.Rename(ctx, h.Title)
+	case board.Retarget:
+		plan, conflicts, err = files.Retarget(ctx, h.Repositories)
+	default:
+		plan, _, err = files.Absorb(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return func(tx *store.Tx, t *board.Task) (err error) {
+		t.Finish(item)
+		t.Checkout = plan
+		switch {
+		case item.Kind == board.Rename && t.Branch != "":
+			t.Branch = plan.Branch
+		case len(conflicts) > 0 && t.Stop == nil:
+			t.Proof = nil
+			_, err = t.Tell(tx, session.UserMessage{Source: session.FromVerifier, Text: conflictReport("The task's base has changed.", conflicts)})
+		case item.Kind == board.Retarget && t.Proof != nil:
+			t.Proof.Full = false
+			t.Reprove()
+		}
+		return err
+	}, nil
+}

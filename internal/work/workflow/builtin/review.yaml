@@ -1,0 +1,22 @@
+name: review
+description: The agent reviews a branch that exists (task add --from BRANCH), and changes nothing.
+steps:
+  - name: Backlog
+  - name: Reviewing
+    pull_from: Backlog
+    mode: plan
+    prompt: |
+      Review the change on this branch: look for what is wrong, missing or untested. Name each finding's file
+      and line, and say how much it matters.
+
+      {{task}}
+    on_enter: [start_agent]
+    on_turn_complete:
+      - verify
+      - move: Reviewed
+  - name: Reviewed
+    on_enter:
+      - approval: Accept this change?
+    on_landed:
+      - move: Done
+  - name: Done
