@@ -102,6 +102,11 @@ func (t *table) Event(task string, e store.Event) {
 				say(t.screen.state(c.State), either(c.State == board.Running || c.State == board.Verified, "", c.Reason))
 			}
 		}),
+		store.On(func(c verify.CheckFinished) {
+			if c.Attempt > 0 && !c.Passed {
+				say(t.screen.paint(yellow, "↺ not done  "), fmt.Sprintf("attempt %d: `%s` %s", c.Attempt, text.Shorten(c.Command, 60), c.Status()))
+			}
+		}),
 		store.On(func(b board.SentBack) { say(t.screen.paint(yellow, "↺ sent back "), b.Reason) }),
 		store.On(func(c session.ModelCalled) { r.usage, t.usage = r.usage.Plus(c.Receipt), t.usage.Plus(c.Receipt) }),
 		store.On(func(session.ModelRequested) { doing("thinking") }),

@@ -1,4 +1,4 @@
-# The demo's scripted model. Its first fix is wrong on purpose.
+# Its first fix is wrong on purpose.
 - text: I'll see how the parser treats February.
   calls:
     - {name: grep, arguments: {pattern: leap}}
@@ -13,7 +13,7 @@
 - text: Done. The parser is fixed and all the tests pass.
 - text: That broke 1900, and I never ran the tests. I'll look at what they expect.
   calls:
-    - {name: bash, arguments: {command: grep -n 02-29 test.sh}}
+    - {name: bash, arguments: {command: grep -rn 02-29 tests}}
 - text: A century is a leap year only when 400 divides it.
   calls:
     - name: edit
