@@ -38,10 +38,10 @@ func Make(ctx context.Context) (Demo, error) {
 		t.Dir, t.Model, t.Verify = d.Repository, "scripted/"+filepath.Join(dir, "scripts", script+".yaml"), []string{"sh test.sh", check}
 		d.Backlog = append(d.Backlog, t)
 	}
-	add("Accept 29 February 2000", "leap", ". ./date.sh && parse_date 2000-02-29")
+	add("Accept 29 February 2000", "leap", `test "$(. ./date.sh; parse_date 2000-02-29)"`)
 	// Each of the next two passes alone, and git merges them without a word.
 	add("Rename days_in_month to month_length", "rename", "! grep days_in_month *.sh")
-	add("Add day_of_year", "year", ". ./year.sh && day_of_year 2024 3 1")
+	add("Add day_of_year", "year", `test "$(. ./year.sh; day_of_year 2024 3 1)" = 61`)
 	add("Describe the functions in a README", "readme", "grep -q day_of_year README.md", "t3")
 	return d, git.Init(ctx, d.Repository, "Parse dates")
 }
