@@ -142,7 +142,12 @@ func (w *world) command(args ...string) *exec.Cmd {
 
 func (w *world) start(args ...string) *process {
 	w.Helper()
-	p := &process{Cmd: w.command(append([]string{"run", "--json"}, args...)...), w: w}
+	return w.startCommand(append([]string{"run", "--json"}, args...)...)
+}
+
+func (w *world) startCommand(args ...string) *process {
+	w.Helper()
+	p := &process{Cmd: w.command(args...), w: w}
 	p.Stderr = &p.stderr
 	stdout, err := p.StdoutPipe()
 	w.must(errors.Join(err, p.Start()))

@@ -175,11 +175,10 @@ func (t *Task) awaitTurn(tx *store.Tx, item Item) (*rest, error) {
 	case !s.Due.IsZero():
 		return t.awaitWorker(item, s.Due), nil
 	}
-	ended, seq, err := store.Last[verify.RunEnded](tx.Reader, s.ID)
+	ended, err := t.NoteResult(tx.Reader, s.ID)
 	if err != nil {
 		return nil, err
 	}
-	t.Result, t.Branch = Ref{s.ID, seq}, cmp.Or(ended.Branch, t.Branch)
 	switch ended.Outcome {
 	case session.NeedsPerson:
 		return t.awaitAnswer(tx, item)
@@ -189,6 +188,13 @@ func (t *Task) awaitTurn(tx *store.Tx, item Item) (*rest, error) {
 		t.giveUp(ended)
 	}
 	return nil, nil
+}
+
+// NoteResult takes note of a session's latest run, and of the branch that has its work.
+func (t *Task) NoteResult(r store.Reader, sessionID string) (verify.RunEnded, error) {
+	ended, seq, err := store.Last[verify.RunEnded](r, sessionID)
+	t.Result, t.Branch = Ref{sessionID, seq}, cmp.Or(ended.Branch, t.Branch)
+	return ended, err
 }
 
 // awaitAnswer parks a task whose agent has asked for leave.

@@ -146,11 +146,7 @@ func (h *hand) do(ctx context.Context, item board.Item) (upshot, error) {
 	}
 	switch files := checkout.Open(h.Data, h.ID, plan); item.Kind {
 	case board.Turn:
-		ran, err := h.Hands.Turn(ctx, h.Task, h.shift)
-		if !ran && err == nil {
-			err = errBusy
-		}
-		return nil, err
+		return h.turn(ctx, item)
 	case workflow.Run:
 		return h.command(ctx, item, files)
 	case board.Absorb, board.Retarget, board.Rename:
@@ -159,6 +155,17 @@ func (h *hand) do(ctx context.Context, item board.Item) (upshot, error) {
 		return h.land(ctx, item, files)
 	}
 	return nil, fmt.Errorf("this version can't do the action %q", item.Kind)
+}
+
+func (h *hand) turn(ctx context.Context, item board.Item) (upshot, error) {
+	if ran, err := h.Hands.Turn(ctx, h.Task, h.shift); !ran || err != nil {
+		return nil, cmp.Or(err, errBusy)
+	}
+	// The work is kept even if the task was cancelled or moved meanwhile.
+	return func(tx *store.Tx, t *board.Task) error {
+		_, err := t.NoteResult(tx.Reader, item.Session)
+		return err
+	}, nil
 }
 
 // fix settles the task's checks, and where it works.
