@@ -3,6 +3,7 @@ package app_test
 import (
 	"encoding/json"
 	"net/http"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -218,5 +219,24 @@ func TestAServerWorksTheBoardAndOnlyAnApproverLands(t *testing.T) {
 	s.refused(http.StatusNotFound, "GET /v1/tasks/t9", nil)
 	if landed := query[op.TaskDetail](s.remote(), "task", "land", task.ID); landed.State != board.Landed || w.read("a") != "a" {
 		t.Errorf("it is %s (%s)", landed.State, landed.Reason)
+	}
+}
+
+func TestLFSFilesHaveTheirContentAndLandAsPointers(t *testing.T) {
+	if _, err := exec.LookPath("git-lfs"); err != nil {
+		lacking(t, "git-lfs")
+	}
+	w := confinedWorld(t, nil)
+	w.write("kept.bin", "large\n")
+	w.write("unfetched.bin", "elsewhere\n")
+	w.sh("git lfs install --skip-repo && git init -q && git lfs track '*.bin'")
+	w.commit()
+	w.sh(`id=$(git lfs ls-files -l | awk '/unfetched/ {print $1}'); find .git/lfs -name $id -delete`)
+
+	w.addTask("Copy it", "--agent", "script:test -z \"$(git status --porcelain)\" && grep -q ^oid unfetched.bin && cat kept.bin kept.bin > new.bin && git add -A && git commit -qm mine",
+		"--verify", `test "$(grep -c large new.bin)" = 2`)
+	w.work(0, "--land")
+	if got := w.sh("git diff --name-only HEAD@{1}; git cat-file -p HEAD:new.bin | grep -c ^oid; cat new.bin"); got != "new.bin\n1\nlarge\nlarge" {
+		t.Errorf("the change, its pointers and the content are:\n%s", got)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/config"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
@@ -68,6 +69,11 @@ func (a *assignment) onAsk(chosen string) gate.OnAsk {
 // judging reports whether the run begins with the checks.
 func (a *assignment) judging() bool { return a != nil && a.Head().Judging }
 
+// alone reports whether that is all, as there is no agent that a failure should go to.
+func (a *assignment) alone() bool {
+	return a.judging() && (a.Head().Alone || !a.Briefed || a.CurrentStep().Wants() == workflow.None)
+}
+
 // narrowToStep gives the run its step's mode, unless that would let it do more.
 func (l *launch) narrowToStep() {
 	mode := l.task.CurrentStep().Mode
@@ -82,8 +88,7 @@ func (l *launch) planForTask(run *verify.RunStarted) {
 	run.Task, run.Title, run.Checks = t.ID, t.Title, board.Union(t.Verify, step.Verify)
 	switch wants := step.Wants(); {
 	case t.judging():
-		// With no agent at work on the task, there is nobody to hand a failure to.
-		if run.Claimed = !l.prompted && !l.resumes(); !t.Briefed || wants == workflow.None {
+		if run.Claimed = !l.prompted && !l.resumes(); t.alone() {
 			run.Attempts = 1
 		}
 	case wants == workflow.None, run.Mode == "plan":
@@ -147,22 +152,33 @@ func (h hands) Examine(ctx context.Context, t board.Task, checks []string, use f
 	if l.session, err = session.Find(l.Store.Read(ctx), t.Session); err != nil {
 		return err
 	}
-	if err := l.look(ctx); err != nil {
+	return l.examine(ctx, checks, use)
+}
+
+// examine holds the session, and lends an examiner of its private checkout with these checks.
+func (l *launch) examine(ctx context.Context, checks []string, use func(verify.Examiner) error) (err error) {
+	// A checkout whose repository is gone can still be saved.
+	if err := l.look(ctx); err != nil && (fspath.IsDir(l.session.Dir) || l.keys.masker == nil) {
 		return err
 	}
-	if err := l.choose(ctx, false); err != nil {
-		return err
-	}
-	run := verify.RunStarted{Task: t.ID, Title: t.Title}
-	if err := cmp.Or(l.planChecks(&run), l.planCheckout(ctx, &run)); err != nil {
-		return err
-	}
-	run.Checks = checks
 	runner, err := session.Take(ctx, l.Store, l.session.ID, l.keys.masker, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, runner.Release(ctx)) }()
+	run := verify.RunStarted{Checks: checks}
+	if l.task != nil {
+		run.Task = l.task.ID
+	} else if err := l.progress.CatchUp(runner.Read(ctx), runner.ID); err != nil {
+		return err
+	}
+	if err := l.choose(ctx, false); err != nil {
+		return err
+	}
+	run.CheckTimeoutMS, err = duration("--verify-timeout", l.VerifyTimeout, l.ws.settings.VerifyTimeout)
+	if err := cmp.Or(err, l.planCheckout(ctx, &run)); err != nil {
+		return err
+	}
 	files := checkout.Open(l.Home.Data, l.session.ID, run.Checkout)
 	g, err := l.guard(ctx, &run, files)
 	if err != nil {

@@ -55,6 +55,15 @@ func (l *launch) hire(ctx context.Context) (hire, error) {
 	return hire{}, hint.Invalidf("this version has no driver %q", l.pin.Driver)
 }
 
+// unfit is an agent that can't be hired, for a run that is not to need one.
+type unfit struct{ why error }
+
+func (u unfit) Turn(context.Context, session.Input, session.Host) (string, error) { return "", u.why }
+
+func unfitHire(why error) hire {
+	return hire{driver: func(*verify.RunStarted, *gate.Gate, *checkout.Checkout) session.Driver { return unfit{why} }}
+}
+
 func (l *launch) hireBuiltin(ctx context.Context) (hire, error) {
 	client, err := l.connect(ctx)
 	if err != nil {

@@ -45,6 +45,7 @@ type Options struct {
 	Worktree bool     `json:"worktree,omitempty" doc:"work in a checkout of its own, from HEAD, and leave the result as a branch"`
 	Copy     []string `json:"copy,omitempty" value:"PATH" doc:"a file to copy into that checkout, such as .env; repeatable"`
 	Setup    string   `json:"setup,omitempty" value:"COMMAND" doc:"a command that makes that checkout ready, such as npm ci"`
+	Cleanup  string   `json:"cleanup,omitempty" value:"COMMAND" doc:"a command that runs in that checkout before it is deleted"`
 
 	RuleOptions
 	OnAsk string `json:"on_ask,omitempty" value:"CHOICE" doc:"with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop"`

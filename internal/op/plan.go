@@ -66,7 +66,9 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err e
 	if err := l.checkWidening(ctx); err != nil {
 		return run, h, err
 	}
-	if h, err = l.hire(ctx); err != nil {
+	if h, err = l.hire(ctx); err != nil && l.task.alone() {
+		h = unfitHire(err)
+	} else if err != nil {
 		return run, h, err
 	}
 	last, settings := l.progress.Started, l.ws.settings
@@ -100,7 +102,7 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err e
 	if l.task != nil {
 		l.planForTask(&run)
 	}
-	return run, h, l.keys.refuseIn(l.Options, append([]string{run.Setup, l.pin.Command}, run.Checks...)...)
+	return run, h, l.keys.refuseIn(l.Options, append([]string{run.Setup, run.Cleanup, l.pin.Command}, run.Checks...)...)
 }
 
 // checkSuccessors returns the first, and finds a misspelt one before the night's work.
@@ -166,6 +168,7 @@ func (l *launch) planCheckout(ctx context.Context, run *verify.RunStarted) (err 
 	if run.Checkout, err = l.checkout(ctx); run.Checkout.Private {
 		given := l.ws.settings.Worktree
 		run.Copy, run.Setup, run.SetupTimeoutMS = orElse(l.Copy, given.Copy), cmp.Or(l.Setup, given.Setup), given.SetupTimeout.Milliseconds()
+		run.Cleanup = cmp.Or(l.Cleanup, given.Cleanup)
 	}
 	return err
 }
@@ -176,8 +179,8 @@ func (l *launch) checkout(ctx context.Context) (checkout.Plan, error) {
 	switch {
 	case l.task != nil:
 		return l.task.Plan(l.Store.Read(ctx))
-	case !l.Worktree && (len(l.Copy) > 0 || l.Setup != ""):
-		return last.Checkout, hint.Invalidf("--copy and --setup need --worktree")
+	case !l.Worktree && (len(l.Copy) > 0 || l.Setup != "" || l.Cleanup != ""):
+		return last.Checkout, hint.Invalidf("--copy, --setup and --cleanup need --worktree")
 	case last.Run > 0 && l.Worktree && !last.Checkout.Private:
 		return last.Checkout, hint.With(hint.Invalidf("session %s works in place, and can't move to a worktree", l.session.ID),
 			"Leave out --worktree, or start a new session.")

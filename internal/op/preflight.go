@@ -34,7 +34,7 @@ func (w *night) preflight(ctx context.Context) error {
 		return !seen[k]
 	}
 	return w.each(ctx, func(t board.Task) error {
-		if t.Due.IsZero() && t.State != board.Blocked || t.Lane != "" {
+		if t.Due.IsZero() && t.State != board.Blocked || t.State.Succeeded() {
 			return nil
 		}
 		for _, step := range t.Flow.Steps {

@@ -11,10 +11,12 @@ import (
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/audit"
 	"reeve/internal/work/board"
+	"reeve/internal/work/checkout"
 	"reeve/internal/work/dispatch"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/worker"
@@ -60,6 +62,10 @@ type TaskDetail struct {
 	Comments   []board.Comment `json:"comments"`
 	// Due is set if it waits for a worker.
 	Due bool `json:"due,omitempty"`
+	// Rechecking is set if that is to run its checks, with no agent.
+	Rechecking bool `json:"rechecking,omitempty"`
+	// Saved has what its checkout held beside the work, when that was deleted.
+	Saved checkout.Saved `json:"saved,omitzero"`
 	Attended
 }
 
@@ -193,6 +199,7 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 		return d, err
 	}
 	d = TaskDetail{Steps: t.Flow.Names(), Port: t.Port(), Flags: t.Flags(), Landing: t.Landing, Reverted: t.Reverted, Due: !t.Due.IsZero()}
+	d.Rechecking, d.Saved = t.Head().Alone, t.Saved
 	var errs [6]error
 	var sessions []session.Session
 	d.Task, sessions, errs[0] = n.describeTask(ctx, t)
@@ -203,7 +210,9 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 	d.Attended, errs[5] = n.attended(ctx)
 	plan, errPlan := t.Plan(r)
 	subtasks, err := board.Subtasks(r, t.ID)
-	d.WorkDir = plan.Dir
+	if fspath.IsDir(plan.Dir) {
+		d.WorkDir = plan.Dir
+	}
 	for _, s := range subtasks {
 		d.Subtasks = append(d.Subtasks, s.ID)
 	}

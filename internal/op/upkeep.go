@@ -16,7 +16,7 @@ import (
 )
 
 func upkeepOps() []Operation {
-	return []Operation{Prune(), DeleteSession(), Backup(), Restore(), Repair(), Bundle()}
+	return []Operation{Prune(), Collect(), OpenTask(), DeleteSession(), Backup(), Restore(), Repair(), Bundle()}
 }
 
 func upkeepFolds() []store.Fold { return []store.Fold{upkeep.Fold} }

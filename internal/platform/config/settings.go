@@ -157,4 +157,6 @@ type Worktree struct {
 	Copy         []string      `yaml:"copy"`
 	Setup        string        `yaml:"setup"`
 	SetupTimeout time.Duration `yaml:"setup_timeout"`
+	// Cleanup runs in a checkout before that is deleted.
+	Cleanup string `yaml:"cleanup"`
 }

@@ -11,17 +11,18 @@ import (
 // An Offer is the part of a repository's settings that runs commands or widens
 // what an agent may do. It counts only once the person trusts it.
 type Offer struct {
-	Allow  []string `json:"allow,omitempty"`
-	Verify []string `json:"verify,omitempty"`
-	Setup  string   `json:"setup,omitempty"`
-	Agents []Agent  `json:"agents,omitempty"`
+	Allow   []string `json:"allow,omitempty"`
+	Verify  []string `json:"verify,omitempty"`
+	Setup   string   `json:"setup,omitempty"`
+	Cleanup string   `json:"cleanup,omitempty"`
+	Agents  []Agent  `json:"agents,omitempty"`
 	// Trusted is set if the person has trusted just this.
 	Trusted bool `json:"trusted"`
 }
 
 // Digest changes whenever the offer does.
 func (o Offer) Digest() string {
-	spelled := fmt.Appendf(nil, "%q %q %q", o.Allow, o.Verify, o.Setup)
+	spelled := fmt.Appendf(nil, "%q %q %q %q", o.Allow, o.Verify, o.Setup, o.Cleanup)
 	for _, a := range o.Agents {
 		spelled = fmt.Append(spelled, a.Digest())
 	}
@@ -39,6 +40,9 @@ func (o Offer) Parts() (parts []string) {
 	if o.Setup != "" {
 		parts = append(parts, "set-up command")
 	}
+	if o.Cleanup != "" {
+		parts = append(parts, "clean-up command")
+	}
 	if len(o.Agents) > 0 {
 		parts = append(parts, "agents")
 	}
@@ -51,7 +55,7 @@ func offerOf(layers []Layer) (o Offer) {
 			continue
 		}
 		o.Verify = append(o.Verify, l.Settings.Verify...)
-		o.Setup = cmp.Or(l.Settings.Worktree.Setup, o.Setup)
+		o.Setup, o.Cleanup = cmp.Or(l.Settings.Worktree.Setup, o.Setup), cmp.Or(l.Settings.Worktree.Cleanup, o.Cleanup)
 		for _, rule := range l.rules() {
 			if rule.Decision == "allow" {
 				o.Allow = append(o.Allow, rule.Text)
@@ -72,5 +76,6 @@ func (l Layer) distrusted() Layer {
 	l.lines = maps.Clone(l.lines)
 	delete(l.lines, address("").child("verify"))
 	delete(l.lines, address("").child("worktree").child("setup"))
+	delete(l.lines, address("").child("worktree").child("cleanup"))
 	return l
 }

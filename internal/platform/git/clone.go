@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,6 +27,9 @@ func (s Store) isCloned() bool { return readText(s.path("clone-config")) != "" }
 func (s Store) Clone(branch, commit string, user Identity) error {
 	config := fmt.Sprintf("%s\n\tbare = false\n[user]\n\tname = %s\n\temail = %s\n[gc]\n\tauto = 0\n",
 		readText(s.path("conventions")), quoted(user.Name), quoted(user.Email))
+	if s.RunsLFS() {
+		config += lfsFilter
+	}
 	if err := os.WriteFile(s.path("clone-config"), []byte(config), 0o600); err != nil {
 		return err
 	}
@@ -142,7 +146,8 @@ func (s Store) UnlockClone() error {
 // from it, are damaged, or touch a barred path.
 func (s Store) Adopt(ctx context.Context, parent string, barred map[string]bool) (string, error) {
 	head := s.cloneHead()
-	if head == "" || head == parent {
+	// The LFS objects of those commits are in the clone alone.
+	if head == "" || head == parent || s.RunsLFS() {
 		return parent, nil
 	}
 	both := s.bare().with("GIT_ALTERNATE_OBJECT_DIRECTORIES=" + quoted(s.clonePath("objects")))
@@ -168,6 +173,19 @@ func (s Store) Adopt(ctx context.Context, parent string, barred map[string]bool)
 		return parent, nil
 	}
 	return head, err
+}
+
+// HasOwnCommits reports whether the clone may hold commits that head lacks: it is on
+// another, or has a stash or a second branch.
+func (s Store) HasOwnCommits(head string) bool {
+	refs := 0
+	_ = filepath.WalkDir(s.clonePath("refs"), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			refs++
+		}
+		return nil
+	})
+	return refs > 1 || s.cloneHead() != head || strings.Contains(readText(s.clonePath("packed-refs")), " refs/heads/")
 }
 
 // cloneHead returns the commit that the clone has checked out, or "".

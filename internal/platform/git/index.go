@@ -87,8 +87,7 @@ func (s Store) Restore(ctx context.Context, entries []Entry) error {
 	return s.work().give(ctx, paths, "checkout-index", "-z", "--force", "--index", "--stdin")
 }
 
-// Filters names the filters, such as lfs, that the indexed files ask for. A
-// store runs none of them.
+// Filters names the filters that the indexed files ask for, and the store does not run.
 func (s Store) Filters(ctx context.Context) ([]string, error) {
 	entries, err := s.Entries(ctx)
 	if err != nil {
@@ -106,7 +105,7 @@ func (s Store) Filters(ctx context.Context) ([]string, error) {
 	out, err := s.work().feed(ctx, terminated(paths), "check-attr", "-z", "--stdin", "filter")
 	var names []string
 	for answer := range slices.Chunk(records(out), 3) {
-		if name := answer[len(answer)-1]; name != "unspecified" && name != "unset" && name != "set" {
+		if name := answer[len(answer)-1]; name != "unspecified" && name != "unset" && name != "set" && (name != "lfs" || !s.RunsLFS()) {
 			names = append(names, name)
 		}
 	}

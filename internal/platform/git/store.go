@@ -35,13 +35,17 @@ func (s Store) Create(ctx context.Context, source Source, mirrors string, commit
 	if err := errors.Join(removeIfThere(s.path("HEAD")), os.RemoveAll(s.Dir)); err != nil {
 		return err
 	}
+	config := formatSection(source.format) + storeConfig
+	if !inPlace {
+		config += source.lfs()
+	}
 	err := errors.Join(
 		os.MkdirAll(s.path("refs"), 0o700),
 		os.MkdirAll(s.path("info"), 0o700),
 		os.MkdirAll(filepath.Join(mirror, "pack"), 0o700),
 		os.Symlink(mirror, s.path("objects")),
 		os.WriteFile(s.path("conventions"), []byte(formatSection(source.format)+"[core]\n"+source.conventions(inPlace)), 0o600),
-		os.WriteFile(s.path("config"), []byte(formatSection(source.format)+storeConfig), 0o600),
+		os.WriteFile(s.path("config"), []byte(config), 0o600),
 	)
 	if err == nil && source.IsRepository() {
 		err = s.takeFrom(ctx, source, inPlace)
@@ -145,7 +149,7 @@ func (s Store) Unlock() error {
 func (s Store) path(name string) string { return filepath.Join(s.Dir, name) }
 
 // bare runs git on the store alone. With the person's own settings out of
-// reach too, no filter is defined for an attributes file to call on.
+// reach too, no filter but LFS is defined for an attributes file to call on.
 func (s Store) bare() runner {
 	env := environment(func(name string) bool { return strings.HasPrefix(name, "GIT_") || name == "XDG_CONFIG_HOME" })
 	return runner{s.Dir, env}.with("GIT_DIR="+s.Dir, "HOME="+s.Dir, "GIT_CONFIG_NOSYSTEM=1")

@@ -75,6 +75,7 @@ func (s *screen) offer(t op.Trust) {
 	show("allow", t.Allow...)
 	show("check", t.Verify...)
 	show("set-up", t.Setup)
+	show("clean-up", t.Cleanup)
 	for _, a := range t.Agents {
 		show("agent", a.Name+", with the instructions in its file under .reeve/agents")
 		show("  runs", a.Command)

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
-	"fmt"
 	"slices"
 	"strings"
 

@@ -18,7 +18,7 @@ import (
 
 func (c *cli) taskCommands() []*cobra.Command {
 	return []*cobra.Command{
-		c.addTaskCommand(), c.editTaskCommand(), c.messageTaskCommand(), c.searchTasksCommand(),
+		c.addTaskCommand(), c.editTaskCommand(), c.messageTaskCommand(), c.searchTasksCommand(), c.openTaskCommand(),
 		list(c, op.ListTasks(), c.taskListing("The board is empty. Add to it with `reeve task add TITLE`, or `reeve task import FILE`.")),
 		list(c, op.ListTaskEvents(), listing[store.Event]{row: c.showEvent, empty: "There are no such events."}),
 		view(c, op.ShowTask(), c.showTask),
@@ -262,6 +262,7 @@ func (c *cli) showTask(t op.TaskDetail) {
 	}
 	s.landing("landed", t.Landing)
 	s.landing("reverted", t.Reverted)
+	s.saved(t.Saved)
 	for _, a := range t.Asks {
 		s.line("")
 		s.question(a)

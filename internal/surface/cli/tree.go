@@ -33,6 +33,7 @@ func (c *cli) tailored() []*cobra.Command {
 			c.attentionCommand(),
 			c.demoCommand(),
 			c.doctorCommand(),
+			c.gcCommand(),
 			c.loginCommand(),
 			c.mcpCommand(),
 			c.runCommand(),

@@ -49,6 +49,9 @@ type Course struct {
 	Landing  *Landing `json:"landing,omitempty"`
 	Reverted *Landing `json:"reverted,omitempty"`
 
+	// Saved has what was left in its checkout when that was deleted.
+	Saved checkout.Saved `json:"saved,omitzero"`
+
 	// The rest is what advance last found.
 	Due       time.Time `json:"due,omitzero"`
 	Lane      string    `json:"lane,omitempty"`
@@ -80,6 +83,8 @@ type Item struct {
 	Session string `json:"session,omitempty"`
 	// Judging marks a Turn that begins with the checks, and needs no agent if they pass.
 	Judging bool `json:"judging,omitempty"`
+	// Alone is set if no agent is to mend what fails, as when the files are a person's.
+	Alone bool `json:"alone,omitempty"`
 	// Parked is what a notice or a CatchUp is about.
 	Parked *land.Parked `json:"parked,omitempty"`
 }
@@ -92,6 +97,7 @@ const (
 	Absorb   workflow.Kind = "absorb"   // merges the target into the checkout
 	Retarget workflow.Kind = "retarget" // brings the checkout in line with the task's repositories
 	Rename   workflow.Kind = "rename"   // names the branch after the title
+	Clear    workflow.Kind = "clear"    // deletes the checkout of a task that has landed
 	enter    workflow.Kind = "enter"    // the second half of a move
 	notice   workflow.Kind = "notice"   // asks about a landing that went beside its target
 )
@@ -129,6 +135,13 @@ func (c *Course) item(kind workflow.Kind, arg string, cause Cause) Item {
 	return Item{ID: c.Items, Action: workflow.Action{Kind: kind, Arg: arg}, Cause: cause}
 }
 
+// recheck returns an item that runs the checks, and no agent.
+func (c *Course) recheck(cause Cause) Item {
+	item := c.item(workflow.Verify, "", cause)
+	item.Alone = true
+	return item
+}
+
 func (c *Course) items(actions []workflow.Action, cause Cause) (items []Item) {
 	for _, a := range actions {
 		items = append(items, c.item(a.Kind, a.Arg, cause))
@@ -141,7 +154,7 @@ func (c *Course) first(items ...Item) { c.Agenda = slices.Insert(c.Agenda, 0, it
 
 // outlastsMoves reports whether an item is to be done whichever step the task is in.
 func (i Item) outlastsMoves() bool {
-	return slices.Contains([]workflow.Kind{Turn, Revert, CatchUp, Absorb, Retarget, Rename, notice}, i.Kind)
+	return slices.Contains([]workflow.Kind{Turn, Revert, CatchUp, Absorb, Retarget, Rename, Clear, notice}, i.Kind)
 }
 
 // soon puts items before all that has not been begun.

@@ -81,7 +81,7 @@ func (t *Task) awaitLanding(tx *store.Tx, item Item) (*rest, error) {
 		return nil, nil
 	case t.Proof == nil, len(t.Verify) > 0 && !t.Proof.Full:
 		if t.mayGoRound() {
-			t.first(t.item(workflow.Verify, "", byLanding))
+			t.first(t.recheck(byLanding))
 		}
 		return nil, nil
 	case len(t.Verify) == 0 && !t.wish().ByPerson:
@@ -176,7 +176,7 @@ func (t *Task) Arrive(tx *store.Tx, item Item, moved land.Landing, note string) 
 		return tx.Append(t.ID, reverted(*landing))
 	}
 	t.Landing = landing
-	t.first(t.items(t.CurrentStep().OnLanded, "")...)
+	t.first(append(t.items(t.CurrentStep().OnLanded, ""), t.item(Clear, "", ""))...)
 	return tx.Append(t.ID, landing)
 }
 

@@ -11,7 +11,6 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/checkout"
-	"reeve/internal/work/verify"
 	"reeve/internal/work/workflow"
 )
 
@@ -74,9 +73,9 @@ func (t *Task) Recheck() error {
 	}
 	if head := t.Head(); t.Stop != nil && head.Kind == Turn {
 		// If they pass, the turn that stopped counts as complete.
-		t.replace(t.item(workflow.Verify, "", afterStop))
+		t.replace(t.recheck(afterStop))
 	} else {
-		t.Reprove()
+		t.reprove(t.recheck(""))
 	}
 	t.Stop = nil
 	return nil
@@ -119,16 +118,8 @@ func (t *Task) Retry(tx *store.Tx) error {
 		return hint.With(hint.Conflict.Refusef("%s is %s, and has not stopped", t.ID, t.State), "%s", t.Hint)
 	}
 	t.Moves, t.Rounds = 0, 0
-	if head := t.Head(); head.Kind == Turn && !head.Judging && stop.State == Unverified {
-		ended, err := t.Result.Read(tx.Reader)
-		report := "The work was not accepted: " + stop.Reason + ". Try again.\n"
-		for _, c := range cmp.Or(ended, &verify.RunEnded{}).Checks {
-			report += c.Complaint()
-		}
-		_, errPost := session.Post(tx, head.Session, session.UserMessage{Source: session.FromVerifier, Text: report})
-		if err := cmp.Or(err, errPost); err != nil {
-			return err
-		}
+	if err := t.handBack(tx); err != nil {
+		return err
 	}
 	for _, item := range t.Agenda {
 		if item.Kind == Turn {
@@ -138,6 +129,22 @@ func (t *Task) Retry(tx *store.Tx) error {
 		}
 	}
 	return nil
+}
+
+// handBack tells the agent why the turn that the task stopped at was not accepted, if that is so.
+func (t *Task) handBack(tx *store.Tx) error {
+	head := t.Head()
+	ended, err := t.Result.Read(tx.Reader)
+	if head.Kind != Turn || !t.Briefed || ended == nil || ended.Outcome != session.Unverified {
+		return err
+	}
+	t.Agenda[0].Judging = false
+	report := "The work was not accepted: " + ended.Reason + ". Try again.\n"
+	for _, c := range ended.Checks {
+		report += c.Complaint()
+	}
+	_, err = session.Post(tx, head.Session, session.UserMessage{Source: session.FromVerifier, Text: report})
+	return err
 }
 
 // MoveTo takes the task to a step, once the turn under way has ended, or else now.

@@ -109,7 +109,7 @@ func (t *Task) startJudging(tx *store.Tx, item Item) error {
 	}
 	turn := t.turn(t.Session)
 	// A message that comes meanwhile must not take the turn away.
-	if turn.Judging = true; item.Cause == afterStop {
+	if turn.Judging, turn.Alone = true, item.Alone; item.Cause == afterStop {
 		turn.Cause = afterStop
 	}
 	t.replace(turn)
@@ -260,9 +260,11 @@ func (t *Task) giveUp(ended verify.RunEnded) {
 }
 
 // Reprove has the checks run on the files as they are, before anything builds on them.
-func (t *Task) Reprove() {
+func (t *Task) Reprove() { t.reprove(t.item(workflow.Verify, "", "")) }
+
+func (t *Task) reprove(check Item) {
 	if !slices.ContainsFunc(t.Agenda, func(i Item) bool { return i.Kind == workflow.Verify || i.Kind == Turn && i.ID != t.InHand }) {
-		t.soon(t.item(workflow.Verify, "", ""))
+		t.soon(check)
 	}
 }
 

@@ -48,7 +48,7 @@ func (p Prepared) Notes() []string {
 	}
 	for _, filter := range p.Filters {
 		if filter == "lfs" {
-			notes = append(notes, "Git LFS files are pointers in the checkout. List those that the work needs under worktree.copy.")
+			notes = append(notes, "Git LFS files are pointers in the checkout. For their content, install git-lfs and run `git lfs pull` in your repository.")
 		} else {
 			notes = append(notes, fmt.Sprintf("The git filter %q is not run: its files are checked out, and committed, as they are.", filter))
 		}

@@ -25,12 +25,7 @@ type site struct{ lock *os.File }
 // claimSite clears away the dead sites in dir, and makes an empty one. A
 // checkout's copies have one path if they can, as build caches go by paths.
 func claimSite(dir, id string) (*site, error) {
-	left, _ := os.ReadDir(dir) // It may not be there yet.
-	for _, entry := range left {
-		if dead, err := lockSite(filepath.Join(dir, entry.Name())); err == nil {
-			_ = dead.release() // What can't be removed is not used again either.
-		}
-	}
+	sweepSites(dir)
 	err := os.MkdirAll(dir, 0o700)
 	for n := range maxClaims {
 		path := filepath.Join(dir, fmt.Sprint(id, ".", n))
@@ -44,6 +39,15 @@ func claimSite(dir, id string) (*site, error) {
 		}
 	}
 	return nil, err
+}
+
+func sweepSites(dir string) {
+	left, _ := os.ReadDir(dir) // It may not be there yet.
+	for _, entry := range left {
+		if dead, err := lockSite(filepath.Join(dir, entry.Name())); err == nil {
+			_ = dead.release() // What can't be removed is not used again either.
+		}
+	}
 }
 
 func lockSite(path string) (*site, error) {

@@ -120,7 +120,7 @@ func failure(ctx context.Context, item board.Item, err error) upshot {
 func (h *hand) report(ctx context.Context, worked bool) error {
 	switch {
 	case !worked:
-	case h.State.Succeeded() && h.lane == "":
+	case h.State == board.Verified && h.lane == "", h.State == board.Done && h.lane == "":
 		h.tally(h.ID, session.Completed, "", nil)
 	case h.State == board.Failed, h.State == board.Unverified:
 		ended, err := h.Result.Read(h.Store.Read(ctx))
@@ -149,6 +149,8 @@ func (h *hand) do(ctx context.Context, item board.Item) (upshot, error) {
 		return h.turn(ctx, item)
 	case workflow.Run:
 		return h.command(ctx, item, files)
+	case board.Clear:
+		return h.clear(ctx, item)
 	case board.Absorb, board.Retarget, board.Rename:
 		return h.replan(ctx, item, files)
 	case workflow.Land, board.Revert, board.CatchUp:
@@ -239,6 +241,21 @@ func (h *hand) command(ctx context.Context, item board.Item, files *checkout.Che
 	return func(_ *store.Tx, t *board.Task) error {
 		if t.Finish(item); t.Proof != nil && t.Proof.Tree != tree && t.Landing == nil {
 			t.Reprove()
+		}
+		return nil
+	}, nil
+}
+
+// clear deletes the checkout of a task that has landed. If that fails, gc says why.
+func (h *hand) clear(ctx context.Context, item board.Item) (upshot, error) {
+	var saved checkout.Saved
+	_ = h.Hands.Examine(ctx, h.Task, nil, func(e verify.Examiner) (err error) {
+		saved, err = e.Clear(ctx)
+		return err
+	})
+	return func(_ *store.Tx, t *board.Task) error {
+		if t.Saved = saved; ctx.Err() == nil {
+			t.Finish(item)
 		}
 		return nil
 	}, nil

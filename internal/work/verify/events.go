@@ -62,6 +62,7 @@ type RunStarted struct {
 	Copy           []string      `json:"copy,omitempty"`
 	Setup          string        `json:"setup,omitempty"`
 	SetupTimeoutMS int64         `json:"setup_timeout_ms,omitempty"`
+	Cleanup        string        `json:"cleanup,omitempty"`
 }
 
 // Verbatim keeps the run's commands as they were given.

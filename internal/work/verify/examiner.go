@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/checkout"
 )
@@ -48,16 +50,40 @@ func (e Examiner) Check(ctx context.Context, purpose, tree string) ([]Evidence, 
 	return e.sitTwice(ctx, s, finished)
 }
 
+// Prepare makes the checkout ready if it is not.
+func (e Examiner) Prepare(ctx context.Context) error {
+	prepared, err := e.prepare(ctx)
+	if err != nil || !prepared.Made {
+		return err
+	}
+	return e.Runner.Record(ctx, CheckoutReady{prepared})
+}
+
+// Clear saves what only the checkout holds, runs the clean-up command in it, and deletes
+// it. If that command fails, the checkout stays.
+func (e Examiner) Clear(ctx context.Context) (checkout.Saved, error) {
+	saved, err := e.Files.Save(ctx)
+	if err != nil {
+		return saved, fmt.Errorf("it could not be saved: %w", err)
+	}
+	if e.Run.Cleanup != "" && fspath.IsDir(e.Files.Plan().Dir) {
+		if seen, err := e.run(ctx, e.Run.Cleanup); err != nil || !seen.Passed {
+			return saved, cmp.Or(err, fmt.Errorf("the clean-up command `%s` %s", seen.Command, seen.Status()))
+		}
+	}
+	return saved, e.Files.Delete()
+}
+
 // Command makes the checkout ready if it is not, and runs a script in it, in a fresh sandbox.
 func (e Examiner) Command(ctx context.Context, script string) (Evidence, error) {
-	prepared, err := e.prepare(ctx)
-	if err == nil && prepared.Made {
-		err = e.Runner.Record(ctx, CheckoutReady{prepared})
+	if err := e.Prepare(ctx); err != nil {
+		return Evidence{}, err
 	}
-	if err == nil {
-		err = e.Runner.Record(ctx, CommandStarted{script})
-	}
-	if err != nil {
+	return e.run(ctx, script)
+}
+
+func (e Examiner) run(ctx context.Context, script string) (Evidence, error) {
+	if err := e.Runner.Record(ctx, CommandStarted{script}); err != nil {
 		return Evidence{}, err
 	}
 	box := e.Gate.Sandbox(ctx, e.Runner, false)
