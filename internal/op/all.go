@@ -10,6 +10,7 @@ import (
 func All() []Operation {
 	return slices.Concat(
 		runOps(), workspaceOps(), agentOps(), providerOps(), sessionOps(), editOps(), searchOps(), messageOps(), eventOps(), blobOps(),
+		diffOps(),
 		taskOps(), taskSteeringOps(), askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), accessOps(), upkeepOps(),
 	)
 }

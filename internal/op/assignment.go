@@ -77,6 +77,9 @@ func (a *assignment) alone() bool {
 // narrowToStep gives the run its step's mode, unless that would let it do more.
 func (l *launch) narrowToStep() {
 	mode := l.task.CurrentStep().Mode
+	if l.task.IsReviewer(l.session.ID) {
+		mode = "plan"
+	}
 	if mode != "" && !l.task.judging() && !config.LooserMode(mode, cmp.Or(strings.ToLower(l.Mode), l.ws.settings.Permissions.Mode)) {
 		l.Mode = mode
 	}
@@ -87,6 +90,8 @@ func (l *launch) planForTask(run *verify.RunStarted) {
 	t, step := l.task, l.task.CurrentStep()
 	run.Task, run.Title, run.Checks = t.ID, t.Title, board.Union(t.Verify, step.Verify)
 	switch wants := step.Wants(); {
+	case t.IsReviewer(l.session.ID):
+		run.Reading, run.Checks, run.RedGreen = true, nil, false
 	case t.judging():
 		if run.Claimed = !l.prompted && !l.resumes(); t.alone() {
 			run.Attempts = 1

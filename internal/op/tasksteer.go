@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
@@ -125,12 +124,8 @@ func RevertTask() Op[TaskID, TaskDetail] {
 
 // ApproveTask says yes to what a task waits for.
 func ApproveTask() Op[TaskID, TaskDetail] {
-	return steering("approve", "Let a task go on that waits for approval", access.Approve, func(_ *Node, tx *store.Tx, t *board.Task, by string) error {
-		if t.Ask == "" {
-			return hint.With(hint.Conflict.Refusef("%s is %s, and waits for no approval", t.ID, t.State), "%s", t.Hint)
-		}
-		_, err := ask.Settle(tx, t.Ask, ask.Answer{Decision: ask.Allow, By: by})
-		return err
+	return steering("approve", "Approve a task's work, and let it go on if it waits for that", access.Approve, func(_ *Node, tx *store.Tx, t *board.Task, by string) error {
+		return t.Approve(tx, by)
 	})
 }
 

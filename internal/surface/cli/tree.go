@@ -21,6 +21,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.policyCommands(),
 		c.programCommands(),
 		c.providerCommands(),
+		c.diffCommands(),
 		c.secretCommands(),
 		c.sessionCommands(),
 		c.settingsCommands(),

@@ -40,6 +40,7 @@ type Course struct {
 	RedTree string `json:"red_tree,omitempty"`
 	// Accepted lists the keys of the flags that a person has let pass.
 	Accepted []string `json:"accepted,omitempty"`
+	Reviews
 
 	// Wish is set once the task is to land, and Rounds counts the times that it came back.
 	Wish   *Wish `json:"wish,omitempty"`
@@ -85,6 +86,8 @@ type Item struct {
 	Judging bool `json:"judging,omitempty"`
 	// Alone is set if no agent is to mend what fails, as when the files are a person's.
 	Alone bool `json:"alone,omitempty"`
+	// Reading marks a reviewer's Turn.
+	Reading bool `json:"reading,omitempty"`
 	// Parked is what a notice or a CatchUp is about.
 	Parked *land.Parked `json:"parked,omitempty"`
 }

@@ -33,7 +33,10 @@ func (t *Task) awaitApproval(tx *store.Tx, item Item) (*rest, error) {
 		question, reason = cmp.Or(item.Arg, "Accept this flagged change?"), "flagged: "+describeFlags(flags)
 	}
 	// An answer is for the files that the person was shown.
-	a, err := t.approval(tx, fmt.Sprint("approval ", item.ID, " ", t.Result.Seq), question, reason)
+	a, err := t.approval(tx, fmt.Sprint("approval ", item.ID, " ", t.Result.Seq, " ", t.Objections), question, reason)
+	if err == nil && a.Decision != "" {
+		err = t.noteReview(tx, a.Decision == ask.Allow, a.By)
+	}
 	switch {
 	case err != nil:
 		return nil, err

@@ -53,12 +53,12 @@ func (t *Task) Hear(tx *store.Tx, m session.UserMessage) error {
 // Reject turns down the work that a task offers. With words, its agent goes back to it.
 func (t *Task) Reject(tx *store.Tx, words, by string) (err error) {
 	switch {
-	case t.Ask != "":
+	case t.Ask != "" && t.Landing == nil, t.Ask != "" && words == "":
 		_, err = ask.Settle(tx, t.Ask, ask.Answer{Decision: ask.Deny, Text: words, By: by})
 	case words == "":
 		err = hint.With(hint.Conflict.Refusef("%s is %s, and waits for no approval", t.ID, t.State), "Say what to change, or drop it: reeve task cancel %s", t.ID)
 	default:
-		err = t.Hear(tx, session.UserMessage{Source: session.FromPerson, By: by, Text: words})
+		err = cmp.Or(t.noteReview(tx, false, by), t.Hear(tx, session.UserMessage{Source: session.FromPerson, By: by, Text: words}))
 	}
 	return err
 }
@@ -193,7 +193,7 @@ func (t *Task) SkipsApproval(name string) bool {
 
 // provedBefore returns the task's proof, unless a turn may have changed the files since.
 func (t *Task) provedBefore() *Proof {
-	if slices.ContainsFunc(t.Agenda, func(i Item) bool { return i.Kind == Turn }) {
+	if slices.ContainsFunc(t.Agenda, func(i Item) bool { return i.Kind == Turn && !i.Reading }) {
 		return nil
 	}
 	return t.Proof

@@ -32,12 +32,12 @@ type Proof struct {
 // maxAnswer is how many bytes of an answer a task keeps, for the tasks after it.
 const maxAnswer = 2000
 
-// Flags returns what the audit found and no person has let pass.
+// Flags returns what the audit or a reviewer found and no person has let pass.
 func (t *Task) Flags() []audit.Flag {
 	if t.Proof == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(t.Proof.Flags), func(f audit.Flag) bool { return slices.Contains(t.Accepted, f.Key()) })
+	return slices.DeleteFunc(slices.Concat(t.Proof.Flags, t.Blockers), func(f audit.Flag) bool { return slices.Contains(t.Accepted, f.Key()) })
 }
 
 // Evidence names the result of the run that proved the task, or else of its latest.
@@ -82,7 +82,7 @@ func (t *Task) EnsureSession(tx *store.Tx) error {
 
 func (t *Task) turn(sessionID string) Item {
 	item := t.item(Turn, "", "")
-	item.Session = sessionID
+	item.Session, item.Reading = sessionID, t.IsReviewer(sessionID)
 	return item
 }
 
@@ -124,6 +124,9 @@ func resume(tx *store.Tx, sessionID string) error {
 func (t *Task) Rouse(tx *store.Tx, sessionID string) error {
 	if err := t.takesWork(); err != nil {
 		return err
+	}
+	if t.IsReviewer(sessionID) {
+		return t.rouseReviewer(tx, sessionID)
 	}
 	t.Stop, t.Held = nil, false
 	if i := t.turnOf(sessionID); i >= 0 {
@@ -179,6 +182,9 @@ func (t *Task) awaitTurn(tx *store.Tx, item Item) (*rest, error) {
 	if err != nil {
 		return nil, err
 	}
+	if item.Reading && ended.Outcome != session.NeedsPerson {
+		return nil, t.endReviewer(tx, item, ended)
+	}
 	switch ended.Outcome {
 	case session.NeedsPerson:
 		return t.awaitAnswer(tx, item)
@@ -193,7 +199,9 @@ func (t *Task) awaitTurn(tx *store.Tx, item Item) (*rest, error) {
 // NoteResult takes note of a session's latest run, and of the branch that has its work.
 func (t *Task) NoteResult(r store.Reader, sessionID string) (verify.RunEnded, error) {
 	ended, seq, err := store.Last[verify.RunEnded](r, sessionID)
-	t.Result, t.Branch = Ref{sessionID, seq}, cmp.Or(ended.Branch, t.Branch)
+	if !t.IsReviewer(sessionID) {
+		t.Result, t.Branch = Ref{sessionID, seq}, cmp.Or(ended.Branch, t.Branch)
+	}
 	return ended, err
 }
 
@@ -263,7 +271,9 @@ func (t *Task) giveUp(ended verify.RunEnded) {
 func (t *Task) Reprove() { t.reprove(t.item(workflow.Verify, "", "")) }
 
 func (t *Task) reprove(check Item) {
-	if !slices.ContainsFunc(t.Agenda, func(i Item) bool { return i.Kind == workflow.Verify || i.Kind == Turn && i.ID != t.InHand }) {
+	if !slices.ContainsFunc(t.Agenda, func(i Item) bool {
+		return i.Kind == workflow.Verify || i.Kind == Turn && !i.Reading && i.ID != t.InHand
+	}) {
 		t.soon(check)
 	}
 }

@@ -18,7 +18,7 @@ func (p *prover) base() string { return p.checkout.Plan().Bases() }
 // needsBaseline reports whether there is none, or a task's is of another base or other checks.
 func (p *prover) needsBaseline() bool {
 	if p.baseline == nil {
-		return p.Started.Checkout.Private || len(p.Started.Checks) > 0
+		return p.Started.Checkout.Private && !p.Started.Reading || len(p.Started.Checks) > 0
 	}
 	return p.Started.Task != "" && (p.baseline.Tree != p.base() || !slices.Equal(p.baseline.Checks, p.Started.Checks))
 }

@@ -57,6 +57,8 @@ type RunStarted struct {
 	TestsFrom string `json:"tests_from,omitempty"`
 	// Claimed has the files judged as they are, as the first attempt.
 	Claimed bool `json:"claimed,omitempty"`
+	// Reading marks a reviewer's run, which judges nothing and delivers nothing.
+	Reading bool `json:"reading,omitempty"`
 
 	Checkout       checkout.Plan `json:"checkout"`
 	Copy           []string      `json:"copy,omitempty"`

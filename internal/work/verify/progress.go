@@ -150,7 +150,9 @@ func (p *Progress) Succeeded() bool {
 
 // judges reports whether the run's attempts are judged. A task's are even with
 // no checks, since a merge may have left conflicts in its files.
-func (p *Progress) judges() bool { return len(p.Started.Checks) > 0 || p.Started.Task != "" }
+func (p *Progress) judges() bool {
+	return len(p.Started.Checks) > 0 || p.Started.Task != "" && !p.Started.Reading
+}
 
 // turnedDown reports whether the latest attempt was judged, and failed.
 func (p *Progress) turnedDown() bool {
