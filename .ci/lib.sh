@@ -100,10 +100,10 @@ agents_path() {
 
 # Reeve takes bwrap from the system's folders only, so it can't go in the cache.
 install_sandbox() {
-	if ! command -v bwrap >/dev/null || ! command -v curl >/dev/null; then
-		need apt-get "to install bubblewrap and curl"
+	if ! command -v bwrap >/dev/null || ! command -v curl >/dev/null || ! command -v git-lfs >/dev/null; then
+		need apt-get "to install bubblewrap, curl and git-lfs"
 		apt-get update -qq
-		apt-get install -qq --yes bubblewrap curl
+		apt-get install -qq --yes bubblewrap curl git-lfs
 	fi
 }
 
