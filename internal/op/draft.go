@@ -58,6 +58,7 @@ type TaskDraft struct {
 type drafter struct {
 	*Node
 	settled map[string]board.Task
+	located map[checkout.Origin]checkout.Origin
 }
 
 // draft returns the task that add is to store. The parent is zero for a task with none.
@@ -241,10 +242,26 @@ func (d *drafter) locate(ctx context.Context, in TaskTerms, parent board.Task) (
 		return "", nil, err
 	}
 	origins[0].Base, origins[0].From = cmp.Or(in.Base, origins[0].Base), in.From
-	if origins, err = d.locateAll(ctx, origins); err == nil && (dir == "" || workspaceRoot(dir) != origins[0].Path) {
+	if origins, err = d.locateOnce(ctx, origins); err == nil && (dir == "" || workspaceRoot(dir) != origins[0].Path) {
 		dir = origins[0].Path
 	}
 	return dir, origins, err
+}
+
+// locateOnce is locateAll, with one look for all the tasks of a single repository.
+func (d *drafter) locateOnce(ctx context.Context, origins []checkout.Origin) ([]checkout.Origin, error) {
+	asked := origins[0]
+	if found, ok := d.located[asked]; ok && len(origins) == 1 {
+		return []checkout.Origin{found}, nil
+	}
+	origins, err := d.locateAll(ctx, origins)
+	if d.located == nil {
+		d.located = map[checkout.Origin]checkout.Origin{}
+	}
+	if err == nil {
+		d.located[asked] = origins[0]
+	}
+	return origins, err
 }
 
 // parseRepos reads PATH or URL, each with #BRANCH or not.

@@ -91,6 +91,16 @@ func (l Layer) parse(data []byte) (_ Layer, err error) {
 // parseInto fills dst from the text of the layer's file, and returns the line of
 // each key: nil if the file holds nothing.
 func (l Layer) parseInto(source string, dst any) (map[address]int, error) {
+	root, lines, err := l.document(source)
+	if root == nil {
+		return nil, err
+	}
+	return l.decode(root, lines, dst)
+}
+
+// document returns the root of the one YAML document in source, or nil if there is
+// none, and the source's lines.
+func (l Layer) document(source string) (*yaml.Node, []string, error) {
 	// Text copied from a web page has no-break spaces, which neither YAML nor
 	// the shell takes for spaces.
 	source = strings.ReplaceAll(source, "\u00a0", " ")
@@ -98,14 +108,14 @@ func (l Layer) parseInto(source string, dst any) (map[address]int, error) {
 	documents, err := parseYAML(source)
 	switch {
 	case err != nil:
-		return nil, l.syntaxError(lines, err)
+		return nil, nil, l.syntaxError(lines, err)
 	case len(documents) > 1:
-		return nil, l.mistake(documents[1].Line, refuse("a second YAML document starts here",
+		return nil, nil, l.mistake(documents[1].Line, refuse("a second YAML document starts here",
 			`Remove the "---" line, and give each key once.`))
 	case len(documents) == 0:
-		return nil, nil
+		return nil, nil, nil
 	}
-	return l.decode(documents[0].Content[0], lines, dst)
+	return documents[0].Content[0], lines, nil
 }
 
 // parseYAML returns the first two documents that are not empty.

@@ -23,7 +23,7 @@ func setQuantity(dst reflect.Value, s string, at address) error {
 		dst.SetInt(int64(d))
 		return err
 	case bool:
-		b, err := parseBool(s)
+		b, err := ParseBool(s)
 		dst.SetBool(b)
 		return err
 	case int:
@@ -101,7 +101,8 @@ func parseNumber(s string, at address) (float64, error) {
 	return n, nil
 }
 
-func parseBool(s string) (bool, error) {
+// ParseBool reads true or false, as people write them.
+func ParseBool(s string) (bool, error) {
 	switch strings.ToLower(s) {
 	case "true", "yes", "on":
 		return true, nil

@@ -17,6 +17,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.accessCommands(),
 		c.agentCommands(),
 		c.askCommands(),
+		c.backlogCommands(),
 		c.messageCommands(),
 		c.policyCommands(),
 		c.programCommands(),

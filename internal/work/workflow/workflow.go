@@ -144,3 +144,29 @@ func (w Workflow) Names() (names []string) {
 	}
 	return names
 }
+
+// A Trigger is a moment in a step, by its key in a file, and what is done then.
+type Trigger struct {
+	Name    string
+	Actions []Action
+}
+
+// Triggers lists all of a step's.
+func (s Step) Triggers() []Trigger {
+	return []Trigger{
+		{"on_enter", s.OnEnter}, {"on_turn_start", s.OnTurnStart}, {"on_turn_complete", s.OnTurnComplete},
+		{"on_exit", s.OnExit}, {"on_children_completed", s.OnChildrenCompleted}, {"on_landed", s.OnLanded},
+	}
+}
+
+// Does reports whether the step has an action of a kind.
+func (s Step) Does(kind Kind) bool {
+	return slices.ContainsFunc(s.Triggers(), func(t Trigger) bool {
+		return slices.ContainsFunc(t.Actions, func(a Action) bool { return a.Kind == kind })
+	})
+}
+
+// Does reports whether any step has an action of a kind.
+func (w Workflow) Does(kind Kind) bool {
+	return slices.ContainsFunc(w.Steps, func(s Step) bool { return s.Does(kind) })
+}

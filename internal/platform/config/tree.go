@@ -1,0 +1,74 @@
+package config
+
+import (
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A Shape is what a Node holds.
+type Shape int
+
+// The shapes.
+const (
+	Null Shape = iota
+	Word       // a number or a boolean
+	Text
+	List
+	Keys
+)
+
+// maxDepth bounds the nesting of a tree.
+const maxDepth = 64
+
+// A Node is a value in a file whose keys are not known beforehand.
+type Node struct {
+	Shape Shape
+	Line  int
+	// Key is its name, if its parent holds Keys.
+	Key      string
+	Value    string
+	Children []Node
+}
+
+// ReadTree reads YAML with the care that settings get: a fault is placed on its line,
+// aliases are bounded, and no key or tag is dropped in silence.
+func ReadTree(file, source string) (Node, error) {
+	l := Layer{File: file}
+	root, lines, err := l.document(source)
+	if root == nil {
+		return Node{}, err
+	}
+	// A large file may hold more values, though no more than it could without aliases.
+	d := decoder{Layer: l, source: lines, cost: -nodeCost / 4 * len(source)}
+	return d.tree(root, 0)
+}
+
+func (d *decoder) tree(node *yaml.Node, depth int) (n Node, err error) {
+	n.Line = node.Line
+	if node, err = d.visit(node); err != nil || isNull(node) {
+		return n, err
+	}
+	var pairs []pair
+	switch {
+	case depth > maxDepth:
+		return n, d.mistake(n.Line, refuse("the values are nested too deeply", "Look for aliases that hold each other."))
+	case node.Kind == yaml.ScalarNode:
+		n.Shape, n.Value = Text, node.Value
+	case node.Kind == yaml.SequenceNode:
+		n.Shape = List
+		for _, item := range node.Content {
+			pairs = append(pairs, pair{value: item})
+		}
+	default:
+		n.Shape = Keys
+		pairs, err = d.pairs(node, "", strings.ToLower)
+	}
+	n.Children = make([]Node, len(pairs))
+	for i := 0; i < len(pairs) && err == nil; i++ {
+		if n.Children[i], err = d.tree(pairs[i].value, depth+1); pairs[i].key != nil {
+			n.Children[i].Key, n.Children[i].Line = pairs[i].key.Value, pairs[i].key.Line
+		}
+	}
+	return n, err
+}
