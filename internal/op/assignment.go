@@ -89,6 +89,7 @@ func (l *launch) narrowToStep() {
 func (l *launch) planForTask(run *verify.RunStarted) {
 	t, step := l.task, l.task.CurrentStep()
 	run.Task, run.Title, run.Checks = t.ID, t.Title, board.Union(t.Verify, step.Verify)
+	run.Later = board.Union(t.Verify, l.ws.settings.Verify, l.ws.settings.Offer.Verify)
 	switch wants := step.Wants(); {
 	case t.IsReviewer(l.session.ID):
 		run.Reading, run.Checks, run.RedGreen = true, nil, false

@@ -47,6 +47,8 @@ type RunStarted struct {
 	// Task is set for a task's run. Its work is measured against the checkout's
 	// base, whatever earlier runs and sessions did.
 	Task string `json:"task,omitempty"`
+	// Later lists checks that the work must pass to land. The audit guards what they run.
+	Later []string `json:"later,omitempty"`
 	// Protect lists globs of what is put back as the base has it, before any check.
 	Protect []string `json:"protect,omitempty"`
 	// RedGreen requires new tests that fail without the rest of the work.

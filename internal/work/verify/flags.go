@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"path/filepath"
+	"slices"
 
 	"reeve/internal/work/audit"
 )
@@ -11,7 +12,7 @@ import (
 func (p *prover) suite() audit.Suite {
 	plan := p.Started.Checkout
 	dir, _ := filepath.Rel(plan.Root, plan.Dir) // Dir is in Root.
-	return audit.NewSuite(dir, p.Started.Checks, p.Started.Setup)
+	return audit.NewSuite(dir, slices.Concat(p.Started.Checks, p.Started.Later), p.Started.Setup)
 }
 
 // audit flags what a person should see in the whole of the branch.
