@@ -22,8 +22,8 @@ const (
 )
 
 // shellLoop does for each task what Reeve does, with git alone: the check before the
-// work, the work, the check on a clean copy of it, a merge, the check on a clean copy of
-// that, and the move of the target. Each branch begins before the one ahead of it has
+// work, the work, the check on a clean copy of it, its diff, a look for later changes,
+// a merge, the check on a clean copy of that, and the move of the target. Each branch begins before the one ahead of it has
 // landed, as it does when tasks run side by side.
 const shellLoop = `
 check() { git worktree add -q --detach ../copy $1; (cd ../copy && sh -c "test -f t$i"); status=$?; git worktree remove --force ../copy; return $status; }
@@ -32,7 +32,7 @@ for i in $(seq $TASKS); do
 	git worktree add -q -b t$i ../work $base
 	check $base && exit 1
 	(cd ../work && echo t$i | sh -c 'read name; touch $name' && git add -A && git commit -qm t$i) || exit 1
-	check t$i || exit 1
+	check t$i && git diff --numstat --patch $base t$i > /dev/null && test -z "$(git -C ../work status --porcelain)" || exit 1
 	base=$(git rev-parse main)
 	merged=$(git commit-tree -p main -p t$i -m t$i $(git merge-tree --write-tree main t$i))
 	check $merged && git merge -q --ff-only $merged && git worktree remove ../work || exit 1

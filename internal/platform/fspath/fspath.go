@@ -3,6 +3,7 @@
 package fspath
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,14 +36,18 @@ func RealFrom(known, path string) string {
 		known = "/"
 	}
 	resolved, rest := known, strings.TrimPrefix(path, known)
+	// Nothing beneath what is missing is a link.
+	missing := ""
 	for links := 0; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(resolved, name)
-		if name == "" || name == "." || name == ".." || links == maxLinks {
+		if name == "" || name == "." || name == ".." || links == maxLinks || Within(next, missing) {
 			resolved = next
 		} else if target, err := os.Readlink(next); err != nil {
-			resolved = next
+			if resolved = next; errors.Is(err, fs.ErrNotExist) {
+				missing = next
+			}
 		} else if links, rest = links+1, target+"/"+rest; filepath.IsAbs(target) {
 			resolved = "/"
 		}

@@ -2,16 +2,18 @@ package git
 
 import (
 	"bufio"
-	"bytes"
 	"compress/zlib"
 	"context"
 	"crypto/sha1" //nolint:gosec // It is how git names objects.
 	"crypto/sha256"
-	"errors"
+	"encoding/binary"
 	"fmt"
+	"hash/adler32"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -71,13 +73,22 @@ func (s Store) Write(c Commit) (string, error) {
 func (s Store) loosePath(id string) string { return filepath.Join(s.Dir, "objects", id[:2], id[2:]) }
 
 func writeLoose(path string, object []byte) error {
-	var packed bytes.Buffer
-	w, _ := zlib.NewWriterLevel(&packed, zlib.BestSpeed) // The level is valid.
-	_, err := w.Write(object)
-	if err := errors.Join(err, w.Close(), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return replaceFile(path, packed.Bytes(), 0o444)
+	return replaceFile(path, stored(object), 0o444)
+}
+
+// stored returns a zlib stream that is not compressed (RFC 1950 and 1951). A commit
+// gains nothing from more, and the library's writer clears a megabyte at any level.
+func stored(data []byte) []byte {
+	stream := []byte{0x78, 0x01}
+	for block := range slices.Chunk(data, math.MaxUint16) {
+		size := uint16(len(block))
+		stream = append(binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(append(stream, 0), size), ^size), block...)
+	}
+	const lastAndEmpty = "\x01\x00\x00\xff\xff"
+	return binary.BigEndian.AppendUint32(append(stream, lastAndEmpty...), adler32.Checksum(data))
 }
 
 // Read returns a commit of the store.

@@ -109,7 +109,7 @@ func (t *table) Event(task string, e store.Event) {
 		}),
 		store.On(func(b board.SentBack) { say(t.screen.paint(yellow, "↺ sent back "), b.Reason) }),
 		store.On(func(c session.ModelCalled) { r.usage, t.usage = r.usage.Plus(c.Receipt), t.usage.Plus(c.Receipt) }),
-		store.On(func(session.ModelRequested) { doing("thinking") }),
+		store.On(func(session.ModelRequested) { doing("the agent is working") }),
 		store.On(func(s session.ToolStarted) { doing(s.Tool + " " + s.Summary) }),
 		store.On(func(s verify.SetupStarted) { doing("set-up: " + s.Command) }),
 		store.On(func(s verify.CommandStarted) { doing(s.Command) }),

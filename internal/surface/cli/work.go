@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -11,6 +13,7 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/op"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
@@ -18,7 +21,17 @@ import (
 )
 
 func (c *cli) workCommand() *cobra.Command {
-	cmd := command(c, op.WorkBoard(), c.work)
+	cmd := command(c, op.WorkBoard(), func(ctx context.Context, n *op.Node, in op.WorkInput) error {
+		// A slip in the settings at bedtime must not fail the tasks that are still to come.
+		n.Settings = config.NewCache(n.Home, n.Getenv, func(err error) {
+			c.complain(err.Error(), "The work goes on with the last good settings.")
+		}).Load
+		// Little stays live, and collecting that at every few megabytes is a twentieth of a small task.
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(300)
+		}
+		return c.work(ctx, n, in)
+	})
 	cmd.Long = cmd.Short + ".\n\nThe caps given here are for all of the work together. It can be killed at any time, and\ngoes on when it is run again.\n\n" +
 		"Exit codes: 0 all is proved, 1 a task failed, 2 bad usage, 3 a task is unverified,\n4 a task needs a person, 5 a cap was reached, 130 cancelled."
 	cmd.Example = "  reeve task import backlog.md && reeve work --parallel 4 --land"

@@ -15,10 +15,12 @@ type Ticket struct {
 	ID string
 	// Lane names its target, if it is due to land, and Owner the task whose checkout it needs.
 	Lane, Owner string
+	// Behind counts the tasks that wait behind it to land.
+	Behind int
 }
 
 func scanTicket(row store.Row) (t Ticket, err error) {
-	err = row.Scan(&t.ID, &t.Lane, &t.Owner)
+	err = row.Scan(&t.ID, &t.Lane, &t.Owner, &t.Behind)
 	return t, err
 }
 
@@ -36,13 +38,14 @@ const inScope = `AND $2 IN ('', workspace) AND $3 IN ('', id) `
 // by priority, and those for a land queue, as they came.
 func Ready(r store.Reader, s Scope, by time.Time, limit int) (work, landings []Ticket, err error) {
 	const due = `FROM tasks WHERE tenant = $1 ` + inScope + `AND due > 0 AND due <= $4 `
-	work, err = store.All(r, scanTicket, `SELECT id, lane, owner `+due+`AND lane = '' AND NOT (early AND $5) ORDER BY priority, number LIMIT $6 + 0`,
+	work, err = store.All(r, scanTicket, `SELECT id, lane, owner, 0 `+due+`AND lane = '' AND NOT (early AND $5) ORDER BY priority, number LIMIT $6 + 0`,
 		s.Workspace, s.Task, by.UnixMicro(), s.Landing, limit)
 	if err != nil {
 		return nil, nil, err
 	}
-	landings, err = store.All(r, scanTicket, `SELECT id, lane, owner FROM (
-		SELECT id, lane, owner, row_number() OVER (PARTITION BY lane ORDER BY due, number) AS place `+due+`AND lane > '') AS queued WHERE place = 1`,
+	landings, err = store.All(r, scanTicket, `SELECT id, lane, owner, behind FROM (
+		SELECT id, lane, owner, count(*) OVER (PARTITION BY lane) - 1 AS behind,
+			row_number() OVER (PARTITION BY lane ORDER BY due, number) AS place `+due+`AND lane > '') AS queued WHERE place = 1`,
 		s.Workspace, s.Task, by.UnixMicro())
 	return work, landings, err
 }

@@ -119,6 +119,9 @@ func (t *Task) landable() bool {
 
 func (t *Task) save(tx *store.Tx) error {
 	t.Title, t.Description, t.Reason, t.Hint = tx.Mask(t.Title), tx.Mask(t.Description), tx.Mask(t.Reason), tx.Mask(t.Hint)
+	if t.Stop != nil {
+		t.Stop.Reason, t.Stop.Hint = t.Reason, t.Hint
+	}
 	data, err := json.Marshal(t)
 	if err != nil {
 		return err

@@ -90,17 +90,9 @@ func (d *Dispatcher) Dispatch(ctx context.Context, start func(id string) bool) e
 	}
 	now := time.Now()
 	maps.DeleteFunc(d.resting, func(_ string, until time.Time) bool { return now.After(until) })
-	room := parallel
-	for _, held := range d.inHand {
-		if held.Lane == "" {
-			room--
-		}
-	}
-	if d.halt != nil {
-		room = 0
-	}
 	pass := slices.Concat(slices.Collect(maps.Keys(d.inHand)), slices.Collect(maps.Keys(d.resting)))
 	work, landings, err := board.Ready(d.Store.Read(ctx), d.Scope, now, parallel+len(pass)+batch)
+	room := d.room(parallel, landings)
 	for _, t := range slices.Concat(landings, work) {
 		if slices.Contains(pass, t.ID) || t.Lane == "" && room <= 0 || d.clashes(t) || !start(t.ID) {
 			continue
@@ -110,6 +102,25 @@ func (d *Dispatcher) Dispatch(ctx context.Context, start func(id string) bool) e
 		}
 	}
 	return err
+}
+
+// room says how many more tasks may be worked on. A land queue that is longer than
+// that limit takes from it, down to one: more work would only start from an older target,
+// and conflict more often.
+func (d *Dispatcher) room(parallel int, landings []board.Ticket) int {
+	if d.halt != nil {
+		return 0
+	}
+	room := parallel
+	for _, t := range landings {
+		room = max(room-max(t.Behind-parallel, 0), 1)
+	}
+	for _, held := range d.inHand {
+		if held.Lane == "" {
+			room--
+		}
+	}
+	return room
 }
 
 // clashes reports whether a task in hand has the same checkout, or lands on the same target.
