@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"reeve/internal/agent/desk"
 	"reeve/internal/guard/access"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/op"
@@ -15,6 +16,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/surface/cli"
+	"reeve/internal/surface/mcp"
 	"reeve/internal/surface/remote"
 )
 
@@ -75,6 +77,7 @@ func openHome(ctx context.Context) (*op.Node, error) {
 		return nil, err
 	}
 	node := newNode(home)
+	node.Tools = func(agent access.Caller) []desk.Tool { return mcp.Tools(node, op.All(), mcp.Options{Caller: agent}) }
 	node.Store, err = store.Open(ctx, home.Data, op.Folds()...)
 	return node, err
 }

@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"encoding/json"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -103,7 +104,7 @@ func TestMCPToolsFollowTheScopesAndHoldNoSecret(t *testing.T) {
 	ladder := []string{"session_list", "message_send", "ask_answer", "agent_create"}
 	never := []string{
 		"run", "session_work", "session_follow", "event_follow", "blob_put",
-		"secret_set", "login", "token_create", "signin", "settings_set", "settings_replace",
+		"secret_set", "login", "token_create", "signin", "ask_user", "settings_replace",
 	}
 	for _, test := range []struct {
 		client mcpClient
@@ -130,4 +131,67 @@ func TestMCPToolsFollowTheScopesAndHoldNoSecret(t *testing.T) {
 	if got := w.shell("reeve mcp --scope everything"); got.code != 2 || got.stdout != "" {
 		t.Errorf("a scope that is none: %+v", got)
 	}
+}
+
+func TestAnAssistantIsToldThatItsTaskWaitsForWork(t *testing.T) {
+	w := newWorld(t, modeltest.Steps())
+	w.commit()
+	c := w.mcp()
+	w.contains("the instructions", c.InitializeResult().Instructions, "task_add", "reeve work")
+	result, err := c.CallTool(t.Context(), &sdk.CallToolParams{Name: "task_add", Arguments: object{"title": "Work"}})
+	w.must(err)
+	w.contains("the result", result.Content[len(result.Content)-1].(*sdk.TextContent).Text, "`reeve work`")
+
+	w.mcp("--scope", "admin").use(false, "settings_set", object{"key": "attempts", "value": "7"}, nil)
+	w.contains("the settings", w.read(w.home+"/config.yaml"), "attempts: 7")
+}
+
+type bearer string
+
+func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+string(token))
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func TestTheHTTPEndpointHasTheToolsOfItsToken(t *testing.T) {
+	w := newWorld(t, modeltest.Steps())
+	w.commit()
+	s := w.serve()
+	connect := func(name string, scopes ...string) mcpClient {
+		token := query[op.NewToken](w, append([]string{"token", "create", name}, scopes...)...).Secret
+		transport := &sdk.StreamableClientTransport{Endpoint: s.url() + "/mcp", HTTPClient: &http.Client{Transport: bearer(token)}}
+		session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(w.Context(), transport, nil)
+		w.must(err)
+		w.Cleanup(func() { _ = session.Close() })
+		return mcpClient{session, w}
+	}
+	reader, runner := connect("reader", "--scope", "read"), connect("runner", "--scope", "read", "--scope", "run")
+	var added op.TaskDetail
+	if runner.use(false, "task_add", object{"title": "Work", "dir": w.dir, "no_start": true}, &added); !strings.Contains(added.By, "runner") {
+		t.Errorf("the task: %+v", added.Card)
+	}
+	if reader.use(false, "task_show", object{"id": added.ID}, nil); reader.tools()["task_add"] != nil || runner.tools()["task_land"] != nil {
+		t.Error("a tool is listed whose scope is missing")
+	}
+	query[any](w, "token", "revoke", "reader")
+	if _, err := reader.ListTools(t.Context(), nil); err == nil {
+		t.Error("a revoked token still works")
+	}
+
+	ping := object{"jsonrpc": "2.0", "id": 1, "method": "ping"}
+	headers := []string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream"}
+	if got := s.expect(http.StatusOK, "POST /mcp", ping, headers...); got.header.Get("Mcp-Session-Id") != "" {
+		t.Error("the server keeps a session")
+	}
+	s.refused(http.StatusUnauthorized, "POST /mcp", ping, "Authorization", "")
+	s.refused(http.StatusForbidden, "POST /mcp", ping, "Origin", "http://other.test")
+	s.refused(http.StatusForbidden, "POST /mcp", ping, "Host", "other.test")
+	query[any](w, "settings", "set", "server.rate_limit", "1")
+	for range 100 {
+		if got, _ := s.try("POST /mcp", ping, headers...); got.status == http.StatusTooManyRequests {
+			return
+		}
+	}
+	t.Error("the rate is not limited")
 }

@@ -23,6 +23,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/surface/api"
 	"reeve/internal/surface/cli"
+	"reeve/internal/surface/mcp"
 )
 
 const (
@@ -65,6 +66,7 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	if err != nil {
 		return err
 	}
+	handler.Mount("/mcp", mcp.Handler(node, op.All(), o.Version))
 	listener, err := listen(o.Listen)
 	if err != nil {
 		return err

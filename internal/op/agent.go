@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
+	"reeve/internal/agent/desk"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/egress"
@@ -40,7 +42,7 @@ func (l *launch) guard(ctx context.Context, run *verify.RunStarted, files *check
 	if g.Policy.Mode == rules.FullMode {
 		g.Spec.Env = l.keys.unconfined
 	}
-	if g.Spec.Env = l.task.environment(g.Spec.Env); l.ws.settings.Sandbox.Registries {
+	if g.Spec.Env = desk.Without(l.task.environment(g.Spec.Env)); l.ws.settings.Sandbox.Registries {
 		g.Registries = sync.OnceValue(func() []egress.Registry { return egress.Registries(ctx, l.keys.confined, g.Policy.Home) })
 	}
 	run.Sandbox = string(support.Level)
@@ -70,7 +72,14 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, file
 		run.Notes = append(run.Notes, "Some stored secrets can be neither used nor masked: "+l.keys.locked.Error())
 	}
 	run.Notes = append(run.Notes, l.notes...)
-	driver := h.driver(run, g, files)
+	if l.task != nil {
+		g.Budget.Purse = familyPurse{g.Budget.Purse, l.Node, l.task.ID}
+	}
+	l.desk = l.openDesk(ctx, run)
+	if len(l.pin.Tools) == 0 || slices.Contains(l.pin.Tools, desk.Name) {
+		g.Furnish = l.desk.Furnish
+	}
+	driver := l.desk.Around(h.driver(run, g, files))
 	return session.Agent{
 		Name: l.pin.Name, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,
 		Driver: driver, Gate: g, Budget: g.Budget,

@@ -11,7 +11,8 @@ func All() []Operation {
 	return slices.Concat(
 		runOps(), workspaceOps(), agentOps(), providerOps(), sessionOps(), editOps(), searchOps(), messageOps(), eventOps(), blobOps(),
 		diffOps(),
-		taskOps(), backlogOps(), taskSteeringOps(), askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), accessOps(), upkeepOps(),
+		taskOps(), backlogOps(), taskSteeringOps(), talkOps(), documentOps(),
+		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), accessOps(), upkeepOps(),
 	)
 }
 

@@ -49,7 +49,7 @@ func (n *Node) listAsks(ctx context.Context, in AsksInput) (_ Page[ask.Ask], err
 // AnswerInput settles one ask.
 type AnswerInput struct {
 	ID       string `json:"id" arg:"ID" doc:"the ask's id, or the start of it"`
-	Decision string `json:"decision" arg:"allow|deny" doc:"whether the call may run"`
+	Decision string `json:"decision" arg:"allow|deny|ANSWER" doc:"whether the call may run; or the answer to a question: an option's number or any words, with semicolons between those for several"`
 	Remember string `json:"remember,omitempty" value:"SCOPE" doc:"let a yes stand for this session, or always in this workspace"`
 	Text     string `json:"text" value:"REASON" doc:"the reason for a refusal, which the agent reads"`
 }
@@ -64,12 +64,15 @@ type Answered struct {
 // AnswerAsk settles an ask.
 func AnswerAsk() Op[AnswerInput, Answered] {
 	return define((*Node).answerAsk, Spec{
-		Name: "ask answer", Summary: "Allow or refuse what an agent asked to do",
+		Name: "ask answer", Summary: "Allow or refuse what an agent asked to do, or answer its question",
 		Route: "POST /v1/asks/{id}/answer", Scope: access.Approve,
 	})
 }
 
 func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err error) {
+	if a, err := ask.Find(n.Store.Read(ctx), in.ID); err == nil && a.Kind.IsAgents() {
+		return n.answerAgent(ctx, a, in)
+	}
 	answer := ParseAnswer(in.Decision)
 	answer.Text, answer.By = strings.TrimSpace(in.Text), access.From(ctx).Name
 	if in.Remember != "" {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"reeve/internal/agent/desk"
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
@@ -18,7 +19,7 @@ const MaxRequestID = 200
 // Call carries the operation out for the caller that ctx names.
 func (o Op[In, Out]) Call(ctx context.Context, n *Node, in In) (out Out, err error) {
 	// Finding them reads the process table, which a plain run has no need of.
-	if n.Within != nil && o.Changes() && (o.Scope != access.Run || o.Route != "") {
+	if n.Within != nil && agentOf(ctx) == nil && o.Changes() && (o.Scope != access.Run || o.Route != "" || n.Getenv(desk.Variable) != "") {
 		caller := access.From(ctx)
 		caller.Within = n.Within()
 		ctx = access.With(ctx, caller)
@@ -31,6 +32,9 @@ func (o Op[In, Out]) Call(ctx context.Context, n *Node, in In) (out Out, err err
 		return out, err
 	}
 	if err := access.From(ctx).Need(o.Scope); err != nil {
+		return out, err
+	}
+	if ctx, err = n.holdAgent(ctx, o.Spec, &in); err != nil {
 		return out, err
 	}
 	if !o.Changes() {
@@ -114,6 +118,9 @@ func (n *Node) create(ctx context.Context, once Once, owner string, add func(*st
 	input, err := json.Marshal(c.input)
 	if err != nil {
 		return "", err
+	}
+	if a := agentOf(ctx); a != nil {
+		owner += " by " + a.Session
 	}
 	scope, fingerprint := c.operation+" "+owner, fmt.Sprintf("%x", sha256.Sum256(input))
 	err = n.write(ctx, func(tx *store.Tx) error {

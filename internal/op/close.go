@@ -4,6 +4,7 @@ package op
 // All that was written is on disk already, so closing can lose nothing.
 func (n *Node) Close() {
 	n.kept.Close()
+	n.hall.Close()
 	if n.Store != nil {
 		_ = n.Store.Close()
 	}

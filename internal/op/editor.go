@@ -37,9 +37,9 @@ func (l *launch) extensions(ctx context.Context, run *verify.RunStarted, g *gate
 		e.Terminal = tool.Terminal{Run: editor.Terminal, All: g.Policy.Mode == rules.FullMode, Env: g.Spec.Env}
 	}
 	// An agent whose tools are listed gets no others.
-	if len(l.pin.Tools) == 0 {
-		var notes []string
-		e.Extra, notes = editor.MCP.Tools(ctx)
+	if e.Extra = []tool.Extra{l.desk.Finder()}; len(l.pin.Tools) == 0 {
+		theirs, notes := editor.MCP.Tools(ctx)
+		e.Extra = append(e.Extra, theirs...)
 		for _, note := range notes {
 			run.Notes = append(run.Notes, l.keys.masker.Mask(note))
 		}

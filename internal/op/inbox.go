@@ -32,7 +32,7 @@ func (n *Node) listMessages(ctx context.Context, in MessagesInput) (Page[session
 	}
 	fetch := func(after store.Place, limit int) ([]session.Queued, error) {
 		inbox, err := session.Inbox(n.Store.Read(ctx), s.ID)
-		inbox = slices.DeleteFunc(inbox, func(q session.Queued) bool { return q.Source != session.FromPerson })
+		inbox = slices.DeleteFunc(inbox, func(q session.Queued) bool { return !q.Source.Prompts() })
 		// If the last one shown has been taken, so have all before it.
 		inbox = inbox[slices.IndexFunc(inbox, func(q session.Queued) bool { return q.ID == after.ID })+1:]
 		return inbox[:min(len(inbox), limit)], err

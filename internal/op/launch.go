@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"reeve/internal/agent/ask"
+	"reeve/internal/agent/desk"
 	"reeve/internal/agent/roster"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/fspath"
@@ -32,6 +33,8 @@ type launch struct {
 	prompted    bool
 	prompt      string
 	attachments []session.Attachment
+	// relayed is set if those words are only agents' and answers, which settle no other question.
+	relayed bool
 	// shift is set if a worker does the run.
 	shift *worker.Shift
 	// task is set if the run is a task's.
@@ -46,6 +49,7 @@ type launch struct {
 	newPin bool
 	// takesOver is set if the run is another agent's, which has given up.
 	takesOver *succession
+	desk      *desk.Desk
 	// notes are what the person is told of the agent.
 	notes []string
 	// before has the session's own mode, if any, and that of the settings, as they
@@ -176,6 +180,9 @@ func (l *launch) record(ctx context.Context, tx *store.Tx, run verify.RunStarted
 	made(ctx, id)
 	if err := cmp.Or(tx.Append(id, run), auditCall(ctx, tx)); err != nil || !run.Prompted {
 		return err
+	}
+	if l.relayed && l.task != nil {
+		return ask.WithdrawCalls(tx, id)
 	}
 	// New words come before any call that still waits for a yes.
 	if err := ask.WithdrawAll(tx, id); err != nil || l.in.Prompt == "" {

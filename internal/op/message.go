@@ -34,6 +34,7 @@ type Receipt string
 const (
 	StartedNow Receipt = "started"
 	QueuedUp   Receipt = "queued"
+	SentOn     Receipt = "sent"
 	Duplicate  Receipt = "duplicate"
 )
 

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"reeve/internal/agent/desk"
 	"reeve/internal/agent/external"
 	"reeve/internal/guard/access"
 	"reeve/internal/guard/sandbox"
@@ -42,6 +43,10 @@ type Node struct {
 	// that out points to. Such a node has no Store.
 	Remote func(ctx context.Context, s Spec, in, out any) error
 
+	// Tools, if set, returns the operations as the tools of an agent.
+	Tools func(access.Caller) []desk.Tool
+
+	hall       desk.Hall
 	pool       atomic.Pointer[worker.Pool]
 	dispatcher atomic.Pointer[dispatch.Dispatcher]
 	kept       external.Pool

@@ -88,6 +88,9 @@ func AddTask() Op[AddTaskInput, TaskDetail] {
 }
 
 func (n *Node) addTask(ctx context.Context, in AddTaskInput) (d TaskDetail, err error) {
+	if a := agentOf(ctx); a != nil {
+		return n.delegate(ctx, *a, in)
+	}
 	var parent board.Task
 	if in.Parent != "" {
 		if parent, err = board.Find(n.Store.Read(ctx), in.Parent); err != nil {

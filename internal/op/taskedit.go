@@ -52,8 +52,16 @@ func (n *Node) editTask(ctx context.Context, in EditTaskInput) (d TaskDetail, er
 	if err != nil {
 		return d, err
 	}
-	if len(in.given()) == 0 {
+	given := in.given()
+	if len(given) == 0 {
 		return d, hint.With(hint.Invalidf("there is nothing to change"), "See: reeve task edit --help")
+	}
+	agent := agentOf(ctx)
+	var foreign []string
+	if agent != nil {
+		if foreign, err = vetEdit(n.Store.Read(ctx), *agent, read, &in); err != nil {
+			return d, err
+		}
 	}
 	// What needs git or the settings is settled outside the transaction, so an edit
 	// that comes in between makes this one stale.
@@ -69,10 +77,17 @@ func (n *Node) editTask(ctx context.Context, in EditTaskInput) (d TaskDetail, er
 		if err := store.CheckRevision("task "+t.ID, cmp.Or(in.Revision, read.Revision), t.Revision); err != nil {
 			return err
 		}
+		if agent != nil {
+			if err := noteEdit(tx, *agent, t, wanted, foreign); err != nil {
+				return err
+			}
+		} else if in.Title != "" {
+			t.Delegation.FirstTitle = ""
+		}
 		t.Revision++
 		t.Retitle(wanted.Title)
 		t.Description, t.Priority, t.Labels, t.Agent, t.Options = wanted.Description, wanted.Priority, wanted.Labels, wanted.Agent, wanted.Options
-		errs := []error{t.Attach(tx, attachments), tx.Append(t.ID, board.Edited{Fields: in.given(), By: access.From(ctx).Name})}
+		errs := []error{t.Attach(tx, attachments), tx.Append(t.ID, board.Edited{Fields: given, By: access.From(ctx).Name})}
 		if in.After != nil {
 			errs = append(errs, t.SetAfter(tx, splitCommas(in.After)))
 		}

@@ -30,8 +30,10 @@ func taskSteeringOps() []Operation {
 func (n *Node) changeTask(ctx context.Context, id string, change func(*store.Tx, *board.Task) error) (TaskDetail, error) {
 	err := n.write(ctx, func(tx *store.Tx) error {
 		return alter(tx, id, func(t *board.Task) error {
-			t.Moves = 0
-			return change(tx, t)
+			if agentOf(ctx) != nil {
+				return change(tx, t)
+			}
+			return cmp.Or(t.Attend(tx.Reader), change(tx, t))
 		})
 	})
 	if err != nil {
@@ -83,10 +85,17 @@ func steering(verb, summary string, scope access.Scope, change func(*Node, *stor
 
 // StartTask lets a task go that was made without starting.
 func StartTask() Op[TaskID, TaskDetail] {
-	return steering("start", "Let a task go that was added with --no-start", access.Run, func(n *Node, _ *store.Tx, t *board.Task, _ string) error {
-		n.resumeBoard()
-		return t.Start()
-	})
+	start := func(n *Node, ctx context.Context, in TaskID) (TaskDetail, error) {
+		return n.changeTask(ctx, in.ID, func(_ *store.Tx, t *board.Task) error {
+			if agentOf(ctx) == nil {
+				n.resumeBoard()
+			} else if !t.ByAgent {
+				return hint.Forbidden.Refusef("a person has added %s, and says when it starts", t.ID)
+			}
+			return t.Start()
+		})
+	}
+	return define(start, Spec{Name: "task start", Summary: "Let a task go that was added with --no-start", Route: "POST /v1/tasks/{id}/start", Scope: access.Run})
 }
 
 // CancelTask stops a task, and keeps its work.
@@ -172,7 +181,7 @@ func CommentOnTask() Op[CommentInput, TaskDetail] {
 			return d, err
 		}
 		_, err = n.create(ctx, in.Once, t.ID, func(tx *store.Tx) (string, error) {
-			return t.ID, tx.Append(t.ID, board.Comment{Text: in.Text, By: access.From(ctx).Name})
+			return t.ID, tx.Append(t.ID, board.Comment{Text: in.Text, By: access.From(ctx).Name, ByAgent: agentOf(ctx) != nil})
 		})
 		if err != nil {
 			return d, err
@@ -187,6 +196,7 @@ func CommentOnTask() Op[CommentInput, TaskDetail] {
 // MessageTaskInput is a message for a task's agent.
 type MessageTaskInput struct {
 	TaskText
+	Session     string       `json:"session,omitempty" value:"ID" doc:"another of its sessions than the main one"`
 	Delivery    string       `json:"delivery,omitempty" value:"WHEN" doc:"follow_up (the default), steer or interrupt"`
 	Attachments []Attachment `json:"attachments,omitempty" cli:"-" doc:"files that go with it"`
 	Once
@@ -194,7 +204,7 @@ type MessageTaskInput struct {
 
 // A Told is the answer to a message for a task.
 type Told struct {
-	Status Receipt    `json:"status" doc:"started, queued or duplicate"`
+	Status Receipt    `json:"status" doc:"started a turn, sent into the one under way, queued for the next, or duplicate"`
 	Task   TaskDetail `json:"task"`
 }
 
@@ -207,7 +217,7 @@ func MessageTask() Op[MessageTaskInput, Told] {
 }
 
 func (n *Node) messageTask(ctx context.Context, in MessageTaskInput) (told Told, err error) {
-	m := session.UserMessage{Source: session.FromPerson, By: access.From(ctx).Name, RequestID: in.RequestID, Traceparent: trace.From(ctx).String()}
+	m := session.UserMessage{RequestID: in.RequestID, Traceparent: trace.From(ctx).String()}
 	if m.Text, m.Delivery, err = checkMessage(in.Text, in.Delivery); err != nil {
 		return told, err
 	}
@@ -217,15 +227,16 @@ func (n *Node) messageTask(ctx context.Context, in MessageTaskInput) (told Told,
 	if m.Attachments, err = n.attach(ctx, in.Attachments); err != nil {
 		return told, err
 	}
-	settings, _ := n.userSettings()
 	told.Status = Duplicate
 	_, err = n.create(ctx, in.Once, "", func(tx *store.Tx) (id string, err error) {
 		err = alter(tx, in.ID, func(t *board.Task) error {
 			if told.Status, id = QueuedUp, t.ID; t.Started && t.Due.IsZero() {
 				told.Status = StartedNow
 			}
-			t.Moves = 0
-			return cmp.Or(roomFor(tx.Reader, t.Session, settings.Server.MaxQueued), t.Hear(tx, m))
+			if t.State == board.Running && m.Delivery != "" && m.Delivery != session.FollowUp {
+				told.Status = SentOn
+			}
+			return n.hear(ctx, tx, t, in.Session, m)
 		})
 		return id, err
 	})
@@ -246,6 +257,9 @@ type MoveTaskInput struct {
 func MoveTask() Op[MoveTaskInput, TaskDetail] {
 	move := func(n *Node, ctx context.Context, in MoveTaskInput) (TaskDetail, error) {
 		return n.changeTask(ctx, in.ID, func(tx *store.Tx, t *board.Task) error {
+			if agentOf(ctx) != nil {
+				return t.MoveForAgent(in.Step)
+			}
 			if t.SkipsApproval(in.Step) {
 				if err := cmp.Or(access.From(ctx).Need(access.Approve), n.notFromWithinTask(ctx, *t)); err != nil {
 					return err

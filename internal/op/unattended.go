@@ -1,6 +1,10 @@
 package op
 
-import "context"
+import (
+	"context"
+
+	"reeve/internal/work/board"
+)
 
 // Unattended returns the session in which an operation, by its output, has left
 // work that no server will take up. Otherwise it returns "".
@@ -16,6 +20,15 @@ func Unattended(out any) (session string) {
 		}
 	}
 	return ""
+}
+
+// AwaitsWork reports whether an operation's output is a task that is due, with nothing to run it.
+func AwaitsWork(out any) bool {
+	if told, ok := out.(Told); ok {
+		out = told.Task
+	}
+	t, ok := out.(TaskDetail)
+	return ok && t.Due && t.Unattended && t.State != board.Running
 }
 
 // HasOwnWorker reports whether a worker is in the middle of a run in a session on

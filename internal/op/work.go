@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -242,8 +243,9 @@ func (l *launch) carryOn(ctx context.Context, runner *session.Runner) error {
 		return err
 	}
 	for i := 0; i < len(inbox) && !l.prompted && !l.progress.Interrupted(); i++ {
-		l.prompt, l.prompted = inbox[i].Text, inbox[i].Source == session.FromPerson
+		l.prompt, l.prompted = inbox[i].Text, inbox[i].Source.Prompts()
 	}
+	l.relayed = l.prompted && !slices.ContainsFunc(inbox, func(q session.Queued) bool { return q.Source == session.FromPerson && q.Delivery != session.Steer })
 	if !l.prompted && l.over(0) {
 		return errors.Join(runner.Write(ctx, func(tx *store.Tx) error { return reviewDue(tx, runner.ID) }), errNothingToDo)
 	}

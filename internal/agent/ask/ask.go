@@ -33,8 +33,16 @@ const (
 // A Kind says what an ask is about. One with none asks leave for a call.
 type Kind string
 
-// Approval asks whether a task may go on.
-const Approval Kind = "approval"
+// The kinds.
+const (
+	Approval   Kind = "approval"   // whether a task may go on
+	Inquiry    Kind = "question"   // what an agent needs to know
+	Repository Kind = "repository" // whether its task may have one more
+)
+
+// IsAgents reports whether the answer goes to an agent as a message. Such an ask can be
+// answered even after it was withdrawn.
+func (k Kind) IsAgents() bool { return k == Inquiry || k == Repository }
 
 // A Question is what a person is asked.
 type Question struct {
@@ -52,6 +60,11 @@ type Question struct {
 	Grants []string `json:"grants,omitempty"`
 	// Workspace is the root of the repository that "always" is for.
 	Workspace string `json:"workspace"`
+	// Queries are an Inquiry's, and To the task whose agent may answer them, if any.
+	Queries []Query `json:"questions,omitempty"`
+	To      string  `json:"to,omitempty"`
+	// Repos are those that a Repository ask is for.
+	Repos []string `json:"repos,omitempty"`
 }
 
 // An Answer settles an ask. It is zero while the ask is open.
@@ -140,7 +153,7 @@ func Settle(tx *store.Tx, id string, answer Answer) (Ask, error) {
 	if err != nil {
 		return a, err
 	}
-	if a.Decision != "" {
+	if late := a.Decision == Withdrawn && a.Kind.IsAgents() && answer.Decision != Withdrawn; a.Decision != "" && !late {
 		return a, hint.Conflict.Mark(fmt.Errorf("ask %s is %w: %s, by %s", a.ID, ErrSettled, a.Decision, a.By))
 	}
 	if answer.Remember != "" && (answer.Decision != Allow || len(a.Grants) == 0) {
@@ -168,6 +181,17 @@ func WithdrawAll(tx *store.Tx, sessionID string) error {
 	ids, err := store.All(tx.Reader, store.Column[string], `SELECT id FROM asks WHERE tenant = $1 AND session = $2 AND decision = ''`, sessionID)
 	for i := 0; i < len(ids) && err == nil; i++ {
 		_, err = Settle(tx, ids[i], Withdrawal())
+	}
+	return err
+}
+
+// WithdrawCalls closes those of them that ask leave for a call.
+func WithdrawCalls(tx *store.Tx, sessionID string) error {
+	open, err := store.All(tx.Reader, scan, selectAsks+`AND session = $2 AND decision = ''`, sessionID)
+	for i := 0; i < len(open) && err == nil; i++ {
+		if open[i].Kind == "" {
+			_, err = Settle(tx, open[i].ID, Withdrawal())
+		}
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"slices"
+	"strings"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
@@ -144,6 +145,9 @@ func (c *conversation) onAssistant(e store.Event, m session.AssistantMessage) er
 }
 
 func (c *conversation) onResult(e store.Event, t session.ToolFinished, blob func(string) ([]byte, error)) error {
+	if strings.HasPrefix(t.CallID, session.SocketCall) {
+		return nil
+	}
 	result := model.Result{CallID: t.CallID, Text: t.Output, IsError: t.Status != session.ToolOK}
 	for _, image := range t.Images {
 		data, err := blob(image.Blob)

@@ -58,7 +58,7 @@ func Start(ctx context.Context, spec Spec, dir string, within session.Enclosure)
 		return nil, errors.Join(err, c.leaveHome())
 	}
 	defer func() { _ = writer.Close() }()
-	c.box, c.Stdout = sandbox.New(c.confine(within, home)), reader
+	c.box, c.Stdout = within.Open(c.confine(within, home)), reader
 	c.Process, err = c.box.Start(ctx, sandbox.Command{Script: spec.Agent.Command, Dir: dir, Input: sandbox.OpenedInput, Stdout: writer})
 	if err != nil {
 		return nil, errors.Join(err, c.Close())

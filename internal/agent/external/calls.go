@@ -48,6 +48,7 @@ type call struct {
 	// shown is the effect under which the call is in the ledger as begun, unasked.
 	shown *session.Effect
 	leave *leave
+	own   bool
 }
 
 // note takes up a report, and returns its call.
@@ -118,6 +119,9 @@ func (t *turn) finish(ctx context.Context, c *call, result tool.Result, done boo
 		clear(t.calls.finished)
 	}
 	t.calls.finished[c.id], t.calls.held = true, t.calls.held-c.size
+	if t.isOwn(c) {
+		return
+	}
 	asked := c.leave != nil
 	granted := t.endLeave(ctx, c, result)
 	parts := t.partsOf(c)
@@ -175,7 +179,7 @@ func toolName(kind string, a rules.Action) string {
 // showRunning records the start of calls that take long and have not asked.
 func (t *turn) showRunning() {
 	for _, c := range t.calls.open {
-		if c.shown == nil && c.leave == nil && !c.running.IsZero() && time.Since(c.running) > askTime && t.open.Load() == 0 {
+		if c.shown == nil && c.leave == nil && !c.running.IsZero() && time.Since(c.running) > askTime && t.open.Load() == 0 && !t.isOwn(c) {
 			c.shown = new(t.sighting(c.kind, t.partsOf(c)[0]))
 			t.see(session.Sight{Effect: *c.shown, Begun: true})
 		}

@@ -50,12 +50,7 @@ func classify(tools *tool.Set, d description) ([]part, error) {
 	}
 	c := &classifier{tools: tools}
 	touchesFiles := len(s.paths)+len(d.diffs) > 0
-	server, _ := d.input["server"].(string)
-	name, _ := d.input["tool"].(string)
-	if d.kind == "execute" && server != "" && name != "" && d.input["command"] == nil {
-		d.mcp = server + "." + name // as Codex has it
-	}
-	switch {
+	switch d.mcp = d.tool(); {
 	case d.mcp != "":
 		c.add(tool.Call{Action: rules.Action{Kind: rules.Mcp, Command: d.mcp}, Summary: d.mcp}, nil, false)
 		c.all(s, d.diffs, true)

@@ -44,6 +44,16 @@ func (d *description) merge(r report, content []piece) {
 	}
 }
 
+// tool returns the server.tool that the call is of, or "".
+func (d description) tool() string {
+	server, _ := d.input["server"].(string)
+	name, _ := d.input["tool"].(string)
+	if d.kind == "execute" && server != "" && name != "" && d.input["command"] == nil {
+		return server + "." + name // as Codex has it
+	}
+	return d.mcp
+}
+
 // mcpName reads the marks by which Claude Code, Qwen Code and Gemini CLI name an MCP tool.
 func mcpName(meta json.RawMessage) string {
 	m := lenient[struct {

@@ -40,6 +40,8 @@ type Driver struct {
 	Files    Files
 	MCP      []extend.Server
 	Patience Patience
+	// Own, if set, reports a server.tool that is Reeve's own.
+	Own func(tool string) bool
 
 	memory memory
 	// steps counts the model calls that the agent seems to have made in this run.

@@ -60,6 +60,10 @@ func (t *turn) govern(ctx context.Context, m message) {
 	t.supersede(ctx, c)
 	yes, canAllow := request.choose("allow_once")
 	no, _ := request.choose("reject_once")
+	if c.own = malformed == nil && canAllow && t.isOwn(c); c.own {
+		t.agent.reply(m, yes)
+		return
+	}
 	parts, err := classify(t.tools, c.description)
 	if err = errors.Join(malformed, err); err == nil && !canAllow {
 		err = errors.New("the agent offers no way to allow it just once")
@@ -95,6 +99,12 @@ func (t *turn) govern(ctx context.Context, m message) {
 		t.do(ctx, asking, e)
 		answer(func() { t.agent.reply(m, cancelled()) })
 	})
+}
+
+// isOwn reports a call of Reeve's own tools. That is judged and recorded where it arrives,
+// whether or not the agent asks.
+func (t *turn) isOwn(c *call) bool {
+	return c.own || t.Own != nil && c.leave == nil && c.shown == nil && t.Own(c.tool())
 }
 
 // supersede closes what the ledger has of a call that now asks, or asks again.

@@ -24,6 +24,8 @@ type Confinement struct {
 	Registries func() []egress.Registry
 	// Getenv finds the person's own proxy.
 	Getenv func(string) string
+	// Furnish, if set, adds to the agent's sandboxes what those of checks must lack.
+	Furnish func(sandbox.Spec) sandbox.Spec
 }
 
 func (g *Gate) bounds(p rules.Policy) sandbox.Bounds {
@@ -51,7 +53,7 @@ func (g *Gate) Sandbox(ctx context.Context, r *session.Runner, forAgent bool) *s
 	if e.Proxy != nil {
 		e.Spec.Proxy = e.Proxy.Serve
 	}
-	return sandbox.New(e.Spec)
+	return e.Open(e.Spec)
 }
 
 // Enclosure implements session.Gate.
@@ -62,8 +64,12 @@ func (g *Gate) Enclosure(ctx context.Context, r *session.Runner) session.Enclosu
 func (g *Gate) enclosure(ctx context.Context, r *session.Runner, forAgent bool) session.Enclosure {
 	spec := g.Spec
 	spec.Owner, spec.Paused = r.ID, g.Budget.Paused
+	furnish := g.Furnish
+	if !forAgent {
+		furnish = nil
+	}
 	if !g.Policy.Confined {
-		return session.Enclosure{Spec: spec}
+		return session.Enclosure{Spec: spec, Furnish: furnish}
 	}
 	spec.Bounds = func() (sandbox.Bounds, error) {
 		p, err := g.granted(r.Read(ctx), r.ID)
@@ -73,5 +79,5 @@ func (g *Gate) enclosure(ctx context.Context, r *session.Runner, forAgent bool) 
 		}
 		return g.bounds(p), err
 	}
-	return session.Enclosure{Spec: spec, Proxy: g.proxy(r)}
+	return session.Enclosure{Spec: spec, Proxy: g.proxy(r), Furnish: furnish}
 }

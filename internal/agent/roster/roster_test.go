@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"reeve/internal/agent/desk"
 	"reeve/internal/agent/roster"
 	"reeve/internal/agent/tool"
 	"reeve/internal/platform/config"
@@ -176,7 +177,7 @@ func TestPagesHoldEachNameOnce(t *testing.T) {
 
 func TestAgentsCanNameEveryBuiltInTool(t *testing.T) {
 	var names []string
-	for _, spec := range tool.NewSet(tool.Options{Dir: t.TempDir()}).Specs() {
+	for _, spec := range tool.NewSet(tool.Options{Dir: t.TempDir(), Extensions: tool.Extensions{Extra: []tool.Extra{new(desk.Desk).Finder()}}}).Specs() {
 		names = append(names, spec.Name)
 	}
 	if diff := cmp.Diff(names, config.Tools()); diff != "" {

@@ -41,8 +41,18 @@ type Enclosure struct {
 	Spec sandbox.Spec
 	// Proxy is not part of Spec yet. It is nil if nothing is confined.
 	Proxy *egress.Proxy
+	// Furnish, if set, adds what only the agent's own sandboxes get.
+	Furnish func(sandbox.Spec) sandbox.Spec
 	// Masker is the ledger's, and is to learn what the agent is handed.
 	Masker *secret.Masker
+}
+
+// Open returns a sandbox, by a spec that was made from the enclosure's.
+func (e Enclosure) Open(spec sandbox.Spec) *sandbox.Sandbox {
+	if e.Furnish != nil {
+		spec = e.Furnish(spec)
+	}
+	return sandbox.New(spec)
 }
 
 // A Host is all that a driver can do. Its methods are safe to call together,
@@ -72,6 +82,10 @@ type Host interface {
 	// Blob returns a blob that an event names.
 	Blob(ctx context.Context, name string) ([]byte, error)
 }
+
+// SocketCall begins the id of a call that a process has made at Reeve's socket, which is
+// no part of a model's conversation.
+const SocketCall = "socket:"
 
 // An Effect is a call that an agent wants to make.
 type Effect struct {

@@ -72,9 +72,7 @@ type definition struct {
 func NewSet(o Options) *Set {
 	s := &Set{dir: o.Dir, box: o.Box, yieldAfter: cmp.Or(o.YieldAfter, 2*time.Minute), seen: map[string]string{}}
 	s.masker, s.buffers, s.terminal, s.synced = o.Masker, o.Buffers, o.Terminal, map[string]string{}
-	if len(o.Only) == 0 {
-		s.extra = o.Extra
-	}
+	s.extra = slices.DeleteFunc(slices.Clone(o.Extra), func(e Extra) bool { return len(o.Only) > 0 && !slices.Contains(o.Only, e.Name) })
 	s.hidden = func(path string) bool { return o.Hidden != nil && o.Hidden(path) && !s.isScratch(path) }
 	// A folder that can't be resolved is reported by each call that needs it.
 	if abs, err := filepath.Abs(o.Dir); err == nil {

@@ -24,7 +24,7 @@ type Call struct {
 	Run func(ctx context.Context) Result
 }
 
-// An Extra is a tool from outside Reeve. Its name is like none of Reeve's own.
+// An Extra is a tool from outside this package. Its name is like none of those here.
 type Extra struct {
 	model.Tool
 	// Prepare is Set.Prepare for this tool.

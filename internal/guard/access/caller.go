@@ -30,6 +30,8 @@ type Caller struct {
 	// Within holds the marks of the sessions whose agent is, or may be, behind the
 	// call. See sandbox.Owners.
 	Within []string `json:"-"`
+	// Agent is set if the caller is an agent that Reeve runs. It has a list of rights of its own.
+	Agent *Agent `json:"-"`
 	// Token is the id of the named token whose rights these are, if any.
 	Token string `json:"token_id,omitempty"`
 	// Cookie is the hash of the cookie that a browser came with.
@@ -37,6 +39,9 @@ type Caller struct {
 	// Server is the URL at which the caller reached Reeve, unless that was on the home.
 	Server string `json:"-"`
 }
+
+// An Agent is that of one session, which may work for a task.
+type Agent struct{ Session, Task, Workspace string }
 
 // Owner is a person who works on the home directly, and so can do anything.
 func Owner(name string) Caller { return Caller{Name: name, Scopes: []Scope{Admin}} }

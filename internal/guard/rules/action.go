@@ -51,6 +51,8 @@ type Action struct {
 	// Widen marks a Read, Edit or Net action by which the agent asks that its
 	// commands get that path or host.
 	Widen bool `json:"widen,omitempty"`
+	// Own marks an Mcp action as one of Reeve's own tools, which need no allow rule.
+	Own bool `json:"own,omitempty"`
 }
 
 // ParseAction returns the action of a tool that is called with one argument in

@@ -92,7 +92,7 @@ func (j *judge) decide(a Action) Verdict {
 	case Net:
 		return j.decideHost(canonicalHost(a.Host), a.Port)
 	case Mcp:
-		return j.decideTool(a.Command)
+		return j.decideTool(a.Command, a.Own)
 	case Opaque:
 		if j.Mode == PlanMode {
 			return refusedInPlan("what it does can't be told")
@@ -130,11 +130,13 @@ func (j *judge) decideHost(host string, port int) Verdict {
 	return asked("no rule allows "+host, "Net("+host+")")
 }
 
-func (j *judge) decideTool(name string) Verdict {
+func (j *judge) decideTool(name string, own bool) Verdict {
 	rule := j.find(Mcp, func(r *Rule) bool { return r.tool.matches(strings.ToLower(name)) }, Deny, Ask, Allow)
 	switch {
 	case rule != nil:
 		return rule.verdict(name)
+	case own:
+		return allowed("it is one of Reeve's own tools, which keep an agent to its rights")
 	case j.Mode == FullMode:
 		return allowedInFull()
 	case strings.Contains(name, "*") || !strings.Contains(name, "."):

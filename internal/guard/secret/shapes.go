@@ -44,6 +44,7 @@ func shapes() []shape {
 	add("xoxb- xoxp- xoxa- xoxr- xoxs- xoxe- xapp-", atLeast(24, isBase64URL))                       // Slack
 	add("sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_ whsec_", atLeast(20, isAlphanumeric)) // Stripe
 	add("AKIA ASIA ABIA ACCA", exactly(16, isBase32))                                                // AWS
+	add("reeve_desk_", atLeast(32, isLowerHex))
 	add("npm_", atLeast(36, isAlphanumeric))
 	add("pypi-AgE", atLeast(50, isBase64URL))
 	add("hf_", atLeast(34, isAlphanumeric)) // Hugging Face

@@ -108,6 +108,20 @@ func (s *Server) guarded(pattern string, scope access.Scope, answer endpoint) {
 	})
 }
 
+// Mount has a handler answer known callers at a path. It checks their scopes itself.
+func (s *Server) Mount(path string, handler http.Handler) {
+	for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
+		s.guarded(method+" "+path, access.Any, func(w http.ResponseWriter, r *http.Request) error {
+			release, err := s.holdBody(w, r, false)
+			if err == nil {
+				defer release()
+				handler.ServeHTTP(w, r)
+			}
+			return err
+		})
+	}
+}
+
 func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
 	// The mux would answer these itself, with a redirect or a bare status.
 	if p := r.URL.EscapedPath(); !strings.HasPrefix(p, "/") || path.Clean(p) != p {
@@ -207,7 +221,7 @@ func (s *Server) carryOut(rt *route, w http.ResponseWriter, r *http.Request) err
 }
 
 func (s *Server) invoke(ctx context.Context, rt *route, o *operation, w http.ResponseWriter, r *http.Request) (any, error) {
-	release, err := s.holdBody(w, r, o)
+	release, err := s.holdBody(w, r, o.has(InBody))
 	if err != nil {
 		return nil, err
 	}

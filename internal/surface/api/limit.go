@@ -60,9 +60,9 @@ func (s *Server) checkRate(c access.Caller) error {
 }
 
 // holdBody bounds a request's body, and sets memory aside for it until release.
-func (s *Server) holdBody(w http.ResponseWriter, r *http.Request, o *operation) (release func(), err error) {
+func (s *Server) holdBody(w http.ResponseWriter, r *http.Request, raw bool) (release func(), err error) {
 	limit, timeout := int64(maxJSON), bodyTimeout
-	if o.has(InBody) {
+	if raw {
 		limit, timeout = maxRaw, rawTimeout
 	}
 	size := r.ContentLength

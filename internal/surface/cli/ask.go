@@ -35,7 +35,7 @@ func (c *cli) askCommands() []*cobra.Command {
 				return err
 			}
 			present(c, a, func(a op.Answered) {
-				c.out.linef("%s: %s %s", a.Decision, text.Line(a.Tool), text.Line(a.Summary))
+				c.out.linef("%s: %s %s", either(a.Kind == ask.Inquiry && a.Decision == ask.Allow, "answered", string(a.Decision)), text.Line(a.Tool), text.Line(a.Summary))
 				if !a.Running {
 					c.err.line("Go on with: " + either(a.Task == "", resumeCommand(a.Session), "reeve work"))
 				}
@@ -45,7 +45,7 @@ func (c *cli) askCommands() []*cobra.Command {
 	}
 }
 
-func answerCommand(a ask.Ask) string { return "reeve ask answer " + a.ID + " allow|deny" }
+func answerCommand(a ask.Ask) string { return "reeve ask answer " + a.ID + " " + a.Answers() }
 
 func oneLine(words string) string { return strings.ReplaceAll(text.Reveal(words), "\n", `\n`) }
 
@@ -64,12 +64,21 @@ func (s *screen) question(a ask.Ask) {
 		subject = oneLine(action.Host)
 	case action.Widen:
 		subject = fmt.Sprintf("to %s %s, with any command", action.Kind, subject)
+	case a.Kind == ask.Inquiry:
 	case action.Kind == rules.Input, a.Kind != "":
 		subject = oneLine(a.Summary)
 	}
 	s.linef("%s %s %s", s.paint(yellow, "?"), s.paint(bold, oneLine(a.Tool)), subject)
 	for line := range strings.Lines(text.Reveal(a.Action.Command)) {
 		s.line("    " + strings.TrimSuffix(line, "\n"))
+	}
+	for _, q := range a.Queries {
+		for line := range strings.Lines(text.Reveal(q.Text)) {
+			s.line("  " + strings.TrimSuffix(line, "\n"))
+		}
+		for i, option := range q.Options {
+			s.linef("    %d. %s", i+1, oneLine(option))
+		}
 	}
 	s.diff(text.Reveal(strings.ReplaceAll(a.Action.Diff, "\r\n", "\n")), 0)
 	s.line("  " + s.paint(dim, either(a.Kind == "", "Asked because ", "Why: ")+oneLine(a.Reason)+"."))
@@ -99,13 +108,20 @@ func (c *cli) prompt(ctx context.Context, a ask.Ask) (ask.Answer, error) {
 }
 
 func (s *screen) choices(a ask.Ask) {
-	s.endLine()
+	if s.endLine(); a.Kind == ask.Inquiry {
+		s.write("  Answer? " + s.paint(dim, "a number or your own words"+either(len(a.Queries) > 1, " for each, with ; between", "")+", or deny: "))
+		return
+	}
 	s.write("  Allow? " + s.paint(dim, "[y]es, "+either(len(a.Grants) > 0, "for the [s]ession, [a]lways, ", "")+"[n]o, or n and a reason: "))
 }
 
 // readAnswer reads a typed line as the answer to an ask.
 func readAnswer(a ask.Ask, line string) (_ ask.Answer, ok bool) {
-	word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
+	if line = strings.TrimSpace(line); a.Kind == ask.Inquiry && !strings.EqualFold(line, string(ask.Deny)) {
+		_, unfit := a.Reply(line)
+		return ask.Answer{Decision: ask.Allow, Text: line}, unfit == nil
+	}
+	word, reason, _ := strings.Cut(line, " ")
 	answer := op.ParseAnswer(strings.TrimRight(word, ",.:"))
 	answer.Text, answer.By = strings.TrimSpace(reason), "the terminal"
 	// A yes with more after it may well be a condition, which can't be met.

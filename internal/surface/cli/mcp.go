@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"reeve/internal/agent/desk"
 	"reeve/internal/guard/access"
 	"reeve/internal/op"
 	"reeve/internal/platform/hint"
@@ -21,7 +23,7 @@ type mcpInput struct {
 func (c *cli) mcpCommand() *cobra.Command {
 	var in mcpInput
 	spec := op.Spec{Name: "mcp", Summary: "Serve Reeve's operations as MCP tools, on stdio"}
-	return c.commandFor(spec, &in, func(ctx context.Context, n *op.Node) error {
+	cmd := c.commandFor(spec, &in, func(ctx context.Context, n *op.Node) error {
 		caller, err := mcpCaller(ctx, n, in)
 		if err != nil {
 			return err
@@ -33,6 +35,42 @@ func (c *cli) mcpCommand() *cobra.Command {
 		attend := func(ctx context.Context, session string) error { return c.attend(ctx, n, session) }
 		return mcp.ServeStdio(ctx, mcp.New(n, op.All(), mcp.Options{Caller: caller, Dir: dir, Version: version(), Attend: attend}))
 	})
+	// An agent that Reeve runs gets its own session's tools, and needs no home.
+	onHome := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if os.Getenv(desk.Variable) == "" {
+			return onHome(cmd, args)
+		}
+		line, err := desk.Dial(cmd.Context(), os.Getenv(desk.Variable))
+		if err != nil {
+			return err
+		}
+		return line.Bridge(os.Stdin, os.Stdout)
+	}
+	cmd.AddCommand(c.mcpCallCommand())
+	return cmd
+}
+
+func (c *cli) mcpCallCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "call TOOL [JSON]", Short: "Call one of Reeve's tools, as an agent that it runs", Args: takes(1, 2),
+		Example: `  reeve mcp call task_add '{"title": "Port the tests"}'`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			arguments := json.RawMessage(append(args, "{}")[1])
+			if !json.Valid(arguments) {
+				return hint.Invalidf("the arguments are not JSON")
+			}
+			line, err := desk.Dial(cmd.Context(), os.Getenv(desk.Variable))
+			if err != nil {
+				return err
+			}
+			said, err := line.Call(cmd.Context(), args[0], arguments)
+			if err == nil {
+				c.out.line(said)
+			}
+			return err
+		},
+	}
 }
 
 // mcpCaller has the scopes that were asked for, as far as this command has them itself.

@@ -30,13 +30,13 @@ type tool struct {
 }
 
 // handle gives every failure as a result, which is what a model gets to read.
-func (t tool) handle(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-	result, err := t.call(access.With(ctx, t.options.Caller), request.Params.Arguments)
+func (t tool) handle(ctx context.Context, arguments json.RawMessage) *sdk.CallToolResult {
+	result, err := t.call(access.With(ctx, t.options.Caller), arguments)
 	if err != nil {
 		result = said(strings.TrimSpace(err.Error() + "\n" + hint.Of(err)))
 		result.IsError = true
 	}
-	return result, nil
+	return result
 }
 
 func (t tool) call(ctx context.Context, arguments json.RawMessage) (*sdk.CallToolResult, error) {
@@ -56,7 +56,11 @@ func (t tool) call(ctx context.Context, arguments json.RawMessage) (*sdk.CallToo
 	if d, ok := out.(op.Document); ok {
 		return document(d)
 	}
-	return structured(out)
+	result, err := structured(out)
+	if t.options.Caller.Agent == nil && err == nil && op.AwaitsWork(out) {
+		result.Content = append(result.Content, &sdk.TextContent{Text: "No server runs, so the task waits until the person runs `reeve work`. Tell them so."})
+	}
+	return result, err
 }
 
 // input returns a pointer to the operation's input.

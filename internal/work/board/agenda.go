@@ -19,7 +19,8 @@ type Course struct {
 	Items  int `json:"items"`
 	InHand int `json:"in_hand,omitempty"`
 	// Moves counts what it has set going by itself since a person last acted.
-	Moves int `json:"moves,omitempty"`
+	Moves      int        `json:"moves,omitempty"`
+	Delegation Delegation `json:"delegation,omitzero"`
 	// Started is set once a worker has taken it up, and Fixed once its checks and its
 	// checkout are settled.
 	Started  bool          `json:"started,omitempty"`
@@ -111,6 +112,8 @@ type Cause string
 const (
 	// byPerson items are done whatever came of the turn before them.
 	byPerson Cause = "person"
+	// byAgent marks a move that an agent has asked for.
+	byAgent Cause = "agent"
 	// byTurn items follow from a turn's end, and lapse if another turn comes first.
 	byTurn Cause = "turn"
 	// afterStop marks checks that stand in for a turn which stopped short.

@@ -16,17 +16,20 @@ const maxReports = 16 << 10
 
 // brief posts a prompt to the task's session. The first also tells it of the task.
 func (t *Task) brief(tx *store.Tx, prompt string) error {
-	task := strings.TrimSpace(t.Title + "\n\n" + t.Description)
+	title, m := cmp.Or(t.Delegation.FirstTitle, t.Title), session.UserMessage{Source: session.FromPerson, By: t.By}
+	task := strings.TrimSpace(title + "\n\n" + t.Description)
+	if t.ByAgent {
+		m.Source, title, task = session.FromAgent, t.ID, session.Relayed("Your task, as written by "+t.By, task)
+	}
 	switch {
 	case strings.Contains(prompt, workflow.Placeholder):
 		prompt = strings.ReplaceAll(prompt, workflow.Placeholder, task)
 	case !t.Briefed:
 		prompt = task + "\n\n" + prompt
 	case prompt == "":
-		prompt = "Go on with the task: " + t.Title
+		prompt = "Go on with the task: " + title
 	}
-	m := session.UserMessage{Source: session.FromPerson, By: t.By}
-	parts, err := t.background(tx.Reader)
+	parts, hearsay, err := t.background(tx.Reader)
 	if err != nil {
 		return err
 	}
@@ -37,44 +40,59 @@ func (t *Task) brief(tx *store.Tx, prompt string) error {
 		m.Attachments = t.Attachments
 	}
 	m.Text, t.Briefed, t.HandOff = strings.Join(append([]string{strings.TrimSpace(prompt)}, parts...), "\n\n"), true, ""
-	_, err = session.Post(tx, t.Session, m)
+	if _, err = session.Post(tx, t.Session, m); err != nil || len(hearsay) == 0 {
+		return err
+	}
+	_, err = session.Post(tx, t.Session, session.UserMessage{Source: session.FromAgent, Text: session.Relayed("Background to your task", strings.Join(hearsay, "\n\n"))})
 	return err
 }
 
-// background returns what else the agent should know, a paragraph for each.
-func (t *Task) background(r store.Reader) (parts []string, err error) {
-	add := func(heading, body string) {
+// background returns what else the agent should know, a paragraph for each. What
+// agents may have written is hearsay, and is kept apart from a person's words.
+func (t *Task) background(r store.Reader) (parts, hearsay []string, err error) {
+	add := func(to *[]string, heading, body string) {
 		if body = strings.TrimSpace(body); body != "" {
-			parts = append(parts, "## "+heading+"\n\n"+body)
+			*to = append(*to, "## "+heading+"\n\n"+body)
 		}
 	}
-	add("From the step before", t.HandOff)
+	add(&hearsay, "From the step before", t.HandOff)
+	plan, errPlan := ReadPaper(r, t.ID, PlanName, 0)
+	add(&hearsay, "The plan, as last written by "+plan.By, plan.Content)
 	subtasks, err := Subtasks(r, t.ID)
-	add("Its subtasks, which other agents do", reports(subtasks))
-	if err != nil || t.Briefed {
-		return parts, err
+	add(&hearsay, "Its subtasks, which other agents do", reports(subtasks))
+	if err = cmp.Or(err, errPlan); err != nil || t.Briefed {
+		return parts, hearsay, err
 	}
 	comments, errComments := Comments(r, t.ID)
 	needed, errNeeded := t.Dependencies(r)
-	var said, others strings.Builder
+	var said, relayed, others strings.Builder
 	for _, c := range comments {
-		fmt.Fprintf(&said, "%s: %s\n\n", c.By, c.Text)
+		to := &said
+		if c.ByAgent {
+			to = &relayed
+		}
+		fmt.Fprintf(to, "%s: %s\n\n", c.By, c.Text)
 	}
 	for _, o := range t.Repositories[1:] {
 		fmt.Fprintf(&others, "- %s\n", cmp.Or(o.URL, o.Path))
 	}
-	add("Comments on the task", said.String())
-	add("The tasks that it builds on", reports(needed))
-	add("Other repositories of the task, checked out beside this one", others.String())
+	add(&parts, "Comments on the task", said.String())
+	add(&hearsay, "Comments by agents", text.Tail(relayed.String(), 4*maxReports))
+	add(&hearsay, "The tasks that it builds on", reports(needed))
+	add(&parts, "Other repositories of the task, checked out beside this one", others.String())
 	if t.Proof != nil {
-		add("The work so far", fmt.Sprintf("It is in your files. See it with: git diff %s", t.Checkout.Base))
+		add(&parts, "The work so far", fmt.Sprintf("It is in your files. See it with: git diff %s", t.Checkout.Base))
 	}
 	if t.Parent != "" {
 		parent, err := Find(r, t.Parent)
-		add("It is part of a larger task", text.Head(parent.Title+"\n\n"+parent.Description, maxReports))
+		to := &parts
+		if parent.ByAgent {
+			to = &hearsay
+		}
+		add(to, "It is part of a larger task", text.Head(cmp.Or(parent.Delegation.FirstTitle, parent.Title)+"\n\n"+parent.Description, maxReports))
 		errNeeded = cmp.Or(errNeeded, err)
 	}
-	return parts, cmp.Or(errComments, errNeeded)
+	return parts, hearsay, cmp.Or(errComments, errNeeded)
 }
 
 func reports(tasks []Task) string {

@@ -40,6 +40,8 @@ type Edited struct {
 type Comment struct {
 	Text string `json:"text"`
 	By   string `json:"by"`
+	// ByAgent is set if the words are not a person's.
+	ByAgent bool `json:"by_agent,omitempty"`
 }
 
 // A Signal is an agent's word that it has finished a step.

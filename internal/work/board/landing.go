@@ -87,6 +87,9 @@ func (t *Task) awaitLanding(tx *store.Tx, item Item) (*rest, error) {
 	case len(t.Verify) == 0 && !t.wish().ByPerson:
 		t.first(t.item(workflow.Approval, "It has no checks. Land it?", byLanding))
 		return nil, nil
+	case t.Delegation.Rebased && !t.wish().ByPerson:
+		t.first(t.item(workflow.Approval, "Its agent chose the base. Land it there?", byLanding))
+		return nil, nil
 	case len(t.Flags()) > 0:
 		t.first(t.item(workflow.Approval, "", byLanding))
 		return nil, nil

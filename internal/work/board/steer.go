@@ -44,7 +44,7 @@ func (t *Task) Hear(tx *store.Tx, m session.UserMessage) error {
 		return err
 	}
 	if !t.Fixed && !t.Briefed {
-		return cmp.Or(tx.Append(t.ID, Comment{m.Text, m.By}), t.Attach(tx, m.Attachments))
+		return cmp.Or(tx.Append(t.ID, Comment{m.Text, m.By, m.Source == session.FromAgent}), t.Attach(tx, m.Attachments))
 	}
 	_, err := t.Tell(tx, m)
 	return err
@@ -151,8 +151,7 @@ func (t *Task) handBack(tx *store.Tx) error {
 func (t *Task) MoveTo(tx *store.Tx, name, by string, now bool) error {
 	step, ok := t.Flow.Destination(t.Step, name)
 	if !ok {
-		return hint.With(hint.Invalidf("%s can't move from %s to %.40q", t.ID, t.Step, name),
-			"The steps of %s are: %s.", t.Workflow, strings.Join(t.Flow.Names(), ", "))
+		return t.noSuchStep(name)
 	}
 	if t.Landing != nil {
 		t.Step = step.Name
@@ -175,6 +174,10 @@ func (t *Task) MoveTo(tx *store.Tx, name, by string, now bool) error {
 	t.drop(func(i Item) bool { return i.Kind == workflow.Move && i.Cause == byPerson })
 	t.soon(t.item(workflow.Move, step.Name, byPerson))
 	return nil
+}
+
+func (t *Task) noSuchStep(name string) error {
+	return hint.With(hint.Invalidf("%s can't move from %s to %.40q", t.ID, t.Step, name), "The steps of %s are: %s.", t.Workflow, strings.Join(t.Flow.Names(), ", "))
 }
 
 // SkipsApproval reports whether a move would take the task past a person's say, or to a

@@ -102,6 +102,8 @@ type Card struct {
 	// Held is set until a task that was made without starting is started.
 	Held     bool `json:"held,omitempty"`
 	Archived bool `json:"archived,omitempty"`
+	// ByAgent is set if its words are an agent's.
+	ByAgent bool `json:"by_agent,omitempty"`
 	// By is who made it, and Revision counts the edits.
 	By       string    `json:"by"`
 	Revision int64     `json:"revision"`

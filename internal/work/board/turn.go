@@ -205,7 +205,7 @@ func (t *Task) NoteResult(r store.Reader, sessionID string) (verify.RunEnded, er
 	return ended, err
 }
 
-// awaitAnswer parks a task whose agent has asked for leave.
+// awaitAnswer parks a task whose agent has asked something.
 func (t *Task) awaitAnswer(tx *store.Tx, item Item) (*rest, error) {
 	asks, err := ask.ListOpen(tx.Reader, item.Session, store.Place{}, 1)
 	if err != nil || len(asks) == 0 {
@@ -214,7 +214,7 @@ func (t *Task) awaitAnswer(tx *store.Tx, item Item) (*rest, error) {
 	a := asks[0]
 	return &rest{
 		state: Waiting, reason: text.Shorten(text.Line(fmt.Sprintf("asks: %s %s", a.Tool, a.Summary)), 200),
-		hint: fmt.Sprintf("Answer with: reeve ask answer %s allow|deny", a.ID),
+		hint: fmt.Sprintf("Answer with: reeve ask answer %s %s", a.ID, a.Answers()),
 	}, nil
 }
 

@@ -20,6 +20,7 @@ import (
 const (
 	maxAccount, maxSaying = 8 << 10, 2 << 10
 	maxPatch              = 24 << 10
+	maxRelayed            = 256 << 10
 	maxBriefedFiles       = 200
 )
 
@@ -39,14 +40,17 @@ func (p *prover) handOff(ctx context.Context) error {
 
 // A story is what the ledger tells of the work so far.
 type story struct {
-	requests, decisions, account []string
-	todos                        []tool.Todo
+	requests, relayed, decisions, account []string
+	todos                                 []tool.Todo
 }
 
 func (s *story) follow() store.Handler {
 	asked := map[string]string{}
 	return store.Each(
 		store.On(func(m session.UserMessage) {
+			if m.Source == session.FromAgent {
+				s.relayed = append(s.relayed, m.Text)
+			}
 			if m.Source != session.FromPerson {
 				return
 			}
@@ -91,7 +95,7 @@ func (p *prover) brief(ctx context.Context, turn int) (string, error) {
 			return follow(e)
 		},
 	))
-	if err != nil || len(s.requests) == 0 {
+	if err != nil || len(s.requests)+len(s.relayed) == 0 {
 		return "", err
 	}
 	changes, err := p.describeChanges(ctx)
@@ -104,6 +108,7 @@ func (p *prover) brief(ctx context.Context, turn int) (string, error) {
 	var b strings.Builder
 	for _, part := range [][2]string{
 		{"What the person has asked for, in order", strings.Join(s.requests, "\n\n")},
+		{"What other agents have asked for and said, in order", text.Ends(strings.Join(s.relayed, "\n\n"), maxRelayed)},
 		{"What was allowed and refused", text.Tail(strings.Join(s.decisions, "\n"), maxAccount)},
 		{"What the agent has said, the latest last. These are claims", text.Tail(strings.Join(s.account, "\n"), maxAccount)},
 		{"To-dos that are open", strings.Join(open, "\n")},

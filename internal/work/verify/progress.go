@@ -76,7 +76,7 @@ func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
 		store.On(func(c session.ModelCalled) { p.receipts = append(p.receipts, c.Receipt) }),
 		store.On(func(m session.MessageQueued) {
 			// What a person sends meanwhile waits for this run's verdict.
-			if m.Source != session.FromPerson {
+			if !m.Source.Prompts() {
 				p.claimed, p.answer = false, ""
 			}
 		}),

@@ -1,0 +1,208 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	"reeve/internal/agent/desk"
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
+	"reeve/internal/guard/rules"
+	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
+)
+
+// A reach is the tasks that an agent may name in a call.
+type reach string
+
+const (
+	ownTask     reach = "its own task"
+	ownOrBelow  reach = "its own task and the subtasks under it"
+	below       reach = "the subtasks under its task"
+	children    reach = "its task's direct subtasks"
+	inWorkspace reach = "the tasks of its workspace"
+)
+
+// A Right is an agent's leave to call one operation.
+type Right struct {
+	reach reach
+	// fields are all that it may give, but for the id of a task within reach.
+	fields string
+	// anySession is set if an agent with no task has it too.
+	anySession bool
+}
+
+// RightOf returns what an agent may do with an operation. This is the whole list.
+func RightOf(a access.Agent, operation string) (r Right, ok bool) {
+	const paging = " limit cursor"
+	switch operation {
+	case "task list":
+		r = Right{"", "state step label parent search archived" + paging, true}
+	case "task show":
+		r = Right{inWorkspace, "", true}
+	case "task events":
+		r = Right{inWorkspace, "after tail type" + paging, true}
+	case "task conversation":
+		r = Right{inWorkspace, "session" + paging, true}
+	case "document list":
+		r = Right{inWorkspace, paging, true}
+	case "document show":
+		r = Right{inWorkspace, "name revision", true}
+	case "document history":
+		r = Right{inWorkspace, "name" + paging, true}
+	case "task add":
+		if r = (Right{"", "title description after priority labels request_id", true}); a.Task != "" {
+			r.fields += " parent share no_start verify protect deny ask"
+		}
+	case "task edit":
+		r = Right{ownOrBelow, "revision title description priority labels after base repo", false}
+	case "task move":
+		r = Right{ownOrBelow, "step", false}
+	case "document write":
+		r = Right{ownOrBelow, "name content revision", false}
+	case "task start", "task archive", "task restore":
+		r = Right{below, "", false}
+	case "task cancel":
+		r = Right{children, "", false}
+	case "task finish":
+		r = Right{ownTask, "summary hand_off", false}
+	case "task session":
+		r = Right{ownTask, "text agent request_id", false}
+	case "task comment":
+		r = Right{inWorkspace, "text request_id", false}
+	case "task message":
+		r = Right{inWorkspace, "text session delivery request_id", false}
+	case "ask user":
+		r = Right{"", "questions", false}
+	case "ask parent":
+		r = Right{"", "question", false}
+	default:
+		return r, false
+	}
+	return r, r.anySession || a.Task != ""
+}
+
+// IsForAgents reports an operation that is of no use to a person.
+func IsForAgents(operation string) bool { return operation == "ask user" || operation == "ask parent" }
+
+// Takes reports whether the agent may give a field.
+func (r Right) Takes(field string) bool {
+	return r.Targets(field) || slices.Contains(strings.Fields(r.fields), field)
+}
+
+// Targets reports the field that names the task, which unless given is the agent's own.
+func (r Right) Targets(field string) bool { return field == "id" && r.reach != "" }
+
+// Limit says which tasks the right is for, or is "".
+func (r Right) Limit() string { return string(r.reach) }
+
+// agentCaller is a session's agent.
+func agentCaller(s session.Session) access.Caller {
+	name := "the agent of " + cmp.Or(s.Task, "session "+s.ID)
+	return access.Caller{
+		Name: name, Scopes: []access.Scope{access.Read, access.Run}, Within: []string{sandbox.OwnerMark(s.ID)},
+		Agent: &access.Agent{Session: s.ID, Task: s.Task, Workspace: s.Workspace},
+	}
+}
+
+// agentOf returns the agent that a call is from, or nil for a person.
+func agentOf(ctx context.Context) *access.Agent { return access.From(ctx).Agent }
+
+// holdAgent refuses what the caller may not do as an agent, and completes its input.
+func (n *Node) holdAgent(ctx context.Context, s Spec, in any) (_ context.Context, err error) {
+	if agentOf(ctx) == nil && s.Changes() {
+		ctx, err = n.unmask(ctx, s)
+	}
+	a := agentOf(ctx)
+	if err != nil || a == nil {
+		return ctx, err
+	}
+	who := access.From(ctx).Name
+	right, ok := RightOf(*a, s.Name)
+	if !ok {
+		return ctx, hint.Forbidden.Refusef("%s may not use `reeve %s`: only a person decides that", who, s.Name)
+	}
+	input := reflect.ValueOf(in).Elem()
+	for _, f := range Fields(input.Type()) {
+		switch value := input.FieldByIndex(f.Index); {
+		case right.Targets(f.Name):
+			if value.SetString(cmp.Or(value.String(), a.Task)); err == nil {
+				err = right.reach.check(n.Store.Read(ctx), *a, value.String())
+			}
+		case f.Tag.Get("cli") == "dir":
+			value.SetZero()
+		case f.Name == "workspace" && (value.IsZero() || value.String() == a.Workspace):
+			value.SetString(a.Workspace)
+		case !value.IsZero() && !right.Takes(f.Name):
+			return ctx, hint.Forbidden.Refusef("%s may not give %s: only a person decides that", who, f.Name)
+		}
+	}
+	return ctx, err
+}
+
+// maxUnmasked is how many of the latest sessions a command may be traced to.
+const maxUnmasked = 2000
+
+// unmask finds the agent behind a caller that seems to be a person, as when one that is
+// not confined runs a command. One with no task is held only in what concerns the board.
+func (n *Node) unmask(ctx context.Context, s Spec) (context.Context, error) {
+	caller := access.From(ctx)
+	if len(caller.Within) == 0 {
+		return ctx, nil
+	}
+	latest, err := session.List(n.Store.Read(ctx), session.Active, "", store.Place{}, maxUnmasked)
+	noun, _, _ := strings.Cut(s.Name, " ")
+	ofBoard := slices.Contains([]string{"task", "document", "work", "ask"}, noun)
+	i := slices.IndexFunc(latest, func(own session.Session) bool {
+		return (own.Task != "" || ofBoard) && slices.Contains(caller.Within, sandbox.OwnerMark(own.ID))
+	})
+	if i < 0 {
+		return ctx, err
+	}
+	agent := agentCaller(latest[i])
+	agent.Within = caller.Within
+	if _, ok := RightOf(*agent.Agent, s.Name); ok {
+		err = n.unasked(ctx, *agent.Agent, rules.Action{Kind: rules.Mcp, Command: desk.Name + "." + strings.ReplaceAll(s.Name, " ", "_"), Own: true})
+	}
+	return access.With(ctx, agent), err
+}
+
+// unasked refuses what an agent's rules would not let it do with nobody asked.
+func (n *Node) unasked(ctx context.Context, a access.Agent, action rules.Action) error {
+	p, w, err := n.policy(ctx, PolicyInput{Session: a.Session})
+	if err != nil {
+		return err
+	}
+	if action.Kind == rules.Bash {
+		// It would run in a copy, where it can't harm the person's files.
+		action.Path, p.Origin = w.root, ""
+	}
+	if v := p.Decide(action); v.Decision != rules.Allow {
+		return hint.Forbidden.Refusef("an agent may not have this run unasked, as %s", v.Reason)
+	}
+	return nil
+}
+
+func (to reach) check(r store.Reader, a access.Agent, id string) error {
+	t, err := board.Find(r, id)
+	levels := 0
+	above := t
+	for ; err == nil && above.ID != a.Task && above.Parent != ""; levels++ {
+		above, err = board.Find(r, above.Parent)
+	}
+	mine := above.ID == a.Task
+	switch {
+	case err != nil:
+		return err
+	case to == inWorkspace && t.Workspace == a.Workspace:
+		return nil
+	case mine && (to == inWorkspace || to == ownOrBelow || to == ownTask && levels == 0 || to == below && levels > 0 || to == children && levels == 1):
+		return nil
+	}
+	return hint.Forbidden.Refusef("an agent may do this only to %s, and not to %s", to, t.ID)
+}
