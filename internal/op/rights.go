@@ -77,6 +77,18 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 		r = Right{inWorkspace, "text request_id", false}
 	case "task message":
 		r = Right{inWorkspace, "text session delivery request_id", false}
+	case "task diff":
+		r = Right{ownTask, "turn since_review file stat" + paging, false}
+	case "task turns", "walkthrough show":
+		r = Right{ownTask, paging, false}
+	case "review list":
+		r = Right{ownTask, "all" + paging, false}
+	case "review finding":
+		r = Right{ownTask, "file line side severity text request_id", false}
+	case "review reply":
+		r = Right{ownTask, "note text", false}
+	case "walkthrough write":
+		r = Right{ownTask, "steps", false}
 	case "ask user":
 		r = Right{"", "questions", false}
 	case "ask parent":

@@ -60,6 +60,7 @@ type TaskDetail struct {
 	Subtasks   []string        `json:"subtasks"`
 	Dependents []string        `json:"dependents"`
 	Comments   []board.Comment `json:"comments"`
+	Review     TaskReview      `json:"review"`
 	// Due is set if it waits for a worker.
 	Due bool `json:"due,omitempty"`
 	// Rechecking is set if that is to run its checks, with no agent.
@@ -203,7 +204,7 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 	}
 	d = TaskDetail{Steps: t.Flow.Names(), Port: t.Port(), Flags: t.Flags(), Landing: t.Landing, Reverted: t.Reverted, Due: !t.Due.IsZero()}
 	d.Rechecking, d.Saved = t.Head().Alone, t.Saved
-	var errs [6]error
+	var errs [7]error
 	var sessions []session.Session
 	d.Task, sessions, errs[0] = n.describeTask(ctx, t)
 	d.Options, errs[1] = optionsOf(t)
@@ -211,6 +212,7 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 	d.Dependents, errs[3] = board.Dependents(r, t.ID)
 	d.Comments, errs[4] = board.Comments(r, t.ID)
 	d.Attended, errs[5] = n.attended(ctx)
+	d.Review, errs[6] = reviewOf(r, t)
 	plan, errPlan := t.Plan(r)
 	subtasks, err := board.Subtasks(r, t.ID)
 	if fspath.IsDir(plan.Dir) {

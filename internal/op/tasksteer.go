@@ -13,6 +13,7 @@ import (
 	"reeve/internal/platform/trace"
 	"reeve/internal/work/board"
 	"reeve/internal/work/land"
+	"reeve/internal/work/review"
 	"reeve/internal/work/worker"
 )
 
@@ -151,15 +152,11 @@ func (in *TaskText) check(most int) error {
 	return nil
 }
 
-// RejectTask says no to what a task waits for. With words, its agent goes back to work.
+// RejectTask says no to what a task waits for. With words or draft comments, its agent goes back to work.
 func RejectTask() Op[TaskText, TaskDetail] {
 	reject := func(n *Node, ctx context.Context, in TaskText) (TaskDetail, error) {
-		return n.changeTask(ctx, in.ID, func(tx *store.Tx, t *board.Task) error {
-			if err := cmp.Or(in.check(MaxAnswerText), n.notFromWithinTask(ctx, *t)); err != nil {
-				return err
-			}
-			return t.Reject(tx, in.Text, access.From(ctx).Name)
-		})
+		sent, err := n.askForChanges(ctx, in, review.Batch{}, false)
+		return sent.Task, err
 	}
 	return define(reject, Spec{Name: "task reject", Summary: "Ask for changes to a task, or turn it down", Route: "POST /v1/tasks/{id}/reject", Scope: access.Approve})
 }

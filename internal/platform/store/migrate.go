@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/pressly/goose/v3"
@@ -27,7 +29,12 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch have, want := s.version(ctx), len(files); {
+	number, _, _ := strings.Cut(files[len(files)-1].Name(), "_")
+	want, err := strconv.Atoi(number)
+	if err != nil {
+		return err
+	}
+	switch have := s.version(ctx); {
 	case have == want:
 		return nil
 	case have > want:

@@ -246,6 +246,7 @@ func (c *cli) showTask(t op.TaskDetail) {
 		field{"checks", either(t.Result != nil && len(t.Result.Checks) > 0, "", strings.Join(t.Verify, "\n"))},
 		field{"after", joined(t.After)}, field{"before", joined(t.Dependents)}, field{"parent", t.Parent}, field{"subtasks", joined(t.Subtasks)},
 		field{"external id", t.ExternalID}, field{"attached", joined(files)}, field{"sessions", joined(t.Sessions)}, field{"checkout", text.Line(t.WorkDir)},
+		field{"review", reviewStanding(t)},
 		field{"spent", either(t.Usage.Calls == 0, "", spending(t.Usage))}, field{"added", dotted(when(t.Created), "by "+text.Line(t.By))})
 	if t.Description != "" {
 		s.line("")

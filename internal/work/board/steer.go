@@ -53,7 +53,7 @@ func (t *Task) Hear(tx *store.Tx, m session.UserMessage) error {
 // Reject turns down the work that a task offers. With words, its agent goes back to it.
 func (t *Task) Reject(tx *store.Tx, words, by string) (err error) {
 	switch {
-	case t.Ask != "" && t.Landing == nil, t.Ask != "" && words == "":
+	case t.Ask != "" && (t.Landing == nil || words == ""):
 		_, err = ask.Settle(tx, t.Ask, ask.Answer{Decision: ask.Deny, Text: words, By: by})
 	case words == "":
 		err = hint.With(hint.Conflict.Refusef("%s is %s, and waits for no approval", t.ID, t.State), "Say what to change, or drop it: reeve task cancel %s", t.ID)

@@ -90,3 +90,16 @@ func (c *Change) SinceReview(ctx context.Context) (s Span, err error) {
 	}
 	return s, err
 }
+
+// Between returns the span between the trees of a diff that was given out earlier. The
+// task's own stands in for one that is "".
+func (c *Change) Between(ctx context.Context, from, to string) (Span, error) {
+	s := Span{From: cmp.Or(from, c.From), To: cmp.Or(to, c.To)}
+	if from == "" && to == "" {
+		return s, nil
+	}
+	if _, err := c.view.Changes(ctx, s.From, s.To); err != nil {
+		return s, hint.With(hint.Invalidf("those are no trees of %s: %w", c.task.ID, err), "Give the from and to of: reeve task diff %s --json", c.task.ID)
+	}
+	return s, nil
+}

@@ -22,7 +22,8 @@ steps:
     mode: plan
     prompt: |
       Another agent has done the task below, and its checks pass. Review the change: look for what is wrong,
-      missing or untested. Name each finding's file and line, and say how much it matters.
+      missing or untested. Read it with Reeve's task_diff tool. Report each finding with its review_finding tool:
+      the file, the line, the text, and the severity, which is blocker (it must not land), major, minor or nit.
 
       {{task}}
     on_enter: [fresh_context, start_agent]

@@ -6,8 +6,9 @@ steps:
     pull_from: Backlog
     mode: plan
     prompt: |
-      Review the change on this branch: look for what is wrong, missing or untested. Name each finding's file
-      and line, and say how much it matters.
+      Review the change on this branch: look for what is wrong, missing or untested. Read it with Reeve's task_diff
+      tool. Report each finding with its review_finding tool: the file, the line, the text, and the severity, which
+      is blocker (it must not land), major, minor or nit.
 
       {{task}}
     on_enter: [start_agent]
