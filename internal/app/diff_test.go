@@ -159,3 +159,23 @@ func TestADiffOfARunningTaskDisturbsNothingAndMasksSecrets(t *testing.T) {
 	w.task(id, board.Unverified, "In Progress")
 	w.changed("a +1 -0, leak +1 -0, leak.bin +0 -0", id)
 }
+
+func TestADiffCoversEachRepositoryAndAConflictsTurn(t *testing.T) {
+	const commit = "git add . && git -c user.name=P -c user.email=p@example.com commit -qm c"
+	w := newWorld(t, nil)
+	w.write("../lib/l", "l\n")
+	w.sh("cd ../lib && git init -q && " + commit)
+	w.write("f", "f\n")
+	w.commit()
+	id := w.addTask("Both", "--repo", w.dir, "--repo", w.path("../lib"), "--verify", "true",
+		"--agent", "script:if grep -q '<<<' f; then echo both > f; else echo ours > f; echo more >> ../lib/l; fi")
+	w.work(0)
+	w.note("comment", id, "../lib/l:2", "More of what?")
+	w.sh("echo theirs > f && " + commit + " && cd ../lib && touch other && " + commit)
+	w.work(0, "--land")
+
+	w.changed("f +1 -1, ../lib/l +1 -0", id)
+	w.changed("../lib/l +1 -0", id, "--file", "../lib/l")
+	w.changed("f +1 -5", id, "--turn", "2")
+	w.notes(id, "1 draft ../lib/l:2")
+}

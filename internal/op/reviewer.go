@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
 	"reeve/internal/work/review"
@@ -101,6 +103,18 @@ func (n *Node) checkReviewer(ctx context.Context, t board.Task, agent string) er
 		return cmp.Or(err, errKeys)
 	}
 	return keys.refuseIn(Options{Agent: agent})
+}
+
+// holdReviewer keeps a reviewer from having done, through the board, what it can't do itself.
+func (n *Node) holdReviewer(ctx context.Context, a access.Agent, s Spec) error {
+	if a.Task == "" || !s.Changes() || slices.Contains([]string{"review finding", "walkthrough write", "ask user"}, s.Name) {
+		return nil
+	}
+	t, err := board.Find(n.Store.Read(ctx), a.Task)
+	if err == nil && t.IsReviewer(a.Session) {
+		return hint.With(hint.Forbidden.Refusef("a reviewer only reads, and may not use `reeve %s`", s.Name), "Report it as a finding.")
+	}
+	return err
 }
 
 // WalkthroughInput is a whole walkthrough.

@@ -139,6 +139,9 @@ func (n *Node) holdAgent(ctx context.Context, s Spec, in any) (_ context.Context
 	if !ok {
 		return ctx, hint.Forbidden.Refusef("%s may not use `reeve %s`: only a person decides that", who, s.Name)
 	}
+	if err := n.holdReviewer(ctx, *a, s); err != nil {
+		return ctx, err
+	}
 	input := reflect.ValueOf(in).Elem()
 	for _, f := range Fields(input.Type()) {
 		switch value := input.FieldByIndex(f.Index); {
