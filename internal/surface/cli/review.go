@@ -92,7 +92,7 @@ func (c *cli) showNote(n review.Note) {
 	if n.Severity == review.Blocker {
 		severity = s.paint(red, severity)
 	}
-	s.linef("%s  %s  %s", s.paint(bold, fmt.Sprint(n.Number)), s.paint(accent, text.Line(n.Place.String())),
+	s.linef("%s  %s  %s", s.paint(bold, fmt.Sprint(n.Number)), s.paint(accent, text.Line(n.String())),
 		dotted(severity, string(n.State)+either(n.Claimed, " by the agent", ""), either(n.Outdated, s.paint(yellow, "outdated"), "")))
 	if n.Line > 0 {
 		s.line("   " + s.paint(dim, "│ "+visible(n.Origin.Quote)))
