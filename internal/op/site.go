@@ -11,13 +11,13 @@ import (
 
 	"reeve/internal/agent/cell"
 	"reeve/internal/agent/gate"
+	"reeve/internal/agent/roster"
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/trust"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
-	"reeve/internal/platform/text"
 	"reeve/internal/work/checkout"
 )
 
@@ -83,24 +83,7 @@ func (w site) rules(o RuleOptions) ([]rules.Rule, error) {
 			written = append(written, config.Rule{Decision: []string{"deny", "ask", "allow"}[i], Text: rule, Scope: "run"})
 		}
 	}
-	var parsed []rules.Rule
-	for _, r := range written {
-		rule, err := rules.Parse(r.Text, rules.Decision(r.Decision), rules.Source{Layer: string(r.Scope), File: r.File, Line: r.Line})
-		// Claude Code saves whole scripts as rules. Without one, Reeve only asks more.
-		if err != nil && r.Imported && r.Decision == string(rules.Allow) {
-			continue
-		}
-		if by := w.settings.Restrictions.CatchAllFile; err == nil && by != "" && rule.Decision == rules.Allow && rule.IsCatchAll() {
-			err = hint.With(fmt.Errorf("%s allows everything, which %s forbids", text.Line(r.Text), by), "Name the commands, paths or hosts.")
-		}
-		if err != nil && r.File == "" {
-			return nil, hint.Invalidf("--%s: %w", r.Decision, err)
-		} else if err != nil {
-			return nil, hint.Invalidf("%s:%d: %w", r.File, r.Line, err)
-		}
-		parsed = append(parsed, rule)
-	}
-	return parsed, nil
+	return roster.ParseRules(written, w.settings.Restrictions, "--")
 }
 
 // mode returns the run's mode, unless an administrator forbids it.

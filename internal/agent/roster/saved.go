@@ -9,6 +9,7 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/text"
 )
 
 const (
@@ -136,21 +137,32 @@ func check(tx *store.Tx, given config.Agent, within config.Restrictions) (config
 	return a, within.CheckMode(a.Permissions.Mode)
 }
 
-// CheckRules returns an error for the first rule that can't be read, or that the
-// restrictions forbid.
+// CheckRules is ParseRules for the rules of an agent or of the settings, where only the error matters.
 func CheckRules(written []config.Rule, within config.Restrictions) error {
+	_, err := ParseRules(written, within, "permissions.")
+	return err
+}
+
+// ParseRules returns an error for the first rule that can't be read, or that the
+// restrictions forbid. One from no file is named by its decision, after prefix.
+func ParseRules(written []config.Rule, within config.Restrictions, prefix string) (parsed []rules.Rule, err error) {
 	for _, r := range written {
-		rule, err := rules.Parse(r.Text, rules.Decision(r.Decision), rules.Source{})
-		if err == nil && within.CatchAllFile != "" && rule.Decision == rules.Allow && rule.IsCatchAll() {
-			err = hint.With(fmt.Errorf("%.80q allows everything, which %s forbids", r.Text, within.CatchAllFile), "Name the commands, paths or hosts.")
+		rule, err := rules.Parse(r.Text, rules.Decision(r.Decision), rules.Source{Layer: string(r.Scope), File: r.File, Line: r.Line})
+		// Claude Code saves whole scripts as rules. Without one, Reeve only asks more.
+		if err != nil && r.Imported && r.Decision == string(rules.Allow) {
+			continue
+		}
+		if by := within.CatchAllFile; err == nil && by != "" && rule.Decision == rules.Allow && rule.IsCatchAll() {
+			err = hint.With(fmt.Errorf("%s allows everything, which %s forbids", text.Shorten(text.Line(r.Text), 80), by), "Name the commands, paths or hosts.")
 		}
 		if err != nil && r.File == "" {
-			return hint.Invalidf("permissions.%s: %w", r.Decision, err)
+			return nil, hint.Invalidf("%s%s: %w", prefix, r.Decision, err)
 		} else if err != nil {
-			return hint.Invalidf("%s:%d: %w", r.File, r.Line, err)
+			return nil, hint.Invalidf("%s:%d: %w", r.File, r.Line, err)
 		}
+		parsed = append(parsed, rule)
 	}
-	return nil
+	return parsed, nil
 }
 
 func add(tx *store.Tx, a config.Agent, revision int64, archived bool) (Agent, error) {
