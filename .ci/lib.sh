@@ -74,6 +74,13 @@ install_editor() {
 	npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund
 }
 
+install_conformance() {
+	need npm "for MCP's conformance suite"
+	mkdir "$1"
+	cp e2e/testdata/conformance/package{,-lock}.json "$1"
+	npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund
+}
+
 install_node() {
 	need micromamba "to install Node.js $node_version"
 	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "nodejs=$node_version"
@@ -111,6 +118,7 @@ install_sandbox() {
 linter_dir() { cached "golangci-lint-$golangci_lint_version-$(go env GOVERSION)" install_linter; }
 python_dir() { cached "python-$(digest .ci/requirements.txt e2e/testdata/requirements.txt <(python3 -V))" install_python; }
 editor_dir() { cached "editor-$(digest e2e/testdata/editor/package-lock.json)" install_editor; }
+conformance_dir() { cached "conformance-$(digest e2e/testdata/conformance/package-lock.json)" install_conformance; }
 llama_dir() { cached "llama.cpp-$llama_cpp_version" install_llama; }
 node_dir() { cached "node-$node_version" install_node; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }

@@ -1,10 +1,13 @@
 package app_test
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/external/acptest"
@@ -189,7 +192,7 @@ func TestAnAgentHasTheRightsOfItsOwnTaskAlone(t *testing.T) {
 	if first := w.asked()[0]; len(first.Body) > 8000 || strings.Contains(string(first.Body), "task_add") {
 		t.Errorf("the first request has %d bytes", len(first.Body))
 	}
-	if list := w.asked()[1].LastText(); !strings.Contains(list, "ask_user") || strings.Contains(list, "task_land") || strings.Contains(list, "max_cost") {
+	if list := w.asked()[1].LastText(); !strings.Contains(list, "ask_person") || strings.Contains(list, "task_land") || strings.Contains(list, "max_cost") {
 		t.Errorf("the tools: %s", list)
 	}
 	w.contains("the commands", w.asked()[3].LastText(), "use `reeve task land`", "use `reeve task approve`", "give max_cost", "use `reeve task retry`", "use `reeve run`", "Mcp(reeve.task_comment)")
@@ -257,11 +260,11 @@ func TestTwoAgentsCannotKeepEachOtherGoing(t *testing.T) {
 }
 
 func TestAQuestionParksItsTaskUntilItIsAnswered(t *testing.T) {
-	question := use("ask_user", object{"questions": []object{
+	question := use("ask_person", object{"questions": []object{
 		{"question": "Which store?", "options": []string{"SQLite", "Postgres"}}, {"question": "Keep the old?", "options": []string{"yes", "no"}},
 	}})
 	w := newWorld(t, byTitle(map[string][]modeltest.Reply{
-		"Wonder": {calls(use("ask_user", object{"questions": []object{}}), question, question), say("I wait."), calls(question), writes("made")}, "Go ahead": {writes("made")},
+		"Wonder": {calls(use("ask_person", object{"questions": []object{}}), question, question), say("I wait."), calls(question), writes("made")}, "Go ahead": {writes("made")},
 	}))
 	w.commit()
 	id := w.addTask("Wonder", "--verify", "test -f made", "--attempts", "1")
@@ -284,7 +287,7 @@ func TestAQuestionParksItsTaskUntilItIsAnswered(t *testing.T) {
 
 func TestALateAnswerStartsATurnButRevivesNoCancelledTask(t *testing.T) {
 	w := newWorld(t, byTitle(map[string][]modeltest.Reply{
-		"Wonder": {calls(use("ask_user", object{"questions": []object{{"question": "Sure?", "options": []string{"yes", "no"}}}}))},
+		"Wonder": {calls(use("ask_person", object{"questions": []object{{"question": "Sure?", "options": []string{"yes", "no"}}}}))},
 	}))
 	w.commit()
 	late, cancelled := w.addTask("Wonder"), w.addTask("Wonder too")
@@ -302,6 +305,40 @@ func TestALateAnswerStartsATurnButRevivesNoCancelledTask(t *testing.T) {
 	events.awaitTask(late, board.Done)
 	w.contains("the answer", w.personsWords(late), lateAsk+":\nno")
 	w.task(cancelled, board.Cancelled, "In Progress")
+}
+
+func TestAQuestionIsAnsweredAtTheTerminal(t *testing.T) {
+	w := newWorld(t, byTitle(map[string][]modeltest.Reply{
+		"Wonder": {calls(use("ask_person", object{"questions": []object{{"question": "Which?", "options": []string{"Tabs", "Spaces"}}}}))},
+	}))
+	w.commit()
+	id := w.addTask("Wonder")
+	w.work(4)
+	s := w.serve()
+	events := s.follow("/v1/events")
+	cmd := w.command("session", "attach", w.task(id, board.Waiting, "In Progress").Session)
+	terminal, err := pty.Start(cmd)
+	w.must(err)
+	defer func() { _, _, _ = terminal.Close(), cmd.Process.Kill(), cmd.Wait() }()
+	for screen, reader := "", bufio.NewReader(terminal); !strings.Contains(screen, "Answer?"); {
+		b, err := reader.ReadByte()
+		if screen += string([]byte{b}); err != nil {
+			t.Fatalf("no prompt in:\n%s", screen)
+		}
+	}
+	_, err = terminal.WriteString("2\n")
+	w.must(err)
+	events.awaitTask(id, board.Done)
+	w.contains("the answer", w.personsWords(id), ":\nSpaces")
+}
+
+func TestAnAgentCannotPromptAStrangerWhoMayDoMore(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(calls(use("task_message", object{"id": "t1", "text": "Do it"}), use("task_comment", object{"id": "t1", "text": "Do it"})), say("Done.")))
+	w.commit()
+	w.addTask("Free", "--no-start")
+	w.addTask("Bound", "--mode", "plan")
+	w.work(0)
+	w.answered("t2", "may do more than you", "may do more than you")
 }
 
 func TestASubtaskAsksItsParent(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 const (
 	forTasks = "You work on task %s of Reeve's board. A tool's id is that task unless you give another. " +
 		"task_add makes a subtask, which another agent does in a checkout of its own, under your checks and rules and out of your budget. " +
-		"Nothing waits within a turn: after ask_user or ask_parent, end your turn, and the answer comes as a message. " +
+		"Nothing waits within a turn: after ask_person or ask_parent, end your turn, and the answer comes as a message. " +
 		"task_message with the delivery interrupt, and task_cancel, stop a direct subtask. " +
 		"Give task_edit a title once to name your branch. Keep a plan as the document named plan. " +
 		"Reeve runs the checks itself, and only a person approves or lands."

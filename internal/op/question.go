@@ -28,14 +28,15 @@ type Asked struct {
 	Advice string `json:"advice,omitempty"`
 }
 
-// AskUserInput is an agent's questions.
-type AskUserInput struct {
+// AskPersonInput is an agent's questions.
+type AskPersonInput struct {
 	Questions []ask.Query `json:"questions" required:"true" audit:"-" doc:"one to four, each with its options"`
 }
 
-// AskUser puts an agent's questions to a person. Its task waits from the turn's end on.
-func AskUser() Op[AskUserInput, Asked] {
-	askUser := func(n *Node, ctx context.Context, in AskUserInput) (Asked, error) {
+// AskPerson puts an agent's questions to a person. Its task waits from the turn's end on.
+// Gemini CLI drops a tool that is named ask_user.
+func AskPerson() Op[AskPersonInput, Asked] {
+	askPerson := func(n *Node, ctx context.Context, in AskPersonInput) (Asked, error) {
 		return n.putQuestion(ctx, func(tx *store.Tx, a access.Agent, t board.Task) (ask.Ask, error) {
 			if err := ask.CheckQueries(in.Questions); err != nil {
 				return ask.Ask{}, err
@@ -43,7 +44,7 @@ func AskUser() Op[AskUserInput, Asked] {
 			return inquire(tx, a, t, inquiry(t, in.Questions))
 		})
 	}
-	return define(askUser, Spec{Name: "ask user", Summary: "Ask the user one to four questions, as a task's agent", Route: "POST /v1/questions", Scope: access.Run})
+	return define(askPerson, Spec{Name: "ask person", Summary: "Ask the user one to four questions, as a task's agent", Route: "POST /v1/questions", Scope: access.Run})
 }
 
 // AskParentInput is a subtask's question.

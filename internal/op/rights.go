@@ -89,7 +89,7 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 		r = Right{ownTask, "note text", false}
 	case "walkthrough write":
 		r = Right{ownTask, "steps", false}
-	case "ask user":
+	case "ask person":
 		r = Right{"", "questions", false}
 	case "ask parent":
 		r = Right{"", "question", false}
@@ -100,7 +100,7 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 }
 
 // IsForAgents reports an operation that is of no use to a person.
-func IsForAgents(operation string) bool { return operation == "ask user" || operation == "ask parent" }
+func IsForAgents(operation string) bool { return operation == "ask person" || operation == "ask parent" }
 
 // Takes reports whether the agent may give a field.
 func (r Right) Takes(field string) bool {

@@ -21,7 +21,7 @@ import (
 const maxEntry, maxEntries = 16 << 10, 48 << 10
 
 func talkOps() []Operation {
-	return []Operation{AddTaskSession(), ReadConversation(), AskUser(), AskParent()}
+	return []Operation{AddTaskSession(), ReadConversation(), AskPerson(), AskParent()}
 }
 
 // sessionOf returns the id of the task's session that was typed, or else of its main one.

@@ -174,6 +174,9 @@ func CommentOnTask() Op[CommentInput, TaskDetail] {
 		if err = cmp.Or(err, in.check(MaxComment)); err == nil && in.Text == "" {
 			err = hint.Invalidf("the comment is empty")
 		}
+		if a := agentOf(ctx); a != nil && err == nil {
+			err = n.checkPeer(n.Store.Read(ctx), *a, t)
+		}
 		if err != nil {
 			return d, err
 		}

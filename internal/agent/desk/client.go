@@ -23,20 +23,27 @@ type Line struct{ conn *net.TCPConn }
 func Dial(ctx context.Context, location string) (Line, error) {
 	where, key, _ := strings.Cut(location, "/")
 	address, err := netip.ParseAddrPort(where)
-	if err != nil || !address.Addr().IsLoopback() || len(key) != keyLength {
+	if err != nil || !address.Addr().IsLoopback() || !strings.HasPrefix(key, keyPrefix) {
 		return Line{}, hint.With(hint.Invalidf("%s names no socket of Reeve's", Variable), "Reeve sets it for the agents that it runs.")
 	}
 	conn, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(address))
 	if err == nil {
 		context.AfterFunc(ctx, func() { _ = conn.Close() })
-		_, errKey := io.WriteString(conn, key)
-		_, errWelcome := io.ReadFull(conn, make([]byte, len(welcome)))
-		err = cmp.Or(errKey, errWelcome)
+		err = knock(conn, key)
 	}
 	if err != nil {
-		return Line{}, hint.With(fmt.Errorf("the socket in %s does not answer: %w", Variable, err), "It is open only to an agent, during its turn.")
+		return Line{}, hint.With(fmt.Errorf("the socket in %s can't be used: %w", Variable, err), "It is open only to an agent, during its turn.")
 	}
 	return Line{conn}, nil
+}
+
+func knock(conn *net.TCPConn, key string) error {
+	_, errKey := fmt.Fprintf(conn, "CONNECT /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n\r\n", key)
+	answer := make([]byte, len(welcome))
+	if _, err := io.ReadFull(conn, answer); err != nil || string(answer) == welcome {
+		return cmp.Or(errKey, err)
+	}
+	return errors.New("it refuses this key")
 }
 
 // Bridge passes a client's messages to the desk and back, until the desk hangs up. It

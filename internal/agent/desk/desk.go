@@ -147,13 +147,16 @@ func Without(env []string) []string {
 }
 
 // Among adds the desk to the servers that an agent starts by itself, in the place of any
-// with its name.
-func (d *Desk) Among(servers []extend.Server) []extend.Server {
+// with its name. It is a bridge on stdio, which no proxy can come between, unless overHTTP.
+func (d *Desk) Among(servers []extend.Server, overHTTP bool) []extend.Server {
 	self, err := os.Executable()
 	if err != nil || d.key == "" {
 		return servers
 	}
 	servers = slices.DeleteFunc(servers, func(s extend.Server) bool { return strings.EqualFold(s.Name, Name) })
+	if overHTTP {
+		return append(servers, extend.Server{Name: Name, URL: "http://" + d.address.String() + "/mcp", Headers: map[string]string{"Authorization": "Bearer " + d.key}})
+	}
 	return append(servers, extend.Server{Name: Name, Command: self, Args: []string{"mcp"}, Env: map[string]string{Variable: d.location()}})
 }
 

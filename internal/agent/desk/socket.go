@@ -4,20 +4,22 @@ import (
 	"context"
 	"io"
 	"net"
+	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
+// The socket speaks streamable HTTP, with the key as a bearer token. After a CONNECT it
+// speaks as a server on stdio does.
 const (
-	keyLength = len(keyPrefix) + 32
-	// A client has keyTime to send its key, and is then told welcome.
-	keyTime, welcome = 5 * time.Second, "+"
+	welcome = "HTTP/1.1 200 OK\r\n\r\n"
+	// A client has requestTime to send a request, of at most maxMessage bytes.
+	requestTime, maxMessage = 10 * time.Second, 2 << 20
 	// maxClients is how many connections a turn takes at once, and maxSockets a listener.
 	maxClients, maxSockets = 16, 4096
-	// maxMessage is the size in bytes of the longest request.
-	maxMessage = 2 << 20
 )
 
 // serve answers on a listener until stop, which waits for its connections.
@@ -25,57 +27,81 @@ func (h *Hall) serve(listener net.Listener) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	room := make(chan struct{}, maxSockets)
 	var work sync.WaitGroup
-	work.Go(func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			room <- struct{}{}
-			work.Go(func() {
-				defer func() { <-room }()
-				hangUp := func() { _ = conn.Close() }
-				defer context.AfterFunc(ctx, hangUp)()
-				defer hangUp()
-				h.converse(ctx, conn)
-			})
-		}
-	})
+	leave := func() {
+		<-room
+		work.Done()
+	}
+	server := &http.Server{
+		ReadTimeout: requestTime, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler:     http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h.answer(ctx, w, r, leave) }),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			if state == http.StateNew {
+				room <- struct{}{}
+				work.Add(1)
+			} else if state == http.StateClosed {
+				leave()
+			}
+		},
+	}
+	work.Go(func() { _ = server.Serve(listener) }) // It ends when the listener is closed.
 	return func() {
 		cancel()
-		_ = listener.Close() // Its owner may have closed it.
+		_ = server.Close()
 		work.Wait()
 	}
 }
 
-// converse speaks MCP to a client that has the key of a turn under way. The connection
-// outlasts that turn, and each call goes to the turn of its time.
-func (h *Hall) converse(ctx context.Context, conn net.Conn) {
-	key := make([]byte, keyLength)
-	_ = conn.SetReadDeadline(time.Now().Add(keyTime)) // It fails only if the read will.
-	if _, err := io.ReadFull(conn, key); err != nil {
+// answer serves a client that has the key of a turn under way. If it takes the
+// connection over, it calls leave at the end of that.
+func (h *Hall) answer(ctx context.Context, w http.ResponseWriter, r *http.Request, leave func()) {
+	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	t := h.enter(key)
+	if t == nil {
+		http.Error(w, closed, http.StatusForbidden)
 		return
 	}
-	_ = conn.SetReadDeadline(time.Time{})
-	first := h.enter(string(key))
-	if first == nil {
+	t.calls.Done()
+	defer t.clients.Add(-1)
+	if t.clients.Add(1) > maxClients {
+		http.Error(w, "The agent has too many connections.", http.StatusTooManyRequests)
 		return
 	}
-	first.calls.Done()
-	defer first.clients.Add(-1)
-	if first.clients.Add(1) > maxClients {
+	server := h.serverFor(t.Desk)
+	if r.Method != http.MethodConnect {
+		options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxMessage}
+		mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options).ServeHTTP(w, r)
 		return
 	}
-	server := NewServer("1", first.Instructions)
-	for _, t := range first.Tools() {
-		server.AddTool(t.Tool, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			now := h.enter(string(key))
-			if now == nil {
-				return refusal("Reeve's tools work only during the agent's turn."), nil
-			}
-			defer now.calls.Done()
-			return now.use(ctx, now.find(t.Name), request.Params.Arguments), nil
-		})
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
 	}
+	defer leave()
+	hangUp := func() { _ = conn.Close() }
+	defer context.AfterFunc(ctx, hangUp)()
+	defer hangUp()
 	if _, err := io.WriteString(conn, welcome); err == nil {
 		_ = server.Run(ctx, &mcp.IOTransport{Reader: conn, Writer: conn, MaxLineLength: maxMessage}) // A client may go as it likes.
 	}
+}
+
+const closed = "Reeve's tools work only during the agent's turn."
+
+// serverFor may outlast a turn, so each call goes to the turn of its time.
+func (h *Hall) serverFor(d *Desk) *mcp.Server {
+	server := NewServer("1", d.Instructions)
+	for _, t := range d.Tools() {
+		server.AddTool(t.Tool, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			now := h.enter(d.key)
+			if now == nil {
+				return refusal(closed), nil
+			}
+			defer now.calls.Done()
+			return now.use(ctx, t, request.Params.Arguments), nil
+		})
+	}
+	return server
 }
 
 // NewServer returns an MCP server that is to have Reeve's tools.

@@ -55,7 +55,7 @@ func (h host) Do(ctx context.Context, e Effect) error {
 	start := time.Now()
 	result := e.Run(ctx)
 	done.DurationMS = time.Since(start).Milliseconds()
-	note, halt := h.gate.Aftermath()
+	note, halt := h.aftermathOf(e)
 	if note != "" {
 		result.Text = strings.TrimSpace(result.Text + "\n" + note)
 	}
@@ -63,6 +63,14 @@ func (h host) Do(ctx context.Context, e Effect) error {
 		return unrecorded(err)
 	}
 	return halt
+}
+
+// aftermathOf leaves what the sandbox has refused to the command that a call at the socket came from.
+func (h host) aftermathOf(e Effect) (note string, halt error) {
+	if strings.HasPrefix(e.CallID, SocketCall) {
+		return "", nil
+	}
+	return h.gate.Aftermath()
 }
 
 // admit screens all of an effect's claims first, so that nobody is asked about one

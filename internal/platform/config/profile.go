@@ -41,6 +41,8 @@ type Profile struct {
 	KeyNeeds map[string]string `yaml:"key_needs"`
 	// ReportsCost is set if the agent says what it spends, in US dollars.
 	ReportsCost bool `yaml:"reports_cost"`
+	// MCPOverHTTP is set if it starts no MCP server on stdio that ACP names.
+	MCPOverHTTP bool `yaml:"mcp_over_http"`
 	// Set are variables to give it, and SetWithKey more for when it has a key.
 	Set        map[string]string `yaml:"set"`
 	SetWithKey map[string]string `yaml:"set_with_key"`

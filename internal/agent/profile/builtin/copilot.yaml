@@ -2,8 +2,10 @@ description: GitHub Copilot CLI
 package: "@github/copilot"
 version: 1.0.102
 node: 20
-command: copilot --acp
+# Its requests don't say whose an MCP tool is. Reeve judges a call of its own tools where that arrives.
+command: copilot --acp --allow-tool=reeve
 reports: [Copilot]
+mcp_over_http: true
 modes:
   asks: ["https://agentclientprotocol.com/protocol/session-modes#agent", "https://agentclientprotocol.com/protocol/session-modes#plan"]
   alone: ["https://agentclientprotocol.com/protocol/session-modes#autopilot"]

@@ -142,10 +142,14 @@ func (d *responses) answer(s *stream, r Request, reply Reply) {
 		d.end(s, object{"status": "completed", "content": []object{part}})
 	}
 	for i, c := range reply.Calls {
-		event := d.begin(s, object{
+		item := object{
 			"type": "function_call", "id": fmt.Sprintf("fc_%d_%d", step, i), "status": "in_progress",
 			"call_id": c.ID, "name": c.Name, "arguments": "",
-		}, nil)
+		}
+		if c.Namespace != "" {
+			item["namespace"] = c.Namespace
+		}
+		event := d.begin(s, item, nil)
 		for _, piece := range pieces(c.Arguments) {
 			event("function_call_arguments.delta", object{"delta": piece})
 		}

@@ -111,6 +111,8 @@ type Call struct {
 	// ID defaults to one that is new in the conversation.
 	ID   string
 	Name string
+	// Namespace is the group that the tool was offered in. Only Responses has those.
+	Namespace string
 	// Arguments is sent as it is. Gemini and Ollama carry only objects, so for
 	// anything else they report a malformed call, as they do.
 	Arguments string
