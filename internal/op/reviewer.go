@@ -107,7 +107,7 @@ func (n *Node) checkReviewer(ctx context.Context, t board.Task, agent string) er
 
 // holdReviewer keeps a reviewer from having done, through the board, what it can't do itself.
 func (n *Node) holdReviewer(ctx context.Context, a access.Agent, s Spec) error {
-	if a.Task == "" || !s.Changes() || slices.Contains([]string{"review finding", "walkthrough write", "ask user"}, s.Name) {
+	if a.Task == "" || !s.Changes() || slices.Contains([]string{"review finding", "walkthrough write", "ask person"}, s.Name) {
 		return nil
 	}
 	t, err := board.Find(n.Store.Read(ctx), a.Task)

@@ -100,7 +100,9 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 }
 
 // IsForAgents reports an operation that is of no use to a person.
-func IsForAgents(operation string) bool { return operation == "ask person" || operation == "ask parent" }
+func IsForAgents(operation string) bool {
+	return operation == "ask person" || operation == "ask parent"
+}
 
 // Takes reports whether the agent may give a field.
 func (r Right) Takes(field string) bool {

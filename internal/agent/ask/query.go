@@ -12,9 +12,10 @@ import (
 
 // The bounds of what an agent asks at once. Texts are counted in bytes.
 const (
-	MaxQueries             = 4
-	MinOptions, MaxOptions = 2, 6
-	maxQuery, maxOption    = 2000, 200
+	MaxQueries          = 4
+	MinOptions          = 2
+	MaxOptions          = 6
+	maxQuery, maxOption = 2000, 200
 )
 
 // A Query is one question of an agent's.

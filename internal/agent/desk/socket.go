@@ -36,11 +36,13 @@ func (h *Hall) serve(listener net.Listener) (stop func()) {
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		Handler:     http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h.answer(ctx, w, r, leave) }),
 		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateNew {
+			switch state {
+			case http.StateNew:
 				room <- struct{}{}
 				work.Add(1)
-			} else if state == http.StateClosed {
+			case http.StateClosed:
 				leave()
+			default:
 			}
 		},
 	}
