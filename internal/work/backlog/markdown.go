@@ -1,7 +1,6 @@
 package backlog
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -93,8 +92,10 @@ func (c *checklist) closeFrom(indent int) {
 			it.Title, it.Description = it.Description, ""
 		}
 		// An empty box is a template's, and asks for nothing.
-		if it.Title == "" && len(it.Terms) == 0 {
-			it.Standing = cmp.Or(it.Standing, Dropped)
+		if it.Title == "" && c.Entries[len(c.Entries)-1] == it.Entry && len(it.Terms) == 0 {
+			c.Entries = c.Entries[:len(c.Entries)-1]
+		} else if it.Title == "" {
+			c.mistakes.At(it.Line, errors.New("the task has no title"))
 		}
 	}
 }
