@@ -11,7 +11,7 @@ func All() []Operation {
 	return slices.Concat(
 		runOps(), workspaceOps(), agentOps(), providerOps(), sessionOps(), editOps(), searchOps(), messageOps(), eventOps(), blobOps(),
 		diffOps(), reviewOps(), reviewerOps(),
-		taskOps(), backlogOps(), taskSteeringOps(), talkOps(), documentOps(),
+		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), talkOps(), documentOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), accessOps(), upkeepOps(),
 	)
 }

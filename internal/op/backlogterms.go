@@ -188,11 +188,12 @@ func (x *intake) indirectWidening(ctx context.Context, own, all TaskTerms, paren
 	if err != nil {
 		return "", err
 	}
-	w, errSite := x.site(ctx, dir)
+	l, errSite := x.lookAt(ctx, dir)
 	had, err := optionsOf(parent)
 	if err := cmp.Or(errSite, err); err != nil {
 		return "", err
 	}
+	w := l.ws
 	usual := cmp.Or(x.in.Agent, w.settings.Board.Agent)
 	for _, name := range append([]string{cmp.Or(all.Agent, parent.Agent, usual)}, own.FallbackAgents...) {
 		a, err := x.resolveAgent(ctx, w, name)
@@ -212,7 +213,7 @@ func (x *intake) indirectWidening(ctx context.Context, own, all TaskTerms, paren
 	if own.Workflow == "" || strings.EqualFold(own.Workflow, cmp.Or(x.in.Workflow, w.settings.Board.Workflow)) || x.in.Land {
 		return "", nil
 	}
-	flow, err := x.workflow(ctx, w, own.Workflow)
+	flow, err := x.flow(ctx, w, own.Workflow)
 	if flow.Does(workflow.Land) {
 		return fmt.Sprintf("name a workflow that lands (%s)", flow.Name), err
 	}

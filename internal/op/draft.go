@@ -59,6 +59,36 @@ type drafter struct {
 	*Node
 	settled map[string]board.Task
 	located map[checkout.Origin]checkout.Origin
+	looks   map[string]*launch
+	flows   map[[2]string]workflow.Workflow
+}
+
+// remembered returns what a map has for a key, or else finds it and keeps it there.
+func remembered[K comparable, V any](m *map[K]V, key K, find func() (V, error)) (V, error) {
+	if v, ok := (*m)[key]; ok {
+		return v, nil
+	}
+	v, err := find()
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	if err == nil {
+		(*m)[key] = v
+	}
+	return v, err
+}
+
+// lookAt returns a launch that has a folder's settings and secrets, which it reads once.
+func (d *drafter) lookAt(ctx context.Context, dir string) (*launch, error) {
+	seen, err := remembered(&d.looks, dir, func() (*launch, error) {
+		l := &launch{Node: d.Node, session: session.Session{ID: store.NewID(), Dir: dir}}
+		return l, l.look(ctx)
+	})
+	return &launch{Node: d.Node, session: seen.session, ws: seen.ws, keys: seen.keys}, err
+}
+
+func (d *drafter) flow(ctx context.Context, w site, name string) (workflow.Workflow, error) {
+	return remembered(&d.flows, [2]string{w.root, name}, func() (workflow.Workflow, error) { return d.workflow(ctx, w, name) })
 }
 
 // draft returns the task that add is to store. The parent is zero for a task with none.
@@ -67,15 +97,8 @@ func (d *drafter) draft(ctx context.Context, in TaskDraft, parent board.Task) (t
 	if err != nil {
 		return t, err
 	}
-	t, ok := d.settled[string(key)]
-	if !ok {
-		if t, err = d.settle(ctx, in.TaskTerms, parent); err != nil {
-			return t, err
-		}
-		if d.settled == nil {
-			d.settled = map[string]board.Task{}
-		}
-		d.settled[string(key)] = t
+	if t, err = remembered(&d.settled, string(key), func() (board.Task, error) { return d.settle(ctx, in.TaskTerms, parent) }); err != nil {
+		return t, err
 	}
 	if t.Title, t.Description, err = taskWords(in.Title, in.Description); err != nil {
 		return t, err
@@ -145,24 +168,31 @@ func (d *drafter) settle(ctx context.Context, in TaskTerms, parent board.Task) (
 	if t.Dir, t.Repositories, err = d.locate(ctx, in, parent); err != nil {
 		return t, err
 	}
-	w, err := d.site(ctx, t.Dir)
+	l, err := d.lookAt(ctx, t.Dir)
 	if err != nil {
 		return t, err
 	}
 	if t.Flow = parent.Flow; in.Workflow != "" || parent.Title == "" {
-		if t.Flow, err = d.workflow(ctx, w, cmp.Or(in.Workflow, w.settings.Board.Workflow, workflow.Default)); err != nil {
+		if t.Flow, err = d.flow(ctx, l.ws, cmp.Or(in.Workflow, l.ws.settings.Board.Workflow, workflow.Default)); err != nil {
 			return t, err
 		}
 	}
 	t.Options, t.Agent, t.Verify = parent.Options, parent.Agent, parent.Verify
-	return t, d.chooseFor(ctx, &t, in.Options)
+	return t, l.layOver(ctx, &t, in.Options)
 }
 
 // chooseFor lays options over a task's, and checks them as a run would. A key for the
 // model need not be there until the task starts.
 func (n *Node) chooseFor(ctx context.Context, t *board.Task, given Options) error {
 	l := &launch{Node: n, session: session.Session{ID: cmp.Or(t.Session, store.NewID()), Dir: t.Dir}}
-	if err := cmp.Or(given.check(), l.look(ctx)); err != nil {
+	if err := l.look(ctx); err != nil {
+		return err
+	}
+	return l.layOver(ctx, t, given)
+}
+
+func (l *launch) layOver(ctx context.Context, t *board.Task, given Options) error {
+	if err := given.check(); err != nil {
 		return err
 	}
 	given.anchor(t.Dir)
@@ -250,18 +280,11 @@ func (d *drafter) locate(ctx context.Context, in TaskTerms, parent board.Task) (
 
 // locateOnce is locateAll, with one look for all the tasks of a single repository.
 func (d *drafter) locateOnce(ctx context.Context, origins []checkout.Origin) ([]checkout.Origin, error) {
-	asked := origins[0]
-	if found, ok := d.located[asked]; ok && len(origins) == 1 {
-		return []checkout.Origin{found}, nil
+	if len(origins) > 1 {
+		return d.locateAll(ctx, origins)
 	}
-	origins, err := d.locateAll(ctx, origins)
-	if d.located == nil {
-		d.located = map[checkout.Origin]checkout.Origin{}
-	}
-	if err == nil {
-		d.located[asked] = origins[0]
-	}
-	return origins, err
+	found, err := remembered(&d.located, origins[0], func() (checkout.Origin, error) { return checkout.Locate(ctx, d.Home.Data, origins[0]) })
+	return []checkout.Origin{found}, err
 }
 
 // parseRepos reads PATH or URL, each with #BRANCH or not.
@@ -313,9 +336,4 @@ func addDrafted(tx *store.Tx, t board.Task) (_ board.Task, isNew bool, err error
 	t.Workspace = w.ID
 	t, err = board.Add(tx, t)
 	return t, true, err
-}
-
-// workflow returns the workflow that a name stands for in a workspace.
-func (n *Node) workflow(_ context.Context, _ site, name string) (workflow.Workflow, error) {
-	return workflow.Builtin(name)
 }

@@ -9,6 +9,7 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/workflow"
 )
 
 // TrustInput says what to do about a repository.
@@ -24,6 +25,8 @@ type TrustInput struct {
 type Trust struct {
 	Root string `json:"root"`
 	config.Offer
+	// Flows are what the offer's workflow files define.
+	Flows []workflow.Definition `json:"flows,omitempty"`
 	// Instructions is set if there is an AGENTS.md, which auto mode then goes by.
 	Instructions bool `json:"instructions"`
 }
@@ -31,7 +34,7 @@ type Trust struct {
 // TrustWorkspace accepts a repository's settings as they are now.
 func TrustWorkspace() Op[TrustInput, Trust] {
 	return define((*Node).trustWorkspace, Spec{
-		Name: "trust", Summary: "Trust this repository's allow rules, checks, set-up and agents, as they are now",
+		Name: "trust", Summary: "Trust this repository's allow rules, checks, set-up, agents and workflows, as they are now",
 		Route: "POST /v1/trust", Scope: access.Approve,
 	})
 }
@@ -46,7 +49,7 @@ func (n *Node) trustWorkspace(ctx context.Context, in TrustInput) (Trust, error)
 		return Trust{}, err
 	}
 	record := trust.Record{Digest: w.settings.Offer.Digest(), Instructions: builtin.ReadInstructions(w.root)}
-	t := Trust{w.root, w.settings.Offer, record.Instructions != ""}
+	t := Trust{w.root, w.settings.Offer, workflow.FromFiles(w.settings.Offer.Workflows), record.Instructions != ""}
 	switch {
 	case in.Show:
 		return t, nil

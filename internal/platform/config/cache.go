@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxCached bounds the layers that are kept. A repository has three.
-	maxCached = 3 * 512
+	// maxCached bounds the layers that are kept. A repository has four.
+	maxCached = 4 * 512
 	// clockGrain is the coarsest tick of a file system's clock. A file that is
 	// younger can change again and keep its times.
 	clockGrain = 2 * time.Second

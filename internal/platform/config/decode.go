@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding"
 	"errors"
 	"fmt"
 	"reflect"
@@ -51,6 +52,12 @@ func (d *decoder) value(node *yaml.Node, dst reflect.Value, at address, line int
 	if dst.Kind() == reflect.Pointer {
 		dst.Set(reflect.New(dst.Type().Elem()))
 		dst = dst.Elem()
+	}
+	switch own := dst.Addr().Interface().(type) {
+	case Phrase:
+		return d.phrase(node, own, at)
+	case encoding.TextUnmarshaler:
+		return d.store(node, at, func(s string) error { return own.UnmarshalText([]byte(s)) })
 	}
 	switch dst.Kind() {
 	case reflect.Struct:
@@ -120,7 +127,7 @@ func (d *decoder) named(node *yaml.Node, dst reflect.Value, at address) error {
 	return nil
 }
 
-// list reads a list of strings or ports, or one value as a list of one.
+// list reads a list of strings, ports or sections, or one value as a list of one.
 func (d *decoder) list(node *yaml.Node, dst reflect.Value, at address) error {
 	items := []*yaml.Node{node}
 	if node.Kind == yaml.SequenceNode {
@@ -128,7 +135,13 @@ func (d *decoder) list(node *yaml.Node, dst reflect.Value, at address) error {
 	}
 	dst.Set(reflect.MakeSlice(dst.Type(), len(items), len(items)))
 	for i, item := range items {
-		if err := d.text(item, dst.Index(i), at.child(strconv.Itoa(i)), d.parserOf(at.key())); err != nil {
+		var err error
+		if place := at.child(strconv.Itoa(i)); dst.Index(i).Kind() == reflect.Struct && !isNull(item) {
+			err = d.value(item, dst.Index(i), place, item.Line)
+		} else {
+			err = d.text(item, dst.Index(i), place, d.parserOf(at.key()))
+		}
+		if err != nil {
 			return err
 		}
 	}

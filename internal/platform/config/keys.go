@@ -41,7 +41,7 @@ func fields(section reflect.Type) []field {
 			for _, inner := range fields(f.Type) {
 				all = append(all, field{inner.key, slices.Concat(f.Index, inner.index), inner.typ})
 			}
-		} else if key := f.Tag.Get("yaml"); key != "-" {
+		} else if key, _, _ := strings.Cut(f.Tag.Get("yaml"), ","); key != "-" {
 			all = append(all, field{key, f.Index, f.Type})
 		}
 	}
@@ -108,7 +108,7 @@ func misplaced(err error, place address) error {
 // placesOf lists the address of every key in t, a section's own keys first.
 func placesOf(t reflect.Type, at address) []address {
 	switch t.Kind() {
-	case reflect.Pointer:
+	case reflect.Pointer, reflect.Slice:
 		return placesOf(t.Elem(), at)
 	case reflect.Map:
 		return placesOf(t.Elem(), at.child("NAME"))

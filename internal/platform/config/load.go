@@ -27,9 +27,12 @@ type Layer struct {
 	Settings Settings
 	lines    map[address]int
 	// imported are rules that were written for another program.
-	imported []Rule
-	agents   []Definition
-	profiles []Profile
+	imported  []Rule
+	agents    []Definition
+	profiles  []Profile
+	workflows []WorkflowFile
+	// verbatim is set if its values are another package's to check.
+	verbatim bool
 }
 
 // Line returns the line that sets a key, or 0 if the layer leaves it unset.
@@ -93,6 +96,7 @@ func Merge(layers ...Layer) Settings {
 		merged.Protect, merged.RedGreen = protect, redGreen
 		merged.Rules = slices.Clip(append(merged.Rules, l.rules()...))
 		merged.Agents = slices.Clip(append(merged.Agents, l.agents...))
+		merged.Workflows = slices.Clip(append(merged.Workflows, l.workflows...))
 		merged.Profiles = slices.Clip(append(merged.Profiles, l.profiles...))
 	}
 	return merged

@@ -32,6 +32,8 @@ type Settings struct {
 	Agents []Definition `yaml:"-"`
 	// UntrustedAgents are the repository's, while its offer is not trusted.
 	UntrustedAgents []Definition `yaml:"-"`
+	// Workflows are the files that define them, as far as they are trusted.
+	Workflows []WorkflowFile `yaml:"-"`
 	// Profiles are the user's, for agents that speak ACP.
 	Profiles []Profile `yaml:"-"`
 }

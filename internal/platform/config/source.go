@@ -22,13 +22,15 @@ func sources(home Home, root string, getenv func(string) string) []source {
 	if file := getenv("REEVE_MANAGED_CONFIG"); file != "" {
 		all = append(all, managedSource(file, false))
 	}
-	all = append(all, settingsSource(User, "", home.Config, home.Config), agentsSource(User, "", home.Config, home.Config), profilesSource(home.Config))
+	all = append(all, settingsSource(User, "", home.Config, home.Config), agentsSource(User, "", home.Config, home.Config), profilesSource(home.Config),
+		workflowsSource(User, "", home.Config, home.Config))
 	// An agent can write in a task's checkout, so nothing there is a setting.
 	if root == "" || home.holdsCheckout(root) {
 		return all
 	}
 	if dir := filepath.Join(root, ".reeve"); !sameFolder(dir, home.Config) {
-		all = append(all, settingsSource(Repository, root, dir, ".reeve"), agentsSource(Repository, root, dir, ".reeve"))
+		all = append(all, settingsSource(Repository, root, dir, ".reeve"), agentsSource(Repository, root, dir, ".reeve"),
+			workflowsSource(Repository, root, dir, ".reeve"))
 	}
 	return append(all, claudeSource(root))
 }

@@ -11,11 +11,12 @@ import (
 // An Offer is the part of a repository's settings that runs commands or widens
 // what an agent may do. It counts only once the person trusts it.
 type Offer struct {
-	Allow   []string `json:"allow,omitempty"`
-	Verify  []string `json:"verify,omitempty"`
-	Setup   string   `json:"setup,omitempty"`
-	Cleanup string   `json:"cleanup,omitempty"`
-	Agents  []Agent  `json:"agents,omitempty"`
+	Allow     []string       `json:"allow,omitempty"`
+	Verify    []string       `json:"verify,omitempty"`
+	Setup     string         `json:"setup,omitempty"`
+	Cleanup   string         `json:"cleanup,omitempty"`
+	Agents    []Agent        `json:"agents,omitempty"`
+	Workflows []WorkflowFile `json:"workflows,omitempty"`
 	// Trusted is set if the person has trusted just this.
 	Trusted bool `json:"trusted"`
 }
@@ -25,6 +26,9 @@ func (o Offer) Digest() string {
 	spelled := fmt.Appendf(nil, "%q %q %q %q", o.Allow, o.Verify, o.Setup, o.Cleanup)
 	for _, a := range o.Agents {
 		spelled = fmt.Append(spelled, a.Digest())
+	}
+	for _, w := range o.Workflows {
+		spelled = fmt.Appendf(spelled, " %q %s", w.File, w.Digest)
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(spelled))
 }
@@ -46,6 +50,9 @@ func (o Offer) Parts() (parts []string) {
 	if len(o.Agents) > 0 {
 		parts = append(parts, "agents")
 	}
+	if len(o.Workflows) > 0 {
+		parts = append(parts, "workflows")
+	}
 	return parts
 }
 
@@ -54,6 +61,7 @@ func offerOf(layers []Layer) (o Offer) {
 		if l.Scope != Repository {
 			continue
 		}
+		o.Workflows = append(o.Workflows, l.workflows...)
 		o.Verify = append(o.Verify, l.Settings.Verify...)
 		o.Setup, o.Cleanup = cmp.Or(l.Settings.Worktree.Setup, o.Setup), cmp.Or(l.Settings.Worktree.Cleanup, o.Cleanup)
 		for _, rule := range l.rules() {
@@ -71,7 +79,7 @@ func offerOf(layers []Layer) (o Offer) {
 // distrusted returns the layer as if it set nothing of its offer. Even an empty
 // list of checks goes, as it would clear the person's own.
 func (l Layer) distrusted() Layer {
-	l.Settings.Permissions.Allow, l.agents = nil, nil
+	l.Settings.Permissions.Allow, l.agents, l.workflows = nil, nil, nil
 	l.imported = slices.DeleteFunc(slices.Clone(l.imported), func(r Rule) bool { return r.Decision == "allow" })
 	l.lines = maps.Clone(l.lines)
 	delete(l.lines, address("").child("verify"))

@@ -34,10 +34,12 @@ func setString(dst reflect.Value, s string, parse parser) error {
 
 // parserOf returns the parser for a key's value, or for each of its items.
 func (d *decoder) parserOf(key string) parser {
-	switch d.whole {
-	case reflect.TypeFor[Profile]():
+	switch {
+	case d.verbatim:
+		return func(s string) (string, error) { return s, nil }
+	case d.whole == reflect.TypeFor[Profile]():
 		return profileParser(key)
-	case reflect.TypeFor[Agent]():
+	case d.whole == reflect.TypeFor[Agent]():
 		return d.agentParser(key)
 	default:
 		return d.parser(key)

@@ -12,6 +12,7 @@ import (
 	"reeve/internal/guard/rules"
 	"reeve/internal/op"
 	"reeve/internal/platform/text"
+	"reeve/internal/work/workflow"
 )
 
 func (c *cli) policyCommands() []*cobra.Command {
@@ -88,6 +89,16 @@ func (s *screen) offer(t op.Trust) {
 		show("  model", append([]string{a.Model}, a.FallbackModels...)...)
 		show("  mode", a.Permissions.Mode)
 		show("  allow", a.Permissions.Allow...)
+	}
+	for _, d := range t.Flows {
+		show("workflow", dotted(d.Name+", with the prompts in "+d.File, either(d.Problem == "", "", "broken")))
+		show("  agent", d.Agent)
+		for _, step := range d.Steps {
+			show("  agent", step.Agent)
+			show("  check", step.Verify...)
+			show("  runs", step.Commands()...)
+			show("  lands", either(step.Does(workflow.Land), "by itself, in "+step.Name, ""))
+		}
 	}
 	if t.Instructions {
 		show("auto", "goes by AGENTS.md as it is at the time of trusting")

@@ -30,6 +30,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.settingsCommands(),
 		c.taskCommands(),
 		c.upkeepCommands(),
+		c.workflowCommands(),
 		c.workspaceCommands(),
 		[]*cobra.Command{
 			c.acpCommand(),
@@ -70,6 +71,7 @@ func groupSummary(noun string) string {
 		"task":        "Put work on the board, review it and land it",
 		"token":       "Give programs and people their own way in to the server",
 		"walkthrough": "Have a task's change explained step by step",
+		"workflow":    "See, check and save the steps that tasks go through",
 		"workspace":   "Manage the repositories and folders that Reeve works in",
 	}[noun], "The "+noun+" commands")
 }

@@ -56,6 +56,9 @@ func (t *Task) proceed(tx *store.Tx) (*rest, error) {
 	}
 	switch item := t.Head(); item.Kind {
 	case "":
+		if r, err := t.awaitSubtasks(tx.Reader); r != nil || err != nil || len(t.Agenda) > 0 {
+			return r, err
+		}
 		return t.settle(), nil
 	case workflow.Move:
 		t.move(item)
@@ -244,7 +247,7 @@ func (t *Task) enter(tx *store.Tx, item Item) (*rest, error) {
 		t.HandOff = strings.TrimSpace(t.Signal.Summary + "\n\n" + t.Signal.HandOff)
 	}
 	if t.Step, t.Signal, t.ArchiveAt = step.Name, nil, (time.Time{}); step.AutoArchive > 0 {
-		t.ArchiveAt = tx.Now.Add(step.AutoArchive)
+		t.ArchiveAt = tx.Now.Add(time.Duration(step.AutoArchive))
 	}
 	t.replace(t.items(step.OnEnter, "")...)
 	return nil, nil

@@ -34,6 +34,8 @@ type Course struct {
 	Signal  *Signal `json:"signal,omitempty"`
 	// HandOff is what the last step's agent left for the next.
 	HandOff string `json:"hand_off,omitempty"`
+	// SubtasksEnded is set from when the last of them ends until a step has acted on that.
+	SubtasksEnded bool `json:"subtasks_ended,omitempty"`
 	// Result is the end of its latest run, and Proof that of the latest that went well.
 	Result Ref    `json:"result,omitzero"`
 	Proof  *Proof `json:"proof,omitempty"`

@@ -2,11 +2,9 @@ package board
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"reeve/internal/platform/store"
-	"reeve/internal/work/workflow"
 )
 
 // Change is the only way to alter a task. It applies change, which may be nil, takes
@@ -104,7 +102,7 @@ func (t *Task) sharers(r store.Reader) (sharers []Task, err error) {
 }
 
 func (t *Task) tellParent(tx *store.Tx, before Task) error {
-	if t.Parent == "" || !t.State.Ended() || before.State.Ended() {
+	if t.Parent == "" || !t.isOver() || before.isOver() {
 		return nil
 	}
 	if t.Shares != "" {
@@ -113,16 +111,6 @@ func (t *Task) tellParent(tx *store.Tx, before Task) error {
 			return err
 		}
 	}
-	siblings, err := Subtasks(tx.Reader, t.Parent)
-	if err != nil || slices.ContainsFunc(siblings, func(s Task) bool { return !s.State.Ended() }) {
-		return err
-	}
-	_, err = Change(tx, t.Parent, func(parent *Task) error {
-		if actions := parent.CurrentStep().OnChildrenCompleted; parent.Landing == nil && len(actions) > 0 {
-			parent.drop(func(i Item) bool { return i.Kind == workflow.Land && parent.Intent == nil })
-			parent.Agenda = append(parent.Agenda, parent.items(actions, "")...)
-		}
-		return nil
-	})
+	_, err := Change(tx, t.Parent, func(parent *Task) error { return parent.noteEnd(tx.Reader, t) })
 	return err
 }

@@ -128,6 +128,10 @@ func (t *Task) Rouse(tx *store.Tx, sessionID string) error {
 	if t.IsReviewer(sessionID) {
 		return t.rouseReviewer(tx, sessionID)
 	}
+	// A signal was for the work that stopped, and not for what is asked after it.
+	if t.Stop != nil && sessionID == t.Session {
+		t.Signal = nil
+	}
 	t.Stop, t.Held = nil, false
 	if i := t.turnOf(sessionID); i >= 0 {
 		queued, err := session.CountInbox(tx.Reader, sessionID, "")

@@ -1,11 +1,11 @@
 // Package workflow describes the steps that a task moves through, and what each
-// does. The built-in workflows are files in the format that users write.
+// does. The built-in workflows are files in the format that users write. Every workflow
+// that it hands out has been checked: each move leads somewhere, and each action can be done.
 package workflow
 
 import (
 	"slices"
 	"strings"
-	"time"
 )
 
 // DefaultMaxMoves bounds the loops of a workflow that sets no bound of its own.
@@ -38,8 +38,8 @@ type Step struct {
 	// WIP is how many tasks the step holds at once. Zero is no bound.
 	WIP int `json:"wip,omitempty" yaml:"wip,omitempty"`
 	// PullFrom names the step whose tasks come here once they are at rest.
-	PullFrom    string        `json:"pull_from,omitempty" yaml:"pull_from,omitempty"`
-	AutoArchive time.Duration `json:"auto_archive,omitempty" yaml:"auto_archive,omitempty"`
+	PullFrom    string   `json:"pull_from,omitempty" yaml:"pull_from,omitempty"`
+	AutoArchive Duration `json:"auto_archive,omitempty" yaml:"auto_archive,omitempty"`
 	// Signal has a turn count as complete only once the agent says that the step is.
 	Signal bool `json:"signal,omitempty" yaml:"signal,omitempty"`
 
@@ -79,8 +79,8 @@ func (s Step) Wants() Proof {
 // An Action is one thing that a step does. In a file it is its kind alone, or
 // "kind: argument".
 type Action struct {
-	Kind Kind   `json:"kind"`
-	Arg  string `json:"arg,omitempty"`
+	Kind Kind   `json:"kind" yaml:"-"`
+	Arg  string `json:"arg,omitempty" yaml:"-"`
 }
 
 // A Kind of action.
@@ -169,4 +169,16 @@ func (s Step) Does(kind Kind) bool {
 // Does reports whether any step has an action of a kind.
 func (w Workflow) Does(kind Kind) bool {
 	return slices.ContainsFunc(w.Steps, func(s Step) bool { return s.Does(kind) })
+}
+
+// Commands returns those that the step's actions run.
+func (s Step) Commands() (commands []string) {
+	for _, t := range s.Triggers() {
+		for _, a := range t.Actions {
+			if a.Kind == Run {
+				commands = append(commands, a.Arg)
+			}
+		}
+	}
+	return commands
 }
