@@ -223,3 +223,11 @@ func TestFilesGoThroughAServerWithinTheCallersScope(t *testing.T) {
 	s.refused(http.StatusForbidden, "POST /v1/tasks/import?trust=true&dir="+w.dir, []object{{"title": "Mine", "land": true}}, "Authorization", runner)
 	s.refused(http.StatusNotFound, "GET /v1/workflows/nothing", nil)
 }
+
+func TestATaskThatWaitsForApprovalIsExportedAndImported(t *testing.T) {
+	w := flowWorld(t, "steps: [{name: Gate, on_enter: approval}]")
+	w.write("../other/workflows/flow.yaml", "steps: [{name: Gate}]")
+	w.addTask("Wait")
+	w.work(4)
+	w.contains("the import", w.sh(`reeve task export | REEVE_HOME="$HOME/other" reeve task import`), "Added 1 task")
+}

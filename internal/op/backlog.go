@@ -319,6 +319,8 @@ func (n *Node) exportTasks(ctx context.Context, in ExportTasksInput) (Document, 
 }
 
 func exported(d TaskDetail) exportedTask {
+	// In a file, ask is a list of rules. Asks still has the approval.
+	d.Ask = ""
 	t, first := exportedTask{TaskDetail: d}, d.Repositories[0]
 	if d.Shares != "" {
 		return t
