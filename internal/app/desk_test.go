@@ -299,7 +299,7 @@ func TestALateAnswerStartsATurnButRevivesNoCancelledTask(t *testing.T) {
 
 	w.contains("the refusal", w.shell("reeve ask answer "+cancelledAsk+" no").stderr, "is cancelled")
 	s := w.serve()
-	events := s.follow("/v1/events")
+	events := s.follow("/v1/events?tail=0")
 	s.expect(200, "POST /v1/asks/"+lateAsk+"/answer", object{"decision": "allow", "text": "no"})
 	events.awaitTask(late, board.Running)
 	events.awaitTask(late, board.Done)
@@ -315,7 +315,7 @@ func TestAQuestionIsAnsweredAtTheTerminal(t *testing.T) {
 	id := w.addTask("Wonder")
 	w.work(4)
 	s := w.serve()
-	events := s.follow("/v1/events")
+	events := s.follow("/v1/events?tail=0")
 	cmd := w.command("session", "attach", w.task(id, board.Waiting, "In Progress").Session)
 	terminal, err := pty.Start(cmd)
 	w.must(err)
