@@ -68,6 +68,8 @@ func (n *Node) write(ctx context.Context, change func(*store.Tx) error) error {
 	if err != nil {
 		return err
 	}
+	copied, _ := ctx.Value(copiedKey{}).([]string)
+	keys.masker.Learn(copied...)
 	return n.Store.Masking(keys.masker).Write(ctx, func(tx *store.Tx) error {
 		if err := change(tx); err != nil {
 			return err

@@ -38,7 +38,7 @@ func (l *launch) openDesk(ctx context.Context, run *verify.RunStarted) *desk.Des
 		if err != nil || l.Tools == nil {
 			return nil
 		}
-		return l.Tools(agentCaller(s))
+		return l.keys.maskingCopied(l.Tools(agentCaller(s)))
 	})
 	if l.task != nil {
 		d.Instructions, d.Awaits = fmt.Sprintf(forTasks, l.task.ID), func(ctx context.Context) error {

@@ -12,6 +12,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
+	"reeve/internal/work/checkout"
 	"reeve/internal/work/review"
 )
 
@@ -30,6 +31,12 @@ func (n *Node) withChange(ctx context.Context, id string, use func(board.Task, *
 	if err != nil {
 		return err
 	}
+	o, errOptions := optionsOf(t)
+	plan, err := t.Plan(r)
+	if err = cmp.Or(errOptions, err); err != nil {
+		return err
+	}
+	keys.masker.Learn(checkout.Open(n.Home.Data, t.ID, plan).CopiedSecrets(ctx, orElse(o.Copy, w.settings.Worktree.Copy))...)
 	change, err := review.Open(ctx, r, n.Home.Data, t, keys.masker)
 	if err != nil {
 		return err

@@ -164,11 +164,14 @@ func meterable(unpriced []string, caps session.Caps) error {
 // title is masked before it is cut, which could leave half a secret.
 func (l *launch) title() string { return session.Title(l.keys.masker.Mask(l.prompt)) }
 
+// planCheckout also has the secrets of the files to be copied masked, before anything can print them.
 func (l *launch) planCheckout(ctx context.Context, run *verify.RunStarted) (err error) {
 	if run.Checkout, err = l.checkout(ctx); run.Checkout.Private {
 		given := l.ws.settings.Worktree
 		run.Copy, run.Setup, run.SetupTimeoutMS = orElse(l.Copy, given.Copy), cmp.Or(l.Setup, given.Setup), given.SetupTimeout.Milliseconds()
 		run.Cleanup = cmp.Or(l.Cleanup, given.Cleanup)
+		l.keys.copied = checkout.Open(l.Home.Data, l.session.ID, run.Checkout).CopiedSecrets(ctx, run.Copy)
+		l.keys.masker.Learn(l.keys.copied...)
 	}
 	return err
 }

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"reeve/internal/agent/desk"
 	"reeve/internal/guard/access"
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/config"
@@ -31,6 +34,8 @@ type secrets struct {
 	// confined and unconfined are the environments of commands. Neither has a
 	// provider's key, and the first has nothing that looks like a secret.
 	confined, unconfined []string
+	// copied are those of the files that a private checkout is given.
+	copied []string
 	// locked says why some stored secrets can't be had. Work that needs none goes on.
 	locked error
 }
@@ -58,6 +63,19 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings, more ...st
 	}
 	s.masker, err = n.maskers.New(n.Home.Data, slices.AppendSeq(append(known, more...), maps.Values(stored)))
 	return s, err
+}
+
+// copiedKey gives a call that an agent makes the secrets of its checkout's copied files.
+type copiedKey struct{}
+
+// maskingCopied has the tools mask those secrets in what they write.
+func (s secrets) maskingCopied(tools []desk.Tool) []desk.Tool {
+	for i, t := range tools {
+		tools[i].Run = func(ctx context.Context, arguments json.RawMessage) *mcp.CallToolResult {
+			return t.Run(context.WithValue(ctx, copiedKey{}, s.copied), arguments)
+		}
+	}
+	return tools
 }
 
 // refuseIn keeps secrets out of options and commands, which are read back from the

@@ -150,34 +150,8 @@ func (s Spec) secrets() (values []string) {
 	for _, setting := range s.Profile.Settings {
 		from, _, _ := strings.Cut(setting, " -> ")
 		data, _ := readBounded(os.OpenFile, s.own(from)) // A folder holds prompts and commands.
-		_, keys := secret.Environment(assignments(data), nil, nil)
+		_, keys := secret.Environment(secret.Assignments(data, object(data)), nil, nil)
 		values = append(values, keys...)
 	}
 	return values
-}
-
-// assignments returns, as NAME=VALUE, the texts that a JSON, TOML, YAML or .env file sets.
-func assignments(data []byte) (found []string) {
-	var walk func(name string, value any)
-	walk = func(name string, value any) {
-		switch value := value.(type) {
-		case string:
-			found = append(found, name+"="+strings.TrimPrefix(value, "Bearer "))
-		case []any:
-			for _, item := range value {
-				walk(name, item)
-			}
-		case map[string]any:
-			for key, item := range value {
-				walk(key, item)
-			}
-		}
-	}
-	walk("", object(data))
-	for line := range strings.Lines(string(data)) {
-		if i := strings.IndexAny(line, "=:"); i >= 0 {
-			walk(line[:i], strings.Trim(line[i+1:], " \t\r\n\"',"))
-		}
-	}
-	return found
 }

@@ -55,6 +55,8 @@ type record struct {
 	Intended Delivery `json:"intended,omitzero"`
 	// DeliveredOn is the Base that the delivered work was built on.
 	DeliveredOn string `json:"delivered_on,omitempty"`
+	// Tainted is set if a commit beneath the last delivery may hold a secret.
+	Tainted bool `json:"tainted,omitempty"`
 	// Amended overrules the plan, since a caller may die before it stores the new one.
 	Amended *amendment `json:"amended,omitempty"`
 	// Absorbed is a merge into the files that no delivery has had yet.

@@ -61,13 +61,13 @@ func (c *Checkout) undelivered(ctx context.Context) (tree string, r record, err 
 }
 
 // Save puts all that deleting the folder would lose where one command brings it back.
-func (c *Checkout) Save(ctx context.Context) (saved Saved, err error) {
+func (c *Checkout) Save(ctx context.Context, secrets Secrets) (saved Saved, err error) {
 	var rest, strays []string
 	for _, part := range c.Parts() {
 		if !fspath.Exists(part.plan.Root) {
 			continue
 		}
-		branch, whole, ignored, err := part.saveWork(ctx)
+		branch, whole, ignored, err := part.saveWork(ctx, secrets)
 		if ctx.Err() != nil {
 			return saved, ctx.Err()
 		} else if err != nil {
@@ -86,14 +86,14 @@ func (c *Checkout) Save(ctx context.Context) (saved Saved, err error) {
 }
 
 // saveWork makes a branch of any undelivered changes, and lists what a branch can't hold.
-func (c *Checkout) saveWork(ctx context.Context) (branch string, whole, ignored []string, err error) {
+func (c *Checkout) saveWork(ctx context.Context, secrets Secrets) (branch string, whole, ignored []string, err error) {
 	tree, r, err := c.undelivered(ctx)
 	if err != nil || r.Ready == "" {
 		// Until set-up has passed no agent has been at the files, but a person may have.
 		return "", []string{"."}, nil, err
 	}
 	if tree != "" {
-		if branch, err = c.saveAsBranch(ctx, r, tree); err != nil {
+		if branch, err = c.saveAsBranch(ctx, r, tree, secrets); err != nil {
 			return "", nil, nil, err
 		}
 	}
@@ -107,12 +107,12 @@ func (c *Checkout) saveWork(ctx context.Context) (branch string, whole, ignored 
 	return branch, whole, ignored, err
 }
 
-func (c *Checkout) saveAsBranch(ctx context.Context, r record, tree string) (string, error) {
+func (c *Checkout) saveAsBranch(ctx context.Context, r record, tree string, secrets Secrets) (string, error) {
 	source, err := c.repository(ctx)
 	if err != nil || c.plan.Folder || c.plan.URL != "" {
 		return "", cmp.Or(err, errors.New("the person has no repository to find a branch in"))
 	}
-	commit, err := c.commit(ctx, r, source, tree, "Unverified: what was left in a checkout\n")
+	commit, err := c.commit(ctx, r, source, tree, "Unverified: what was left in a checkout\n", secrets)
 	if err != nil {
 		return "", err
 	}

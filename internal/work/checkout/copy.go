@@ -18,7 +18,7 @@ import (
 const maxMissing = 20
 
 // A copier brings files from the person's repository to the checkout. Both are
-// opened as roots, so that no link leads out of either.
+// opened as roots, so that no link leads out of either. One that only finds has no checkout.
 type copier struct {
 	from, to *os.Root
 	own      []string               // Reeve's data, if it lies in the repository
@@ -95,7 +95,7 @@ func (cp *copier) barred(path string) bool {
 // copyable reports a regular file, or a link that stays inside the repository,
 // whose place in the checkout lies behind no link.
 func (cp *copier) copyable(path string, kind fs.FileMode) bool {
-	for dir := filepath.Dir(path); dir != "."; dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(path); cp.to != nil && dir != "."; dir = filepath.Dir(dir) {
 		if info, err := cp.to.Lstat(dir); !errors.Is(err, fs.ErrNotExist) && (err != nil || !info.IsDir()) {
 			return false
 		}

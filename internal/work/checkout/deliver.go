@@ -24,25 +24,26 @@ type Delivery struct {
 // Deliver commits tree, and brings the commit into the person's repository as a
 // branch. Later deliveries add to that branch, unless someone else has moved it
 // or checked it out: then they go to a new one. While the work amounts to no
-// change there is no branch, and the Delivery is zero.
-func (c *Checkout) Deliver(ctx context.Context, tree, message string) (Delivery, error) {
+// change there is no branch, and the Delivery is zero. The agent's own commits are
+// left out if they hold one of secrets.
+func (c *Checkout) Deliver(ctx context.Context, tree, message string, secrets Secrets) (Delivery, error) {
 	if !c.plan.Private {
 		return Delivery{}, errors.New("only a private checkout delivers a branch")
 	}
 	if c.parts != nil {
-		return c.deliverAll(ctx, tree, message)
+		return c.deliverAll(ctx, tree, message, secrets)
 	}
 	r, err := c.loadReady()
 	if err != nil {
 		return Delivery{}, err
 	}
-	if err := c.deliver(ctx, &r, tree, message); err != nil {
+	if err := c.deliver(ctx, &r, tree, message, secrets); err != nil {
 		return r.Delivered, hint.With(fmt.Errorf("deliver the branch: %w", err), "The work is kept in %s.", c.plan.Root)
 	}
 	return r.Delivered, nil
 }
 
-func (c *Checkout) deliver(ctx context.Context, r *record, tree, message string) error {
+func (c *Checkout) deliver(ctx context.Context, r *record, tree, message string, secrets Secrets) error {
 	if err := c.finishDelivery(ctx, r); err != nil {
 		return err
 	}
@@ -58,7 +59,12 @@ func (c *Checkout) deliver(ctx context.Context, r *record, tree, message string)
 	// The same files under another subject are news too: they have been proved since.
 	message = cmp.Or(strings.TrimSpace(text.Clean(message)), "Work by Reeve") + "\n"
 	if tree != last.Tree || commit != r.Delivered.Commit || !strings.HasPrefix(message, last.Subject()+"\n") {
-		if commit, err = c.commit(ctx, *r, source, tree, message); err != nil {
+		if !r.Tainted {
+			if r.Tainted, err = c.mayLeak(ctx, secrets, c.plan.Base, append(r.Absorbed.earlier(), commit)...); err != nil {
+				return err
+			}
+		}
+		if commit, err = c.commit(ctx, *r, source, tree, message, secrets); err != nil {
 			return err
 		}
 	} else if there, err := source.Contains(ctx, r.Delivered.Branch, commit); err != nil || there {
@@ -76,10 +82,15 @@ func (c *Checkout) head(r record) string {
 }
 
 // commit puts tree on top of the agent's own commits, and of what came before a merge.
-func (c *Checkout) commit(ctx context.Context, r record, source git.Source, tree, message string) (string, error) {
+func (c *Checkout) commit(ctx context.Context, r record, source git.Source, tree, message string, secrets Secrets) (string, error) {
 	parent, err := c.adopt(ctx, r)
 	if err != nil {
 		return "", err
+	}
+	if leaks, err := c.mayLeak(ctx, secrets, c.head(r), parent); err != nil {
+		return "", err
+	} else if leaks {
+		parent = c.head(r)
 	}
 	return c.store.Write(source.NewCommit(tree, message, append(r.Absorbed.earlier(), parent)...))
 }

@@ -63,7 +63,7 @@ func TestNothingPlantedEverRuns(t *testing.T) {
 	w.must(errCopy)
 	w.must(clean.Remove())
 	w.equal(r.changed(r.Base), "added .gitattributes, modified a, added inner")
-	_, err := r.Deliver(t.Context(), tree, "x")
+	_, err := r.Deliver(t.Context(), tree, "x", noSecrets)
 	w.must(err)
 	r.prepare("")
 	w.person("echo '* filter=t' >.gitattributes")
@@ -82,7 +82,7 @@ func TestInheritedGitVariablesAreDropped(t *testing.T) {
 	t.Setenv("GIT_INDEX_FILE", filepath.Join(other.repo, ".git/index"))
 	r := w.start("echo ok")
 	r.agent("echo new >new")
-	_, err := r.Deliver(t.Context(), r.snapshot(), "x")
+	_, err := r.Deliver(t.Context(), r.snapshot(), "x", noSecrets)
 	w.must(err)
 	w.equal(w.contents(other.repo), before)
 	w.person("test -f .git/refs/heads/" + branch)
@@ -138,7 +138,7 @@ func wholeJob(ctx context.Context, r run) (checkout.Delivery, error) {
 	if err != nil {
 		return checkout.Delivery{}, err
 	}
-	return r.Deliver(ctx, tree, "Fix it")
+	return r.Deliver(ctx, tree, "Fix it", noSecrets)
 }
 
 func TestPersonsPruningDoesNotHurt(t *testing.T) {
@@ -191,8 +191,8 @@ func TestDeliveryHappensOnceDespiteDeathAfterAnyCommand(t *testing.T) {
 	for n, died := 1, true; died; n++ {
 		r.agent("echo more >>a")
 		tree := r.snapshot()
-		died = w.dyingAfter(n, func() error { _, err := r.Deliver(t.Context(), tree, "Fix it"); return err })
-		d, err := r.Deliver(t.Context(), tree, "Fix it")
+		died = w.dyingAfter(n, func() error { _, err := r.Deliver(t.Context(), tree, "Fix it", noSecrets); return err })
+		d, err := r.Deliver(t.Context(), tree, "Fix it", noSecrets)
 		w.must(err)
 		w.equal(r.agent("git status --porcelain; git rev-parse HEAD"), d.Commit)
 		w.equal(w.person("git branch --list 'reeve/*'; git rev-list --count trunk.."+branch), fmt.Sprint(branch, "\n", n))

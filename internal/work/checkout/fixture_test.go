@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"reeve/internal/guard/secret"
 	"reeve/internal/work/checkout"
 )
 
@@ -155,10 +157,12 @@ func (r run) changed(since string) string {
 func (r run) deliver() checkout.Delivery {
 	r.w.Helper()
 	tree := r.snapshot()
-	d, err := r.Deliver(r.w.Context(), tree, "Fix it")
+	d, err := r.Deliver(r.w.Context(), tree, "Fix it", noSecrets)
 	r.w.must(err)
 	if d.Branch != "" {
 		r.w.equal(r.w.person("git rev-parse "+d.Commit+"^{tree}; git fsck --no-dangling --no-progress 2>/dev/null"), tree)
 	}
 	return d
 }
+
+func noSecrets(string) iter.Seq[secret.Span] { return func(func(secret.Span) bool) {} }

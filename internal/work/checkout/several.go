@@ -144,14 +144,14 @@ func (c *Checkout) snapshotAll(ctx context.Context) (string, error) {
 
 // deliverAll gives a branch to each repository that has changed. It returns the
 // first one's name, and the joined commits, with the base for one that has not.
-func (c *Checkout) deliverAll(ctx context.Context, tree, message string) (all Delivery, err error) {
+func (c *Checkout) deliverAll(ctx context.Context, tree, message string, secrets Secrets) (all Delivery, err error) {
 	var commits []string
 	err = c.each(func(part *Checkout, _ string, trees []string) error {
 		if trees[0] == part.plan.Base {
 			commits = append(commits, part.plan.Base)
 			return nil
 		}
-		d, err := part.Deliver(ctx, trees[0], message)
+		d, err := part.Deliver(ctx, trees[0], message, secrets)
 		all.Branch, commits = cmp.Or(all.Branch, d.Branch), append(commits, cmp.Or(d.Commit, part.plan.Base))
 		return err
 	}, tree)

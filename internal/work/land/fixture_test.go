@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"reeve/internal/guard/secret"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/land"
 )
@@ -136,7 +137,7 @@ func (k *task) does(script string) *task {
 	k.Helper()
 	k.agent(script)
 	k.tree = k.snapshot()
-	_, err := k.files().Deliver(k.Context(), k.tree, "do "+k.plan.ID)
+	_, err := k.files().Deliver(k.Context(), k.tree, "do "+k.plan.ID, (*secret.Masker)(nil).Find)
 	k.must(err)
 	return k
 }

@@ -15,8 +15,8 @@ import (
 const maxReplayed = 200
 
 // Merge puts the delivered commit whose tree is tree onto each target's tip.
-// The message is for a merge or a squashed commit. It returns a
-// *checkout.ConflictError if the two can't be merged.
+// The message is for a merge or a squashed commit. Work whose history may hold a secret
+// is squashed, whatever s is. It returns a *checkout.ConflictError if the two can't be merged.
 func Merge(ctx context.Context, files *checkout.Checkout, tree string, s Strategy, message string) (Candidate, error) {
 	trees, err := files.Split(tree)
 	if err := errors.Join(s.Check(), err); err != nil {
@@ -31,7 +31,13 @@ func Merge(ctx context.Context, files *checkout.Checkout, tree string, s Strateg
 		if err != nil {
 			return "", Stretch{}, err
 		}
-		to, err := merger{t, w.Commit, span, message}.by(ctx, s)
+		way := s
+		if squash, err := part.MustSquash(ctx, w); err != nil {
+			return "", Stretch{}, err
+		} else if squash {
+			way = BySquash
+		}
+		to, err := merger{t, w.Commit, span, message}.by(ctx, way)
 		return to, Stretch{Base: w.Base, Since: span.Since, Upto: w.Commit}, err
 	})
 }

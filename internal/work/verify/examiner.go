@@ -62,7 +62,7 @@ func (e Examiner) Prepare(ctx context.Context) error {
 // Clear saves what only the checkout holds, runs the clean-up command in it, and deletes
 // it. If that command fails, the checkout stays.
 func (e Examiner) Clear(ctx context.Context) (checkout.Saved, error) {
-	saved, err := e.Files.Save(ctx)
+	saved, err := e.Files.Save(ctx, e.Runner.Secrets)
 	if err != nil {
 		return saved, fmt.Errorf("it could not be saved: %w", err)
 	}

@@ -59,7 +59,7 @@ func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 	if result.Flags, errAudit = p.audit(ctx, tree); errAudit != nil {
 		result.Outcome, result.Reason = session.Failed, "the work could not be audited: "+errAudit.Error()
 	}
-	delivery, err := p.checkout.Deliver(ctx, tree, p.Mask(commitMessage(p.Started.Title, result)))
+	delivery, err := p.checkout.Deliver(ctx, tree, p.Mask(commitMessage(p.Started.Title, result)), p.Secrets)
 	result.Branch, result.Commit = delivery.Branch, delivery.Commit
 	return err
 }
