@@ -2,6 +2,8 @@ package app_test
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http"
 	"os/exec"
 	"strings"
@@ -239,4 +241,58 @@ func TestLFSFilesHaveTheirContentAndLandAsPointers(t *testing.T) {
 	if got := w.sh("git diff --name-only HEAD@{1}; git cat-file -p HEAD:new.bin | grep -c ^oid; cat new.bin"); got != "new.bin\n1\nlarge\nlarge" {
 		t.Errorf("the change, its pointers and the content are:\n%s", got)
 	}
+}
+
+func TestAServerPausesAfterLikeFailuresUntilOneIsSeenTo(t *testing.T) {
+	w := newWorld(t, nil)
+	w.addSettings("board: {parallel: 1}")
+	w.commit()
+	for _, missing := range []string{"a", "b", "c"} {
+		w.addTask("Broken", "--agent", "script:touch x", "--attempts", "1", "--verify", "no-such-program "+missing)
+	}
+	good := w.addTask("Good", "--agent", "script:touch x")
+	events := w.serve().follow("/v1/events")
+	events.awaitTask("t3", board.Unverified)
+	for !strings.Contains(w.task(good, board.Open, "Backlog").Reason, "paused") {
+		continue
+	}
+	query[op.TaskDetail](w, "task", "cancel", "t1")
+	events.awaitTask(good, board.Done)
+}
+
+func TestAnOpenShellHoldsUpNoOtherLanding(t *testing.T) {
+	w := newWorld(t, nil)
+	w.commit()
+	for _, name := range []string{"a", "b"} {
+		w.addTask(name, "--agent", "script:touch "+name, "--verify", "test -f "+name)
+	}
+	w.work(0)
+	shell := w.command("task", "open", "t1", "-c", "echo; read line; true")
+	input, errInput := shell.StdinPipe()
+	output, errOutput := shell.StdoutPipe()
+	w.must(errors.Join(errInput, errOutput, shell.Start()))
+	_, err := output.Read(make([]byte, 1))
+	w.must(err)
+
+	p := w.startWork("--land")
+	p.await("task.landed")
+	w.task("t2", board.Landed, "Done")
+	// The first was only this night's to land.
+	w.must(errors.Join(p.Process.Kill(), input.Close(), shell.Wait()))
+	p.wait()
+	w.work(0)
+	w.task("t1", board.Verified, "Review")
+}
+
+func TestALandingThatKeepsFailingCanBeCancelled(t *testing.T) {
+	w := newWorld(t, nil)
+	w.commit()
+	id := w.addTask("a", "--agent", "script:touch a", "--verify", "test -f a")
+	w.work(0)
+	w.addSettings(fmt.Sprintf("verify: [mv %s %[1]s.away]", w.dir))
+	w.startCommand("task", "land", id, "--json").expect(1)
+	w.dir += ".away"
+	query[op.TaskDetail](w, "task", "cancel", id)
+	query[op.TaskDetail](w, "task", "archive", id)
+	w.task(id, board.Cancelled, "Review")
 }

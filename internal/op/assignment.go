@@ -89,7 +89,7 @@ func (l *launch) narrowToStep() {
 func (l *launch) planForTask(run *verify.RunStarted) {
 	t, step := l.task, l.task.CurrentStep()
 	run.Task, run.Title, run.Checks = t.ID, t.Title, board.Union(t.Verify, step.Verify)
-	run.Later = board.Union(t.Verify, l.ws.settings.Verify, l.ws.settings.Offer.Verify)
+	run.Later = board.Union(t.Verify, t.AtRoot(l.ws.settings.Verify), t.AtRoot(l.ws.settings.Offer.Verify))
 	switch wants := step.Wants(); {
 	case t.IsReviewer(l.session.ID):
 		run.Reading, run.Checks, run.RedGreen = true, nil, false
@@ -139,7 +139,7 @@ func (h hands) Terms(ctx context.Context, t board.Task) (dispatch.Terms, error) 
 		return dispatch.Terms{}, err
 	}
 	s := w.settings
-	return dispatch.Terms{Checks: s.Verify, Strategy: land.Strategy(s.Board.Strategy), Rounds: s.Board.LandRounds}, w.trustedChecks()
+	return dispatch.Terms{Checks: t.AtRoot(s.Verify), Strategy: land.Strategy(s.Board.Strategy), Rounds: s.Board.LandRounds}, w.trustedChecks()
 }
 
 func (h hands) Turn(ctx context.Context, t board.Task, shift *worker.Shift) (bool, error) {

@@ -45,7 +45,7 @@ type WorkInput struct {
 	Follower Follower `json:"-"`
 }
 
-// A Follower follows the work on a board. It gets one call at a time.
+// A Follower follows the work on a board. Checked may be called beside Event.
 type Follower interface {
 	Began(Night)
 	Checked(Precheck)
@@ -131,6 +131,7 @@ func (w *night) prepare(ctx context.Context, pool *worker.Pool) (err error) {
 	in := &w.in
 	o := Options{OnAsk: in.OnAsk, CapOptions: in.CapOptions}
 	wish, errWish := in.wish()
+	wish.Blanket = true
 	settings, err := w.userSettings()
 	if err := cmp.Or(o.check(), errWish, err); err != nil {
 		return err
@@ -162,11 +163,24 @@ func (w *night) prepare(ctx context.Context, pool *worker.Pool) (err error) {
 	if w.d.Scope, err = w.scope(ctx); err != nil {
 		return err
 	}
-	return w.each(ctx, func(t board.Task) error {
+	var told sync.Map
+	w.d.Busy = func(id string, why error) {
+		if _, again := told.LoadOrStore(id, true); !again {
+			w.checked(Precheck{What: "checkout of " + id, Status: Weak, Detail: why.Error()})
+		}
+	}
+	return w.each(ctx, func(t board.Task) (err error) {
+		// What an earlier night meant to land is not this one's to land.
+		if t.Wish != nil && t.Wish.Blanket && !in.Land && in.Task == "" {
+			err = w.write(ctx, func(tx *store.Tx) (err error) {
+				t, err = board.Change(tx, t.ID, func(t *board.Task) error { t.Unwish(); return nil })
+				return err
+			})
+		}
 		if !t.Due.IsZero() || t.State == board.Blocked {
 			w.Tasks++
 		}
-		return nil
+		return err
 	})
 }
 
@@ -244,8 +258,8 @@ func (w *night) over(ctx context.Context) (bool, error) {
 	if !idle || w.in.OnAsk != string(gate.WaitOnAsk) || w.d.Halted() != nil {
 		return idle, err
 	}
-	waiting, err := board.List(w.Store.Read(ctx), board.Filter{Workspace: w.d.Scope.Workspace, State: board.Waiting}, 0, 1)
-	if err != nil || len(waiting) > 0 {
+	waiting, err := board.List(w.Store.Read(ctx), board.Filter{Workspace: w.d.Scope.Workspace, State: board.Waiting}, max(board.Number(w.d.Scope.Task)-1, 0), 1)
+	if err != nil || len(waiting) > 0 && cmp.Or(w.d.Scope.Task, waiting[0].ID) == waiting[0].ID {
 		return false, err
 	}
 	// The answer may have come since the first look.
@@ -267,7 +281,9 @@ func (w *night) result(ctx context.Context, cutShort error) (WorkResult, error) 
 		if t.Updated.Before(w.began) && w.d.Scope.Task == "" && (outcome == session.Verified || outcome == session.Completed) {
 			return nil
 		}
-		worsen(outcome)
+		if worsen(outcome); t.Landing != nil && t.Landing.Unpushed && !t.Landing.Time.Before(w.began) {
+			worsen(session.Failed)
+		}
 		d, _, err := w.describeTask(ctx, t)
 		if unchecked = unchecked || t.State.Succeeded() && len(t.Verify) == 0; t.Early && w.d.Scope.Landing && d.State == board.Open {
 			d.Reason = "waits for " + strings.Join(t.After, " and ") + " to land"

@@ -21,7 +21,6 @@ import (
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/store"
-	"reeve/internal/work/dispatch"
 	"reeve/internal/work/worker"
 )
 
@@ -46,14 +45,13 @@ type Node struct {
 	// Tools, if set, returns the operations as the tools of an agent.
 	Tools func(access.Caller) []desk.Tool
 
-	hall       desk.Hall
-	pool       atomic.Pointer[worker.Pool]
-	dispatcher atomic.Pointer[dispatch.Dispatcher]
-	kept       external.Pool
-	probes     sandbox.Prober
-	maskers    secret.Maskers
-	vaultOnce  sync.Once
-	openVault  *secret.Vault
+	hall      desk.Hall
+	pool      atomic.Pointer[worker.Pool]
+	kept      external.Pool
+	probes    sandbox.Prober
+	maskers   secret.Maskers
+	vaultOnce sync.Once
+	openVault *secret.Vault
 }
 
 // A Spec describes an operation to the surfaces.

@@ -106,9 +106,11 @@ func (w *night) checkBaseline(ctx context.Context, t board.Task, o Options) erro
 	}
 	t.Title, t.After = "preflight", nil
 	if t.Checkout, err = dispatch.PlanCheckout(ctx, w.Store.Read(ctx), w.Home.Data, t); err != nil {
-		return err
+		// That is this task's trouble, and it will say so.
+		w.checked(Precheck{What: "target of " + t.ID, Status: Weak, Detail: err.Error()})
+		return nil
 	}
-	checks := site.settings.Verify
+	checks := t.AtRoot(site.settings.Verify)
 	if len(checks) == 0 && cmp.Or(o.Setup, site.settings.Worktree.Setup) == "" {
 		return nil
 	}

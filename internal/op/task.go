@@ -36,6 +36,8 @@ type Task struct {
 	Usage session.Usage `json:"usage"`
 	// Outcome is that of what stopped it, if anything has.
 	Outcome session.Outcome `json:"outcome,omitempty"`
+	// Unpushed is set if it has landed, but the push that was asked for failed.
+	Unpushed bool `json:"unpushed,omitempty"`
 	// Commit is what its target moved to, once it has landed.
 	Commit string `json:"commit,omitempty"`
 }
@@ -170,7 +172,7 @@ func (n *Node) describeTask(ctx context.Context, t board.Task) (d Task, sessions
 		d.Outcome = t.Stop.Outcome
 	}
 	if t.Landing != nil && len(t.Landing.Moves) > 0 {
-		d.Commit = t.Landing.Moves[0].To
+		d.Commit, d.Unpushed = t.Landing.Moves[0].To, t.Landing.Unpushed
 	}
 	if t.State == board.Running {
 		held, err := n.Store.Held(ctx, dispatch.Lease(t.Card))
@@ -180,6 +182,11 @@ func (n *Node) describeTask(ctx context.Context, t board.Task) (d Task, sessions
 		// It may have ended since it was read.
 		if now, err := board.Find(n.Store.Read(ctx), t.ID); !held && err == nil && now.Updated.Equal(t.Updated) {
 			d.State, d.Reason, d.Hint = board.Open, "interrupted", "Go on with: reeve work"
+		}
+	}
+	if t.State == board.Open && !t.Due.IsZero() {
+		if paused, _ := n.Store.Held(ctx, pausedLease); paused {
+			d.Reason, d.Hint = "the server has paused, after three like failures", "Mend their cause. Then retry, cancel or archive one of those tasks."
 		}
 	}
 	if t.Started {

@@ -70,7 +70,7 @@ func (n *Node) notFromWithinTask(ctx context.Context, t board.Task) error {
 }
 
 // steering defines an operation that takes a task's id and no more.
-func steering(verb, summary string, scope access.Scope, change func(*Node, *store.Tx, *board.Task, string) error) Op[TaskID, TaskDetail] {
+func steering(verb, summary string, scope access.Scope, change func(*store.Tx, *board.Task, string) error) Op[TaskID, TaskDetail] {
 	do := func(n *Node, ctx context.Context, in TaskID) (TaskDetail, error) {
 		return n.changeTask(ctx, in.ID, func(tx *store.Tx, t *board.Task) error {
 			if scope == access.Approve {
@@ -78,7 +78,7 @@ func steering(verb, summary string, scope access.Scope, change func(*Node, *stor
 					return err
 				}
 			}
-			return change(n, tx, t, access.From(ctx).Name)
+			return change(tx, t, access.From(ctx).Name)
 		})
 	}
 	return define(do, Spec{Name: "task " + verb, Summary: summary, Route: "POST /v1/tasks/{id}/" + verb, Scope: scope})
@@ -88,9 +88,7 @@ func steering(verb, summary string, scope access.Scope, change func(*Node, *stor
 func StartTask() Op[TaskID, TaskDetail] {
 	start := func(n *Node, ctx context.Context, in TaskID) (TaskDetail, error) {
 		return n.changeTask(ctx, in.ID, func(_ *store.Tx, t *board.Task) error {
-			if agentOf(ctx) == nil {
-				n.resumeBoard()
-			} else if !t.ByAgent {
+			if agentOf(ctx) != nil && !t.ByAgent {
 				return hint.Forbidden.Refusef("a person has added %s, and says when it starts", t.ID)
 			}
 			return t.Start()
@@ -101,40 +99,37 @@ func StartTask() Op[TaskID, TaskDetail] {
 
 // CancelTask stops a task, and keeps its work.
 func CancelTask() Op[TaskID, TaskDetail] {
-	return steering("cancel", "Stop a task, and keep its work", access.Run, func(_ *Node, tx *store.Tx, t *board.Task, by string) error { return t.Cancel(tx, by) })
+	return steering("cancel", "Stop a task, and keep its work", access.Run, func(tx *store.Tx, t *board.Task, by string) error { return t.Cancel(tx, by) })
 }
 
 // RetryTask has a task that stopped go on.
 func RetryTask() Op[TaskID, TaskDetail] {
-	return steering("retry", "Go on with a task that failed or was cancelled", access.Run, func(n *Node, tx *store.Tx, t *board.Task, _ string) error {
-		n.resumeBoard()
-		return t.Retry(tx)
-	})
+	return steering("retry", "Go on with a task that failed or was cancelled", access.Run, func(tx *store.Tx, t *board.Task, _ string) error { return t.Retry(tx) })
 }
 
 // ArchiveTask takes a task off the board.
 func ArchiveTask() Op[TaskID, TaskDetail] {
-	return steering("archive", "Take a task off the board", access.Run, func(_ *Node, _ *store.Tx, t *board.Task, _ string) error { return t.Archive(true) })
+	return steering("archive", "Take a task off the board", access.Run, func(_ *store.Tx, t *board.Task, _ string) error { return t.Archive(true) })
 }
 
 // RestoreTask puts an archived task back.
 func RestoreTask() Op[TaskID, TaskDetail] {
-	return steering("restore", "Put an archived task back on the board", access.Run, func(_ *Node, _ *store.Tx, t *board.Task, _ string) error { return t.Archive(false) })
+	return steering("restore", "Put an archived task back on the board", access.Run, func(_ *store.Tx, t *board.Task, _ string) error { return t.Archive(false) })
 }
 
 // VerifyTask has a task's files checked as they are.
 func VerifyTask() Op[TaskID, TaskDetail] {
-	return steering("verify", "Run a task's checks on its files as they are", access.Run, func(_ *Node, _ *store.Tx, t *board.Task, _ string) error { return t.Recheck() })
+	return steering("verify", "Run a task's checks on its files as they are", access.Run, func(_ *store.Tx, t *board.Task, _ string) error { return t.Recheck() })
 }
 
 // RevertTask takes a landed task's change out of its target, by a commit that passes too.
 func RevertTask() Op[TaskID, TaskDetail] {
-	return steering("revert", "Take a landed task's change out of its target", access.Approve, func(_ *Node, _ *store.Tx, t *board.Task, _ string) error { return t.Revert() })
+	return steering("revert", "Take a landed task's change out of its target", access.Approve, func(_ *store.Tx, t *board.Task, _ string) error { return t.Revert() })
 }
 
 // ApproveTask says yes to what a task waits for.
 func ApproveTask() Op[TaskID, TaskDetail] {
-	return steering("approve", "Approve a task's work, and let it go on if it waits for that", access.Approve, func(_ *Node, tx *store.Tx, t *board.Task, by string) error {
+	return steering("approve", "Approve a task's work, and let it go on if it waits for that", access.Approve, func(tx *store.Tx, t *board.Task, by string) error {
 		return t.Approve(tx, by)
 	})
 }

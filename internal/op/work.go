@@ -33,9 +33,11 @@ func (n *Node) Work(ctx context.Context) {
 	pool := n.newPool()
 	d := n.newDispatcher(pool, hands{node: n})
 	n.pool.Store(pool)
-	n.dispatcher.Store(d)
+	var pause *store.Lease
+	defer func() { n.announcePause(ctx, pause, false) }()
 	pool.Jobs = n.upkeepJobs()
 	pool.Offer = func(ctx context.Context, start worker.Start) error {
+		defer func() { pause = n.announcePause(ctx, pause, d.Halted() != nil) }()
 		return errors.Join(offerTasks(ctx, d, start), worker.DueSessions(n.Store.Read(ctx), start))
 	}
 	pool.Run = func(ctx context.Context, id string, shift *worker.Shift) (bool, error) {
@@ -112,11 +114,18 @@ func offerTasks(ctx context.Context, d *dispatch.Dispatcher, start worker.Start)
 	return d.Dispatch(ctx, func(id string) bool { return start(id, true) })
 }
 
-// resumeBoard lifts the pause that like failures have put a server's tasks in.
-func (n *Node) resumeBoard() {
-	if d := n.dispatcher.Load(); d != nil {
-		d.Resume()
+// pausedLease is held by a server whose board is paused, so that every process can say so.
+const pausedLease = "board paused"
+
+// announcePause takes or gives up that lease, and returns it while it is held.
+func (n *Node) announcePause(ctx context.Context, lease *store.Lease, paused bool) *store.Lease {
+	if paused && lease == nil {
+		lease, _ = n.Store.Acquire(ctx, pausedLease) // Another server may be saying the same.
+	} else if !paused && lease != nil {
+		lease.Release(ctx)
+		return nil
 	}
+	return lease
 }
 
 // WorkSession does what a server would do for one session, where none runs.

@@ -30,7 +30,7 @@ func (c *cli) taskCommands() []*cobra.Command {
 			c.showStanding(f.Task)
 		}),
 		seenThrough(c, op.VerifyTask(), func(t op.TaskDetail) bool { return t.State.Succeeded() }),
-		seenThrough(c, op.LandTask(), func(t op.TaskDetail) bool { return t.State == board.Landed && t.Ask == "" }),
+		seenThrough(c, op.LandTask(), func(t op.TaskDetail) bool { return t.State == board.Landed && t.Ask == "" && !t.Unpushed }),
 		seenThrough(c, op.RevertTask(), func(t op.TaskDetail) bool { return t.Reverted != nil }),
 		command(c, op.TaskProof(), func(ctx context.Context, n *op.Node, in op.ProofInput) error {
 			if c.json {
@@ -139,6 +139,8 @@ func seenThrough[In any](c *cli, o op.Op[In, op.TaskDetail], wanted func(op.Task
 			return nil
 		}
 		switch {
+		case t.Unpushed:
+			return exitCode(exitFailed)
 		case t.State == board.Failed:
 			return exitBy(t.Outcome)
 		case t.State == board.Unverified, t.State == board.Landed && t.Ask == "":
@@ -217,7 +219,7 @@ func (c *cli) advise(t op.TaskDetail) {
 	case t.Due && t.Unattended && t.State != board.Running:
 		advice = "Nothing runs until: reeve work"
 	case t.Archived:
-	case advice == "" && t.State.Succeeded() && t.State != board.Landed && t.Shares == "" && !t.Due:
+	case advice == "" && t.State.Succeeded() && t.State != board.Landed && t.Shares == "" && !t.Due && t.Reason == "":
 		advice = fmt.Sprintf("See it with `reeve task diff %s`, and land it with `reeve task land %[1]s`.", t.ID)
 	}
 	for line := range strings.Lines(strings.TrimSpace(text.Clean(advice))) {

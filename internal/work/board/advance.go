@@ -104,6 +104,8 @@ func (t *Task) restraint(r store.Reader) (*rest, error) {
 		return &rest{state: t.Stop.State, reason: t.Stop.Reason, hint: t.Stop.Hint}, nil
 	case owner.Landing != nil && t.Proof != nil:
 		return &rest{state: Landed, reason: "with " + owner.ID}, nil
+	case owner.Reverted != nil:
+		return &rest{state: Cancelled, reason: "reverted with " + owner.ID}, nil
 	case t.Archived && t.State.Ended():
 		return &rest{state: t.State}, nil
 	case t.Archived:

@@ -41,7 +41,7 @@ type Course struct {
 	Proof  *Proof `json:"proof,omitempty"`
 	// RedTree has the failing test that a step asked for.
 	RedTree string `json:"red_tree,omitempty"`
-	// Accepted lists the keys of the flags that a person has let pass.
+	// Accepted lists the keys of the flags, and the ids of unfinished sharers, that a person has let pass.
 	Accepted []string `json:"accepted,omitempty"`
 	Reviews
 
@@ -91,6 +91,8 @@ type Item struct {
 	Alone bool `json:"alone,omitempty"`
 	// Reading marks a reviewer's Turn.
 	Reading bool `json:"reading,omitempty"`
+	// Accepts is added to the task's Accepted if this approval is given.
+	Accepts string `json:"accepts,omitempty"`
 	// Parked is what a notice or a CatchUp is about.
 	Parked *land.Parked `json:"parked,omitempty"`
 }

@@ -49,6 +49,9 @@ func (t *Task) awaitApproval(tx *store.Tx, item Item) (*rest, error) {
 		for _, f := range flags {
 			t.Accepted = append(t.Accepted, f.Key())
 		}
+		if item.Accepts != "" {
+			t.Accepted = append(t.Accepted, item.Accepts)
+		}
 		if t.replace(); item.Cause == byLanding {
 			t.wish().ByPerson = true
 		}
@@ -56,7 +59,7 @@ func (t *Task) awaitApproval(tx *store.Tx, item Item) (*rest, error) {
 		return nil, nil
 	}
 	// If the task comes here again, it asks again.
-	t.replace(t.item(item.Kind, item.Arg, item.Cause))
+	t.Agenda[0].ID = t.item("", "", "").ID
 	if t.Moves = 0; a.Text == "" {
 		t.Stop = &Stop{Unverified, session.Unverified, "turned down by " + a.By, fmt.Sprintf("Say what to change with: reeve task message %s TEXT", t.ID)}
 		return nil, nil

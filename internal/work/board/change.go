@@ -102,14 +102,21 @@ func (t *Task) sharers(r store.Reader) (sharers []Task, err error) {
 }
 
 func (t *Task) tellParent(tx *store.Tx, before Task) error {
-	if t.Parent == "" || !t.isOver() || before.isOver() {
-		return nil
-	}
+	hasEnded := t.isOver() && !before.isOver()
 	if t.Shares != "" {
-		// The branch has moved on from what its owner proved.
-		if _, err := Change(tx, t.Shares, func(owner *Task) error { return owner.reproveAfter(tx.Reader, t.Result) }); err != nil {
+		_, err := Change(tx, t.Shares, func(owner *Task) error {
+			if !hasEnded {
+				return nil
+			}
+			// The branch may have moved on from what its owner proved.
+			return owner.reproveAfter(tx.Reader, t.Result)
+		})
+		if err != nil {
 			return err
 		}
+	}
+	if t.Parent == "" || !hasEnded {
+		return nil
 	}
 	_, err := Change(tx, t.Parent, func(parent *Task) error { return parent.noteEnd(tx.Reader, t) })
 	return err

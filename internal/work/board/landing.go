@@ -22,6 +22,8 @@ type Wish struct {
 	Push string `json:"push,omitempty"`
 	// ByPerson is set if a person said so of the work as it is. Work with no checks needs that.
 	ByPerson bool `json:"by_person,omitempty"`
+	// Blanket is set if it was said of all proved work, and not of this task.
+	Blanket bool `json:"blanket,omitempty"`
 }
 
 // An Intent is a commit that has passed its checks, and that a target is about to move to.
@@ -37,6 +39,8 @@ type Landing struct {
 	Time   time.Time     `json:"time"`
 	// Note is what a person should know, such as why a push or a revert failed.
 	Note string `json:"note,omitempty"`
+	// Unpushed is set if a push was asked for, and failed.
+	Unpushed bool `json:"unpushed,omitempty"`
 }
 
 // IsLanding is the Reason of a task at the head of its land queue.
@@ -67,6 +71,14 @@ func (t *Task) Land(w Wish) error {
 	return nil
 }
 
+// Unwish takes a task out of the land queue, unless it was put there by name or has begun to land.
+func (t *Task) Unwish() {
+	if t.Wish != nil && t.Wish.Blanket && t.Intent == nil {
+		t.Wish = nil
+		t.drop(func(i Item) bool { return i.Cause == byLanding || i.Kind == workflow.Land && i.Cause == byTurn })
+	}
+}
+
 // awaitLanding puts first what a landing needs, or else queues the task at its target.
 func (t *Task) awaitLanding(tx *store.Tx, item Item) (*rest, error) {
 	urgent := slices.IndexFunc(t.Agenda, func(i Item) bool { return i.outlastsMoves() || i.Kind == workflow.Verify })
@@ -94,8 +106,14 @@ func (t *Task) awaitLanding(tx *store.Tx, item Item) (*rest, error) {
 		t.first(t.item(workflow.Approval, "", byLanding))
 		return nil, nil
 	default:
-		if ahead, err := t.landsAfter(tx.Reader); err != nil || len(ahead) > 0 {
+		ahead, dropped, err := t.landsAfter(tx.Reader)
+		if err != nil || len(ahead) > 0 {
 			return &rest{state: t.provedState(), reason: "lands after " + describeAll(ahead)}, err
+		}
+		if dropped != "" {
+			t.first(t.item(workflow.Approval, fmt.Sprintf("Its branch has the unfinished work of %s. Land it?", dropped), byLanding))
+			t.Agenda[0].Accepts = dropped
+			return nil, nil
 		}
 	}
 	r := &rest{state: t.provedState(), reason: "waits to land", due: tx.Now, lane: t.lane()}
@@ -106,11 +124,14 @@ func (t *Task) awaitLanding(tx *store.Tx, item Item) (*rest, error) {
 }
 
 // landsAfter returns the tasks that must land first, or finish their part of its branch.
-func (t *Task) landsAfter(r store.Reader) ([]Task, error) {
+// It also names one whose part was given up half done, unless a person has let that pass.
+func (t *Task) landsAfter(r store.Reader) (ahead []Task, dropped string, err error) {
 	sharers, err := t.sharers(r)
-	var ahead []Task
 	for _, part := range append(sharers, *t) {
-		if part.State == Cancelled {
+		if part.ID != t.ID && (part.State == Cancelled || part.Archived && !part.State.Succeeded()) {
+			if part.Fixed && !slices.Contains(t.Accepted, part.ID) {
+				dropped = part.ID
+			}
 			continue
 		}
 		needed, errNeeded := part.Dependencies(r)
@@ -119,7 +140,7 @@ func (t *Task) landsAfter(r store.Reader) ([]Task, error) {
 			ahead = append(ahead, part)
 		}
 	}
-	return ahead, err
+	return ahead, dropped, err
 }
 
 // AllChecks returns the task's checks, and those of the tasks that share its branch.
@@ -129,6 +150,18 @@ func (t *Task) AllChecks(r store.Reader) ([]string, error) {
 	for _, s := range sharers {
 		if s.State.Succeeded() {
 			checks = Union(checks, s.Verify)
+		}
+	}
+	return checks, err
+}
+
+// DependentChecks returns the checks of the tasks that have landed on top of this one.
+func (t *Task) DependentChecks(r store.Reader) (checks []string, err error) {
+	ids, err := Dependents(r, t.ID)
+	for i := 0; i < len(ids) && err == nil; i++ {
+		var d Task
+		if d, err = Find(r, ids[i]); d.Landing != nil && d.Dir == t.Dir && d.lane() == t.lane() {
+			checks = Union(checks, d.Verify)
 		}
 	}
 	return checks, err
@@ -161,9 +194,9 @@ func (t *Task) SendBack(tx *store.Tx, most int, reason, report string, failed []
 	return tx.Append(t.ID, SentBack{t.Rounds, reason})
 }
 
-// Arrive records that the target has moved as the task's Intent says.
-func (t *Task) Arrive(tx *store.Tx, item Item, moved land.Landing, note string) error {
-	landing := &Landing{Intent: *t.Intent, Parked: moved.Parked, Time: tx.Now, Note: tx.Mask(note)}
+// Arrive records that the target has moved as the task's Intent says, and why any push failed.
+func (t *Task) Arrive(tx *store.Tx, item Item, moved land.Landing, unpushed string) error {
+	landing := &Landing{Intent: *t.Intent, Parked: moved.Parked, Time: tx.Now, Note: tx.Mask(unpushed), Unpushed: unpushed != ""}
 	t.Intent, t.Wish = nil, nil
 	t.Finish(item)
 	if err := t.noteParking(tx, landing); err != nil {

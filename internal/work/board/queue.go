@@ -15,7 +15,7 @@ type Ticket struct {
 	ID string
 	// Lane names its target, if it is due to land, and Owner the task whose checkout it needs.
 	Lane, Owner string
-	// Behind counts the tasks that wait behind it to land.
+	// Behind counts the tasks that wait behind it to land, if it is the first.
 	Behind int
 }
 
@@ -35,7 +35,7 @@ type Scope struct {
 const inScope = `AND $2 IN ('', workspace) AND $3 IN ('', id) `
 
 // Ready returns the first tasks that are due by a time: those for an agent or a command,
-// by priority, and those for a land queue, as they came.
+// by priority, and those of each land queue, as they came.
 func Ready(r store.Reader, s Scope, by time.Time, limit int) (work, landings []Ticket, err error) {
 	const due = `FROM tasks WHERE tenant = $1 ` + inScope + `AND due > 0 AND due <= $4 `
 	work, err = store.All(r, scanTicket, `SELECT id, lane, owner, 0 `+due+`AND lane = '' AND NOT (early AND $5) ORDER BY priority, number LIMIT $6 + 0`,
@@ -43,10 +43,10 @@ func Ready(r store.Reader, s Scope, by time.Time, limit int) (work, landings []T
 	if err != nil {
 		return nil, nil, err
 	}
-	landings, err = store.All(r, scanTicket, `SELECT id, lane, owner, behind FROM (
-		SELECT id, lane, owner, count(*) OVER (PARTITION BY lane) - 1 AS behind,
-			row_number() OVER (PARTITION BY lane ORDER BY due, number) AS place `+due+`AND lane > '') AS queued WHERE place = 1`,
-		s.Workspace, s.Task, by.UnixMicro())
+	landings, err = store.All(r, scanTicket, `SELECT id, lane, owner, CASE place WHEN 1 THEN others ELSE 0 END FROM (
+		SELECT id, lane, owner, count(*) OVER (PARTITION BY lane) - 1 AS others,
+			row_number() OVER (PARTITION BY lane ORDER BY due, number) AS place `+due+`AND lane > '') AS queued WHERE place <= $5 ORDER BY place`,
+		s.Workspace, s.Task, by.UnixMicro(), limit)
 	return work, landings, err
 }
 
@@ -88,7 +88,7 @@ func (t *Task) Fail(item Item, outcome session.Outcome, reason, advice string) {
 	case !t.Holds(item):
 	case t.Landing != nil && t.Intent == nil:
 		t.Finish(item)
-		t.Landing.Note = reason
+		t.Landing.Note, t.Landing.Unpushed = reason, false
 	default:
 		t.Stop = &Stop{Failed, outcome, reason, advice + "\nThen go on with: reeve task retry " + t.ID}
 	}

@@ -86,6 +86,11 @@ func (t *Task) Cancel(tx *store.Tx, by string) error {
 	if t.State == Cancelled {
 		return nil
 	}
+	if t.Intent != nil && t.Stop != nil {
+		// The intent stays, so that a retry finds out what became of it.
+		t.Stop = &Stop{State: Cancelled, Outcome: session.Aborted, Reason: "cancelled by " + by + " after its landing failed, so its target may or may not have it"}
+		return nil
+	}
 	if err := t.takesWork(); err != nil {
 		return err
 	}
@@ -219,7 +224,7 @@ func (t *Task) FinishStep(tx *store.Tx, s Signal) (first bool, err error) {
 
 // Archive takes a task off the board, or puts it back.
 func (t *Task) Archive(archived bool) error {
-	if archived && (t.State == Running || t.Intent != nil || t.Lane != "") {
+	if archived && (t.State == Running || t.Lane != "") {
 		return hint.With(hint.Conflict.Refusef("%s is at work", t.ID), "Wait for it, or first: reeve task cancel %s", t.ID)
 	}
 	t.Archived, t.ArchiveAt = archived, time.Time{}

@@ -9,6 +9,7 @@ package board
 import (
 	"cmp"
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -137,6 +138,18 @@ func Number(typed string) int64 {
 
 // Owner names the task whose checkout this one works in, which may be itself.
 func (c Card) Owner() string { return cmp.Or(c.Shares, c.ID) }
+
+// AtRoot returns a workspace's checks as the task must run them: they are for the top of
+// the repository, and its own are for the folder that it was added in.
+func (t *Task) AtRoot(checks []string) []string {
+	up, err := filepath.Rel(t.Dir, t.Repositories[0].Path)
+	if checks = slices.Clone(checks); err == nil && up != "." {
+		for i, check := range checks {
+			checks[i] = "cd " + up + " && " + check
+		}
+	}
+	return checks
+}
 
 // Ports is how many ports each task has to itself.
 const Ports = 10

@@ -90,6 +90,9 @@ func (c *Checkout) layOut(ctx context.Context, twin *Checkout, tree string, patt
 	if err := c.copyAfresh(ctx, twin, tree, patterns, r.Ready != ""); err != nil {
 		return err
 	}
+	if fspath.Real(twin.plan.Dir) != twin.plan.Dir {
+		return fmt.Errorf("the work has made a link of %s, where the checks run", filepath.Base(twin.plan.Dir))
+	}
 	return os.MkdirAll(twin.plan.Dir, 0o777)
 }
 

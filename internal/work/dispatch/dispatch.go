@@ -67,6 +67,8 @@ type Dispatcher struct {
 	Parallel func() int
 	// Nudge has Dispatch called soon.
 	Nudge func()
+	// Busy, if set, is told whenever a task is passed over as another process has its checkout.
+	Busy func(id string, why error)
 
 	mu      sync.Mutex
 	inHand  map[string]board.Ticket
@@ -75,11 +77,13 @@ type Dispatcher struct {
 	// alike lists the latest tasks to end, if all failed in the way that likeness names.
 	alike    []string
 	likeness string
+	// pausedBy lists the tasks whose failures are the halt, which ends once one is seen to.
+	pausedBy []string
 }
 
 // Dispatch starts what is ready. For each id that start accepts, Run must be called.
 func (d *Dispatcher) Dispatch(ctx context.Context, start func(id string) bool) error {
-	if err := errors.Join(d.wishToLand(ctx), d.archiveExpired(ctx)); err != nil {
+	if err := errors.Join(d.wishToLand(ctx), d.archiveExpired(ctx), d.resumeIfSeenTo(ctx)); err != nil {
 		return err
 	}
 	parallel := d.Parallel()
@@ -196,33 +200,47 @@ func (d *Dispatcher) Halted() *session.Halt {
 	return d.halt
 }
 
-// Resume lifts a halt.
-func (d *Dispatcher) Resume() {
+// resumeIfSeenTo ends a pause once a task that caused it is retried, cancelled or archived.
+func (d *Dispatcher) resumeIfSeenTo(ctx context.Context) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.halt, d.alike = nil, nil
+	for _, id := range d.pausedBy {
+		t, err := board.Find(d.Store.Read(ctx), id)
+		if err != nil {
+			return err
+		}
+		if t.Archived || t.State != board.Failed && t.State != board.Unverified {
+			d.halt, d.alike, d.pausedBy = nil, nil, nil
+		}
+	}
+	return nil
 }
 
 // tally pauses the work once tasks keep failing in the same way, since the cause is
 // then hardly theirs, and each further one costs money.
-func (d *Dispatcher) tally(id string, outcome session.Outcome, reason string, failing []string) {
+func (d *Dispatcher) tally(t board.Task, outcome session.Outcome, reason string, failing []string) {
+	// What names the task itself is no difference.
+	general := strings.NewReplacer(t.Checkout.ID, "", t.Session, "").Replace(reason)
 	likeness := strings.Map(func(r rune) rune {
 		if unicode.IsDigit(r) {
 			return -1
 		}
 		return r
-	}, reason) + strings.Join(failing, "\n")
+	}, general) + strings.Join(failing, "\n")
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if likeness != d.likeness {
 		d.likeness, d.alike = likeness, nil
 	}
-	if d.alike = append(d.alike, id); likeness == "" {
+	if d.alike = append(d.alike, t.ID); reason == "" {
 		d.alike = nil
 	}
 	if len(d.alike) == maxAlike && d.halt == nil {
 		d.halt = &session.Halt{Outcome: outcome, Reason: fmt.Sprintf("paused, as %s failed in the same way: %s", strings.Join(d.alike, ", "), reason)}
-		d.Log.Warn("no more tasks are started until one is retried", "why", d.halt.Reason)
+		if t.Stop != nil {
+			d.pausedBy = d.alike
+		}
+		d.Log.Warn("no more tasks are started until one of these is retried, cancelled or archived", "why", d.halt.Reason)
 	}
 }
 

@@ -21,6 +21,9 @@ import (
 // Lease names the lease on a task's checkout. Whoever works on its files holds it.
 func Lease(t board.Card) string { return "task " + t.Owner() }
 
+// commandNotFound is the shell's exit code for that.
+const commandNotFound = 127
+
 // errBusy means that another process has something that an item needs.
 var errBusy = errors.New("it is in other hands")
 
@@ -45,11 +48,15 @@ func (d *Dispatcher) Run(ctx context.Context, id string, shift *worker.Shift) (e
 	defer func() { d.release(id, rest) }()
 
 	err = h.run(ctx, id)
-	if _, held := errors.AsType[*store.HeldError](err); held || errors.Is(err, errBusy) {
+	_, held := errors.AsType[*store.HeldError](err)
+	if held && d.Busy != nil {
+		d.Busy(id, err)
+	}
+	if held || errors.Is(err, errBusy) {
 		return nil
 	}
 	if rest = err != nil; rest && ctx.Err() == nil {
-		d.tally(id, session.Failed, err.Error(), nil)
+		d.tally(board.Task{Card: board.Card{ID: id}}, session.Failed, err.Error(), nil)
 	}
 	return err
 }
@@ -121,16 +128,18 @@ func (h *hand) report(ctx context.Context, worked bool) error {
 	switch {
 	case !worked:
 	case h.State == board.Verified && h.lane == "", h.State == board.Done && h.lane == "":
-		h.tally(h.ID, session.Completed, "", nil)
+		h.tally(h.Task, session.Completed, "", nil)
 	case h.State == board.Failed, h.State == board.Unverified:
 		ended, err := h.Result.Read(h.Store.Read(ctx))
 		var failing []string
 		for _, c := range cmp.Or(ended, &verify.RunEnded{}).Checks {
-			if !c.Passed {
+			if c.ExitCode == commandNotFound {
+				failing = append(failing, "a program is missing")
+			} else if !c.Passed {
 				failing = append(failing, c.Command)
 			}
 		}
-		h.tally(h.ID, h.Stop.Outcome, h.Reason, failing)
+		h.tally(h.Task, h.Stop.Outcome, h.Reason, failing)
 		return err
 	}
 	return nil

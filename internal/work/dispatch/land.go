@@ -103,7 +103,8 @@ func (h *hand) propose(ctx context.Context, item board.Item, files *checkout.Che
 	switch item.Kind {
 	case board.Revert:
 		c, err = land.Revert(ctx, files, h.Landing.Candidate, fmt.Sprintf("Revert \"%s\"\n\nReeve-Reverts: %s\n", h.Title, h.ID))
-		return c, terms.Checks, err
+		checks, errChecks := h.DependentChecks(h.Store.Read(ctx))
+		return c, board.Union(terms.Checks, checks), cmp.Or(err, errChecks)
 	case board.CatchUp:
 		if c, err = land.CatchUp(ctx, files, *item.Parked); c.Proven {
 			return c, nil, err
