@@ -213,7 +213,12 @@ func (p *Process) TakeUndone() (paths []string) {
 	return paths
 }
 
+const undonePrefix = "reeve: read-only in the sandbox, and so put back: "
+
+// TellsOfUndoing reports whether a command's output says that a write was undone.
+func TellsOfUndoing(output string) bool { return strings.Contains(output, undonePrefix) }
+
 func undoneNotice(paths []string) string {
-	return fmt.Sprintf("\nreeve: read-only in the sandbox, and so put back: %s. What was written is kept as *%s*.\n",
+	return fmt.Sprintf("\n"+undonePrefix+"%s. What was written is kept as *%s*.\n",
 		strings.Join(paths, ", "), refusedSuffix)
 }

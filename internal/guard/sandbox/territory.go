@@ -69,6 +69,10 @@ func inSettings(checkout, path string) bool {
 	return false
 }
 
+// GuardsSetting reports whether a path from a checkout's top is, or lies in, the settings
+// of a folder at any depth.
+func GuardsSetting(path string) bool { return inSettings("/", filepath.Join("/", path)) }
+
 // walk returns the settings of the subfolders, down to a depth at which the top is 1.
 // It follows no link. Unless nil, enough ends it early, and it returns the depth that
 // it has covered whole.

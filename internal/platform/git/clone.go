@@ -144,7 +144,7 @@ func (s Store) UnlockClone() error {
 // Adopt takes the commits that the clone has made on top of parent into the
 // store, and returns the last. It returns parent itself if they don't descend
 // from it, are damaged, or touch a barred path.
-func (s Store) Adopt(ctx context.Context, parent string, barred map[string]bool) (string, error) {
+func (s Store) Adopt(ctx context.Context, parent string, barred func(path string) bool) (string, error) {
 	head := s.cloneHead()
 	// The LFS objects of those commits are in the clone alone.
 	if head == "" || head == parent || s.RunsLFS() {
@@ -159,7 +159,7 @@ func (s Store) Adopt(ctx context.Context, parent string, barred map[string]bool)
 	if err == nil {
 		touched, err = both.feed(ctx, commits+"\n", "diff-tree", "-z", "-r", "-m", "--root", "--name-only", "--no-commit-id", "--stdin")
 	}
-	if slices.ContainsFunc(records(touched), func(path string) bool { return barred[path] }) {
+	if slices.ContainsFunc(records(touched), barred) {
 		return parent, nil
 	}
 	if err == nil {

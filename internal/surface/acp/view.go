@@ -224,6 +224,9 @@ func verdict(r verify.RunEnded) string {
 	for _, restored := range r.Restored {
 		lines = append(lines, "Protected, and put back: "+strings.Join(restored.Paths, ", "))
 	}
+	if r.Lingering != nil {
+		lines = append(lines, r.Lingering.Warning()...)
+	}
 	if r.Branch != "" {
 		lines = append(lines, "The work is on the branch `"+r.Branch+"`.")
 	}

@@ -59,7 +59,9 @@ func (c *cli) openTaskCommand() *cobra.Command {
 		}
 		t, err := op.OpenTask().Call(ctx, n, in)
 		if err == nil && t.Due && t.Rechecking && ctx.Err() == nil {
-			t, err = c.seeThrough(ctx, n, t)
+			if t, err = c.seeThrough(ctx, n, t); err == nil {
+				c.showPutBack(t)
+			}
 		}
 		if err != nil {
 			return err
@@ -70,8 +72,21 @@ func (c *cli) openTaskCommand() *cobra.Command {
 		return nil
 	})
 	cmd.Flags().StringVarP(&script, "command", "c", "", "run this `COMMAND` in place of a shell")
-	cmd.Long = cmd.Short + ".\n\nThe shell is yours, and is not confined. No agent works on the task until you leave it.\nThe checks then run on what you changed, and it goes to the task's branch."
+	cmd.Long = cmd.Short + ".\n\nThe shell is yours, and is not confined. No agent works on the task until you leave it.\nThe checks then run on what you changed, and it goes to the task's branch.\nChanges to protected paths are put back."
 	return cmd
+}
+
+// showPutBack says which of the person's edits did not last.
+func (c *cli) showPutBack(t op.TaskDetail) {
+	if t.Result == nil {
+		return
+	}
+	for _, r := range t.Result.Restored {
+		// The tree of several repositories is no name that git knows.
+		if c.err.restored(r); len(t.Repositories) <= 1 {
+			c.err.linef("    Get the edits again, as a patch: reeve task open %s -c 'git diff --binary HEAD %s'", t.ID, r.Tree)
+		}
+	}
 }
 
 // shell runs the person's own, and returns its exit code.

@@ -150,8 +150,15 @@ func (s *screen) caveats(c verify.Caveats) {
 		s.linef("  %s %s", s.paint(yellow, "! flagged"), text.Line(flag.String()))
 	}
 	for _, r := range c.Restored {
-		s.linef("  %s Protected, and put back: %s. The agent's versions are in the checkout's git tree %s", warning, some(r.Paths, len(r.Paths)), r.Tree)
+		s.restored(r)
 	}
+	if c.Lingering != nil {
+		s.linef("  %s %s", warning, strings.Join(c.Lingering.Warning(), "\n    "))
+	}
+}
+
+func (s *screen) restored(r verify.Restored) {
+	s.linef("  %s Protected, and put back: %s. The edited versions are in the checkout's git tree %s", s.paint(yellow, "!"), some(r.Paths, len(r.Paths)), r.Tree)
 }
 
 func (s *screen) beforeAndAfter(check verify.Result) string {

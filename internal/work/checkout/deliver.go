@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/git"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
@@ -108,7 +109,14 @@ func (c *Checkout) adopt(ctx context.Context, r record) (string, error) {
 	for path := range bySetup {
 		barred[path] = true
 	}
-	return c.store.Adopt(ctx, c.head(r), barred)
+	putBack, err := c.listed(putBackFile)
+	if err != nil {
+		return "", err
+	}
+	// What is undone in the files would be live again for whoever checks out such a commit.
+	return c.store.Adopt(ctx, c.head(r), func(path string) bool {
+		return barred[path] || putBack[path] || sandbox.GuardsSetting(path)
+	})
 }
 
 // publish moves or makes a branch, recording each name before it tries it.

@@ -83,8 +83,18 @@ func (c *Checkout) Graft(ctx context.Context, onto, from string, wanted func(pat
 }
 
 // PutBack is Graft for the checkout's own snapshot, and changes its files to match.
+// From then on, the agent's commits are not kept if they touch one of those.
 func (c *Checkout) PutBack(ctx context.Context, snapshot, from string, wanted func(path string) bool) (tree string, paths []string, err error) {
-	return c.graft(ctx, snapshot, from, wanted, func(p pair, entries []git.Entry) error { return p.overwrite(ctx, entries) })
+	return c.graft(ctx, snapshot, from, wanted, func(p pair, entries []git.Entry) error {
+		var own []string
+		for _, e := range entries {
+			own = append(own, e.Path)
+		}
+		if _, err := p.addListed(putBackFile, own); err != nil {
+			return err
+		}
+		return p.overwrite(ctx, entries)
+	})
 }
 
 func (c *Checkout) graft(ctx context.Context, onto, from string, wanted func(string) bool, also func(pair, []git.Entry) error) (string, []string, error) {

@@ -131,7 +131,7 @@ type Objection struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// Restored says that protected paths are put back. Tree has them as the agent left them.
+// Restored says that protected paths are put back. Tree has them as they were left.
 type Restored struct {
 	Paths []string `json:"paths"`
 	Tree  string   `json:"tree"`
@@ -193,8 +193,10 @@ type Caveats struct {
 	Unseen []string `json:"unseen,omitempty"`
 	// Flags are what the audit of a branch found. They leave the outcome alone.
 	Flags []audit.Flag `json:"flags,omitempty"`
-	// Restored are the agent's edits to protected paths, which the branch lacks.
+	// Restored are the edits to protected paths, which the branch lacks.
 	Restored []Restored `json:"restored,omitempty"`
+	// Lingering is what git still has of settings that the sandbox undid in the person's own files.
+	Lingering *Lingering `json:"lingering,omitempty"`
 }
 
 // Work is what the agent has changed.

@@ -28,6 +28,7 @@ func (p *prover) deliverable(ctx context.Context) error {
 // keep fills in the evidence, and delivers a private checkout as a branch.
 func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 	result.Answer, result.Attempts, result.Checks = p.answer, p.attempts, []Result{}
+	result.Lingering = p.lingering(ctx)
 	if p.baseline == nil {
 		return nil
 	}

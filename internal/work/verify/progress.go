@@ -3,8 +3,10 @@ package verify
 import (
 	"slices"
 
+	"reeve/internal/agent/external"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/rules"
+	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 )
@@ -29,6 +31,8 @@ type Progress struct {
 	begun bool
 	// restored is what the run has put back of protected paths.
 	restored []Restored
+	// undone is set once the sandbox has undone a write in the run.
+	undone bool
 	// baseline is the round from before the work, open the round under way, and
 	// judged the latest attempt's.
 	baseline, open, judged *round
@@ -91,6 +95,8 @@ func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
 		}),
 		store.On(func(session.ResumeRequested) { p.cancel = 0 }),
 		store.On(p.onToolStarted),
+		store.On(func(t session.ToolFinished) { p.undone = p.undone || sandbox.TellsOfUndoing(t.Output) }),
+		store.On(func(g external.Governed) { p.undone = p.undone || len(g.Undone) > 0 }),
 		store.On(p.onRunStarted),
 		store.On(func(e RunEnded) {
 			if p.cancel = 0; e.Run > 0 {
@@ -179,7 +185,7 @@ func (p *Progress) onToolStarted(t session.ToolStarted) {
 
 func (p *Progress) onRunStarted(s RunStarted) {
 	if s.Run != p.Started.Run {
-		p.receipts, p.clock.worked, p.attempts, p.restored = nil, 0, 0, nil
+		p.receipts, p.clock.worked, p.attempts, p.restored, p.undone = nil, 0, 0, nil, false
 		// Work that is still unproved goes on being compared with its own start.
 		if s.Task == "" && p.Succeeded() && (s.Prompted || !p.claimed) {
 			p.baseline, p.judged = nil, nil

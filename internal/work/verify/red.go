@@ -28,8 +28,17 @@ func (p *prover) notRedBefore(ctx context.Context, tree string) (*Objection, err
 	if err != nil {
 		return brokenSetup(err, "with only the new tests")
 	}
-	if slices.ContainsFunc(all, func(seen Evidence) bool { return !seen.Passed }) {
+	// A check that failed at the baseline may fail here for the same reason, so it counts only if all did.
+	passedBefore := func(seen Evidence) bool {
+		before := p.baseline.find(seen.Command)
+		return before != nil && before.Passed
+	}
+	failed := slices.DeleteFunc(slices.Clone(all), func(seen Evidence) bool { return seen.Passed })
+	if slices.ContainsFunc(failed, passedBefore) || len(failed) > 0 && !slices.ContainsFunc(all, passedBefore) {
 		return nil, nil
+	}
+	if len(failed) > 0 {
+		return &Objection{"without the change, only checks that already failed at the baseline fail", "Write a test that fails without your other changes, in a check that passed before the work."}, nil
 	}
 	return &Objection{"the new tests pass without the change", "Reeve ran the checks with your tests and none of your other changes. Write a test that fails there."}, nil
 }
