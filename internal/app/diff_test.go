@@ -39,10 +39,10 @@ func (w *world) changed(want string, args ...string) op.Diff {
 	return d
 }
 
-func (w *world) tell(id, command string, code int) {
+func (w *world) tell(id, command string) {
 	w.Helper()
 	query[op.Told](w, "task", "message", id, "DO: "+command)
-	w.work(code)
+	w.work(0)
 }
 
 func TestATasksDiffIsAPatchThatGitApplies(t *testing.T) {
@@ -90,7 +90,7 @@ func TestATurnsDiffLeavesOutWhatWasMergedBeforeIt(t *testing.T) {
 	w.commit()
 	id := w.addTask("First DO: echo 1 > one", "--agent", `script:if test -f theirs; then echo 3 > mended; else sed -n 's/^.*DO: //p' | tail -n 1 | sh; fi`, "--verify", "sh check.sh")
 	w.work(0)
-	w.tell(id, "echo 2 > two", 0)
+	w.tell(id, "echo 2 > two")
 	if approved := query[op.TaskDetail](w, "task", "approve", id); approved.State != board.Verified {
 		t.Errorf("approved, it is %s", approved.State)
 	}
@@ -124,8 +124,8 @@ func TestATaskThatSharesACheckoutShowsOnlyItsOwnWork(t *testing.T) {
 	w.work(0)
 	sharer := w.addTask("Sharer", "--parent", owner, "--share", "--agent", "script:cat > /dev/null; echo 1 >> b")
 	w.work(0)
-	w.tell(owner, "echo 1 > c", 0)
-	w.tell(sharer, "again", 0)
+	w.tell(owner, "echo 1 > c")
+	w.tell(sharer, "again")
 	w.changed("b +2 -0", sharer)
 	w.changed("b +1 -0", sharer, "--turn", "2")
 	w.changed("c +1 -0", owner, "--turn", "2")

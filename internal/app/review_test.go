@@ -16,9 +16,9 @@ import (
 	"reeve/internal/work/review"
 )
 
-func (w *world) note(args ...string) review.Note {
+func (w *world) note(args ...string) {
 	w.Helper()
-	return query[review.Note](w, append([]string{"review"}, args...)...)
+	query[review.Note](w, append([]string{"review"}, args...)...)
 }
 
 // notes checks all of a task's, each given as "number state place".

@@ -66,7 +66,7 @@ reeve mcp call walkthrough_write '{"steps": [{"title": "The middle", "explanatio
 	if w.contains("the walkthrough", shown, "1/2  The middle  a:2-3", "It counts on.", "2 +12", "3 +13", "2/2  What went"); strings.Contains(shown, "+14") || strings.Contains(shown, "Stale") {
 		t.Errorf("it shows:\n%s", shown)
 	}
-	w.tell(id, "echo other > a", 0)
+	w.tell(id, "echo other > a")
 	if tour := query[review.Tour](w, "walkthrough", "show", id); !tour.Stale || tour.Stops[0].Hunks[0].Lines[0].Text != "12" || tour.Stops[1].Side != review.Old {
 		t.Errorf("the walkthrough: %+v", tour)
 	}
