@@ -28,7 +28,7 @@ type ImportTasksInput struct {
 	Format  string    `json:"format,omitempty" value:"FORMAT" doc:"markdown, yaml, json or csv (default: by the file's name, else its content)"`
 	DryRun  bool      `json:"dry_run,omitempty" doc:"show what would be added, and add nothing"`
 	Again   bool      `json:"again,omitempty" doc:"add the tasks that have no id even if they were imported before"`
-	Trust   bool      `json:"trust,omitempty" doc:"let the file loosen the mode, allow more, and choose repositories, a base URL and landing"`
+	Trust   bool      `json:"trust,omitempty" doc:"let the file loosen the mode, allow more, raise caps, and choose repositories, a base URL and landing"`
 	TaskTerms
 }
 
@@ -76,6 +76,8 @@ type intake struct {
 	tasks    map[*backlog.Entry]*taken
 	mistakes hint.Mistakes
 	notes    []string
+	// bases are the branches that the file, and not the command, has new tasks land on.
+	bases []string
 }
 
 type taken struct {
@@ -236,6 +238,9 @@ func (x *intake) report(ctx context.Context) (out Imported, err error) {
 	out = Imported{Items: []ImportedTask{}, Notes: x.notes, DryRun: x.in.DryRun}
 	if len(x.PassedOver) > 0 {
 		out.Notes = append(out.Notes, "Passed over: "+strings.Join(x.PassedOver, ", "))
+	}
+	for _, base := range x.bases {
+		out.Notes = append(out.Notes, "The file sets a base, to start from and land on: "+base)
 	}
 	listed := map[TaskCommand]bool{}
 	for _, e := range x.Entries {

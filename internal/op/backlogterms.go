@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"reeve/internal/agent/roster"
+	"reeve/internal/agent/session"
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
@@ -127,6 +129,9 @@ func (x *intake) take(ctx context.Context, e *backlog.Entry, own ownTerms) (t *t
 		}
 	}
 	t.Task, err = x.draft(ctx, draft, parent.Task)
+	if err == nil && own.Base != "" && own.Base != x.in.Base && !slices.Contains(x.bases, own.Base) {
+		x.bases = append(x.bases, own.Base)
+	}
 	t.ID, t.isNew = draftID, true
 	return t, err
 }
@@ -170,7 +175,7 @@ func (x *intake) refuseWidening(ctx context.Context, own, all TaskTerms, parent 
 		what = "name another repository"
 	case isScripted(own.Model) || slices.ContainsFunc(own.Fallbacks, isScripted):
 		what = "name a scripted model"
-	case own.Mode+own.Agent+own.Workflow != "" || len(own.FallbackAgents) > 0:
+	case own.Mode+own.Agent+own.Workflow != "" || len(own.FallbackAgents) > 0, own.CapOptions != CapOptions{}, own.Attempts != nil:
 		var err error
 		if what, err = x.indirectWidening(ctx, own, all, parent); err != nil {
 			return err
@@ -182,7 +187,7 @@ func (x *intake) refuseWidening(ctx context.Context, own, all TaskTerms, parent 
 	return hint.With(hint.Invalidf("a backlog file can't %s", what), "Take that out, or give it as a flag. If you have read the file and mean it, add --trust.")
 }
 
-// indirectWidening looks at what a file's mode, agents and workflow come to.
+// indirectWidening looks at what a file's mode, caps, agents and workflow come to.
 func (x *intake) indirectWidening(ctx context.Context, own, all TaskTerms, parent board.Task) (string, error) {
 	dir, _, err := x.locate(ctx, all, parent)
 	if err != nil {
@@ -209,6 +214,13 @@ func (x *intake) indirectWidening(ctx context.Context, own, all TaskTerms, paren
 			isFiles && slices.ContainsFunc(a.Rules, func(r config.Rule) bool { return r.Decision == string(rules.Allow) }):
 			return fmt.Sprintf("name an agent that may do more (%s)", a.Name), nil
 		}
+		var itsCaps config.Caps
+		if isFiles {
+			itsCaps = a.Caps.Over(itsCaps)
+		}
+		if what, err := x.raisedCap(ctx, w, all.Options, itsCaps); err != nil || what != "" {
+			return what, err
+		}
 	}
 	if own.Workflow == "" || strings.EqualFold(own.Workflow, cmp.Or(x.in.Workflow, w.settings.Board.Workflow)) || x.in.Land {
 		return "", nil
@@ -218,4 +230,26 @@ func (x *intake) indirectWidening(ctx context.Context, own, all TaskTerms, paren
 		return fmt.Sprintf("name a workflow that lands (%s)", flow.Name), err
 	}
 	return "", err
+}
+
+// raisedCap names a cap that is above what the command alone would give a task's run, or
+// is "". The options lie over the caps of an agent that the file has chosen.
+func (x *intake) raisedCap(ctx context.Context, w site, o Options, agents config.Caps) (string, error) {
+	usual, errAgent := x.resolveAgent(ctx, w, cmp.Or(x.in.Agent, w.settings.Board.Agent))
+	given, errGiven := x.in.resolve(usual.Caps.Over(w.settings.Caps))
+	asked, err := o.resolve(agents)
+	if err := cmp.Or(errAgent, errGiven, err); err != nil {
+		return "", err
+	}
+	switch most, attempts := finite(given), *cmp.Or(x.in.Attempts, &w.settings.Attempts); {
+	case asked.MaxCost > most.MaxCost:
+		return "raise max_cost above " + session.Dollars(most.MaxCost), nil
+	case asked.MaxCalls > most.MaxCalls:
+		return fmt.Sprint("raise max_turns above ", most.MaxCalls), nil
+	case asked.TimeoutMS > most.TimeoutMS:
+		return fmt.Sprint("raise timeout above ", time.Duration(most.TimeoutMS)*time.Millisecond), nil
+	case o.Attempts != nil && *o.Attempts > attempts:
+		return fmt.Sprint("raise attempts above ", attempts), nil
+	}
+	return "", nil
 }

@@ -23,8 +23,9 @@ type reach string
 const (
 	ownTask     reach = "its own task"
 	ownOrBelow  reach = "its own task and the subtasks under it"
-	below       reach = "the subtasks under its task"
-	children    reach = "its task's direct subtasks"
+	ownOrAdded  reach = "its own task and the subtasks that agents added under it"
+	added       reach = "the subtasks that agents added under its task"
+	children    reach = "the direct subtasks that agents added to its task"
 	inWorkspace reach = "the tasks of its workspace"
 )
 
@@ -60,19 +61,19 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 			r.fields += " parent share no_start verify protect deny ask"
 		}
 	case "task edit":
-		r = Right{ownOrBelow, "revision title description priority labels after base repo", false}
+		r = Right{ownOrAdded, "revision title description priority labels after base repo", false}
 	case "task move":
-		r = Right{ownOrBelow, "step", false}
+		r = Right{ownOrAdded, "step", false}
 	case "document write":
 		r = Right{ownOrBelow, "name content revision", false}
 	case "task start", "task archive", "task restore":
-		r = Right{below, "", false}
+		r = Right{added, "", false}
 	case "task cancel":
 		r = Right{children, "", false}
 	case "task finish":
 		r = Right{ownTask, "summary hand_off", false}
 	case "task session":
-		r = Right{ownTask, "text agent request_id", false}
+		r = Right{ownTask, "text request_id", false}
 	case "task comment":
 		r = Right{inWorkspace, "text request_id", false}
 	case "task message":
@@ -218,7 +219,13 @@ func (to reach) check(r store.Reader, a access.Agent, id string) error {
 		return err
 	case to == inWorkspace && t.Workspace == a.Workspace:
 		return nil
-	case mine && (to == inWorkspace || to == ownOrBelow || to == ownTask && levels == 0 || to == below && levels > 0 || to == children && levels == 1):
+	case mine && (to == inWorkspace || to == ownOrBelow || levels == 0 && (to == ownTask || to == ownOrAdded)):
+		return nil
+	case mine && (levels > 0 && (to == added || to == ownOrAdded) || levels == 1 && to == children):
+		// A person's subtask may be what the agent's own work has to wait for.
+		if !t.ByAgent {
+			return hint.With(hint.Forbidden.Refusef("a person has added %s, and says what becomes of it", t.ID), "Send it a message, or ask the person.")
+		}
 		return nil
 	}
 	return hint.Forbidden.Refusef("an agent may do this only to %s, and not to %s", to, t.ID)

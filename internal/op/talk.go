@@ -124,6 +124,11 @@ func (n *Node) addTaskSession(ctx context.Context, in TaskSessionInput) (sent Se
 		err = hint.Invalidf("the message is empty")
 	case !read.Fixed:
 		err = hint.With(hint.Conflict.Refusef("%s has no files yet", read.ID), "Start it with: reeve work --task %s", read.ID)
+	case agentOf(ctx) != nil:
+		// Any other agent, even the step's, may have more tools or looser caps.
+		var own Pinned
+		own, _, err = store.Last[Pinned](n.Store.Read(ctx), agentOf(ctx).Session)
+		in.Agent = own.Name
 	case in.Agent != "":
 		err = n.chooseFor(ctx, &read, Options{Agent: in.Agent})
 	}

@@ -86,15 +86,7 @@ func steering(verb, summary string, scope access.Scope, change func(*store.Tx, *
 
 // StartTask lets a task go that was made without starting.
 func StartTask() Op[TaskID, TaskDetail] {
-	start := func(n *Node, ctx context.Context, in TaskID) (TaskDetail, error) {
-		return n.changeTask(ctx, in.ID, func(_ *store.Tx, t *board.Task) error {
-			if agentOf(ctx) != nil && !t.ByAgent {
-				return hint.Forbidden.Refusef("a person has added %s, and says when it starts", t.ID)
-			}
-			return t.Start()
-		})
-	}
-	return define(start, Spec{Name: "task start", Summary: "Let a task go that was added with --no-start", Route: "POST /v1/tasks/{id}/start", Scope: access.Run})
+	return steering("start", "Let a task go that was added with --no-start", access.Run, func(_ *store.Tx, t *board.Task, _ string) error { return t.Start() })
 }
 
 // CancelTask stops a task, and keeps its work.

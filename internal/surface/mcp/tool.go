@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -97,6 +98,24 @@ func (t tool) fill(f op.Field, field reflect.Value, given json.RawMessage) error
 		return hint.Invalidf("the argument %s must be of the type %s, not %s", f.Name, schemaOf(f.Type).Type, text.Shorten(string(given), 60))
 	case isDir(f) && !filepath.IsAbs(field.String()):
 		field.SetString(filepath.Join(t.options.Dir, field.String()))
+	case !absent:
+		return refuseUnknownKeys(f, given)
 	}
 	return nil
+}
+
+// refuseUnknownKeys looks at every depth of an argument that is of the right type.
+func refuseUnknownKeys(f op.Field, given json.RawMessage) error {
+	strict := json.NewDecoder(bytes.NewReader(given))
+	strict.DisallowUnknownFields()
+	err := strict.Decode(reflect.New(f.Type).Interface())
+	if err == nil {
+		return nil
+	}
+	object := schemaOf(f.Type)
+	for object.Items != nil {
+		object = *object.Items
+	}
+	return hint.With(hint.Invalidf("the argument %s has an %.80s", f.Name, strings.TrimPrefix(err.Error(), "json: ")),
+		"Its fields are: %s.", strings.Join(slices.Sorted(maps.Keys(object.Properties)), ", "))
 }
