@@ -26,17 +26,24 @@ const (
 // a merge, the check on a clean copy of that, and the move of the target. Each branch begins before the one ahead of it has
 // landed, as it does when tasks run side by side.
 const shellLoop = `
-check() { git worktree add -q --detach ../copy $1; (cd ../copy && sh -c "test -f t$i"); status=$?; git worktree remove --force ../copy; return $status; }
+check() { git worktree add -q --detach ../copy $1; (cd ../copy && run "test -f t$i"); status=$?; git worktree remove --force ../copy; return $status; }
 base=$(git rev-parse main)
 for i in $(seq $TASKS); do
 	git worktree add -q -b t$i ../work $base
 	check $base && exit 1
-	(cd ../work && echo t$i | sh -c 'read name; touch $name' && git add -A && git commit -qm t$i) || exit 1
+	(cd ../work && echo t$i | run 'read name; touch $name' && git add -A && git commit -qm t$i) || exit 1
 	check t$i && git diff --numstat --patch $base t$i > /dev/null && test -z "$(git -C ../work status --porcelain)" || exit 1
 	base=$(git rev-parse main)
 	merged=$(git commit-tree -p main -p t$i -m t$i $(git merge-tree --write-tree main t$i))
 	check $merged && git merge -q --ff-only $merged && git worktree remove ../work || exit 1
 done`
+
+// How the loop runs the agent and the checks: as they are, or in a bare sandbox with no
+// proxy, no hidden secrets and no supervisor.
+const (
+	unconfined = `run() { sh -c "$1"; }`
+	confined   = `run() { bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --bind "$PWD" "$PWD" sh -c "$1"; }`
+)
 
 // A yard is a folder with a repository, and a home for Reeve.
 type yard struct {
@@ -128,7 +135,7 @@ func secondCheckout(ctx context.Context, l *lab) (s section, err error) {
 
 // backlog times trivial tasks from the board to the target.
 func backlog(ctx context.Context, l *lab) (s section, err error) {
-	ways := []string{"reeve work --land", "reeve work --land --parallel 1", shellLoop}
+	ways := []string{"reeve work --land", confined + shellLoop, "REEVE_MODE=full reeve work --land", unconfined + shellLoop}
 	times := make([][]float64, len(ways))
 	for round := range l.stepRuns {
 		progress("Landing %d tasks, round %d", trivialTasks, round+1)
@@ -141,16 +148,18 @@ func backlog(ctx context.Context, l *lab) (s section, err error) {
 			times[i] = append(times[i], took.Seconds())
 		}
 	}
-	r := row{fmt.Sprintf("%d trivial tasks, proved and landed, median of %d", trivialTasks, l.stepRuns), "%.1f s", []float64{median(times[0]), median(times[1]), median(times[2])}}
-	return section{
-		columns: []string{"Reeve, 4 at a time (the default)", "Reeve, 1 at a time", "A shell loop"}, rows: []row{r},
-		targets: []target{{"100 trivial tasks take at most 1.5 times the shell loop", "%.1f s", r.values[0], 1.5 * r.values[2]}},
-	}, nil
+	s.columns = []string{"Reeve", "A shell loop"}
+	for i, how := range []string{"in a sandbox", "with no sandbox"} {
+		ours, theirs := median(times[2*i]), median(times[2*i+1])
+		s.rows = append(s.rows, row{fmt.Sprintf("%d trivial tasks proved and landed %s, median of %d", trivialTasks, how, l.stepRuns), "%.1f s", []float64{ours, theirs}})
+		s.targets = append(s.targets, target{"100 trivial tasks take at most 1.5 times the shell loop, both " + how, "%.1f s", ours, 1.5 * theirs})
+	}
+	return s, nil
 }
 
 func (l *lab) landAll(ctx context.Context, script string) (took time.Duration, err error) {
 	y, err := l.newYard(ctx, 10)
-	if err == nil && script != shellLoop {
+	if err == nil && strings.Contains(script, "reeve") {
 		err = y.addTasks(ctx, trivialTasks, "")
 	}
 	if err != nil {

@@ -26,7 +26,7 @@ func (g *Gate) Elsewhere(ctx context.Context, r *session.Runner, site session.Si
 				}
 			}
 			b := g.bounds(p)
-			b.Cache, b.Read = site.Cache, slices.Concat(b.Read, site.Borrowed)
+			b.Cache, b.Read, b.Disposable = site.Cache, slices.Concat(b.Read, site.Borrowed), true
 			return b, err
 		}
 	}

@@ -21,6 +21,9 @@ type Bounds struct {
 	Also []string
 	// ReadOnly makes the checkout read-only too.
 	ReadOnly bool
+	// Disposable marks checkouts that are deleted afterwards, and that nothing unconfined
+	// ever runs in. Their settings and git folders need no guard.
+	Disposable bool
 	// Write and Read are more paths, absolute. Like Checkout, each opens a way
 	// into a hidden folder. One that does not exist opens nothing to commands.
 	Write, Read []string
@@ -68,7 +71,7 @@ func (b Bounds) Judges() (canRead, canWrite func(path string) bool) {
 }
 
 func (b Bounds) equal(c Bounds) bool {
-	return b.Checkout == c.Checkout && b.ReadOnly == c.ReadOnly && b.Home == c.Home && b.Cache == c.Cache &&
+	return b.Checkout == c.Checkout && b.ReadOnly == c.ReadOnly && b.Disposable == c.Disposable && b.Home == c.Home && b.Cache == c.Cache &&
 		b.MaxProcesses == c.MaxProcesses && b.MaxMemory == c.MaxMemory &&
 		slices.Equal(b.Also, c.Also) && slices.Equal(b.Write, c.Write) && slices.Equal(b.Read, c.Read) && slices.Equal(b.Programs, c.Programs) &&
 		slices.Equal(b.Hide, c.Hide) && slices.Equal(b.Protect, c.Protect)
@@ -109,7 +112,8 @@ type policy struct {
 func (b Bounds) policy() policy {
 	p := policy{Bounds: b, hide: realGlobs(b.Hide), protect: realGlobs(b.Protect)}
 	p.Checkout, p.Home, p.Cache = realPath(b.Checkout), realPath(b.Home), realPath(b.Cache)
-	repo := findRepository(p.Checkout, p.Home)
+	guarded := p.guardedCheckout()
+	repo := findRepository(guarded, p.Home)
 	p.readable = slices.Concat([]string{p.Checkout}, repo.readable, systemPrograms(), b.opened(b.Read))
 	p.writable = b.opened(b.Write)
 	if b.ReadOnly {
@@ -120,7 +124,7 @@ func (b Bounds) policy() policy {
 	}
 	p.readable = append(p.readable, p.writable...)
 	p.secrets = slices.Concat(withTargets(p.Home, homeSecrets()), withTargets("/", append(systemSecrets(), movedSecrets()...)))
-	p.fixed = slices.Concat(repo.fixed, withTargets(p.Checkout, checkoutSettings()), withTargets(p.Home, homeSettings()))
+	p.fixed = slices.Concat(repo.fixed, withTargets(guarded, checkoutSettings()), withTargets(p.Home, homeSettings()))
 	for _, other := range b.Also {
 		p.include(realPath(other))
 	}
@@ -140,7 +144,17 @@ func (p *policy) include(checkout string) {
 	} else {
 		p.writable = append(p.writable, checkout)
 	}
-	p.fixed = slices.Concat(p.fixed, findRepository(checkout, p.Home).fixed, withTargets(checkout, checkoutSettings()))
+	if !p.Disposable {
+		p.fixed = slices.Concat(p.fixed, findRepository(checkout, p.Home).fixed, withTargets(checkout, checkoutSettings()))
+	}
+}
+
+// guardedCheckout returns the checkout if its settings are to be guarded, or else "".
+func (b Bounds) guardedCheckout() string {
+	if b.Disposable {
+		return ""
+	}
+	return b.Checkout
 }
 
 // opened resolves the links in paths. It drops a path that leaves a writable
@@ -163,7 +177,7 @@ func (p policy) canRead(path string) bool { return !p.isHidden(path, nearest(pat
 func (p policy) canWrite(path string) bool {
 	root := nearest(path, p.writable)
 	return root != "" && !p.isHidden(path, root) && !matchesUpTo(root, path, p.protect) && nearest(path, p.fixed) == "" &&
-		!inSettings(p.Checkout, path)
+		!inSettings(p.guardedCheckout(), path)
 }
 
 // isHidden reports whether something hides path on the way down from root.

@@ -36,7 +36,7 @@ type listing struct {
 }
 
 func (p *plan) territory() (t territory) {
-	if !p.canWrite(p.Checkout) {
+	if p.Disposable || !p.canWrite(p.Checkout) {
 		return t
 	}
 	for _, r := range p.regions {
