@@ -7,6 +7,7 @@ import (
 	"reeve/internal/agent/session"
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/work/board"
 )
 
 func TestAnAgentStartsSessionsOnlyWithItsOwnAgent(t *testing.T) {
@@ -91,4 +92,21 @@ func TestAToolRefusesAnUnknownKeyInsideAnArgument(t *testing.T) {
 	id := w.addTask("Work")
 	w.work(0)
 	w.answered(id, "unknown field \"start_line\"\nIts fields are: end_line, explanation", "ok ")
+}
+
+func TestAPlannersSubtasksWaitForAPerson(t *testing.T) {
+	w := newWorld(t, nil)
+	w.write(w.home+"/workflows/split.yaml", `name: split
+steps:
+  - name: Split
+    agent: "script:reeve mcp call task_add '{\"title\":\"part\"}'; reeve mcp call task_start '{\"id\":\"t2\"}' 2>&1; true"
+    on_enter: [start_agent]
+`)
+	w.commit()
+	id := w.addTask("Whole", "--workflow", "split")
+	w.work(0)
+	w.contains("the answer", w.task(id, board.Done, "Split").Result.Answer, "wait for a person to start them")
+	if part := w.task("t2", board.Open, "Split"); !part.Held {
+		t.Errorf("the subtask is not held: %s", part.Reason)
+	}
 }

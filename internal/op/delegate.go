@@ -68,8 +68,16 @@ func (n *Node) inherit(ctx context.Context, a access.Agent, in *TaskDraft) (pare
 			err = n.unasked(ctx, a, rules.Action{Kind: rules.Bash, Command: check})
 		}
 	}
+	in.NoStart = in.NoStart || standsIn(parent, a)
 	in.Workspace, in.Verify, in.Deny, in.Ask = "", board.Union(parent.Verify, in.Verify), union(own.Deny, in.Deny), union(own.Ask, in.Ask)
 	return parent, err
+}
+
+// standsIn reports whether an agent works under a step's or a session's own terms. A
+// subtask has the task's, which may be wider, so only a person starts one of its.
+func standsIn(t board.Task, a access.Agent) bool {
+	step := t.CurrentStep()
+	return step.Agent != "" || step.Mode != "" || a.Session != t.Session
 }
 
 func roomToPropose(r store.Reader, workspace, by string) error {

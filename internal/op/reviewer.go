@@ -105,12 +105,15 @@ func (n *Node) checkReviewer(ctx context.Context, t board.Task, agent string) er
 	return keys.refuseIn(Options{Agent: agent})
 }
 
-// holdReviewer keeps a reviewer from having done, through the board, what it can't do itself.
+// holdReviewer keeps a reviewer, or a step's agent, from having done, through the board, what it can't do itself.
 func (n *Node) holdReviewer(ctx context.Context, a access.Agent, s Spec) error {
 	if a.Task == "" || !s.Changes() || slices.Contains([]string{"review finding", "walkthrough write", "ask person"}, s.Name) {
 		return nil
 	}
 	t, err := board.Find(n.Store.Read(ctx), a.Task)
+	if err == nil && s.Name == StartTask().Name && standsIn(t, a) {
+		return hint.Forbidden.Refusef("the subtasks that are added in this step or session wait for a person to start them")
+	}
 	if err == nil && t.IsReviewer(a.Session) {
 		return hint.With(hint.Forbidden.Refusef("a reviewer only reads, and may not use `reeve %s`", s.Name), "Report it as a finding.")
 	}
