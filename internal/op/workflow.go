@@ -110,7 +110,7 @@ type WorkflowFileInput struct {
 // ValidateWorkflow reads a file, and saves nothing.
 func ValidateWorkflow() Op[WorkflowFileInput, workflow.File] {
 	return define((*Node).readWorkflows, Spec{
-		Name: "workflow validate", Summary: "Find the mistakes in a workflow file", Route: "POST /v1/workflows/validate", Scope: access.Read,
+		Name: "workflow validate", Summary: "Find the mistakes in a workflow file", Route: "POST /v1/workflows/validate", Scope: access.Run,
 	})
 }
 
