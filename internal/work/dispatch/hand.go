@@ -4,18 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"path/filepath"
-	"strings"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
-	"reeve/internal/work/checkout"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/worker"
-	"reeve/internal/work/workflow"
 )
 
 // Lease names the lease on a task's checkout. Whoever works on its files holds it.
@@ -143,162 +138,4 @@ func (h *hand) report(ctx context.Context, worked bool) error {
 		return err
 	}
 	return nil
-}
-
-func (h *hand) do(ctx context.Context, item board.Item) (upshot, error) {
-	if !h.Fixed {
-		return h.fix(ctx)
-	}
-	plan, err := h.Plan(h.Store.Read(ctx))
-	if err != nil {
-		return nil, err
-	}
-	switch files := checkout.Open(h.Data, h.ID, plan); item.Kind {
-	case board.Turn:
-		return h.turn(ctx, item)
-	case workflow.Run:
-		return h.command(ctx, item, files)
-	case board.Clear:
-		return h.clear(ctx, item)
-	case board.Absorb, board.Retarget, board.Rename:
-		return h.replan(ctx, item, files)
-	case workflow.Land, board.Revert, board.CatchUp:
-		return h.land(ctx, item, files)
-	}
-	return nil, fmt.Errorf("this version can't do the action %q", item.Kind)
-}
-
-func (h *hand) turn(ctx context.Context, item board.Item) (upshot, error) {
-	if ran, err := h.Hands.Turn(ctx, h.Task, h.shift); !ran || err != nil {
-		return nil, cmp.Or(err, errBusy)
-	}
-	// The work is kept even if the task was cancelled or moved meanwhile.
-	return func(tx *store.Tx, t *board.Task) error {
-		_, err := t.NoteResult(tx.Reader, item.Session)
-		return err
-	}, nil
-}
-
-// fix settles the task's checks, and where it works.
-func (h *hand) fix(ctx context.Context) (upshot, error) {
-	var terms Terms
-	var plan checkout.Plan
-	var err error
-	if len(h.Verify) == 0 {
-		terms, err = h.Hands.Terms(ctx, h.Task)
-	}
-	if err == nil && h.Shares == "" {
-		plan, err = PlanCheckout(ctx, h.Store.Read(ctx), h.Data, h.Task)
-	}
-	if err != nil {
-		return nil, err
-	}
-	read := h.Revision
-	return func(tx *store.Tx, t *board.Task) error {
-		if t.Revision != read {
-			return nil
-		}
-		if t.Fixed, t.Checkout = true, plan; len(t.Verify) == 0 {
-			t.Verify = terms.Checks
-		}
-		return t.EnsureSession(tx)
-	}, nil
-}
-
-// PlanCheckout plans a checkout for a task: from its targets, and the work of the tasks
-// that it waits on.
-func PlanCheckout(ctx context.Context, r store.Reader, data string, t board.Task) (checkout.Plan, error) {
-	needed, err := t.Dependencies(r)
-	var after []checkout.Plan
-	for _, n := range needed {
-		if n.State != board.Landed && n.Branch != "" && err == nil {
-			var plan checkout.Plan
-			plan, err = n.Plan(r)
-			after = append(after, plan)
-		}
-	}
-	if err != nil {
-		return checkout.Plan{}, err
-	}
-	// A home that is restored from a backup gives the same numbers out again.
-	plan, err := checkout.ForTask(ctx, data, t.ID+"-"+store.NewID()[:6], t.Title, t.Repositories, after)
-	if _, conflict := errors.AsType[*checkout.ConflictError](err); conflict {
-		return plan, hint.With(fmt.Errorf("the work that it builds on (%s) can't be merged: %w", strings.Join(t.After, ", "), err), "Land those tasks first.")
-	}
-	if within, inside := strings.CutPrefix(t.Dir, t.Repositories[0].Path); inside {
-		plan.Dir = filepath.Join(plan.Root, within)
-	}
-	return plan, err
-}
-
-// command runs a step's command. Files that it changes are proved again.
-func (h *hand) command(ctx context.Context, item board.Item, files *checkout.Checkout) (upshot, error) {
-	var tree string
-	err := h.Hands.Examine(ctx, h.Task, nil, func(e verify.Examiner) error {
-		seen, err := e.Command(ctx, item.Arg)
-		if err == nil && !seen.Passed {
-			return hint.With(fmt.Errorf("`%s` %s", seen.Command, seen.Status()), "%s", strings.TrimSpace(seen.Excerpt))
-		}
-		return err
-	})
-	if err == nil {
-		tree, err = files.Snapshot(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return func(_ *store.Tx, t *board.Task) error {
-		if t.Finish(item); t.Proof != nil && t.Proof.Tree != tree && t.Landing == nil {
-			t.Reprove()
-		}
-		return nil
-	}, nil
-}
-
-// clear deletes the checkout of a task that has landed. If that fails, gc says why.
-func (h *hand) clear(ctx context.Context, item board.Item) (upshot, error) {
-	var saved checkout.Saved
-	_ = h.Hands.Examine(ctx, h.Task, nil, func(e verify.Examiner) (err error) {
-		saved, err = e.Clear(ctx)
-		return err
-	})
-	return func(_ *store.Tx, t *board.Task) error {
-		if t.Saved = saved; ctx.Err() == nil {
-			t.Finish(item)
-		}
-		return nil
-	}, nil
-}
-
-// replan changes the checkout's branch, base or repositories.
-func (h *hand) replan(ctx context.Context, item board.Item, files *checkout.Checkout) (upshot, error) {
-	var plan checkout.Plan
-	var conflicts []string
-	var err error
-	switch item.Kind {
-	case board.Rename:
-		plan, err = files.Rename(ctx, h.Title)
-	case board.Retarget:
-		plan, conflicts, err = files.Retarget(ctx, h.Repositories)
-	default:
-		plan, _, err = files.Absorb(ctx)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return func(tx *store.Tx, t *board.Task) (err error) {
-		t.Finish(item)
-		t.Checkout = plan
-		switch {
-		case item.Kind == board.Rename && t.Branch != "":
-			t.Branch = plan.Branch
-		case len(conflicts) > 0 && t.Stop == nil:
-			t.Proof = nil
-			_, err = t.Tell(tx, session.UserMessage{Source: session.FromVerifier, Text: conflictReport("The task's base has changed.", conflicts)})
-		case item.Kind == board.Retarget && t.Proof != nil:
-			t.Proof.Full = false
-			t.Reprove()
-		}
-		return err
-	}, nil
 }
