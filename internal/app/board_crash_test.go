@@ -65,7 +65,9 @@ func TestABacklogLandsWholeThroughRandomKills(t *testing.T) {
 			p.killAtRandom(random)
 		}
 		if r := p.wait(); r.code != -1 {
-			p.expect(0)
+			if r.code != 0 {
+				t.Fatalf("exit %d after %d kills: %s\n%s", r.code, killed, &p.stderr, w.sh("reeve task list"))
+			}
 			break
 		}
 		killed++

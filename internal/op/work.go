@@ -184,7 +184,11 @@ func (n *Node) serveSession(ctx context.Context, id string, shift *worker.Shift,
 	}
 	defer func() { err = errors.Join(err, runner.Release(ctx)) }()
 
-	if unfit = cmp.Or(deadly(ctx, runner), unfit); unfit == nil {
+	// Only a server comes back by itself. Whoever runs `reeve work` again means it to go on.
+	if task == nil || task.shared == nil {
+		unfit = cmp.Or(deadly(ctx, runner), unfit)
+	}
+	if unfit == nil {
 		err = l.carryOn(ctx, runner)
 	}
 	if hint.IsInvalid(err) && ctx.Err() == nil {

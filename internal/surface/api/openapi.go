@@ -112,7 +112,7 @@ func (d description) answers(rt *route) map[string]*huma.MediaType {
 	switch {
 	case rt.plain == nil:
 	case rt.plain.out == reflect.TypeFor[op.Document]():
-		answers = content("*/*", bytesSchema())
+		answers = content("*/*", &huma.Schema{Description: "A document, in the format that its Content-Type names."})
 	default:
 		answers = content(mediaJSON, d.output(rt.plain.out))
 	}
