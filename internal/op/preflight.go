@@ -40,7 +40,7 @@ func (w *night) preflight(ctx context.Context) error {
 		for _, step := range t.Flow.Steps {
 			if t.Step = step.Name; once(t.Dir, t.Options, t.Agent, t.Flow.Agent, step.Agent) {
 				if err := w.checkAgentOf(ctx, t, once); err != nil {
-					return hint.With(hint.Invalidf("%s can't be worked on: %w", t.ID, err), "%s\nNothing was started.", hint.Of(err))
+					return unworkable(t, err)
 				}
 			}
 		}
@@ -49,10 +49,14 @@ func (w *night) preflight(ctx context.Context) error {
 			return err
 		}
 		if err := w.checkBaseline(ctx, t, o); err != nil {
-			return hint.With(hint.Invalidf("%s can't be worked on: %w", t.ID, err), "%s\nNothing was started.", hint.Of(err))
+			return unworkable(t, err)
 		}
 		return nil
 	})
+}
+
+func unworkable(t board.Task, err error) error {
+	return hint.With(hint.Invalidf("%s can't be worked on: %w", t.ID, err), "%s\nNothing was started.", hint.Of(err))
 }
 
 func (w *night) checked(c Precheck) {
@@ -110,6 +114,7 @@ func (w *night) checkBaseline(ctx context.Context, t board.Task, o Options) erro
 		w.checked(Precheck{What: "target of " + t.ID, Status: Weak, Detail: err.Error()})
 		return nil
 	}
+	defer func() { _ = checkout.Open(w.Home.Data, t.ID, t.Checkout).Discard() }()
 	checks := t.AtRoot(site.settings.Verify)
 	if len(checks) == 0 && cmp.Or(o.Setup, site.settings.Worktree.Setup) == "" {
 		return nil
@@ -117,7 +122,6 @@ func (w *night) checkBaseline(ctx context.Context, t board.Task, o Options) erro
 	if err := w.write(ctx, func(tx *store.Tx) error { return w.lendSession(tx, &t) }); err != nil {
 		return err
 	}
-	defer func() { _ = checkout.Open(w.Home.Data, t.ID, t.Checkout).Discard() }()
 	return w.hands.Examine(ctx, t, checks, func(e verify.Examiner) error {
 		evidence, err := e.Check(ctx, verify.Preflight, t.Checkout.Bases())
 		if err != nil {

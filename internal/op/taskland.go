@@ -20,7 +20,7 @@ type LandOptions struct {
 
 func (o LandOptions) wish() (w board.Wish, err error) {
 	w.Strategy = land.Strategy(strings.ToLower(o.Strategy))
-	if w.Strategy != "" && w.Strategy != "merge" && w.Strategy != "squash" && w.Strategy != "rebase" {
+	if w.Strategy.Check() != nil {
 		return w, hint.Invalidf("--strategy must be merge, squash or rebase, not %.40q", o.Strategy)
 	}
 	w.Push, err = oneLine("remote", o.Push)

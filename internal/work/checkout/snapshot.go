@@ -42,6 +42,11 @@ func (c *Checkout) snapshotPrivate(ctx context.Context) (string, error) {
 	if err := c.finishAbsorbing(ctx, &r); err != nil {
 		return "", err
 	}
+	return c.workTree(ctx, r)
+}
+
+// workTree returns the tree of a ready checkout's files, less what copying and set-up did.
+func (c *Checkout) workTree(ctx context.Context, r record) (string, error) {
 	foreign, err := c.foreign()
 	if err != nil {
 		return "", err

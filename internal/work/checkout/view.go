@@ -71,15 +71,7 @@ func (c *Checkout) latest(ctx context.Context, r record, live bool) (string, err
 	merging := r.Absorbed != nil && r.Absorbed.From != ""
 	switch {
 	case live && c.isReady(r) && !merging:
-		foreign, err := c.foreign()
-		if err != nil {
-			return "", err
-		}
-		tree, err := c.store.Snapshot(ctx, foreign)
-		if err != nil {
-			return "", err
-		}
-		return c.withoutSetup(ctx, r, tree)
+		return c.workTree(ctx, r)
 	case r.Absorbed != nil:
 		return r.Absorbed.To, nil
 	}

@@ -121,7 +121,7 @@ func (h *hand) propose(ctx context.Context, item board.Item, files *checkout.Che
 	}
 	strategy := cmp.Or(cmp.Or(h.Task.Wish, &h.Dispatcher.Wish).Strategy, terms.Strategy)
 	message := fmt.Sprintf("%s\n\nReeve-Task: %s\n", h.Title, h.ID)
-	if strategy == "merge" {
+	if strategy == land.ByMerge {
 		message = "Merge: " + message
 	}
 	c, err = land.Merge(ctx, files, h.Proof.Tree, strategy, message)
