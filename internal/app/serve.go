@@ -75,8 +75,8 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	warnOfExposure(o.Log, listener, server, options)
 	o.Log.Info("listening", "url", url, "version", o.Version, "pid", os.Getpid())
 	server.Handler = handler
-	o.Listening(url, func() (op.Link, error) {
-		return op.SignIn().Call(ctx, node, op.SignInInput{Server: cmp.Or(o.PublicURL, url)})
+	o.Listening(url, func(next string) (op.Link, error) {
+		return op.SignIn().Call(ctx, node, op.SignInInput{Server: cmp.Or(o.PublicURL, url), Next: next})
 	})
 	return run(ctx, node, handler, server, listener)
 }

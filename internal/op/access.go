@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -119,6 +120,7 @@ func WhoAmI() Op[struct{}, access.Caller] {
 // SignInInput says where a link leads.
 type SignInInput struct {
 	Server string `json:"server,omitempty" value:"URL" doc:"where the browser reaches the server (default: where you do, or http://127.0.0.1:7878)"`
+	Next   string `json:"next,omitempty" value:"PATH" doc:"the page to open, such as /board"`
 }
 
 // A Link signs one browser in.
@@ -144,9 +146,16 @@ func (n *Node) signIn(ctx context.Context, in SignInInput) (link Link, err error
 	if _, err := access.ParseServer("the server", server); err != nil {
 		return link, err
 	}
+	var next string
+	if in.Next != "" {
+		if !access.IsOwnPath(in.Next) {
+			return link, hint.With(hint.Invalidf("%.80q is not a path on the server", in.Next), "Give one such as /board.")
+		}
+		next = "&next=" + url.QueryEscape(in.Next)
+	}
 	err = n.write(ctx, func(tx *store.Tx) error {
 		code, err := access.NewLink(tx, maker)
-		link = Link{server + "/signin?code=" + code, tx.Now.Add(access.LinkLife)}
+		link = Link{server + "/signin?code=" + code + next, tx.Now.Add(access.LinkLife)}
 		return err
 	})
 	return link, err

@@ -24,3 +24,13 @@ func IsLoopback(host string) bool {
 	ip, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
+
+// maxPath bounds where a sign-in link may lead.
+const maxPath = 2000
+
+// IsOwnPath reports a path, with any query, that a browser can only take for one on
+// the server that sent it. Browsers read a backslash as a slash, and skip white space.
+func IsOwnPath(path string) bool {
+	odd := func(r rune) bool { return r <= ' ' || r > '~' || r == '\\' }
+	return strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") && len(path) <= maxPath && !strings.ContainsFunc(path, odd)
+}

@@ -156,7 +156,11 @@ func (s *Server) signIn(w http.ResponseWriter, r *http.Request) (err error) {
 		return s.failed(r, err)
 	}
 	http.SetCookie(w, c)
-	http.Redirect(w, r, "/", http.StatusSeeOther)
+	next := r.URL.Query().Get("next")
+	if !access.IsOwnPath(next) {
+		next = "/"
+	}
+	http.Redirect(w, r, next, http.StatusSeeOther)
 	return nil
 }
 

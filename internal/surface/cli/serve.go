@@ -22,8 +22,8 @@ type ServeOptions struct {
 	Version                            string
 	Log                                *slog.Logger
 	// Listening is called once, with the server's URL, when requests can be sent.
-	// signIn makes a link for a browser.
-	Listening func(url string, signIn func() (op.Link, error))
+	// signIn makes a link for a browser, to the page at next.
+	Listening func(url string, signIn func(next string) (op.Link, error))
 }
 
 func (c *cli) serveCommand() *cobra.Command {
@@ -44,7 +44,7 @@ func (c *cli) serveCommand() *cobra.Command {
 			return err
 		}
 		options.Version = version()
-		options.Listening = func(url string, signIn func() (op.Link, error)) {
+		options.Listening = func(url string, signIn func(string) (op.Link, error)) {
 			present(c, map[string]string{"url": url}, func(map[string]string) { c.out.line(url) })
 			if open || c.err.terminal {
 				c.offerLink(signIn, open, options.Log)
@@ -68,8 +68,8 @@ func (c *cli) logger(level string) (*slog.Logger, error) {
 }
 
 // offerLink shows a link only on a terminal, since all else may be kept as a log.
-func (c *cli) offerLink(signIn func() (op.Link, error), open bool, log *slog.Logger) {
-	link, err := signIn()
+func (c *cli) offerLink(signIn func(string) (op.Link, error), open bool, log *slog.Logger) {
+	link, err := signIn("")
 	if err != nil {
 		log.Warn("no sign-in link could be made", "error", err)
 		return
@@ -81,6 +81,17 @@ func (c *cli) offerLink(signIn func() (op.Link, error), open bool, log *slog.Log
 		if err := openBrowser(link.URL); err != nil {
 			log.Warn("no browser could be opened; `reeve signin` makes a link", "error", err)
 		}
+	}
+}
+
+// openSignedIn opens a browser with a link of its own, so that one that was printed stays good.
+func (c *cli) openSignedIn(signIn func(string) (op.Link, error), next string, log *slog.Logger) {
+	link, err := signIn(next)
+	if err == nil {
+		err = openBrowser(link.URL)
+	}
+	if err != nil {
+		log.Warn("no browser could be opened; open the link in one", "error", err)
 	}
 }
 

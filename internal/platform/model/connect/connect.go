@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
@@ -25,6 +26,9 @@ import (
 )
 
 const maxScript = 16 << 20
+
+// ScriptedPace is the variable that says how long each word of a script takes to arrive.
+const ScriptedPace = "REEVE_SCRIPTED_PACE"
 
 // A Choice is what a person asks for.
 type Choice struct {
@@ -75,7 +79,7 @@ func (o opener) endpoint(ctx context.Context, name string) (model.Endpoint, erro
 			"For example: ollama/qwen3-coder. The providers are %s.", strings.Join(o.names(), ", "))
 	}
 	if provider == "scripted" {
-		return scriptedFile(id)
+		return scriptedFile(id, o.getenv(ScriptedPace))
 	}
 	if !slices.Contains(o.names(), provider) {
 		return model.Endpoint{}, o.unknown(provider)
@@ -131,7 +135,7 @@ func (o opener) unknown(provider string) error {
 	return hint.With(err, "The providers are %s. Add another under providers: in config.yaml.", strings.Join(o.names(), ", "))
 }
 
-func scriptedFile(path string) (model.Endpoint, error) {
+func scriptedFile(path, pace string) (model.Endpoint, error) {
 	script, err := readScript(path)
 	if err != nil {
 		return model.Endpoint{}, hint.With(fmt.Errorf("can't read the script: %w", err),
@@ -141,6 +145,9 @@ func scriptedFile(path string) (model.Endpoint, error) {
 	if err != nil {
 		return model.Endpoint{}, hint.With(fmt.Errorf("%s: %w", path, err),
 			"A script is a list of steps, each with text, thinking or calls: [{name, arguments}].")
+	}
+	if provider.Pace, err = time.ParseDuration(cmp.Or(pace, "0")); err != nil {
+		return model.Endpoint{}, hint.With(fmt.Errorf("%s is %.40q, which is not a time", ScriptedPace, pace), "Give one such as 50ms, or 0.")
 	}
 	spec := model.Spec{Name: "scripted/" + path, ID: path, Images: true, Price: &model.Price{}}
 	return model.Endpoint{Spec: spec, Provider: provider}, nil

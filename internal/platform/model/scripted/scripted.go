@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -18,12 +19,18 @@ import (
 )
 
 // A Provider replays one script.
-type Provider struct{ steps []step }
+type Provider struct {
+	// Pace is how long each word takes to arrive. At 0 an answer comes whole.
+	Pace  time.Duration
+	steps []step
+}
 
 type step struct {
 	Thinking string `yaml:"thinking"`
 	Text     string `yaml:"text"`
 	Calls    []call `yaml:"calls"`
+	// Repeat makes the last step the answer to all that comes after it too.
+	Repeat bool `yaml:"repeat"`
 }
 
 type call struct {
@@ -66,6 +73,9 @@ func New(script []byte) (*Provider, error) {
 		if strings.TrimSpace(s.Text) == "" && len(s.Calls) == 0 {
 			return nil, fmt.Errorf("step %d has neither text nor calls", i+1)
 		}
+		if s.Repeat && i < len(p.steps)-1 {
+			return nil, fmt.Errorf("step %d repeats, and only the last one can", i+1)
+		}
 		for _, c := range s.Calls {
 			if c.Name == "" {
 				return nil, fmt.Errorf("step %d has a call with no name", i+1)
@@ -76,12 +86,15 @@ func New(script []byte) (*Provider, error) {
 }
 
 // Stream implements model.Provider.
-func (p *Provider) Stream(_ context.Context, req model.Request, draft *model.Draft) error {
+func (p *Provider) Stream(ctx context.Context, req model.Request, draft *model.Draft) error {
 	answered := 0
 	for _, m := range req.Messages {
 		if m.Role == model.Assistant {
 			answered++
 		}
+	}
+	if last := len(p.steps) - 1; p.steps[last].Repeat {
+		answered = min(answered, last)
 	}
 	if answered >= len(p.steps) {
 		return &model.Failure{
@@ -90,12 +103,28 @@ func (p *Provider) Stream(_ context.Context, req model.Request, draft *model.Dra
 		}
 	}
 	s := p.steps[answered]
-	draft.Write(model.ThinkingPart, s.Thinking)
-	draft.Write(model.TextPart, s.Text)
+	p.say(ctx, s.Thinking, func(word string) { draft.Write(model.ThinkingPart, word) })
+	p.say(ctx, s.Text, func(word string) { draft.Write(model.TextPart, word) })
 	for _, c := range s.Calls {
 		block := draft.Open(model.CallPart)
 		block.Name = c.Name
-		block.Write(string(c.Arguments))
+		p.say(ctx, string(c.Arguments), block.Write)
 	}
-	return nil
+	return ctx.Err()
+}
+
+// say writes words at the provider's pace, until ctx ends.
+func (p *Provider) say(ctx context.Context, words string, write func(string)) {
+	if p.Pace <= 0 {
+		write(words)
+		return
+	}
+	for word := range strings.SplitAfterSeq(words, " ") {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(p.Pace):
+			write(word)
+		}
+	}
 }

@@ -22,3 +22,4 @@
         old_string: '[ $(($1 % 4)) -eq 0 ]'
         new_string: '[ $(($1 % 4)) -eq 0 ] && [ $(($1 % 100)) -ne 0 ] || [ $(($1 % 400)) -eq 0 ]'
 - text: is_leap_year lacked the 400-year rule, so 2000-02-29 was refused. I added it.
+- {text: "I am a scripted model, and my script for this task has ended.", repeat: true}

@@ -10,3 +10,4 @@
           - `parse_date YYYY-MM-DD` prints the year, month and day, or fails.
           - `day_of_year YEAR MONTH DAY` counts from 1 January.
 - text: The README describes both functions.
+- {text: "I am a scripted model, and my script for this task has ended.", repeat: true}

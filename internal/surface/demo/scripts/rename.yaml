@@ -10,3 +10,4 @@
 - calls:
     - {name: edit, arguments: {path: year.sh, old_string: days_in_month, new_string: month_length}}
 - text: I renamed the function, also in year.sh, which is new.
+- {text: "I am a scripted model, and my script for this task has ended.", repeat: true}

@@ -30,3 +30,4 @@
 - calls:
     - {name: edit, arguments: {path: year.sh, old_string: days_in_month, new_string: month_length}}
 - text: I added day_of_year in year.sh, with tests. It calls month_length.
+- {text: "I am a scripted model, and my script for this task has ended.", repeat: true}
