@@ -40,7 +40,7 @@ func (l *lab) reeveService(home string) service {
 	return service{
 		name: "Reeve", home: home, readyPath: "/readyz",
 		command: []string{filepath.Join(l.scratch, "reeve"), "serve", "--listen", "127.0.0.1:$PORT"},
-		env:     []string{"REEVE_HOME=" + home + "/reeve", "REEVE_TOKEN=" + benchToken},
+		env:     []string{"REEVE_HOME=" + home + "/reeve", "REEVE_TOKEN=" + benchToken, "REEVE_LOCAL_SERVERS=none"},
 	}
 }
 

@@ -38,7 +38,7 @@ func TestSchemathesisFindsNoFault(t *testing.T) {
 	home := t.TempDir()
 	settings := fmt.Sprintf("model: compat/fake\nproviders:\n  compat: {base_url: %q, retries: 0}\n", model.URL+"/v1")
 	must(t, os.WriteFile(filepath.Join(home, "config.yaml"), []byte(settings), 0o600))
-	u := user{t, t.TempDir(), append(os.Environ(), "REEVE_HOME="+home, "REEVE_TOKEN="+apiToken, "REEVE_KEYCHAIN=off")}
+	u := user{t, t.TempDir(), append(os.Environ(), "REEVE_HOME="+home, "REEVE_TOKEN="+apiToken, "REEVE_KEYCHAIN=off", "REEVE_LOCAL_SERVERS=none")}
 	url := u.serve()
 	// With real things to name, requests get past the look-up that most begin with.
 	project := t.TempDir()

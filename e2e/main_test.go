@@ -87,7 +87,7 @@ func newUser(t *testing.T, settings string) user {
 	cache, err := exec.CommandContext(t.Context(), "go", "env", "GOCACHE").Output()
 	must(t, err)
 	return user{t, t.TempDir(), []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "REEVE_HOME=" + home,
+		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "REEVE_HOME=" + home, "REEVE_LOCAL_SERVERS=none",
 		"GOCACHE=" + strings.TrimSpace(string(cache)), "GOTOOLCHAIN=local", "GIT_CONFIG_NOSYSTEM=1",
 	}}
 }

@@ -57,7 +57,7 @@ func newWorld(t *testing.T, answer func(modeltest.Request) modeltest.Reply) *wor
 	}))
 	t.Cleanup(server.Close)
 	w.url = server.URL
-	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + top, "REEVE_HOME=" + w.home, "REEVE_KEYCHAIN=off", "GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0"}
+	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + top, "REEVE_HOME=" + w.home, "REEVE_KEYCHAIN=off", "REEVE_LOCAL_SERVERS=none", "GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0"}
 	w.write("README", "a project\n")
 	w.settings("")
 	return w

@@ -15,7 +15,7 @@ func TestManual(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, "REEVE_HOME="+env.WorkDir+"/home", "REEVE_KEYCHAIN=off", "GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0")
+			env.Vars = append(env.Vars, "REEVE_HOME="+env.WorkDir+"/home", "REEVE_KEYCHAIN=off", "REEVE_LOCAL_SERVERS=none", "GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0")
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "capture": capture, "commit": commit},

@@ -178,7 +178,7 @@ func TestBadScriptSaysWhy(t *testing.T) {
 		if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		_, err := connect.Open(t.Context(), connect.Choice{Model: "scripted/" + path}, nil, nil)
+		_, err := connect.Open(t.Context(), connect.Choice{Model: "scripted/" + path}, nil, func(string) string { return "" })
 		contains(t, fmt.Sprint(err), want)
 	}
 }
