@@ -16,7 +16,7 @@ const attentionRow = "%-3s  %-12s  %-10s  %-16s  %-12s  %s"
 func (c *cli) attentionCommand() *cobra.Command {
 	return group("attention", "See what needs a look: asks, failures, finished work and budgets",
 		list(c, op.ListAttention(), listing[attention.Item]{
-			header: fmt.Sprintf(attentionRow, "", "ID", "WHAT", "TIME", "SESSION", "TITLE"),
+			header: fmt.Sprintf(attentionRow, "", "ID", "WHAT", "TIME", "OF", "TITLE"),
 			row:    c.showItem,
 			empty:  "Nothing needs your attention.",
 		}),
@@ -34,7 +34,7 @@ func (c *cli) showItem(i attention.Item) {
 	if i.Ask != "" {
 		summary = dotted(summary, "reeve ask answer "+i.Ask+" allow|deny")
 	}
-	c.out.linef(attentionRow, state, i.ID, cmp.Or(string(i.Outcome), string(i.Kind)), when(i.Time), i.Session, text.Line(i.Title))
+	c.out.linef(attentionRow, state, i.ID, cmp.Or(string(i.State), string(i.Outcome), string(i.Kind)), when(i.Time), cmp.Or(i.Task, i.Session), text.Line(i.Title))
 	c.out.line("     " + c.out.paint(dim, summary))
 }
 

@@ -1,5 +1,5 @@
 // Package attention keeps one list of what a person should look at: open asks,
-// each session's latest result, and budget warnings.
+// how each task stands, the latest result of each other session, and budget warnings.
 //
 // The list changes in the transaction of the event that it tells of, so it is
 // never behind the ledger, and it holds nothing that has been dealt with.
@@ -14,6 +14,7 @@ import (
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
 )
 
 // A Kind says why an item wants attention.
@@ -38,10 +39,13 @@ func ParseKind(word string) (Kind, error) {
 
 // An Item is one thing to look at.
 type Item struct {
-	ID      string `json:"id"`
-	Kind    Kind   `json:"kind"`
-	Session string `json:"session"`
-	// Title is the session's.
+	ID   string `json:"id"`
+	Kind Kind   `json:"kind"`
+	// Session is empty for a task's result, and State is then the task's.
+	Session string      `json:"session"`
+	Task    string      `json:"task,omitempty"`
+	State   board.State `json:"state,omitempty"`
+	// Title is the task's, or else the session's.
 	Title   string `json:"title"`
 	Summary string `json:"summary"`
 	// Ask is the id to answer, and Outcome is that of the run.
@@ -53,13 +57,14 @@ type Item struct {
 
 const (
 	ofSession   = `FROM sessions s WHERE s.tenant = $1 AND s.id = attention.session`
-	whereShown  = `WHERE tenant = $1 AND (SELECT shelf ` + ofSession + `) <> 'trash' `
-	selectItems = `SELECT id, kind, session, (SELECT title ` + ofSession + `), summary, ask, outcome, time, NOT unread FROM attention ` + whereShown
+	title       = `coalesce((SELECT title FROM tasks t WHERE t.tenant = $1 AND t.id = attention.task), (SELECT title ` + ofSession + `))`
+	whereShown  = `WHERE tenant = $1 AND (session IS NULL OR (SELECT shelf ` + ofSession + `) <> 'trash') `
+	selectItems = `SELECT id, kind, coalesce(session, ''), task, state, ` + title + `, summary, ask, outcome, time, NOT unread FROM attention ` + whereShown
 )
 
 func scan(row store.Row) (i Item, err error) {
 	var micros int64
-	err = row.Scan(&i.ID, &i.Kind, &i.Session, &i.Title, &i.Summary, &i.Ask, &i.Outcome, &micros, &i.Read)
+	err = row.Scan(&i.ID, &i.Kind, &i.Session, &i.Task, &i.State, &i.Title, &i.Summary, &i.Ask, &i.Outcome, &micros, &i.Read)
 	i.Time = store.Time(micros)
 	return i, err
 }

@@ -41,6 +41,10 @@ type Landing struct {
 	Note string `json:"note,omitempty"`
 	// Unpushed is set if a push was asked for, and failed.
 	Unpushed bool `json:"unpushed,omitempty"`
+	// Failed is set if the Note tells of a failure.
+	Failed bool `json:"failed,omitempty"`
+	// ByPerson is set if a person asked for it, or approved the work, as it was.
+	ByPerson bool `json:"by_person,omitempty"`
 }
 
 // IsLanding is the Reason of a task at the head of its land queue.
@@ -196,7 +200,8 @@ func (t *Task) SendBack(tx *store.Tx, most int, reason, report string, failed []
 
 // Arrive records that the target has moved as the task's Intent says, and why any push failed.
 func (t *Task) Arrive(tx *store.Tx, item Item, moved land.Landing, unpushed string) error {
-	landing := &Landing{Intent: *t.Intent, Parked: moved.Parked, Time: tx.Now, Note: tx.Mask(unpushed), Unpushed: unpushed != ""}
+	landing := &Landing{Intent: *t.Intent, Parked: moved.Parked, Time: tx.Now, Note: tx.Mask(unpushed), Unpushed: unpushed != "", Failed: unpushed != ""}
+	landing.ByPerson = t.wish().ByPerson || t.isApproved()
 	t.Intent, t.Wish = nil, nil
 	t.Finish(item)
 	if err := t.noteParking(tx, landing); err != nil {
@@ -204,7 +209,7 @@ func (t *Task) Arrive(tx *store.Tx, item Item, moved land.Landing, unpushed stri
 	}
 	switch item.Kind {
 	case CatchUp:
-		t.Landing.Note = landing.Note
+		t.Landing.Note, t.Landing.Failed, t.Landing.ByPerson = landing.Note, landing.Failed, true
 		return nil
 	case Revert:
 		t.Landing, t.Reverted, t.Agenda = nil, landing, nil

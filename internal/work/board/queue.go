@@ -88,7 +88,7 @@ func (t *Task) Fail(item Item, outcome session.Outcome, reason, advice string) {
 	case !t.Holds(item):
 	case t.Landing != nil && t.Intent == nil:
 		t.Finish(item)
-		t.Landing.Note, t.Landing.Unpushed = reason, false
+		t.Landing.Note, t.Landing.Unpushed, t.Landing.Failed = reason, false, true
 	default:
 		t.Stop = &Stop{Failed, outcome, reason, advice + "\nThen go on with: reeve task retry " + t.ID}
 	}

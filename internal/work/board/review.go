@@ -83,6 +83,11 @@ func (t *Task) noteReview(tx *store.Tx, approved bool, by string) error {
 	return tx.Append(t.ID, t.Review)
 }
 
+// isApproved reports whether a person's latest word is a yes to the work that is proved.
+func (t *Task) isApproved() bool {
+	return t.Review != nil && t.Review.Approved && t.Proof != nil && t.Review.Tree == t.Proof.Tree
+}
+
 // Approve says yes to what the task waits for. If it waits for nothing, and has
 // succeeded, the yes is only recorded.
 func (t *Task) Approve(tx *store.Tx, by string) error {

@@ -59,7 +59,9 @@ CREATE TABLE attention (
     id      TEXT    NOT NULL,
     slot    TEXT    NOT NULL,
     kind    TEXT    NOT NULL,
-    session TEXT    NOT NULL,
+    session TEXT,             -- NULL for a task's result, which outlasts its sessions
+    task    TEXT    NOT NULL,
+    state   TEXT    NOT NULL,
     ask     TEXT    NOT NULL,
     outcome TEXT    NOT NULL,
     summary TEXT    NOT NULL,

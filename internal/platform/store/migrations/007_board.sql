@@ -8,6 +8,7 @@ CREATE TABLE tasks (
     parent      TEXT    NOT NULL,
     owner       TEXT    NOT NULL, -- the task whose checkout it works in
     external_id TEXT    NOT NULL,
+    title       TEXT    NOT NULL,
     workflow    TEXT    NOT NULL,
     step        TEXT    NOT NULL,
     state       TEXT    NOT NULL,
