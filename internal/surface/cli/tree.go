@@ -19,6 +19,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.askCommands(),
 		c.backlogCommands(),
 		c.documentCommands(),
+		c.fileCommands(),
 		c.messageCommands(),
 		c.policyCommands(),
 		c.programCommands(),
