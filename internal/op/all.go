@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"reeve/internal/platform/store"
+	"reeve/internal/work/glance"
 )
 
 // All lists every operation. One that is listed here is on every surface.
@@ -19,5 +20,5 @@ func All() []Operation {
 // Folds lists what keeps the operations' rows in step with the ledger. A node's
 // store is opened with them.
 func Folds() []store.Fold {
-	return slices.Concat([]store.Fold{dueFold}, searchFolds(), upkeepFolds(), usageFolds(), attentionFolds())
+	return slices.Concat([]store.Fold{dueFold, glance.Fold}, searchFolds(), upkeepFolds(), usageFolds(), attentionFolds())
 }

@@ -10,6 +10,7 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
@@ -177,6 +178,7 @@ func (d *drafter) settle(ctx context.Context, in TaskTerms, parent board.Task) (
 		}
 	}
 	t.Options, t.Agent, t.Verify = parent.Options, parent.Agent, parent.Verify
+	t.UsualAgent = cmp.Or(l.ws.settings.Board.Agent, config.BuiltinAgent)
 	return t, l.layOver(ctx, &t, in.Options)
 }
 

@@ -43,7 +43,7 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 	const paging = " limit cursor"
 	switch operation {
 	case "task list":
-		r = Right{"", "state step label parent search archived" + paging, true}
+		r = Right{"", "state step label priority parent search archived" + paging, true}
 	case "task show":
 		r = Right{inWorkspace, "", true}
 	case "task events":

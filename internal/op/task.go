@@ -5,28 +5,23 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
-	"strings"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/fspath"
-	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/audit"
 	"reeve/internal/work/board"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/dispatch"
+	"reeve/internal/work/glance"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/worker"
 )
 
-// maxSearchWords bounds a search of the board.
-const maxSearchWords = 10
-
 func taskOps() []Operation {
-	return []Operation{AddTask(), ListTasks(), ShowTask(), ListTaskEvents(), TaskProof(), WorkBoard()}
+	return []Operation{AddTask(), ListTasks(), CountTasks(), ShowTask(), ListTaskEvents(), TaskProof(), WorkBoard()}
 }
 
 // A Task is a task as people and programs see it.
@@ -39,7 +34,8 @@ type Task struct {
 	// Unpushed is set if it has landed, but the push that was asked for failed.
 	Unpushed bool `json:"unpushed,omitempty"`
 	// Commit is what its target moved to, once it has landed.
-	Commit string `json:"commit,omitempty"`
+	Commit string        `json:"commit,omitempty"`
+	Glance glance.Glance `json:"glance"`
 }
 
 // A TaskDetail is a Task with its evidence, and all that belongs to it.
@@ -115,57 +111,6 @@ func (n *Node) addTask(ctx context.Context, in AddTaskInput) (d TaskDetail, err 
 	return n.showTask(ctx, TaskID{id})
 }
 
-// TasksInput picks tasks.
-type TasksInput struct {
-	Workspace string `json:"workspace,omitempty" value:"ID" doc:"only those of this workspace"`
-	State     string `json:"state,omitempty" value:"STATE" doc:"only those in this state, such as verified"`
-	Step      string `json:"step,omitempty" value:"NAME" doc:"only those in this step"`
-	Label     string `json:"label,omitempty" value:"WORD" doc:"only those with this label"`
-	Parent    string `json:"parent,omitempty" value:"ID" doc:"only this task's subtasks"`
-	Search    string `json:"search,omitempty" value:"WORDS" doc:"only those whose title, description, labels or external id hold all these words"`
-	Archived  bool   `json:"archived,omitempty" doc:"list the archived ones instead"`
-	Paging
-}
-
-func (in TasksInput) filter(r store.Reader) (f board.Filter, err error) {
-	f = board.Filter{State: board.State(strings.ToLower(in.State)), Step: in.Step, Label: in.Label, Words: strings.Fields(in.Search), Archived: in.Archived}
-	switch {
-	case f.State != "" && !slices.Contains(board.States(), f.State):
-		return f, hint.With(hint.Invalidf("%.40q is not a state", in.State), "The states are %v.", board.States())
-	case len(f.Words) > maxSearchWords || max(len(in.Search), len(in.Label), len(in.Step)) > MaxName:
-		return f, hint.Invalidf("a search takes at most %d words and %d bytes", maxSearchWords, MaxName)
-	case in.Parent != "":
-		parent, err := board.Find(r, in.Parent)
-		if f.Parent = parent.ID; err != nil {
-			return f, err
-		}
-	}
-	f.Workspace, err = workspaceID(r, in.Workspace)
-	return f, err
-}
-
-// ListTasks lists the board.
-func ListTasks() Op[TasksInput, Page[Task]] {
-	return define((*Node).listTasks, Spec{Name: "task list", Summary: "List tasks, the oldest first", Route: "GET /v1/tasks", Scope: access.Read})
-}
-
-func (n *Node) listTasks(ctx context.Context, in TasksInput) (Page[Task], error) {
-	r := n.Store.Read(ctx)
-	filter, err := in.filter(r)
-	if err != nil {
-		return Page[Task]{}, err
-	}
-	fetch := func(after store.Place, limit int) ([]Task, error) {
-		found, err := board.List(r, filter, after.Rank, limit)
-		tasks := make([]Task, len(found))
-		for i := 0; i < len(found) && err == nil; i++ {
-			tasks[i], _, err = n.describeTask(ctx, found[i])
-		}
-		return tasks, err
-	}
-	return page(in.Paging, fetch, func(t Task) store.Place { return store.Place{Rank: board.Number(t.ID)} })
-}
-
 func (n *Node) describeTask(ctx context.Context, t board.Task) (d Task, sessions []session.Session, err error) {
 	d = Task{Card: t.Card, Usage: session.NoUsage()}
 	if t.Stop != nil {
@@ -189,7 +134,8 @@ func (n *Node) describeTask(ctx context.Context, t board.Task) (d Task, sessions
 			d.Reason, d.Hint = "the server has paused, after three like failures", "Mend their cause. Then retry, cancel or archive one of those tasks."
 		}
 	}
-	if t.Started {
+	t.State = d.State
+	if d.Glance, err = glance.Of(n.Store.Read(ctx), t); err == nil && t.Started {
 		sessions, err = session.OfTask(n.Store.Read(ctx), t.ID)
 	}
 	for _, s := range sessions {

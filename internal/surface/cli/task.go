@@ -21,7 +21,7 @@ func (c *cli) taskCommands() []*cobra.Command {
 		c.addTaskCommand(), c.editTaskCommand(), c.messageTaskCommand(), c.searchTasksCommand(), c.openTaskCommand(),
 		list(c, op.ListTasks(), c.taskListing("The board is empty. Add to it with `reeve task add TITLE`, or `reeve task import FILE`.")),
 		list(c, op.ListTaskEvents(), listing[store.Event]{row: c.showEvent, empty: "There are no such events."}),
-		view(c, op.ShowTask(), c.showTask),
+		view(c, op.ShowTask(), c.showTask), view(c, op.CountTasks(), c.showTaskCounts),
 		view(c, op.StartTask(), c.showStanding), view(c, op.CancelTask(), c.showStanding), view(c, op.RetryTask(), c.showStanding),
 		view(c, op.ArchiveTask(), c.showStanding), view(c, op.RestoreTask(), c.showStanding), view(c, op.MoveTask(), c.showStanding),
 		view(c, op.ApproveTask(), c.showStanding), view(c, op.RejectTask(), c.showStanding), view(c, op.CommentOnTask(), c.showStanding),
@@ -119,7 +119,7 @@ func (*cli) taskListing(empty string) listing[op.Task] {
 		}
 		return []string{
 			t.ID, string(t.State), t.Step, either(t.Priority == board.Normal, "", string(t.Priority)),
-			either(t.Usage.Calls == 0, "", t.Usage.Cost()), dotted(title, text.Shorten(text.Line(t.Reason), maxCell)),
+			either(t.Usage.Calls == 0, "", t.Usage.Cost()), dotted(title, text.Shorten(text.Line(cmp.Or(t.Reason, t.Glance.Activity)), maxCell)),
 		}
 	}}
 }
@@ -230,7 +230,7 @@ func (c *cli) advise(t op.TaskDetail) {
 func (c *cli) showTask(t op.TaskDetail) {
 	s := c.out
 	s.linef("%s  %s", s.paint(bold, t.ID), s.paint(bold, text.Line(t.Title)))
-	s.line(dotted(strings.TrimSpace(s.state(t.State)), text.Line(t.Reason), either(t.Archived, "archived", "")))
+	s.line(dotted(strings.TrimSpace(s.state(t.State)), text.Line(cmp.Or(t.Reason, t.Glance.Activity)), either(t.Archived, "archived", "")))
 	var steps, repositories, files []string
 	for _, step := range t.Steps {
 		steps = append(steps, either(step == t.Step, "["+step+"]", step))
@@ -243,7 +243,7 @@ func (c *cli) showTask(t op.TaskDetail) {
 	}
 	joined := func(words []string) string { return text.Line(strings.Join(words, ", ")) }
 	s.fields("  ",
-		field{t.Workflow, text.Line(strings.Join(steps, " → "))}, field{"in", strings.Join(repositories, "\n")}, field{"agent", text.Line(t.Agent)},
+		field{t.Workflow, text.Line(strings.Join(steps, " → "))}, field{"in", strings.Join(repositories, "\n")}, field{"agent", text.Line(cmp.Or(t.Agent, t.Glance.Agent))},
 		field{"priority", either(t.Priority == board.Normal, "", string(t.Priority))}, field{"labels", joined(t.Labels)},
 		field{"checks", either(t.Result != nil && len(t.Result.Checks) > 0, "", strings.Join(t.Verify, "\n"))},
 		field{"after", joined(t.After)}, field{"before", joined(t.Dependents)}, field{"parent", t.Parent}, field{"subtasks", joined(t.Subtasks)},

@@ -64,7 +64,7 @@ func isTaskList(name string) bool { return among(name, "tasks items issues backl
 
 // isRecord reports the fields of an export that tell of a task's past.
 func isRecord(name string) bool {
-	return among(name, "reason hint step steps branch session sessions asks review by revision created updated usage outcome unpushed commit "+
+	return among(name, "reason hint step steps branch session sessions asks review by revision created updated usage outcome unpushed commit glance "+
 		"repositories work_dir port result flags landing reverted dependents due unattended new line")
 }
 

@@ -1,6 +1,7 @@
 package board
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,6 +16,8 @@ type Course struct {
 	// Flow is its workflow as that was when the task was made.
 	Flow   workflow.Workflow `json:"flow"`
 	Agenda []Item            `json:"agenda,omitempty"`
+	// UsualAgent is its workspace's, as that was when the task was made.
+	UsualAgent string `json:"usual_agent,omitempty"`
 	// Items counts those that it has had, and InHand is the one that a worker has taken.
 	Items  int `json:"items"`
 	InHand int `json:"in_hand,omitempty"`
@@ -138,6 +141,11 @@ func (c *Course) Head() Item {
 func (t *Task) CurrentStep() workflow.Step {
 	step, _ := t.Flow.Step(t.Step)
 	return step
+}
+
+// NextAgent names the agent that its step would start.
+func (t *Task) NextAgent() string {
+	return cmp.Or(t.CurrentStep().Agent, t.Agent, t.Flow.Agent, t.UsualAgent)
 }
 
 func (c *Course) item(kind workflow.Kind, arg string, cause Cause) Item {

@@ -2,7 +2,6 @@ package board
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"reeve/internal/platform/hint"
@@ -52,55 +51,13 @@ func (t *Task) Dependencies(r store.Reader) (needed []Task, err error) {
 	return needed, err
 }
 
-// A Filter picks tasks. What it leaves unset picks all, except that archived tasks
-// are listed only apart.
-type Filter struct {
-	Workspace, Parent, Step, Label string
-	State                          State
-	// Words must each be in the title, description, labels or external id.
-	Words    []string
-	Archived bool
-}
-
-// List returns the tasks that come after a number, in order.
-func List(r store.Reader, f Filter, after int64, limit int) ([]Task, error) {
-	// Each filter has a query of its own, so that each can use its index.
-	query, args := selectTasks+`AND archived = $2 AND number > $3 `, []any{f.Archived, after}
-	where := func(condition, value string) {
-		if value != "" {
-			args = append(args, value)
-			query += "AND " + fmt.Sprintf(condition, len(args)+1) + " "
-		}
+// Unmet returns the ids of those of them that have not succeeded.
+func (t *Task) Unmet(r store.Reader) ([]string, error) {
+	if len(t.After) == 0 {
+		return nil, nil
 	}
-	where(`workspace = $%d`, f.Workspace)
-	where(`parent <> '' AND parent = $%d`, f.Parent)
-	where(`state = $%d`, string(f.State))
-	where(`step = $%d`, strings.ToLower(f.Step))
-	if f.Label != "" {
-		where(`labels LIKE $%d ESCAPE '!'`, containing(labelled(f.Label)))
-	}
-	for _, word := range f.Words {
-		where(`words LIKE $%d ESCAPE '!'`, containing(strings.ToLower(word)))
-	}
-	return store.All(r, scan, query+fmt.Sprintf(`ORDER BY number LIMIT $%d + 0`, len(args)+2), append(args, limit)...)
-}
-
-// Each hands over every task that a filter picks.
-func Each(r store.Reader, f Filter, handle func(Task) error) error {
-	const batch = 200
-	for after := int64(0); ; {
-		tasks, err := List(r, f, after, batch)
-		for i := 0; i < len(tasks) && err == nil; i++ {
-			after, err = Number(tasks[i].ID), handle(tasks[i])
-		}
-		if err != nil || len(tasks) < batch {
-			return err
-		}
-	}
-}
-
-func containing(s string) string {
-	return "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(s) + "%"
+	return store.All(r, store.Column[string], `SELECT t.id FROM dependencies d JOIN tasks t ON t.tenant = $1 AND t.id = d.needed
+		WHERE d.tenant = $1 AND d.task = $2 AND t.state NOT IN ($3, $4, $5) ORDER BY t.number`, t.ID, Verified, Done, Landed)
 }
 
 func labelled(labels ...string) string {
@@ -132,10 +89,12 @@ func (t *Task) save(tx *store.Tx) error {
 	}
 	words := strings.ToLower(strings.Join(append([]string{t.Title, t.Description, t.ExternalID}, t.Labels...), "\n"))
 	return tx.Exec(`INSERT INTO tasks (tenant, id, number, workspace, parent, external_id, workflow, step, state, priority, archived, archive_at,
-			occupies, queued_for, due, lane, early, landable, labels, words, data, owner, title)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)
+			occupies, queued_for, due, lane, early, landable, labels, words, data, owner, title, place, agent)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)
 		ON CONFLICT (tenant, id) DO UPDATE SET step = $8, state = $9, priority = $10, archived = $11, archive_at = $12,
-			occupies = $13, queued_for = $14, due = $15, lane = $16, early = $17, landable = $18, labels = $19, words = $20, data = $21, title = $23`,
+			occupies = $13, queued_for = $14, due = $15, lane = $16, early = $17, landable = $18, labels = $19, words = $20, data = $21,
+			title = $23, place = $24, agent = $25`,
 		t.ID, Number(t.ID), t.Workspace, t.Parent, t.ExternalID, t.Workflow, strings.ToLower(t.Step), t.State, t.Priority.rank(), t.Archived, archiveAt,
-		t.occupies(), strings.ToLower(t.QueuedFor), max(t.Due.UnixMicro(), 0), t.Lane, t.Early, t.landable(), labelled(t.Labels...), words, data, t.Owner(), t.Title)
+		t.occupies(), strings.ToLower(t.QueuedFor), max(t.Due.UnixMicro(), 0), t.Lane, t.Early, t.landable(), labelled(t.Labels...), words, data,
+		t.Owner(), t.Title, t.place(), t.NextAgent())
 }

@@ -13,6 +13,8 @@ CREATE TABLE tasks (
     step        TEXT    NOT NULL,
     state       TEXT    NOT NULL,
     priority    BIGINT  NOT NULL, -- the lowest goes first
+    place       BIGINT  NOT NULL, -- in its column; the lowest is on top
+    agent       TEXT    NOT NULL, -- the one that its next run would have
     archived    BOOLEAN NOT NULL,
     archive_at  BIGINT  NOT NULL, -- 0 is never
     occupies    BOOLEAN NOT NULL, -- whether it counts against its step's limit
@@ -32,6 +34,7 @@ CREATE INDEX tasks_listed ON tasks (tenant, archived, number);
 CREATE INDEX tasks_by_workspace ON tasks (tenant, workspace, archived, number);
 CREATE INDEX tasks_by_state ON tasks (tenant, state, archived, number);
 CREATE INDEX tasks_by_step ON tasks (tenant, step, archived, number);
+CREATE INDEX tasks_in_columns ON tasks (tenant, archived, workflow, step, place, number, workspace, state, occupies);
 CREATE INDEX tasks_by_parent ON tasks (tenant, parent, number) WHERE parent <> '';
 CREATE INDEX tasks_occupying ON tasks (tenant, workspace, workflow, step) WHERE occupies;
 CREATE INDEX tasks_queued ON tasks (tenant, workspace, workflow, queued_for, priority, number) WHERE queued_for <> '';
@@ -47,6 +50,7 @@ CREATE TABLE dependencies (
     FOREIGN KEY (tenant, needed) REFERENCES tasks (tenant, id),
     FOREIGN KEY (tenant, task) REFERENCES tasks (tenant, id)
 );
+CREATE INDEX dependencies_by_task ON dependencies (tenant, task);
 
 ALTER TABLE sessions ADD COLUMN task TEXT NOT NULL DEFAULT '';
 CREATE INDEX sessions_by_task ON sessions (tenant, task, created) WHERE task <> '';
