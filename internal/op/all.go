@@ -13,7 +13,7 @@ func All() []Operation {
 		runOps(), workspaceOps(), agentOps(), providerOps(), sessionOps(), editOps(), searchOps(), messageOps(), eventOps(), blobOps(),
 		diffOps(), fileOps(), reviewOps(), reviewerOps(),
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), talkOps(), documentOps(),
-		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), accessOps(), upkeepOps(),
+		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
 	)
 }
 

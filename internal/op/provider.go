@@ -36,11 +36,21 @@ func (n *Node) listProviders(ctx context.Context, in Paging) (Page[connect.Provi
 	if err != nil {
 		return Page[connect.ProviderInfo]{}, err
 	}
+	return pageOf(in, n.providers(settings, keys), func(p connect.ProviderInfo) string { return p.Name })
+}
+
+func (n *Node) providers(settings config.Settings, keys secrets) []connect.ProviderInfo {
 	all := connect.Providers(settings.Providers, keys.getenv)
-	for i := range all {
-		all[i].BaseURL = keys.masker.Mask(all[i].BaseURL)
+	for i, p := range all {
+		all[i].BaseURL = keys.masker.Mask(p.BaseURL)
+		switch {
+		case p.KeySet && n.Getenv(p.KeyVariable) != "":
+			all[i].KeyFrom = "environment"
+		case p.KeySet:
+			all[i].KeyFrom = "vault"
+		}
 	}
-	return pageOf(in, all, func(p connect.ProviderInfo) string { return p.Name })
+	return all
 }
 
 // TestProviderInput names a provider.

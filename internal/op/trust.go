@@ -49,7 +49,7 @@ func (n *Node) trustWorkspace(ctx context.Context, in TrustInput) (Trust, error)
 		return Trust{}, err
 	}
 	record := trust.Record{Digest: w.settings.Offer.Digest(), Instructions: builtin.ReadInstructions(w.root)}
-	t := Trust{w.root, w.settings.Offer, workflow.FromFiles(w.settings.Offer.Workflows), record.Instructions != ""}
+	t := w.offered(record.Instructions)
 	switch {
 	case in.Show:
 		return t, nil
@@ -58,4 +58,8 @@ func (n *Node) trustWorkspace(ctx context.Context, in TrustInput) (Trust, error)
 	}
 	t.Trusted = true
 	return t, n.write(ctx, func(tx *store.Tx) error { return trust.Set(tx, w.root, record) })
+}
+
+func (w site) offered(instructions string) Trust {
+	return Trust{w.root, w.settings.Offer, workflow.FromFiles(w.settings.Offer.Workflows), instructions != ""}
 }

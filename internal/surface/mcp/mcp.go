@@ -111,7 +111,7 @@ func canBeTool(o op.Operation) bool {
 // carry a secret: a token, a sign-in link, the whole of the settings, a copy of the home.
 func concernsCredentials(name string) bool {
 	switch noun, _, _ := strings.Cut(name, " "); noun {
-	case "token", "signin", "signout", "backup", "bundle":
+	case "token", "signin", "signout", "backup", "bundle", "use":
 		return true
 	}
 	return name == "settings replace"

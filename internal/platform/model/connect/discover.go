@@ -35,9 +35,13 @@ func (o opener) discover(ctx context.Context) (string, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, ollamaPatience)
 	defer cancel()
+	none := hint.With(errors.New("no model is set, and none was found"), gettingStarted)
+	if !o.mayLookFor("ollama") {
+		return "", none
+	}
 	installed, err := ollama.Installed(ctx, p.server)
 	if err != nil {
-		return "", hint.With(errors.New("no model is set, and none was found"), gettingStarted)
+		return "", none
 	}
 	for _, id := range installed {
 		// Code is not sent off the machine by a guess.

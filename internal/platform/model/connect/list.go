@@ -24,6 +24,7 @@ type ProviderInfo struct {
 	BaseURL     string   `json:"base_url,omitempty"`
 	KeyVariable string   `json:"key_variable,omitempty" doc:"the variable or secret that its key is read from"`
 	KeySet      bool     `json:"key_set"`
+	KeyFrom     string   `json:"key_from,omitempty" doc:"environment or vault, if the key is set"`
 	Headers     []string `json:"headers,omitempty" doc:"the names of the headers that the settings add"`
 	Problem     string   `json:"problem,omitempty" doc:"why it can't be called as it is set up"`
 }
@@ -115,7 +116,7 @@ func (o opener) models(ctx context.Context, provider string, settings config.Set
 	switch {
 	case p.api == provider && p.api != "ollama":
 		note("catalog", catalog.IDs(p.api))
-	case p.api == "ollama" && unreachable == nil:
+	case p.api == "ollama" && unreachable == nil && o.mayLookFor(provider):
 		installed, _ := ollama.Installed(ctx, p.server)
 		note("ollama", installed[:min(len(installed), maxInstalled)])
 	case p.api == "ollama":
