@@ -98,6 +98,14 @@ func auditCall(ctx context.Context, tx *store.Tx) error {
 	return access.Record(tx, access.Entry{Actor: access.From(ctx).Name, Operation: c.operation, Made: c.made, Input: input})
 }
 
+// unaudited leaves a call out of the audit log. It is for one that is a POST only
+// because of the size of its input, and that an editor may make at each pause in typing.
+func unaudited(ctx context.Context) {
+	if c, ok := ctx.Value(callKey{}).(*call); ok {
+		c.audited = true
+	}
+}
+
 // made notes, for the audit log, the id of what a call has made.
 func made(ctx context.Context, id string) {
 	if c, ok := ctx.Value(callKey{}).(*call); ok {

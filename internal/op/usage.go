@@ -15,13 +15,15 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
+	"reeve/internal/work/record"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/workspace"
 )
 
-func usageOps() []Operation { return []Operation{Usage(), TotalUsage(), ListBudgets()} }
+func usageOps() []Operation { return []Operation{Usage(), TotalUsage(), ListBudgets(), ListRecords()} }
 
-func usageFolds() []store.Fold { return []store.Fold{spend.Fold} }
+func usageFolds() []store.Fold { return []store.Fold{spend.Fold, record.Fold} }
 
 // purse holds a run to the budgets, and notes in run what they can't count.
 func (l *launch) purse(run *verify.RunStarted, unpriced []string) (*spend.Purse, error) {
@@ -51,6 +53,7 @@ type UsageFilter struct {
 	Until     string `json:"until,omitempty" value:"DAY" doc:"the last day, in the same forms"`
 	Workspace string `json:"workspace,omitempty" value:"ID" doc:"only this workspace's calls"`
 	Session   string `json:"session,omitempty" value:"ID" doc:"only this session's calls"`
+	Task      string `json:"task,omitempty" value:"ID" doc:"only this task's calls"`
 }
 
 func (in UsageFilter) resolve(r store.Reader) (f spend.Filter, err error) {
@@ -62,6 +65,12 @@ func (in UsageFilter) resolve(r store.Reader) (f spend.Filter, err error) {
 	}
 	if f.Until != "" && f.Since > f.Until {
 		return f, hint.Invalidf("the first day, %s, is after the last, %s", f.Since, f.Until)
+	}
+	if in.Task != "" {
+		t, err := board.Find(r, in.Task)
+		if f.Task = t.ID; err != nil {
+			return f, err
+		}
 	}
 	if f.Workspace, err = workspaceID(r, in.Workspace); err != nil || in.Session == "" {
 		return f, err
@@ -92,7 +101,8 @@ func dayOf(typed string) (string, error) {
 
 // UsageInput says which calls to sum, and how.
 type UsageInput struct {
-	By []string `json:"by,omitempty" value:"WHAT" doc:"group by day (the default), model, agent, workspace or session; several, repeated or with commas"`
+	By  []string `json:"by,omitempty" value:"WHAT" doc:"group by day (the default), model, agent, workspace, session or task; several, repeated or with commas"`
+	Top int      `json:"top,omitempty" value:"N" doc:"only the N rows that cost most, the dearest first; at most 200"`
 	UsageFilter
 	Paging
 }
@@ -108,16 +118,29 @@ func (n *Node) usage(ctx context.Context, in UsageInput) (Page[spend.Row], error
 	if err != nil {
 		return Page[spend.Row]{}, err
 	}
-	fetch := func(after store.Place, limit int) ([]spend.Row, error) {
-		rows, err := spend.Report(r, filter, in.By, after, limit)
-		for i := 0; i < len(rows) && err == nil; i++ {
-			var w workspace.Workspace
-			w, err = store.Optional(workspace.Find(r, rows[i].Workspace))
-			rows[i].WorkspaceName = w.Name
-		}
-		return rows, err
+	if in.Top < 0 || in.Top > MaxPage {
+		return Page[spend.Row]{}, hint.Invalidf("top must be from 1 to %d", MaxPage)
 	}
-	return page(in.Paging, fetch, func(row spend.Row) store.Place { return row.Place })
+	var p Page[spend.Row]
+	if in.Top > 0 {
+		p.Items, err = spend.Top(r, filter, in.By, in.Top)
+	} else {
+		fetch := func(after store.Place, limit int) ([]spend.Row, error) {
+			return spend.Report(r, filter, in.By, after, limit)
+		}
+		p, err = page(in.Paging, fetch, func(row spend.Row) store.Place { return row.Place })
+	}
+	for i := 0; i < len(p.Items) && err == nil; i++ {
+		err = nameOwners(r, &p.Items[i])
+	}
+	return p, err
+}
+
+func nameOwners(r store.Reader, row *spend.Row) error {
+	w, errWorkspace := store.Optional(workspace.Find(r, row.Workspace))
+	t, errTask := store.Optional(board.Find(r, row.Task))
+	row.WorkspaceName, row.TaskTitle = w.Name, t.Title
+	return cmp.Or(errWorkspace, errTask)
 }
 
 // TotalUsage is Usage in one row.

@@ -109,7 +109,11 @@ type WorkflowFileInput struct {
 
 // ValidateWorkflow reads a file, and saves nothing.
 func ValidateWorkflow() Op[WorkflowFileInput, workflow.File] {
-	return define((*Node).readWorkflows, Spec{
+	validate := func(n *Node, ctx context.Context, in WorkflowFileInput) (workflow.File, error) {
+		unaudited(ctx)
+		return n.readWorkflows(ctx, in)
+	}
+	return define(validate, Spec{
 		Name: "workflow validate", Summary: "Find the mistakes in a workflow file", Route: "POST /v1/workflows/validate", Scope: access.Run,
 	})
 }

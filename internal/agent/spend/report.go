@@ -19,6 +19,9 @@ type Row struct {
 	// WorkspaceName is filled in by whoever knows the workspaces.
 	WorkspaceName string `json:"workspace_name,omitempty"`
 	Session       string `json:"session,omitempty"`
+	// Task is empty for the calls of sessions that have none. TaskTitle is filled in by whoever knows the tasks.
+	Task      string `json:"task,omitempty"`
+	TaskTitle string `json:"task_title,omitempty"`
 
 	// Calls were answered, and FailedCalls were not. The rest counts both.
 	Calls        int `json:"model_calls"`
@@ -42,14 +45,14 @@ type Row struct {
 
 // A Filter picks receipts. What is empty picks all, and both days are included.
 type Filter struct {
-	Since, Until, Workspace, Session string
+	Since, Until, Workspace, Session, Task string
 }
 
 // where returns the filter as a condition, with its arguments from $2 on. It has
 // only the terms that are given, so that each can use its index.
 func (f Filter) where() (condition string, args []any) {
 	condition = "tenant = $1"
-	for _, term := range [...][2]string{{"day >=", f.Since}, {"day <=", f.Until}, {"workspace =", f.Workspace}, {"session =", f.Session}} {
+	for _, term := range [...][2]string{{"day >=", f.Since}, {"day <=", f.Until}, {"workspace =", f.Workspace}, {"session =", f.Session}, {"task =", f.Task}} {
 		if term[1] != "" {
 			args = append(args, term[1])
 			condition += fmt.Sprintf(" AND %s $%d", term[0], len(args)+1)
@@ -71,6 +74,8 @@ func (r *Row) name(column string) *string {
 		return &r.Workspace
 	case "session":
 		return &r.Session
+	case "task":
+		return &r.Task
 	}
 	return nil
 }
@@ -81,7 +86,7 @@ func Grouping(lists []string) (by []string, err error) {
 		switch word = strings.TrimSpace(word); {
 		case word == "", slices.Contains(by, word):
 		case new(Row).name(word) == nil:
-			return nil, hint.With(hint.Invalidf("usage can't be grouped by %.40q", word), "Give day, model, agent, workspace or session.")
+			return nil, hint.With(hint.Invalidf("usage can't be grouped by %.40q", word), "Give day, model, agent, workspace, session or task.")
 		default:
 			by = append(by, word)
 		}
@@ -103,10 +108,23 @@ func Report(r store.Reader, f Filter, grouping []string, after store.Place, limi
 		return nil, err
 	}
 	condition, args := f.where()
-	columns, key := strings.Join(by, ", "), strings.Join(by, " || ' ' || ")
+	// The key starts with a space, so that an empty name comes after the first place too.
+	columns, key := strings.Join(by, ", "), "' ' || "+strings.Join(by, " || ' ' || ")
 	query := fmt.Sprintf(`SELECT %s, %s FROM spend WHERE %s AND %s > $%d GROUP BY %[2]s ORDER BY %[4]s LIMIT $%[6]d`,
 		sums, columns, condition, key, len(args)+2, len(args)+3)
 	return store.All(r, scanRow(by), query, append(args, after.ID, limit)...)
+}
+
+// Top returns the rows that are known to have cost most, and among equals those with most tokens.
+func Top(r store.Reader, f Filter, grouping []string, limit int) ([]Row, error) {
+	by, err := Grouping(grouping)
+	if err != nil {
+		return nil, err
+	}
+	condition, args := f.where()
+	query := fmt.Sprintf(`SELECT %s, %s FROM spend WHERE %s GROUP BY %[2]s ORDER BY SUM(cost) DESC, SUM(input_tokens + output_tokens) DESC, %[2]s LIMIT $%[4]d`,
+		sums, strings.Join(by, ", "), condition, len(args)+2)
+	return store.All(r, scanRow(by), query, append(args, limit)...)
 }
 
 // Total returns the sum of all that a filter picks.
@@ -122,7 +140,7 @@ func scanRow(by []string) func(store.Row) (Row, error) {
 			into = append(into, r.name(column))
 		}
 		err = row.Scan(into...)
-		r.Place.ID = strings.Join(r.Names(by), " ")
+		r.Place.ID = " " + strings.Join(r.Names(by), " ")
 		if r.UnpricedCalls == 0 {
 			r.CostUSD = new(r.KnownCostUSD)
 		}

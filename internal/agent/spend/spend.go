@@ -18,17 +18,17 @@ func Day(t time.Time) string { return t.Local().Format(time.DateOnly) }
 
 // A Payer is all that a call is charged to.
 type Payer struct {
-	Session, Turn, Workspace, Agent, Day string
+	Session, Turn, Workspace, Agent, Task, Day string
 }
 
 // PayerOf returns what a session's calls are charged to at a time.
 func PayerOf(r store.Reader, sessionID string, now time.Time) (Payer, error) {
 	scan := func(row store.Row) (p Payer, err error) {
 		p.Session, p.Day = sessionID, Day(now)
-		err = row.Scan(&p.Turn, &p.Workspace, &p.Agent)
+		err = row.Scan(&p.Turn, &p.Workspace, &p.Agent, &p.Task)
 		return p, err
 	}
-	return store.One(r, scan, `SELECT CAST(turns AS TEXT), workspace, agent FROM sessions WHERE tenant = $1 AND id = $2`, sessionID)
+	return store.One(r, scan, `SELECT CAST(turns AS TEXT), workspace, agent, task FROM sessions WHERE tenant = $1 AND id = $2`, sessionID)
 }
 
 // Fold is the store.Fold that counts each receipt, and frees what was set aside
@@ -53,14 +53,14 @@ func count(tx *store.Tx, p Payer, c session.ModelCalled) error {
 	}
 	unpriced := oneIf(c.CostUSD == nil)
 	err := tx.Exec(`INSERT INTO spend (tenant, day, session, model, agent, workspace,
-			calls, failed, unpriced, estimated, input_tokens, output_tokens, cached_tokens, cost)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+			calls, failed, unpriced, estimated, input_tokens, output_tokens, cached_tokens, cost, task)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 		ON CONFLICT (tenant, day, session, model, agent) DO UPDATE SET
 			calls = spend.calls + $7, failed = spend.failed + $8, unpriced = spend.unpriced + $9, estimated = spend.estimated + $10,
 			input_tokens = spend.input_tokens + $11, output_tokens = spend.output_tokens + $12,
 			cached_tokens = spend.cached_tokens + $13, cost = spend.cost + $14`,
 		p.Day, p.Session, c.Model, p.Agent, p.Workspace,
-		oneIf(c.Error == "" && !c.Partial), oneIf(c.Error != ""), unpriced, oneIf(c.Estimated), c.InputTokens, c.OutputTokens, c.CachedTokens, cost)
+		oneIf(c.Error == "" && !c.Partial), oneIf(c.Error != ""), unpriced, oneIf(c.Estimated), c.InputTokens, c.OutputTokens, c.CachedTokens, cost, p.Task)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"reeve/internal/agent/roster"
 	"reeve/internal/op"
 	"reeve/internal/platform/text"
+	"reeve/internal/work/record"
 )
 
 func (c *cli) agentCommands() []*cobra.Command {
@@ -26,6 +28,13 @@ func (c *cli) agentCommands() []*cobra.Command {
 				return []string{fmt.Sprint(a.Revision), a.Version, when(a.Saved), a.Model, dotted(either(a.Archived, "archived", ""), a.Description)}
 			},
 			empty: "Only an agent that was saved has versions.",
+		}),
+		list(c, op.ListRecords(), listing[record.Record]{
+			columns: "AGENT MODEL ENDED VERIFIED ATTEMPTS LANDED COST COST/LANDED",
+			cells: func(r record.Record) []string {
+				return []string{r.Agent, cmp.Or(r.Model, "-"), fmt.Sprint(r.Ended), r.Share(), r.AttemptsNeeded(), fmt.Sprint(r.Landed), r.Cost(), r.CostPerLanded()}
+			},
+			empty: "No agent has worked on a task in that time. Add one with: reeve task add TITLE --verify COMMAND",
 		}),
 		view(c, op.ShowAgent(), c.showAgent),
 		view(c, op.CreateAgent(), c.showAgent),

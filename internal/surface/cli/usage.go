@@ -73,6 +73,7 @@ func (c *cli) usageTable(by []string, rows []spend.Row, total spend.Row) {
 		if row.WorkspaceName != "" {
 			row.Workspace += " " + row.WorkspaceName
 		}
+		row.Task = cmp.Or(strings.TrimSpace(row.Task+" "+text.Shorten(row.TaskTitle, 40)), "no task")
 		names := row.Names(by)
 		for i, name := range names {
 			names[i] = text.Line(name)

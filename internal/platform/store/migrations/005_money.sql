@@ -9,6 +9,7 @@ CREATE TABLE spend (
     model         TEXT   NOT NULL,
     agent         TEXT   NOT NULL,
     workspace     TEXT   NOT NULL,
+    task          TEXT   NOT NULL, -- empty for a session that has none
     calls         BIGINT NOT NULL,
     failed        BIGINT NOT NULL,
     unpriced      BIGINT NOT NULL,

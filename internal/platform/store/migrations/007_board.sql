@@ -54,3 +54,24 @@ CREATE INDEX dependencies_by_task ON dependencies (tenant, task);
 
 ALTER TABLE sessions ADD COLUMN task TEXT NOT NULL DEFAULT '';
 CREATE INDEX sessions_by_task ON sessions (tenant, task, created) WHERE task <> '';
+
+-- What one agent and model did in one session of a task. The rows outlast their sessions.
+CREATE TABLE efforts (
+    tenant    TEXT    NOT NULL,
+    session   TEXT    NOT NULL,
+    agent     TEXT    NOT NULL,
+    model     TEXT    NOT NULL,
+    task      TEXT    NOT NULL,
+    day       TEXT    NOT NULL,               -- of its last turn
+    latest    BOOLEAN NOT NULL DEFAULT TRUE,  -- whether the session's last turn was its
+    unjudged  BOOLEAN NOT NULL,               -- whether that turn's work has yet to be checked
+    attempts  BIGINT  NOT NULL DEFAULT 0,     -- up to the proof
+    proved    BOOLEAN NOT NULL DEFAULT FALSE,
+    gave_up   BOOLEAN NOT NULL DEFAULT FALSE, -- whether another agent had to take over
+    receipts  BIGINT  NOT NULL DEFAULT 0,
+    unpriced  BIGINT  NOT NULL DEFAULT 0,
+    estimated BOOLEAN NOT NULL DEFAULT FALSE,
+    cost      DOUBLE PRECISION NOT NULL DEFAULT 0, -- of the calls that had a price
+    PRIMARY KEY (tenant, session, agent, model)
+);
+CREATE INDEX efforts_by_task ON efforts (tenant, task, agent, model);
