@@ -29,7 +29,7 @@ import (
 // program in processes of its own. Only the model is faked, at the wire.
 func TestMain(m *testing.M) {
 	sandbox.Supervise()
-	testscript.Main(m, map[string]func(){"reeve": func() { os.Exit(app.Main()) }, "fake-acp": acptest.Main})
+	testscript.Main(m, map[string]func(){"reeve": func() { os.Exit(app.Main()) }, "fake-acp": acptest.Main, "fake-site": fakeSite})
 }
 
 // A world is a person with an empty home, a folder and a model server.

@@ -74,7 +74,7 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	url := urlOf(listener, options.Host, server.TLSConfig != nil)
 	warnOfExposure(o.Log, listener, server, options)
 	o.Log.Info("listening", "url", url, "version", o.Version, "pid", os.Getpid())
-	server.Handler = handler
+	server.Handler = node.Console.Previews.Before(handler)
 	o.Listening(url, func(next string) (op.Link, error) {
 		return op.SignIn().Call(ctx, node, op.SignInInput{Server: cmp.Or(o.PublicURL, url), Next: next})
 	})

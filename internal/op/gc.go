@@ -16,6 +16,7 @@ import (
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
 	"reeve/internal/work/checkout"
+	"reeve/internal/work/console"
 	"reeve/internal/work/dispatch"
 	"reeve/internal/work/verify"
 )
@@ -120,6 +121,11 @@ func (n *Node) collectTask(ctx context.Context, in CollectInput, c *Collected, t
 	}
 	if !in.All && !t.Archived && t.State != board.Landed && t.State != board.Cancelled {
 		return fmt.Errorf("the task is %s", t.State)
+	}
+	if !in.DryRun {
+		if err := console.StopAll(ctx, n.Store, t.ID, "reeve gc"); err != nil {
+			return err
+		}
 	}
 	return hands{node: n}.Examine(ctx, t, nil, func(e verify.Examiner) error { return clearOut(ctx, in, c, e) })
 }

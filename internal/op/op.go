@@ -21,6 +21,7 @@ import (
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/console"
 	"reeve/internal/work/worker"
 )
 
@@ -44,6 +45,9 @@ type Node struct {
 
 	// Tools, if set, returns the operations as the tools of an agent.
 	Tools func(access.Caller) []desk.Tool
+
+	// Console runs people's commands in the checkouts of tasks, and serves their previews.
+	Console console.Console
 
 	hall      desk.Hall
 	pool      atomic.Pointer[worker.Pool]

@@ -16,6 +16,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
+	"reeve/internal/work/console"
 	"reeve/internal/work/dispatch"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/worker"
@@ -30,6 +31,10 @@ const workersLease = "workers"
 
 // Work runs the sessions that are due until ctx ends, and returns once it has drained.
 func (n *Node) Work(ctx context.Context) {
+	defer n.Console.Close()
+	if err := console.Recover(ctx, n.Store, n.Home.Data); err != nil {
+		n.Log.Error("commands that a crash cut short could not be settled", "error", err)
+	}
 	pool := n.newPool()
 	d := n.newDispatcher(pool, hands{node: n})
 	n.pool.Store(pool)

@@ -18,11 +18,23 @@ import (
 // maxRefusals is how many refused hosts one command's result names.
 const maxRefusals = 5
 
+// A policySource reads the rules as they stand, and an admitter has the last word on an effect.
+type (
+	policySource func(context.Context) (rules.Policy, error)
+	admitter     func(context.Context, session.Effect) error
+)
+
 func (g *Gate) proxy(r *session.Runner) *egress.Proxy {
+	return g.proxyOf(
+		func(ctx context.Context) (rules.Policy, error) { return g.granted(r.Read(ctx), r.ID) },
+		func(ctx context.Context, e session.Effect) error { return g.Admit(ctx, r, e) })
+}
+
+func (g *Gate) proxyOf(policy policySource, admit admitter) *egress.Proxy {
 	return &egress.Proxy{
 		Getenv: g.Getenv, Refused: g.refusals.add,
 		Decide: func(ctx context.Context, host string, port int) egress.Verdict {
-			named, err := g.admitHost(ctx, r, host, port)
+			named, err := g.admitHost(ctx, policy, admit, host, port)
 			if halt, ok := errors.AsType[*session.Halt](err); ok {
 				g.refusals.halt(halt)
 				return egress.Verdict{Reason: "a person has been asked about it; run the command again to learn their answer"}
@@ -32,7 +44,7 @@ func (g *Gate) proxy(r *session.Runner) *egress.Proxy {
 			return egress.Verdict{Allowed: true, Named: named}
 		},
 		Forbids: func(host string, port int) bool {
-			p, err := g.granted(r.Read(context.Background()), r.ID)
+			p, err := policy(context.Background())
 			return err != nil || Forbids(p, host, port)
 		},
 		NamesAddress: func(address netip.Addr, port int) bool {
@@ -43,8 +55,8 @@ func (g *Gate) proxy(r *session.Runner) *egress.Proxy {
 
 // admitHost takes a connection through the gate like any other effect. One
 // answer about a host stands for the run, as one command makes many connections.
-func (g *Gate) admitHost(ctx context.Context, r *session.Runner, host string, port int) (named bool, err error) {
-	policy, err := g.granted(r.Read(ctx), r.ID)
+func (g *Gate) admitHost(ctx context.Context, current policySource, admit admitter, host string, port int) (named bool, err error) {
+	policy, err := current(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -60,7 +72,7 @@ func (g *Gate) admitHost(ctx context.Context, r *session.Runner, host string, po
 	}
 	effect := session.Effect{CallID: fmt.Sprintf("net %d %s %d", g.Run, host, port), Tool: "net"}
 	effect.Action, effect.Summary = action, host
-	return named, g.Admit(ctx, r, effect)
+	return named, admit(ctx, effect)
 }
 
 // isNamed reports whether a rule allows a host by spelling it out. A grant counts

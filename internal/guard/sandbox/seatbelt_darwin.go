@@ -27,3 +27,6 @@ func launchConfined(spec Spec, p *plan) (*link, error) {
 func onOwnThread(f func()) { f() }
 
 func (*confinement) restrict() error { return nil }
+
+// listeningPorts is only of use to a supervisor with a loopback of its own.
+func listeningPorts() map[int]bool { return nil }

@@ -48,6 +48,7 @@ type supervisor struct {
 	stoppers sync.WaitGroup
 	sentry   sentry
 	sockets  []*os.File // the listeners that Reeve serves
+	ownPorts []int      // their ports
 	retiring bool
 	frozen   pulse // nil unless the commands are
 	// immune is set when any signal can only have come from a command.
@@ -106,6 +107,8 @@ func (s *supervisor) serve() {
 				s.reply(message{Verb: verbStarted, ID: m.ID}, s.start(m))
 			case verbStop:
 				s.stop(m.ID)
+			case verbDial:
+				s.stoppers.Go(func() { s.dial(m) })
 			case verbFreeze:
 				s.freeze()
 			case verbThaw:
@@ -150,6 +153,7 @@ func (s *supervisor) confine(c *confinement) (err error) {
 			return err
 		}
 		s.sockets, ready.fds = append(s.sockets, socket), append(ready.fds, int(socket.Fd()))
+		s.ownPorts = append(s.ownPorts, portOf(int(socket.Fd())))
 	}
 	return c.restrict()
 }

@@ -31,6 +31,8 @@ const (
 	verbStarted  verb = "started"
 	verbStop     verb = "stop"
 	verbStopped  verb = "stopped"
+	verbDial     verb = "dial"    // to the port in Code
+	verbDialled  verb = "dialled" // carries the connection
 	verbFreeze   verb = "freeze"
 	verbThaw     verb = "thaw"
 	verbSwitched verb = "switched" // answers both

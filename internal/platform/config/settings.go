@@ -144,6 +144,8 @@ type Server struct {
 	// Hosts are the names besides loopback that the server answers to, in lower
 	// case and with no port.
 	Hosts []string `yaml:"hosts"`
+	// PreviewDomain has a wildcard name that leads here, for the dev servers of tasks.
+	PreviewDomain string `yaml:"preview_domain"`
 }
 
 // Retention says how long things are kept. Zero is for ever.
@@ -161,4 +163,6 @@ type Worktree struct {
 	SetupTimeout time.Duration `yaml:"setup_timeout"`
 	// Cleanup runs in a checkout before that is deleted.
 	Cleanup string `yaml:"cleanup"`
+	// Serve runs a task's dev server, when a person asks for that.
+	Serve string `yaml:"serve"`
 }

@@ -15,6 +15,7 @@ type Offer struct {
 	Verify    []string       `json:"verify,omitempty"`
 	Setup     string         `json:"setup,omitempty"`
 	Cleanup   string         `json:"cleanup,omitempty"`
+	Serve     string         `json:"serve,omitempty"`
 	Agents    []Agent        `json:"agents,omitempty"`
 	Workflows []WorkflowFile `json:"workflows,omitempty"`
 	// Trusted is set if the person has trusted just this.
@@ -23,7 +24,7 @@ type Offer struct {
 
 // Digest changes whenever the offer does.
 func (o Offer) Digest() string {
-	spelled := fmt.Appendf(nil, "%q %q %q %q", o.Allow, o.Verify, o.Setup, o.Cleanup)
+	spelled := fmt.Appendf(nil, "%q %q %q %q %q", o.Allow, o.Verify, o.Setup, o.Cleanup, o.Serve)
 	for _, a := range o.Agents {
 		spelled = fmt.Append(spelled, a.Digest())
 	}
@@ -47,6 +48,9 @@ func (o Offer) Parts() (parts []string) {
 	if o.Cleanup != "" {
 		parts = append(parts, "clean-up command")
 	}
+	if o.Serve != "" {
+		parts = append(parts, "dev server")
+	}
 	if len(o.Agents) > 0 {
 		parts = append(parts, "agents")
 	}
@@ -64,6 +68,7 @@ func offerOf(layers []Layer) (o Offer) {
 		o.Workflows = append(o.Workflows, l.workflows...)
 		o.Verify = append(o.Verify, l.Settings.Verify...)
 		o.Setup, o.Cleanup = cmp.Or(l.Settings.Worktree.Setup, o.Setup), cmp.Or(l.Settings.Worktree.Cleanup, o.Cleanup)
+		o.Serve = cmp.Or(l.Settings.Worktree.Serve, o.Serve)
 		for _, rule := range l.rules() {
 			if rule.Decision == "allow" {
 				o.Allow = append(o.Allow, rule.Text)
@@ -85,5 +90,6 @@ func (l Layer) distrusted() Layer {
 	delete(l.lines, address("").child("verify"))
 	delete(l.lines, address("").child("worktree").child("setup"))
 	delete(l.lines, address("").child("worktree").child("cleanup"))
+	delete(l.lines, address("").child("worktree").child("serve"))
 	return l
 }

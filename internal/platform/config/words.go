@@ -76,7 +76,7 @@ func (l Layer) parser(key string) parser {
 		return parseTimeout
 	case "headers":
 		return parseHeaderValue
-	case "hosts":
+	case "hosts", "preview_domain":
 		return parseHost
 	case "copy":
 		return parseCopied

@@ -77,6 +77,7 @@ func (s *screen) offer(t op.Trust) {
 	show("check", t.Verify...)
 	show("set-up", t.Setup)
 	show("clean-up", t.Cleanup)
+	show("serve", t.Serve)
 	for _, a := range t.Agents {
 		show("agent", a.Name+", with the instructions in its file under .reeve/agents")
 		show("  runs", a.Command)

@@ -20,6 +20,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.backlogCommands(),
 		c.discoveryCommands(),
 		c.documentCommands(),
+		c.execCommands(),
 		c.fileCommands(),
 		c.messageCommands(),
 		c.policyCommands(),
