@@ -68,7 +68,7 @@ install_model() {
 }
 
 install_editor() {
-	need npm "for the ACP client and its linters"
+	need npm "for the ACP client, axe-core and the JavaScript linters"
 	mkdir "$1"
 	cp e2e/testdata/editor/package{,-lock}.json "$1"
 	npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund
@@ -106,11 +106,11 @@ agents_path() {
 }
 
 # Reeve takes bwrap from the system's folders only, so it can't go in the cache.
-install_sandbox() {
-	if ! command -v bwrap >/dev/null || ! command -v curl >/dev/null || ! command -v git-lfs >/dev/null; then
-		need apt-get "to install bubblewrap, curl and git-lfs"
+install_system_programs() {
+	if [[ $(command -v bwrap curl git-lfs chromium | wc -l) != 4 ]]; then
+		need apt-get "to install bubblewrap, curl, git-lfs and Chromium"
 		apt-get update -qq
-		apt-get install -qq --yes bubblewrap curl git-lfs
+		apt-get install -qq --yes --no-install-recommends bubblewrap curl git-lfs chromium fonts-inter
 	fi
 }
 

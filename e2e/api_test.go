@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -14,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"reeve/internal/platform/model/modeltest"
@@ -102,26 +100,6 @@ func runConfined(t *testing.T, python string) {
 	if t.Logf("%s", out); err != nil {
 		t.Fatal(err)
 	}
-}
-
-// serve starts a server. It must last until the test ends, and then drain.
-func (u user) serve() (url string) {
-	var log bytes.Buffer
-	cmd := exec.Command(os.Getenv(binaryVariable), "serve", "--listen", "127.0.0.1:0", "--log-level", "error")
-	cmd.Dir, cmd.Env, cmd.Stderr = u.dir, u.env, &log
-	stdout, err := cmd.StdoutPipe()
-	must(u.t, err)
-	must(u.t, cmd.Start())
-	if url, err = bufio.NewReader(stdout).ReadString('\n'); err != nil {
-		u.t.Fatalf("the server did not start: %v\n%s", cmd.Wait(), &log)
-	}
-	u.t.Cleanup(func() {
-		must(u.t, cmd.Process.Signal(syscall.SIGTERM))
-		if err := cmd.Wait(); err != nil || u.t.Failed() {
-			u.t.Errorf("the server ended with %v, and logged:\n%.8000s", cmd.ProcessState, &log)
-		}
-	})
-	return strings.TrimSpace(url)
 }
 
 // post sends a request that must succeed, and returns the id in its answer.

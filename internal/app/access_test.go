@@ -145,7 +145,7 @@ func TestALinkSignsOneBrowserInWithItsMakersScopes(t *testing.T) {
 
 	cookie, _, _ := strings.Cut(set, ";")
 	viewer := []string{"Authorization", "", "Cookie", cookie, "Origin", s.url()}
-	w.contains("the first page", s.expect(200, "GET /", nil, viewer...).body, "token viewer")
+	w.contains("the caller", s.expect(200, "GET /v1/whoami", nil, viewer...).body, "token viewer")
 	s.refused(403, "GET /v1/tokens", nil, viewer...)
 	// A cookie is no link and no token, and a link is no cookie.
 	name, value, _ := strings.Cut(cookie, "=")

@@ -24,6 +24,7 @@ import (
 	"reeve/internal/surface/api"
 	"reeve/internal/surface/cli"
 	"reeve/internal/surface/mcp"
+	"reeve/internal/surface/web"
 )
 
 const (
@@ -66,6 +67,7 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	if err != nil {
 		return err
 	}
+	web.Mount(handler, node)
 	handler.Mount("/mcp", mcp.Handler(node, op.All(), o.Version))
 	listener, err := listen(o.Listen)
 	if err != nil {
@@ -91,7 +93,7 @@ func configure(o cli.ServeOptions) (server *http.Server, options api.Options, er
 	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
 		return nil, options, hint.With(hint.Invalidf("%.80q is not an address to listen on", o.Listen), "Give a host and a port, such as %s.", op.DefaultListen)
 	}
-	options = api.Options{Host: host, Version: o.Version}
+	options = api.Options{Host: host, Version: o.Version, Explain: web.Explain}
 	if o.PublicURL != "" {
 		if options.Public, err = access.ParseServer("--public-url", o.PublicURL); err != nil {
 			return nil, options, err

@@ -168,7 +168,7 @@ func (n *Node) answerAgent(ctx context.Context, a ask.Ask, in AnswerInput) (out 
 func replyTo(a ask.Ask, in AnswerInput) (answer ask.Answer, words string, err error) {
 	answer = ask.Answer{Decision: ParseAnswer(in.Decision).Decision, Text: strings.TrimSpace(in.Text)}
 	switch word := strings.ToLower(in.Decision); {
-	case len(in.Decision)+len(in.Text) > MaxAnswerText:
+	case len(in.Decision)+len(in.Text)+len(strings.Join(in.Answers, "")) > MaxAnswerText:
 		err = hint.Invalidf("the answer is longer than %d KiB", MaxAnswerText>>10)
 	case in.Remember != "":
 		err = hint.Invalidf("this answer to ask %s can't be remembered", a.ID)
@@ -185,7 +185,10 @@ func replyTo(a ask.Ask, in AnswerInput) (answer ask.Answer, words string, err er
 			answer.Text = strings.TrimSpace(in.Decision + " " + answer.Text)
 		}
 		answer.Decision = ask.Allow
-		answer.Text, err = a.Reply(answer.Text)
+		if in.Answers == nil {
+			in.Answers = a.Split(answer.Text)
+		}
+		answer.Text, err = a.Reply(in.Answers)
 		words = fmt.Sprintf("My answer to your ask %s:\n%s", a.ID, answer.Text)
 	}
 	return answer, strings.TrimSpace(words), err

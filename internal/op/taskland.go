@@ -29,7 +29,7 @@ func (o LandOptions) wish() (w board.Wish, err error) {
 
 // LandTaskInput names a task to land.
 type LandTaskInput struct {
-	TaskID
+	SeenTask
 	LandOptions
 }
 
@@ -40,8 +40,8 @@ func LandTask() Op[LandTaskInput, TaskDetail] {
 		if wish.ByPerson = true; err != nil {
 			return TaskDetail{}, err
 		}
-		return n.changeTask(ctx, in.ID, func(_ *store.Tx, t *board.Task) error {
-			return cmp.Or(n.notFromWithinTask(ctx, *t), t.Land(wish))
+		return n.changeTask(ctx, in.ID, func(tx *store.Tx, t *board.Task) error {
+			return cmp.Or(n.notFromWithinTask(ctx, *t), in.check(tx.Reader, t), t.Land(wish))
 		})
 	}
 	return define(landTask, Spec{Name: "task land", Summary: "Merge a proved task into its target, if the result passes too", Route: "POST /v1/tasks/{id}/land", Scope: access.Approve})

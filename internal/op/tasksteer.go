@@ -119,10 +119,29 @@ func RevertTask() Op[TaskID, TaskDetail] {
 }
 
 // ApproveTask says yes to what a task waits for.
-func ApproveTask() Op[TaskID, TaskDetail] {
-	return steering("approve", "Approve a task's work, and let it go on if it waits for that", access.Approve, func(tx *store.Tx, t *board.Task, by string) error {
-		return t.Approve(tx, by)
+func ApproveTask() Op[SeenTask, TaskDetail] {
+	approve := func(n *Node, ctx context.Context, in SeenTask) (TaskDetail, error) {
+		return n.changeTask(ctx, in.ID, func(tx *store.Tx, t *board.Task) error {
+			return cmp.Or(n.notFromWithinTask(ctx, *t), in.check(tx.Reader, t), t.Approve(tx, access.From(ctx).Name))
+		})
+	}
+	return define(approve, Spec{
+		Name: "task approve", Summary: "Approve a task's work, and let it go on if it waits for that", Route: "POST /v1/tasks/{id}/approve", Scope: access.Approve,
 	})
+}
+
+// SeenTask names a task, and the work of it that a person has looked at.
+type SeenTask struct {
+	TaskID
+	Tree string `json:"tree,omitempty" value:"ID" doc:"the tree of the result that you read; this is refused if there is other work by now"`
+}
+
+func (in SeenTask) check(r store.Reader, t *board.Task) error {
+	ended, err := t.Evidence().Read(r)
+	if err == nil && in.Tree != "" && (ended == nil || ended.Tree != in.Tree || t.State == board.Running) {
+		return hint.With(hint.Conflict.Refusef("the work of %s has changed since you read it", t.ID), "Look at it again.")
+	}
+	return err
 }
 
 // TaskText is words about a task.

@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
+	"strconv"
 	"time"
 
 	"reeve/internal/agent/session"
@@ -65,6 +67,23 @@ type Question struct {
 	To      string  `json:"to,omitempty"`
 	// Repos are those that a Repository ask is for.
 	Repos []string `json:"repos,omitempty"`
+}
+
+// Subject says what the question's tool would act on, or where.
+func (q Question) Subject() string {
+	switch action := q.Action; {
+	case action.Outside, action.Kind == rules.Bash:
+		return "in " + action.Path
+	case action.Kind == rules.Net && action.Port != 0:
+		return net.JoinHostPort(action.Host, strconv.Itoa(action.Port))
+	case action.Kind == rules.Net:
+		return action.Host
+	case action.Widen:
+		return fmt.Sprintf("to %s %s, with any command", action.Kind, action.Path)
+	case q.Kind != Inquiry && (action.Kind == rules.Input || q.Kind != ""):
+		return q.Summary
+	}
+	return q.Action.Path
 }
 
 // An Answer settles an ask. It is zero while the ask is open.

@@ -47,14 +47,14 @@ func CheckQueries(queries []Query) error {
 }
 
 // Reply words a person's answer for the agent. It takes an option's number or their own
-// words for each question, parted by semicolons. It quotes no question, since what
+// words for each question. It quotes no question, since what
 // it returns counts as the person's word.
-func (q Question) Reply(typed string) (string, error) {
-	answers := strings.SplitN(typed, ";", len(q.Queries))
+func (q Question) Reply(given []string) (string, error) {
+	answers := slices.Clone(given)
 	for i := range answers {
 		answers[i] = strings.TrimSpace(answers[i])
 	}
-	if len(answers) < len(q.Queries) || slices.Contains(answers, "") {
+	if len(answers) != len(q.Queries) || slices.Contains(answers, "") {
 		return "", hint.With(hint.Invalidf("the agent wants an answer to each of its questions, and has %d", len(q.Queries)),
 			`Give an option's number or your own words for each, with semicolons between: "2; only on Linux".`)
 	}
@@ -76,3 +76,6 @@ func (q Question) Answers() string {
 	}
 	return "allow|deny"
 }
+
+// Split parts one typed line into an answer for each question, at its semicolons.
+func (q Question) Split(typed string) []string { return strings.SplitN(typed, ";", len(q.Queries)) }

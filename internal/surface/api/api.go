@@ -39,6 +39,8 @@ type Options struct {
 	// Middleware wraps every request, the first outermost. Once the handler that
 	// it wraps has returned, the request that it passed on has its Pattern.
 	Middleware []func(http.Handler) http.Handler
+	// Explain, if set, tells a browser that asked for a page why it gets none.
+	Explain func(http.ResponseWriter, *http.Request, Problem)
 }
 
 // A Server is the HTTP view of a node.
@@ -63,17 +65,16 @@ func New(node *op.Node, operations []op.Operation, options Options) *Server {
 	}
 	routes := routesOf(operations)
 	for _, rt := range routes {
-		s.open(rt.pattern, func(w http.ResponseWriter, r *http.Request) error { return s.carryOut(rt, w, r) })
+		s.Open(rt.pattern, func(w http.ResponseWriter, r *http.Request) error { return s.carryOut(rt, w, r) })
 	}
 	document := sync.OnceValue(func() any { return describe(routes, options.Version) })
-	s.guarded("GET /v1/openapi.json", access.Any, func(w http.ResponseWriter, _ *http.Request) error {
+	s.Guarded("GET /v1/openapi.json", access.Any, func(w http.ResponseWriter, _ *http.Request) error {
 		return writeJSON(w, http.StatusOK, mediaJSON, document())
 	})
-	s.open("GET /healthz", alive)
-	s.open("GET /readyz", s.ready)
-	s.open("GET /signin", s.signIn)
-	s.guarded("GET /{$}", access.Any, greet)
-	s.guarded(anyRoute, access.Any, s.noRoute)
+	s.Open("GET /healthz", alive)
+	s.Open("GET /readyz", s.ready)
+	s.Open("GET /signin", s.signIn)
+	s.Guarded(anyRoute, access.Any, s.noRoute)
 	s.handler = http.HandlerFunc(s.dispatch)
 	for _, wrap := range slices.Backward(options.Middleware) {
 		s.handler = wrap(s.handler)
@@ -90,16 +91,17 @@ func (s *Server) Drain() { s.draining.Store(true) }
 // EndStreams refuses new streams, and ends the others in a moment.
 func (s *Server) EndStreams() { s.streams.close() }
 
-// An endpoint answers a request, or returns why it can't.
-type endpoint func(http.ResponseWriter, *http.Request) error
+// An Endpoint answers a request, or returns why it can't.
+type Endpoint func(http.ResponseWriter, *http.Request) error
 
-// open adds a route that needs no token, or asks for one itself.
-func (s *Server) open(pattern string, answer endpoint) {
+// Open adds a route that needs no token, or asks for one itself.
+func (s *Server) Open(pattern string, answer Endpoint) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.respond(w, r, answer) })
 }
 
-func (s *Server) guarded(pattern string, scope access.Scope, answer endpoint) {
-	s.open(pattern, func(w http.ResponseWriter, r *http.Request) error {
+// Guarded adds a route for known callers who have a scope.
+func (s *Server) Guarded(pattern string, scope access.Scope, answer Endpoint) {
+	s.Open(pattern, func(w http.ResponseWriter, r *http.Request) error {
 		ctx, err := s.admit(w, r, scope)
 		if err != nil {
 			return err
@@ -111,7 +113,7 @@ func (s *Server) guarded(pattern string, scope access.Scope, answer endpoint) {
 // Mount has a handler answer known callers at a path. It checks their scopes itself.
 func (s *Server) Mount(path string, handler http.Handler) {
 	for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
-		s.guarded(method+" "+path, access.Any, func(w http.ResponseWriter, r *http.Request) error {
+		s.Guarded(method+" "+path, access.Any, func(w http.ResponseWriter, r *http.Request) error {
 			release, err := s.holdBody(w, r, false)
 			if err == nil {
 				defer release()
@@ -132,7 +134,7 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
 }
 
 // respond does what every request has in common.
-func (s *Server) respond(w http.ResponseWriter, r *http.Request, answer endpoint) {
+func (s *Server) respond(w http.ResponseWriter, r *http.Request, answer Endpoint) {
 	out, began := newResponse(w), time.Now()
 	if r.ContentLength != 0 {
 		_ = out.control.SetReadDeadline(began.Add(bodyTimeout))
@@ -143,7 +145,7 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request, answer endpoint
 	}
 	cutShort := err != nil && out.status != 0
 	if err != nil && !cutShort {
-		writeProblem(out, err)
+		s.refuse(out, r, err)
 	}
 	s.log(r, out, time.Since(began), err)
 	if cutShort {
@@ -152,7 +154,7 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request, answer endpoint
 	}
 }
 
-func (s *Server) recovering(w http.ResponseWriter, r *http.Request, answer endpoint) (err error) {
+func (s *Server) recovering(w http.ResponseWriter, r *http.Request, answer Endpoint) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.node.Log.Error("panic", "route", r.Pattern, "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
@@ -194,12 +196,6 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
 
 func errStopping() error { return hint.Unavailable.Mark(errors.New("the server is stopping")) }
 
-func greet(w http.ResponseWriter, r *http.Request) error {
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, err := fmt.Fprintf(w, "You are signed in to Reeve as %s.\nThe API is described at /v1/openapi.json.\n", access.From(r.Context()).Name)
-	return err
-}
-
 // carryOut answers a request for an operation.
 func (s *Server) carryOut(rt *route, w http.ResponseWriter, r *http.Request) error {
 	o := rt.choose(r)
@@ -213,7 +209,7 @@ func (s *Server) carryOut(rt *route, w http.ResponseWriter, r *http.Request) err
 	}
 	switch out := out.(type) {
 	case op.Feed:
-		return s.stream(ctx, w, r, out)
+		return s.Stream(w, r.WithContext(ctx), out)
 	case op.Document:
 		return writeDocument(w, out)
 	}

@@ -77,7 +77,7 @@ func endRequestSpan(span *trace.Span, r *http.Request, status int) {
 
 // Offer adds GET /metrics to a server: its own figures, and what more writes.
 func (m *Monitor) Offer(s *Server, more func(*http.Request, *metrics.Page) error) {
-	s.guarded("GET /metrics", access.Read, func(w http.ResponseWriter, r *http.Request) error {
+	s.Guarded("GET /metrics", access.Read, func(w http.ResponseWriter, r *http.Request) error {
 		var page metrics.Page
 		if err := more(r, &page); err != nil {
 			return err

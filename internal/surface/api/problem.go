@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"strings"
 
 	"reeve/internal/platform/hint"
 )
@@ -93,7 +94,7 @@ func (p Problem) Err() error {
 	return err
 }
 
-func writeProblem(w http.ResponseWriter, err error) {
+func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	p := problemOf(err)
 	w.Header().Del("Content-Disposition")
 	switch p.Status {
@@ -102,5 +103,13 @@ func writeProblem(w http.ResponseWriter, err error) {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}
+	if s.options.Explain != nil && wantsPage(r) {
+		s.options.Explain(w, r, p)
+		return
+	}
 	_ = writeJSON(w, p.Status, MediaProblem, p) // A client that has gone can't be told.
+}
+
+func wantsPage(r *http.Request) bool {
+	return isSafe(r) && strings.Contains(r.Header.Get("Accept"), "text/html") && !strings.HasPrefix(r.URL.Path, "/v1/")
 }

@@ -34,9 +34,9 @@ const (
 	recheckEvery = time.Second
 )
 
-// stream sends a feed as server-sent events. It costs no goroutine of its own.
-func (s *Server) stream(ctx context.Context, w http.ResponseWriter, r *http.Request, feed op.Feed) error {
-	ctx, end := context.WithCancelCause(ctx)
+// Stream sends a feed as server-sent events. It costs no goroutine of its own.
+func (s *Server) Stream(w http.ResponseWriter, r *http.Request, feed op.Feed) error {
+	ctx, end := context.WithCancelCause(r.Context())
 	defer end(nil)
 	proof := s.credentialOf(r)
 	leave, err := s.streams.join(proof, end, func() bool {

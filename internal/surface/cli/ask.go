@@ -3,11 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"net"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"reeve/internal/agent/ask"
-	"reeve/internal/guard/rules"
 	"reeve/internal/op"
 	"reeve/internal/platform/text"
 )
@@ -52,21 +48,9 @@ func oneLine(words string) string { return strings.ReplaceAll(text.Reveal(words)
 // question shows all that an ask would allow. Nothing is cut, and nothing that
 // could disguise it is dropped.
 func (s *screen) question(a ask.Ask) {
-	subject := oneLine(a.Action.Path)
-	switch action := a.Action; {
-	case action.Outside:
-		subject = s.paint(red, "outside the sandbox") + ", in " + subject
-	case action.Kind == rules.Bash:
-		subject = "in " + subject
-	case action.Kind == rules.Net && action.Port != 0:
-		subject = oneLine(net.JoinHostPort(action.Host, strconv.Itoa(action.Port)))
-	case action.Kind == rules.Net:
-		subject = oneLine(action.Host)
-	case action.Widen:
-		subject = fmt.Sprintf("to %s %s, with any command", action.Kind, subject)
-	case a.Kind == ask.Inquiry:
-	case action.Kind == rules.Input, a.Kind != "":
-		subject = oneLine(a.Summary)
+	subject := oneLine(a.Subject())
+	if a.Action.Outside {
+		subject = s.paint(red, "outside the sandbox") + ", " + subject
 	}
 	s.linef("%s %s %s", s.paint(yellow, "?"), s.paint(bold, oneLine(a.Tool)), subject)
 	for line := range strings.Lines(text.Reveal(a.Action.Command)) {
@@ -118,7 +102,7 @@ func (s *screen) choices(a ask.Ask) {
 // readAnswer reads a typed line as the answer to an ask.
 func readAnswer(a ask.Ask, line string) (_ ask.Answer, ok bool) {
 	if line = strings.TrimSpace(line); a.Kind == ask.Inquiry && !strings.EqualFold(line, string(ask.Deny)) {
-		_, unfit := a.Reply(line)
+		_, unfit := a.Reply(a.Split(line))
 		return ask.Answer{Decision: ask.Allow, Text: line}, unfit == nil
 	}
 	word, reason, _ := strings.Cut(line, " ")

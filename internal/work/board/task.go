@@ -57,15 +57,16 @@ type Priority string
 // Normal is the priority of a task that is given none.
 const Normal Priority = "normal"
 
-func priorities() []Priority { return []Priority{"urgent", "high", Normal, "low"} }
+// Priorities lists them, the most urgent first.
+func Priorities() []Priority { return []Priority{"urgent", "high", Normal, "low"} }
 
-func (p Priority) rank() int { return slices.Index(priorities(), p) }
+func (p Priority) rank() int { return slices.Index(Priorities(), p) }
 
 // ParsePriority reads a priority, by any of the names that trackers give it.
 func ParsePriority(word string) (Priority, error) {
 	for rank, names := range []string{"urgent critical highest p0", "high p1", "normal medium p2", "low lowest p3 p4"} {
 		if slices.Contains(strings.Fields(names), strings.ToLower(strings.TrimSpace(word))) {
-			return priorities()[rank], nil
+			return Priorities()[rank], nil
 		}
 	}
 	return "", hint.Invalidf("the priority must be urgent, high, normal or low, not %.40q", word)

@@ -1,0 +1,9 @@
+// What every page runs.
+
+import "./kit/act.js";
+import "./kit/bell.js";
+import "./kit/controls.js";
+import "./kit/palette.js";
+import { goLive } from "./kit/live.js";
+
+goLive();
