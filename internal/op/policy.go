@@ -15,7 +15,7 @@ import (
 )
 
 func policyOps() []Operation {
-	return []Operation{CheckPolicy(), ListPolicy(), ForgetGrant(), SetRules(), LendFolder()}
+	return []Operation{CheckPolicy(), ListPolicy(), AddRule(), RemoveRule(), ForgetGrant(), SetRules(), LendFolder()}
 }
 
 // PolicyInput says whose rules are meant.

@@ -10,7 +10,9 @@ import (
 	"reeve/internal/platform/text"
 )
 
-func providerOps() []Operation { return []Operation{ListProviders(), TestProvider(), ListModels()} }
+func providerOps() []Operation {
+	return []Operation{ListProviders(), AddProvider(), TestProvider(), ListModels()}
+}
 
 // keyedSettings returns the user's settings, which alone say where a provider
 // is, and the keys that go with them.

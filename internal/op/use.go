@@ -69,7 +69,8 @@ func (n *Node) useAgent(ctx context.Context, name string, settings config.Settin
 	if err := n.checkAgent(ctx, &Checkup{}, agents[0], settings, keys); err != nil {
 		return InUse{}, failedTest(keys, agents[0].Name, err)
 	}
-	return InUse{Agent: agents[0].Name}, n.setAll(ctx, [][2]string{{"board.agent", agents[0].Name}})
+	_, err = n.setAll(ctx, [][2]string{{"board.agent", agents[0].Name}})
+	return InUse{Agent: agents[0].Name}, err
 }
 
 func (n *Node) useModel(ctx context.Context, in UseInput, settings config.Settings) (InUse, error) {
@@ -98,7 +99,8 @@ func (n *Node) useModel(ctx context.Context, in UseInput, settings config.Settin
 	if settings.Board.Agent != "" {
 		changes = append(changes, [2]string{"board.agent", config.BuiltinAgent})
 	}
-	return InUse{config.BuiltinAgent, model}, n.setAll(ctx, append(changes, [2]string{"model", model}))
+	_, err = n.setAll(ctx, append(changes, [2]string{"model", model}))
+	return InUse{config.BuiltinAgent, model}, err
 }
 
 // checkAccess refuses a key that would not be the one used, and a URL that would get a stored one.
@@ -144,15 +146,4 @@ func (n *Node) tryModel(ctx context.Context, provider, id string, settings confi
 
 func failedTest(keys secrets, what string, why error) error {
 	return hint.With(hint.Invalidf("%s failed its test, so nothing was changed: %s", what, keys.masker.Mask(text.Clean(why.Error()))), "%s", hint.Of(why))
-}
-
-// setAll sets keys of the user's file to their values, in one step.
-func (n *Node) setAll(ctx context.Context, pairs [][2]string) error {
-	_, err := n.editSettings(ctx, Edited{}, func(f config.UserFile) (_ string, err error) {
-		for i := 0; i < len(pairs) && err == nil; i++ {
-			f.Text, err = f.Set(pairs[i][0], pairs[i][1])
-		}
-		return f.Text, err
-	})
-	return err
 }

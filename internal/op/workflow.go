@@ -153,6 +153,7 @@ func (n *Node) readWorkflows(ctx context.Context, in WorkflowFileInput) (f workf
 // ImportWorkflowInput is a file of workflows to save.
 type ImportWorkflowInput struct {
 	WorkflowFileInput
+	New bool `json:"new,omitempty" doc:"refuse a name that a workflow has already"`
 	Edited
 }
 
@@ -176,7 +177,11 @@ func (n *Node) importWorkflows(ctx context.Context, in ImportWorkflowInput) (Sav
 	}
 	out := SavedWorkflows{Warnings: f.Warnings}
 	for _, w := range f.Workflows {
-		if had, err := n.showWorkflow(ctx, ShowWorkflowInput{WorkflowName: WorkflowName{w.Name}, Within: in.Within}); err == nil && had.Source != workflow.Saved {
+		had, err := n.showWorkflow(ctx, ShowWorkflowInput{WorkflowName: WorkflowName{w.Name}, Within: in.Within})
+		if in.New && had.Name != "" {
+			return SavedWorkflows{}, hint.With(hint.Conflict.Refusef("there is a workflow %s already", w.Name), "Give this one another name.")
+		}
+		if err == nil && had.Source != workflow.Saved {
 			out.Warnings = append(out.Warnings, fmt.Sprintf("%s hides the %s workflow of that name, in every workspace", w.Name, had.Source))
 		}
 	}

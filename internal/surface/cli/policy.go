@@ -43,6 +43,8 @@ func (c *cli) policyCommands() []*cobra.Command {
 			c.err.paragraph(list.Ignored)
 			return nil
 		}),
+		view(c, op.AddRule(), func(in op.RuleInput) { c.out.line("Added " + text.Line(in.Decision+" "+in.Rule)) }),
+		view(c, op.RemoveRule(), func(in op.RuleInput) { c.out.line("Removed " + text.Line(in.Decision+" "+in.Rule)) }),
 		view(c, op.ForgetGrant(), func(in op.ForgetInput) { c.out.line("Forgot " + text.Line(in.Rule)) }),
 	}
 }

@@ -23,6 +23,7 @@ func (c *cli) providerCommands() []*cobra.Command {
 			},
 			empty: "No providers were found.",
 		}),
+		view(c, op.AddProvider(), func(v op.SettingsView) { c.out.line("Added it to " + text.Line(v.File)) }),
 		command(c, op.TestProvider(), c.testProvider),
 		list(c, op.ListModels(), listing[connect.ModelInfo]{
 			columns: "MODEL WINDOW IN/MTOK OUT/MTOK SOURCE",
