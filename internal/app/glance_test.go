@@ -43,6 +43,7 @@ func TestAGlanceFollowsTheWork(t *testing.T) {
 	if g := w.glance(id); !strings.HasPrefix(g.Activity, "Running seq 3") || g.Since.IsZero() || g.Checks != (glance.Checks{Total: 2}) {
 		t.Errorf("in a command: %+v", g)
 	}
+	w.lists(id, "--busy")
 	held()
 	released()
 	(<-model).with(say("Done."))

@@ -26,13 +26,14 @@ type TaskFilter struct {
 	Parent    string `json:"parent,omitempty" value:"ID" doc:"only this task's subtasks"`
 	Search    string `json:"search,omitempty" value:"WORDS" doc:"only those whose title, description, labels or external id hold all these words"`
 	Linked    bool   `json:"linked,omitempty" doc:"only those that wait on a task, or that one waits on"`
+	Busy      bool   `json:"busy,omitempty" doc:"only those that are running, or in a land queue"`
 	Archived  bool   `json:"archived,omitempty" doc:"the archived ones instead"`
 }
 
 func (in TaskFilter) read(r store.Reader) (f board.Filter, err error) {
 	f = board.Filter{
 		Workflow: in.Workflow, State: board.State(strings.ToLower(in.State)), Step: in.Step, Label: in.Label, Agent: in.Agent,
-		Words: strings.Fields(in.Search), Linked: in.Linked, Archived: in.Archived,
+		Words: strings.Fields(in.Search), Linked: in.Linked, Busy: in.Busy, Archived: in.Archived,
 	}
 	switch {
 	case f.State != "" && !slices.Contains(board.States(), f.State):

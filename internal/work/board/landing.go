@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"reeve/internal/agent/ask"
@@ -251,8 +252,16 @@ func (t *Task) noteParking(tx *store.Tx, landing *Landing) error {
 	return nil
 }
 
+const noticePrefix = "parked "
+
 func noticeID(repository, target string) string {
-	return fmt.Sprintf("parked %q %q ", repository, target)
+	return fmt.Sprintf("%s%q %q ", noticePrefix, repository, target)
+}
+
+// IsAboutParking reports whether an ask is about landings that went beside their
+// target, and not about work.
+func IsAboutParking(a ask.Ask) bool {
+	return a.Kind == ask.Approval && strings.HasPrefix(a.CallID, noticePrefix)
 }
 
 func (t *Task) awaitNotice(tx *store.Tx, item Item) (*rest, error) {

@@ -20,7 +20,9 @@ type Filter struct {
 	// Words must each be in the title, description, labels or external id.
 	Words []string
 	// Linked picks those that wait on a task, or that one waits on.
-	Linked   bool
+	Linked bool
+	// Busy picks those that are running, or in a land queue.
+	Busy     bool
 	Archived bool
 }
 
@@ -63,6 +65,9 @@ func (f Filter) query(selection string) *query {
 	}
 	for _, word := range f.Words {
 		where(`words LIKE $%d ESCAPE '!'`, containing(strings.ToLower(word)))
+	}
+	if f.Busy {
+		q.add(`AND due > 0 AND (state = $%d OR lane > '')`, Running)
 	}
 	if f.Linked {
 		q.add(`AND id IN (SELECT task FROM dependencies WHERE tenant = $1 UNION SELECT needed FROM dependencies WHERE tenant = $1)`)

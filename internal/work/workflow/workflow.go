@@ -106,6 +106,9 @@ const (
 // Step returns the step with a name, in any letter case.
 func (w Workflow) Step(name string) (Step, bool) { return w.Destination("", name) }
 
+// Has reports whether there is a step with a name, in any letter case.
+func (w Workflow) Has(name string) bool { return w.index(name) >= 0 }
+
 // Destination returns the step that a move from one leads to.
 func (w Workflow) Destination(from, to string) (Step, bool) {
 	i := w.index(to)
