@@ -14,6 +14,8 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/surface/api"
 	"reeve/internal/surface/web/assets"
+	"reeve/internal/surface/web/inbox"
+	"reeve/internal/surface/web/kanban"
 	"reeve/internal/surface/web/task"
 	"reeve/internal/surface/web/ui"
 )
@@ -21,6 +23,8 @@ import (
 func routes() []ui.Route {
 	return slices.Concat(
 		ownRoutes(),
+		inbox.Routes(),
+		kanban.Routes(),
 		task.Routes(),
 	)
 }

@@ -22,7 +22,7 @@ export function reasonOf(answer, body) {
 }
 
 /**
- * Calls an operation, and returns its output. It throws an Error whose message is for the person.
+ * Calls an operation, and returns its output. It throws an Error whose message is for the person, and whose cause is the status.
  * @param {string} route such as "POST /v1/tasks/{id}/land"
  * @param {Record<string, unknown>} [input]
  * @param {BodyInit} [raw] the body, for an operation that takes a file
@@ -53,6 +53,6 @@ export async function call(route, input = {}, raw) {
   } catch {
     throw new Error("The server did not answer, so this may not have happened. Try again once it is back.");
   }
-  if (!answer.ok) throw new Error(reasonOf(answer, body));
+  if (!answer.ok) throw new Error(reasonOf(answer, body), { cause: answer.status });
   return answer.headers.get("Content-Type") === "application/json" ? JSON.parse(body) : body;
 }

@@ -1,0 +1,92 @@
+package inbox
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"reeve/internal/agent/ask"
+	"reeve/internal/op"
+	"reeve/internal/platform/store"
+	"reeve/internal/surface/web/ui"
+	"reeve/internal/work/attention"
+	"reeve/internal/work/verify"
+)
+
+// fill reads what an entry shows beside its item. An agent's ask has all in itself.
+func (e *entry) fill(r *ui.Request) {
+	switch {
+	case e.Kind == attention.Ask && e.ask.Kind != ask.Approval:
+		return
+	case e.Task != "":
+		e.task = ui.Read(r, op.ShowTask(), op.TaskID{ID: e.Task})
+	default:
+		e.session = ui.Read(r, op.ShowSession(), op.SessionID{ID: e.Session})
+	}
+	if e.Kind != attention.Failure {
+		return
+	}
+	for _, c := range e.result().Checks {
+		if !c.Passed {
+			e.failed = append(e.failed, c.Evidence)
+		}
+	}
+	if len(e.failed) == 0 && e.task.Session != "" {
+		e.failed = failedOnTarget(r, e.task)
+	}
+}
+
+// failedOnTarget finds the check that passed on the work alone, and that the task's
+// reason names as having failed on the merged result.
+func failedOnTarget(r *ui.Request, t op.TaskDetail) (failed []verify.Evidence) {
+	var in op.EventsInput
+	in.ID, in.Type, in.Tail = t.Session, []string{verify.ExamChecked{}.EventType()}, new(op.MaxChecks)
+	// A task outlasts its sessions.
+	events, _ := ui.Try(r, op.ListEvents(), in)
+	for _, e := range events.Items {
+		r.Fail(store.On(func(c verify.ExamChecked) {
+			if !c.Passed && strings.Contains(t.Reason, "`"+c.Command+"`") {
+				failed = []verify.Evidence{c.Evidence}
+			}
+		})(e))
+	}
+	return failed
+}
+
+func (e entry) result() verify.RunEnded {
+	return *cmp.Or(e.task.Result, e.session.Result, &verify.RunEnded{})
+}
+
+// anchor is the id of the entry's element. A task's keeps it from one result to the next.
+func (e entry) anchor() string {
+	if e.Kind == attention.Budget {
+		return "item-" + e.ID
+	}
+	return "item-" + cmp.Or(e.Ask, e.Task, e.Session)
+}
+
+func (e entry) url() string {
+	if e.Task != "" {
+		return ui.TaskURL(e.Task)
+	}
+	return ui.SessionURL(e.Session)
+}
+
+// state is the word for how its task or its run stands.
+func (e entry) state() string {
+	return cmp.Or(string(e.State), string(e.Outcome), "waiting")
+}
+
+// question is an approval's own words, without the task's name.
+func (e entry) question() string {
+	return strings.TrimPrefix(e.ask.Summary, e.Task+" "+e.Title+": ")
+}
+
+// advice is what to do about a failure, without the commands that the buttons stand for.
+func (e entry) advice() string {
+	lines := slices.Collect(strings.Lines(cmp.Or(e.task.Hint, e.result().Hint)))
+	return strings.TrimSpace(strings.Join(slices.DeleteFunc(lines, func(line string) bool {
+		line = strings.ToLower(line)
+		return strings.Contains(line, "reeve task ") && (strings.Contains(line, "go on with") || strings.HasPrefix(line, "say what"))
+	}), ""))
+}
