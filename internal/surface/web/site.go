@@ -18,6 +18,7 @@ import (
 	"reeve/internal/surface/web/kanban"
 	"reeve/internal/surface/web/task"
 	"reeve/internal/surface/web/ui"
+	"reeve/internal/surface/web/workbench"
 )
 
 func routes() []ui.Route {
@@ -26,6 +27,7 @@ func routes() []ui.Route {
 		inbox.Routes(),
 		kanban.Routes(),
 		task.Routes(),
+		workbench.Routes(),
 	)
 }
 
