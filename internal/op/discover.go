@@ -29,11 +29,12 @@ type Discovery struct {
 
 // A FoundAgent is an agent whose program is on this machine.
 type FoundAgent struct {
-	Name        string `json:"name"`
-	Description string `json:"description,omitempty"`
-	Program     string `json:"program"`
-	HasLogin    bool   `json:"has_login" doc:"whether a login of its own was found, which may have expired"`
-	NeedsLogin  bool   `json:"needs_login" doc:"whether it needs a login or a key, and has neither"`
+	Name        string   `json:"name"`
+	Description string   `json:"description,omitempty"`
+	Program     string   `json:"program"`
+	HasLogin    bool     `json:"has_login" doc:"whether a login of its own was found, which may have expired"`
+	NeedsLogin  bool     `json:"needs_login" doc:"whether it needs a login or a key, and has neither"`
+	Keys        []string `json:"keys,omitempty" doc:"the variables that it is given in place of a login"`
 }
 
 // Discover looks for agents, keys and local models. It starts no program, and calls no model.
@@ -64,7 +65,7 @@ func (n *Node) installedAgents(ctx context.Context, settings config.Settings, ke
 		spec, err := cell.NewSpec(a.Agent, settings, n.Home.Data, keys.getenv)
 		// Finding Reeve itself is no help to someone who has yet to give it a model.
 		if program, _ := spec.Program(); err == nil && program != "" && (a.Name != "reeve" || a.Source != roster.Builtin) {
-			found = append(found, FoundAgent{a.Name, a.Description, program, spec.SignedIn(), spec.LacksLogin()})
+			found = append(found, FoundAgent{a.Name, a.Description, program, spec.SignedIn(), spec.LacksLogin(), spec.Keys()})
 		}
 	}
 	return found, err

@@ -23,7 +23,9 @@ type RuleInput struct {
 // AddRule adds a rule to the user's file, unless it is there.
 func AddRule() Op[RuleInput, RuleInput] {
 	add := func(n *Node, ctx context.Context, in RuleInput) (RuleInput, error) {
-		return in, n.editRules(ctx, in, func(others []string, _ bool) ([]string, error) { return append(others, strings.TrimSpace(in.Rule)), nil })
+		return in, n.editRules(ctx, in, func(others []string, _ bool) ([]string, error) {
+			return append(others, strings.TrimSpace(in.Rule)), nil
+		})
 	}
 	return define(add, Spec{Name: "policy add", Summary: "Add a rule to your settings", Route: "POST /v1/policy/rules", Scope: access.Admin})
 }

@@ -2,6 +2,8 @@ package op
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"reeve/internal/agent/builtin"
 	"reeve/internal/guard/access"
@@ -29,6 +31,62 @@ type Trust struct {
 	Flows []workflow.Definition `json:"flows,omitempty"`
 	// Instructions is set if there is an AGENTS.md, which auto mode then goes by.
 	Instructions bool `json:"instructions"`
+}
+
+// A Term is one thing that trust lets count. One that is Under belongs to the agent or workflow before it.
+type Term struct {
+	Name, Value string
+	Under       bool
+}
+
+// Terms lists what a person must see before they trust, the same on every surface.
+func (t Trust) Terms() (terms []Term) {
+	under := false
+	add := func(name string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				terms = append(terms, Term{name, value, under})
+			}
+		}
+	}
+	add("allow", t.Allow...)
+	add("check", t.Verify...)
+	add("set-up", t.Setup)
+	add("clean-up", t.Cleanup)
+	under = true
+	for _, a := range t.Agents {
+		terms = append(terms, Term{Name: "agent", Value: a.Name + ", with the instructions in its file under .reeve/agents"})
+		add("runs", a.Command)
+		add("profile", a.Profile)
+		add("env", a.Env...)
+		add("host", a.Hosts...)
+		add("port", strings.Trim(fmt.Sprint(a.Ports), "[]"))
+		add("kept in", a.AgentMode)
+		add("then", a.FallbackAgents...)
+		add("model", append([]string{a.Model}, a.FallbackModels...)...)
+		add("mode", a.Permissions.Mode)
+		add("allow", a.Permissions.Allow...)
+	}
+	for _, d := range t.Flows {
+		what := d.Name + ", with the prompts in " + d.File
+		if d.Problem != "" {
+			what += " · broken"
+		}
+		terms = append(terms, Term{Name: "workflow", Value: what})
+		add("agent", d.Agent)
+		for _, step := range d.Steps {
+			add("agent", step.Agent)
+			add("check", step.Verify...)
+			add("runs", step.Commands()...)
+			if step.Does(workflow.Land) {
+				add("lands", "by itself, in "+step.Name)
+			}
+		}
+	}
+	if t.Instructions {
+		terms = append(terms, Term{Name: "auto", Value: "goes by AGENTS.md as it is at the time of trusting"})
+	}
+	return terms
 }
 
 // TrustWorkspace accepts a repository's settings as they are now.

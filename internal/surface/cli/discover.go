@@ -26,7 +26,7 @@ func (c *cli) showDiscovery(d op.Discovery) {
 		if a.NeedsLogin {
 			rows = append(rows, []string{a.Name, "needs a login", "reeve agent login " + a.Name})
 		} else {
-			rows = append(rows, []string{a.Name, either(a.HasLogin, "signed in", "installed"), "reeve use --agent " + a.Name})
+			rows = append(rows, []string{a.Name, dotted(either(a.HasLogin, "signed in", "installed"), either(a.Keys == nil, "", "gets "+strings.Join(a.Keys, ", "))), "reeve use --agent " + a.Name})
 		}
 	}
 	for _, p := range d.Providers {

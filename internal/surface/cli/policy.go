@@ -12,7 +12,6 @@ import (
 	"reeve/internal/guard/rules"
 	"reeve/internal/op"
 	"reeve/internal/platform/text"
-	"reeve/internal/work/workflow"
 )
 
 func (c *cli) policyCommands() []*cobra.Command {
@@ -68,43 +67,8 @@ func (c *cli) trustCommand() *cobra.Command {
 }
 
 func (s *screen) offer(t op.Trust) {
-	show := func(name string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				s.linef("  %s %s", s.paint(dim, fmt.Sprintf("%-7s", name)), oneLine(value))
-			}
-		}
-	}
-	show("allow", t.Allow...)
-	show("check", t.Verify...)
-	show("set-up", t.Setup)
-	show("clean-up", t.Cleanup)
-	show("serve", t.Serve)
-	for _, a := range t.Agents {
-		show("agent", a.Name+", with the instructions in its file under .reeve/agents")
-		show("  runs", a.Command)
-		show("  profile", a.Profile)
-		show("  env", a.Env...)
-		show("  host", a.Hosts...)
-		show("  port", ports(a.Ports))
-		show("  kept in", a.AgentMode)
-		show("  then", a.FallbackAgents...)
-		show("  model", append([]string{a.Model}, a.FallbackModels...)...)
-		show("  mode", a.Permissions.Mode)
-		show("  allow", a.Permissions.Allow...)
-	}
-	for _, d := range t.Flows {
-		show("workflow", dotted(d.Name+", with the prompts in "+d.File, either(d.Problem == "", "", "broken")))
-		show("  agent", d.Agent)
-		for _, step := range d.Steps {
-			show("  agent", step.Agent)
-			show("  check", step.Verify...)
-			show("  runs", step.Commands()...)
-			show("  lands", either(step.Does(workflow.Land), "by itself, in "+step.Name, ""))
-		}
-	}
-	if t.Instructions {
-		show("auto", "goes by AGENTS.md as it is at the time of trusting")
+	for _, term := range t.Terms() {
+		s.linef("  %s %s", s.paint(dim, fmt.Sprintf("%-7s", either(term.Under, "  ", "")+term.Name)), oneLine(term.Value))
 	}
 }
 

@@ -16,8 +16,11 @@ import (
 	"reeve/internal/surface/web/assets"
 	"reeve/internal/surface/web/inbox"
 	"reeve/internal/surface/web/kanban"
+	"reeve/internal/surface/web/settings"
 	"reeve/internal/surface/web/task"
 	"reeve/internal/surface/web/ui"
+	"reeve/internal/surface/web/usage"
+	"reeve/internal/surface/web/welcome"
 	"reeve/internal/surface/web/workbench"
 )
 
@@ -28,6 +31,9 @@ func routes() []ui.Route {
 		kanban.Routes(),
 		task.Routes(),
 		workbench.Routes(),
+		usage.Routes(),
+		settings.Routes(),
+		welcome.Routes(),
 	)
 }
 

@@ -1,0 +1,64 @@
+// Package settings is the pages on which a person sets Reeve up. No key or token is
+// ever part of one. An editor keeps unsaved text over a reload, and never saves over a
+// newer revision unasked. What a caller may not do is left out, with the reason.
+package settings
+
+import (
+	"strings"
+
+	"github.com/a-h/templ"
+
+	"reeve/internal/op"
+	"reeve/internal/surface/web/ui"
+)
+
+// A section is one entry of the settings' own navigation.
+type section struct{ path, name string }
+
+func sections() []section {
+	return []section{
+		{"workspaces", "Workspaces"}, {"providers", "Providers and keys"}, {"agents", "Agents"}, {"workflows", "Workflows"},
+		{"rules", "Rules"}, {"budgets", "Budgets"}, {"access", "Tokens and sign-in"}, {"audit", "Audit log"}, {"file", "Settings file"},
+	}
+}
+
+// Routes returns the pages'.
+func Routes() []ui.Route {
+	return []ui.Route{
+		{Path: "/settings", Show: func(*ui.Request) ui.Page { return ui.Redirect(pathTo("workspaces")) }},
+		{Path: "/settings/workspaces", Show: listWorkspaces},
+		{Path: "/settings/workspaces/{id}", Show: showWorkspace},
+		{Path: "/settings/providers", Show: listProviders},
+		{Path: "/settings/agents", Show: listAgents},
+		{Path: "/settings/agents/{name}", Show: showAgent},
+		{Path: "/settings/new-agent", Show: newAgent},
+		{Path: "/settings/workflows", Show: listWorkflows},
+		{Path: "/settings/workflows/{name}", Show: showWorkflow},
+		{Path: "/settings/new-workflow", Show: newWorkflow},
+		{Path: "/settings/rules", Show: showRules},
+		{Path: "/settings/budgets", Show: showBudgets},
+		{Path: "/settings/access", Show: showAccess},
+		{Path: "/settings/audit", Show: showAudit},
+		{Path: "/settings/file", Show: showFile},
+	}
+}
+
+func pathTo(steps ...string) string { return ui.Path("settings", strings.Join(steps, "/")) }
+
+// page puts a body under one of the sections.
+func page(under, title string, body templ.Component) ui.Page {
+	return ui.Page{Title: title + " · Settings", Section: "/settings", Body: frame(under, body), Scripts: []string{"settings.js"}}
+}
+
+// Value returns the setting in force that keys lead to, or the zero value.
+func Value[T any](view op.SettingsView, keys ...string) T {
+	var at any = view.Settings
+	for _, key := range keys {
+		section, _ := at.(map[string]any)
+		at = section[key]
+	}
+	value, _ := at.(T)
+	return value
+}
+
+func setting(key string) op.SettingInput { return op.SettingInput{SettingKey: op.SettingKey{Key: key}} }
