@@ -42,7 +42,7 @@ func TestAPersonsCommandRunsInTheTasksSandboxAndWhatItChangesIsProvedAgain(t *te
 	w := confinedWorld(t, nil)
 	w.write("hidden", "hush")
 	w.write("fake.env", "API_TOKEN="+token+"\n")
-	id, _ := w.provedTask("--deny", "Read(hidden)", "--copy", "fake.env")
+	id, _ := w.provedTask("--deny", "Read(hidden)", "--deny", "Net(127.0.0.1)", "--copy", "fake.env")
 
 	out := w.printed(7, "task", "exec", id, `echo $PORT $REEVE_TASK; cat hidden fake.env; touch ~/planted; printf 'zq8Xk\033[1m29fLm03 \033[2Jend'; exit 7`)
 	if w.contains("the output", out, "20010 t1\n", "API_TOKEN=", " end"); strings.Contains(out, "hush") || strings.Contains(out, "29fLm03") || strings.Contains(out, "\x1b") {
@@ -56,6 +56,7 @@ func TestAPersonsCommandRunsInTheTasksSandboxAndWhatItChangesIsProvedAgain(t *te
 	if long := query[op.Output](w, "task", "output", id, "3"); len(long.Text) != commands.MaxOutput || long.Skipped+commands.MaxOutput != long.Size || !strings.HasSuffix(long.Text, "\n900000\n") {
 		t.Errorf("of %d bytes, %d are kept and %d skipped", long.Size, len(long.Text), long.Skipped)
 	}
+	w.contains("the output", w.printed(128, "task", "exec", id, "no_proxy= NO_PROXY= git ls-remote "+w.url), "refused a connection to 127.0.0.1", "Net(127.0.0.1)")
 	w.task(id, board.Verified, "Review")
 
 	w.contains("the output", w.printed(0, "task", "exec", id, "mv made moved"), "checked again")
