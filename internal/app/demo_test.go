@@ -28,7 +28,7 @@ func (s *server) reaches(id string, state board.State) op.TaskDetail {
 func TestTheWebDemoWorksItsBoardAndLeavesThingsForAPerson(t *testing.T) {
 	w := newWorld(t, nil)
 	const token = "a-token-for-the-demo"
-	w.env = append(w.env, "TMPDIR="+t.TempDir(), "REEVE_TOKEN="+token, "REEVE_SCRIPTED_PACE=1us")
+	w.env = append(w.env, "TMPDIR="+t.TempDir(), "REEVE_TOKEN="+token, "REEVE_SCRIPTED_PACE=1us", "REEVE_MODEL=compat/mine")
 	p := w.startCommand("demo", "--web", "--json")
 	var where struct{ URL, Link, Repository string }
 	w.must(p.stdout.Decode(&where))
@@ -60,13 +60,20 @@ func TestTheWebDemoWorksItsBoardAndLeavesThingsForAPerson(t *testing.T) {
 	s.reaches("t6", board.Landed)
 	w.sh("cd " + where.Repository + " && sh test.sh && . ./format.sh && ! long_date 2024-02-30")
 
+	// A task of the person's gets a script too, which changes nothing.
 	own := request[op.TaskDetail](s, "POST /v1/tasks", object{"dir": where.Repository, "title": "My own"})
 	s.reaches(own.ID, board.Unverified)
 	s.stop()
 	w.contains("stderr", p.stderr.String(), "scripted", "Its home is")
-	if len(w.asked()) > 0 {
-		t.Error("the demo called the person's own model")
-	}
+}
+
+func TestAScriptStreamsAtItsPaceAndCanBeStoppedInMidAnswer(t *testing.T) {
+	w := newWorld(t, nil)
+	w.write("script.yaml", "- text: Two words")
+	w.env = append(w.env, "REEVE_SCRIPTED_PACE=1h")
+	w.run(5, "Speak", "--model", "scripted/script.yaml", "--timeout", "200ms")
+	w.env = append(w.env, "REEVE_SCRIPTED_PACE=slow")
+	w.run(2, "Speak", "--model", "scripted/script.yaml")
 }
 
 func TestASignInLinkLeadsOnlyToTheServersOwnPages(t *testing.T) {

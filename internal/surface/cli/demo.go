@@ -50,7 +50,7 @@ func (c *cli) demoCommand() *cobra.Command {
 
 // serveDemo fills the demo's board, and leaves the work to an ordinary server.
 func (c *cli) serveDemo(ctx context.Context, d demo.Demo, listen string) error {
-	if err := errors.Join(d.Furnish(), os.Setenv(connect.ScriptedPace, cmp.Or(os.Getenv(connect.ScriptedPace), demoPace))); err != nil {
+	if err := errors.Join(d.Furnish(), os.Unsetenv("REEVE_MODEL"), os.Setenv(connect.ScriptedPace, cmp.Or(os.Getenv(connect.ScriptedPace), demoPace))); err != nil {
 		return err
 	}
 	err := c.withNode(ctx, func(n *op.Node) error {
@@ -72,7 +72,8 @@ func (c *cli) serveDemo(ctx context.Context, d demo.Demo, listen string) error {
 		c.err.line("The model in this demo is scripted: it replays files, and shows no skill of its own.")
 		c.err.line("The tools, git and the checks are real. Answer t5's ask, comment on t6's diff, and start t7.")
 		c.err.linef("Its home is %s, and its repository %s.", text.Line(d.Home), text.Line(d.Repository))
-		c.err.line("The link signs one browser in, within 5 minutes. Ctrl-C ends the demo.")
+		c.err.line("Ctrl-C ends the demo. The link signs one browser in, within 5 minutes. For another:")
+		c.err.linef("  REEVE_HOME=%s reeve signin --server %s", quote(d.Home), url)
 		link, err := signIn("/board")
 		if err != nil {
 			log.Warn("no sign-in link could be made", "error", err)

@@ -297,7 +297,7 @@ func ruleLists(p policy) templ.Component {
 				}
 				templ.ReleaseBuffer(templ_7745c5c3_Buffer)
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "> <button>Add the rule</button></div><small>It holds in every workspace. The kinds are Bash(command:*), Read(path), Edit(path), Net(host) and Mcp(server.tool).</small>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 16, "> <button aria-label=\"Add the rule\">Add</button></div><small>It holds in every workspace. The kinds are Bash(command:*), Read(path), Edit(path), Net(host) and Mcp(server.tool).</small>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
