@@ -67,6 +67,10 @@ func Of(r store.Reader, t board.Task) (Glance, error) {
 		rec, errs[1] = decode(data)
 	}
 	g := rec.Glance
+	// A landing that is refused for the last time stops the task before any event says so.
+	if t.Head().Kind == board.Absorb {
+		g.Checks = Checks{}
+	}
 	g.Agent, g.Checks.Total = cmp.Or(g.Agent, t.NextAgent()), max(g.Checks.Total, len(t.Verify))
 	switch {
 	case t.Reason == board.IsLanding:

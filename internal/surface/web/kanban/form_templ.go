@@ -353,7 +353,7 @@ func mainTerms(d draft) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = choice("priority", "The usual", board.Priorities(), "").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = selection("priority", "The usual", words(board.Priorities()), "").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -70,11 +70,11 @@ async function callPatiently(route, input) {
 }
 
 /**
- * Calls a control's operation for each task in turn, the oldest first. Those that are refused stay selected.
- * @param {HTMLElement} control
- * @param {Record<string, string>} input
+ * Calls a button's operation for each task in turn, the oldest first. Those that are refused stay selected.
+ * @param {HTMLButtonElement} button
  */
-async function forEach({ dataset: { each = "", did, warning }, textContent }, input) {
+async function forEach({ dataset: { each = "", did, warning }, textContent, name, value }) {
+  const input = name ? { [name]: value } : {};
   const ids = [...selected].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
   if (working || (warning && !(await confirm(warning, `${textContent} ${tasks(ids.length)}`)))) return;
   const [release, refusals, detours] = [hold(), one("#refusals"), /** @type {string[]} */ ([])];
@@ -88,7 +88,8 @@ async function forEach({ dataset: { each = "", did, warning }, textContent }, in
       if (input.step && !["next", "previous"].includes(input.step)) detours.push(shortOf(task, input.step));
       selected.delete(id);
     } catch (error) {
-      refusals.append(make("li", {}, make("strong", {}, id), " ", /** @type {Error} */ (error).message));
+      const { message } = /** @type {Error} */ (error);
+      refusals.append(make("p", {}, message.startsWith(`${id} `) ? message : `${id}: ${message}`));
     }
   }
   const succeeded = ids.length - refusals.childElementCount;
@@ -108,10 +109,5 @@ on("click", "[data-select]", (box, /** @type {MouseEvent} */ event) => {
 });
 on("click", "[data-select-all]", (box) => select(boxesUnder(box), /** @type {HTMLInputElement} */ (box).checked));
 on("click", "#unselect", () => select(boxes(), false));
-on("click", "button[data-each]", (button) => forEach(button, {}));
-on("change", "label[data-each]", (label) => {
-  const choice = /** @type {HTMLSelectElement} */ (one("select", label));
-  if (choice.value) forEach(label, { [choice.name]: choice.value });
-  choice.value = "";
-});
+on("click", "[data-each]", (button) => forEach(/** @type {HTMLButtonElement} */ (button)));
 whenShown(show);

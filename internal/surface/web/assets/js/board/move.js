@@ -72,7 +72,7 @@ export class Carry {
     } catch (error) {
       pile?.insertBefore(card, below?.parentNode === pile ? below : null);
       card.focus();
-      toast(`${id} was not moved. ${/** @type {Error} */ (error).message}`, "bad");
+      toast(`Not moved: ${/** @type {Error} */ (error).message}`, "bad");
     }
     this.release();
     await changed();

@@ -1,10 +1,11 @@
 // Calling an operation by its route.
 
 /**
+ * A task's id keeps its letter case.
  * @param {string} words
  * @returns {string}
  */
-const sentence = (words) => words.charAt(0).toUpperCase() + words.slice(1) + (/[.?!]$/.test(words) ? "" : ".");
+const sentence = (words) => words.replace(/^(?!t\d)./, (first) => first.toUpperCase()) + (/[.?!]$/.test(words) ? "" : ".");
 
 /**
  * Words why the server refused, and what to do about it.
