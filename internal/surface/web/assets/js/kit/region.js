@@ -39,6 +39,7 @@ export function refresh(region) {
   state.done = (async () => {
     try {
       while (state.again && region.isConnected) {
+        await held;
         const began = performance.now();
         state.again = false;
         await load(region);
@@ -54,7 +55,7 @@ export function refresh(region) {
 /** @param {HTMLElement} region */
 async function load(region) {
   const source = () => region.dataset.src || location.pathname + location.search;
-  const from = source();
+  const [from, heldBefore] = [source(), held];
   let answer, body;
   try {
     answer = await fetch(from);
@@ -62,7 +63,8 @@ async function load(region) {
   } catch {
     return; // The stream notices a lost connection, and everything is fetched once it heals.
   }
-  await held;
+  // An answer from before a hold would undo what the person did during it.
+  if (held !== heldBefore || answer.status === 429) return void refresh(region);
   if (from !== source()) return;
   region.querySelector(":scope > .unfetched")?.remove();
   if (!answer.ok) {
