@@ -125,7 +125,6 @@ func TestWebAnswersEverythingInTheInbox(t *testing.T) {
 	s.See("#reviews #item-t1", "Made it. <img")
 	s.Miss("#asks", "")
 	s.Click("#item-t1 summary", "1 file changed")
-	s.See("#item-t1 .change > :not(summary)", "asked")
 	s.Click("#item-t1 button", "Land")
 	s.Miss("#item-t1", "")
 

@@ -82,7 +82,7 @@ func show(r *ui.Request) ui.Page {
 		}
 	}
 	in.running = readRunning(r)
-	return ui.Page{Title: "Inbox", Section: "/", Body: page(in), Watch: ui.Watch{On: "ask task run.ended budget session.changed"}}
+	return ui.Page{Title: "Inbox", Section: "/", Body: page(in), Watch: ui.Watch{On: "ask task run.ended budget session.changed"}, Scripts: []string{"inbox.js"}}
 }
 
 // isNew reports a home that has had no work. Every task and session has a workspace.

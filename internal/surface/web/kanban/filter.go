@@ -60,7 +60,7 @@ func (s *scene) views() []ui.Link {
 	link := func(name string, v view, key string) ui.Link {
 		return ui.Link{Name: name, URL: s.link("view", string(v)), Current: s.view == v, Key: key}
 	}
-	return []ui.Link{link("Columns", asColumns, "v c"), link("List", asList, "v l"), link("Graph", asGraph, "v g")}
+	return []ui.Link{link("Columns", asColumns, "1"), link("List", asList, "2"), link("Graph", asGraph, "3")}
 }
 
 // tabs lists the workflows that have tasks, if there is a choice. Columns are those of one
