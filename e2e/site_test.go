@@ -16,7 +16,7 @@ import (
 )
 
 // markup would show itself in several ways if a page took it for more than text.
-const markup = `<img src=x onerror=alert(1) class=injected>"'&amp;<b class=injected>`
+const markup = `<img src=x onerror=alert(1) class=injected>"'&<b class=injected>`
 
 // A site is a server on a home of its own, and a browser that is signed in to it.
 // The test fails if the console shows an error, or a page holds injected markup.

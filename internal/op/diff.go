@@ -51,10 +51,15 @@ type DiffScope struct {
 	Turn        *int   `json:"turn,omitempty" value:"N" doc:"only what this turn changed, counted from 1 over the task's sessions"`
 	SinceReview bool   `json:"since_review,omitempty" doc:"only what has changed since a person approved it or asked for changes"`
 	File        string `json:"file,omitempty" value:"PATH" doc:"only this file or folder, from the repository's root"`
+	From        string `json:"from,omitempty" value:"TREE" doc:"the from of a diff that you were given, to read more of the same one"`
+	To          string `json:"to,omitempty" value:"TREE" doc:"the to of that diff"`
+	Whole       bool   `json:"whole,omitempty" doc:"show each file whole, and not only around its changes"`
 }
 
 func (in DiffScope) pick(ctx context.Context, c *review.Change) (s review.Span, changes []git.Change, err error) {
 	switch s = c.Span; {
+	case in.From != "" || in.To != "":
+		s, err = c.Between(ctx, in.From, in.To)
 	case in.Turn != nil && in.SinceReview:
 		err = hint.Invalidf("give --turn or --since-review, not both")
 	case in.Turn != nil:
@@ -62,7 +67,7 @@ func (in DiffScope) pick(ctx context.Context, c *review.Change) (s review.Span, 
 	case in.SinceReview:
 		s, err = c.SinceReview(ctx)
 	}
-	if err == nil {
+	if s.Whole = in.Whole; err == nil {
 		changes, err = c.Changes(ctx, s, in.File)
 	}
 	return s, changes, err

@@ -24,6 +24,8 @@ type Change struct {
 	Added   int    `json:"added"`
 	Deleted int    `json:"deleted"`
 	Binary  bool   `json:"binary,omitempty"`
+	// Blob is git's id for the file's new content, if it has any.
+	Blob string `json:"-"`
 }
 
 // A Difference is what two trees hold at one path.
@@ -81,7 +83,7 @@ func (s Store) Changes(ctx context.Context, from, to string) ([]Change, error) {
 	changes := make([]Change, len(differences))
 	for i, d := range differences {
 		changes[i] = counts[d.To.Path]
-		changes[i].Path, changes[i].Status = d.To.Path, d.status()
+		changes[i].Path, changes[i].Status, changes[i].Blob = d.To.Path, d.status(), d.To.ID
 	}
 	return changes, nil
 }

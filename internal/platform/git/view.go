@@ -20,9 +20,15 @@ func (s Store) Beside(dir string) (Store, error) {
 	return twin, err
 }
 
+// A PatchForm says what a patch holds beyond changed text and three lines around it.
+type PatchForm struct {
+	// Binary adds the content of binary files, and Whole all the other lines of each file.
+	Binary, Whole bool
+}
+
 // WritePatch writes the diff of some paths between two trees, or of all if none is
 // given, with prefix before each. With binary, it holds the content of binary files.
-func (s Store) WritePatch(ctx context.Context, w io.Writer, from, to, prefix string, paths []string, binary bool) error {
+func (s Store) WritePatch(ctx context.Context, w io.Writer, from, to, prefix string, paths []string, form PatchForm) error {
 	if err := checkIDs(from, to); err != nil {
 		return err
 	}
@@ -30,8 +36,11 @@ func (s Store) WritePatch(ctx context.Context, w io.Writer, from, to, prefix str
 		"--literal-pathspecs", "diff-tree", "-p", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none",
 		"--src-prefix=a/" + prefix, "--dst-prefix=b/" + prefix,
 	}
-	if binary {
+	if form.Binary {
 		options = append(options, "--binary")
+	}
+	if form.Whole {
+		options = append(options, "--unified=100000000")
 	}
 	return s.bare().stream(ctx, nil, w, slices.Concat(options, []string{from, to, "--"}, paths)...)
 }

@@ -14,6 +14,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/surface/api"
 	"reeve/internal/surface/web/assets"
+	"reeve/internal/surface/web/changes"
 	"reeve/internal/surface/web/inbox"
 	"reeve/internal/surface/web/kanban"
 	"reeve/internal/surface/web/settings"
@@ -34,6 +35,7 @@ func routes() []ui.Route {
 		usage.Routes(),
 		settings.Routes(),
 		welcome.Routes(),
+		changes.Routes(),
 	)
 }
 

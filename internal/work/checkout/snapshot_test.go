@@ -58,6 +58,9 @@ func TestSnapshotNeedsNoRepositoryOrCommit(t *testing.T) {
 		w.person(`printf 'a\nb\n' >text; printf '\0' >binary; echo '*.log' >.gitignore; git init -q inner; touch inner/f inner/x.log`)
 		changes, err := r.Changes(t.Context(), empty, r.snapshot())
 		w.must(err)
+		for i := range changes {
+			changes[i].Blob = ""
+		}
 		w.equal(changes, []git.Change{
 			{Path: ".gitignore", Status: git.Added, Added: 1},
 			{Path: "binary", Status: git.Added, Binary: true},

@@ -113,13 +113,13 @@ func (v *View) Changes(ctx context.Context, from, to string) ([]git.Change, erro
 }
 
 // WritePatch writes the diff between two trees: of some paths, or of all if none is given.
-func (v *View) WritePatch(ctx context.Context, w io.Writer, from, to string, paths []string, binary bool) error {
+func (v *View) WritePatch(ctx context.Context, w io.Writer, from, to string, paths []string, form git.PatchForm) error {
 	return v.files.each(func(part *Checkout, prefix string, trees []string) error {
 		own := unprefixed(prefix, paths)
 		if len(own) == 0 && len(paths) > 0 {
 			return nil
 		}
-		return part.store.WritePatch(ctx, w, trees[0], trees[1], prefix, own, binary)
+		return part.store.WritePatch(ctx, w, trees[0], trees[1], prefix, own, form)
 	}, from, to)
 }
 

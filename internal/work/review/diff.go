@@ -140,7 +140,7 @@ func (c *Change) sections(ctx context.Context, s Span, paths []string, binary bo
 	r, w := io.Pipe()
 	done := make(chan error)
 	go func() {
-		err := c.view.WritePatch(ctx, w, s.From, s.To, paths, binary)
+		err := c.view.WritePatch(ctx, w, s.From, s.To, paths, git.PatchForm{Binary: binary, Whole: s.Whole})
 		done <- errors.Join(err, w.Close())
 	}()
 	err := parse(r, limit, handle)

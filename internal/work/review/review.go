@@ -34,6 +34,8 @@ type Span struct {
 	To   string `json:"to"`
 	// Live is set if To is the files of a turn that has not ended.
 	Live bool `json:"live,omitempty"`
+	// Whole has its hunks hold the unchanged lines too.
+	Whole bool `json:"-"`
 	// base is the commit that To was built on.
 	base string
 }

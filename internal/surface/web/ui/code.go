@@ -2,6 +2,7 @@ package ui
 
 import (
 	"html"
+	"iter"
 	"path"
 	"strings"
 	"time"
@@ -23,9 +24,28 @@ type Span struct{ Class, Text string }
 // A Line is the spans of one line, without its end.
 type Line []Span
 
-// Highlight splits code into lines, coloured by the syntax that a file's name or a
-// language's name stands for. The lines hold exactly the code.
-func Highlight(name, code string) []Line {
+// A Syntax colours the pieces of one text, all within colourTime.
+type Syntax struct {
+	lexer    chroma.Lexer
+	deadline time.Time
+}
+
+// SyntaxOf returns the syntax that a file's name or a language's name stands for.
+func SyntaxOf(name string) Syntax {
+	if ext := path.Ext(name); ext != "" {
+		name = ext[1:]
+	}
+	if name == "" {
+		return Syntax{}
+	}
+	return Syntax{lexers.Get(path.Base(name)), time.Now().Add(colourTime)}
+}
+
+// Highlight is Lines for a whole text.
+func Highlight(name, code string) []Line { return SyntaxOf(name).Lines(code) }
+
+// Lines splits code into coloured lines, which hold exactly the code.
+func (s Syntax) Lines(code string) []Line {
 	lines := []Line{nil}
 	add := func(class, words string) {
 		for i, part := range strings.Split(words, "\n") {
@@ -35,10 +55,10 @@ func Highlight(name, code string) []Line {
 			lines[len(lines)-1] = lines[len(lines)-1].plus(Span{class, part})
 		}
 	}
-	rest, deadline := code, time.Now().Add(colourTime)
-	for token := range tokens(name, code) {
+	rest := code
+	for token := range s.tokens(code) {
 		// A lexer may add a last newline, or mend what is not UTF-8.
-		if !strings.HasPrefix(rest, token.Value) || time.Now().After(deadline) {
+		if !strings.HasPrefix(rest, token.Value) || time.Now().After(s.deadline) {
 			break
 		}
 		add(classOf(token.Type), token.Value)
@@ -59,15 +79,10 @@ func (l Line) plus(s Span) Line {
 	return l
 }
 
-func tokens(name, code string) func(func(chroma.Token) bool) {
-	if ext := path.Ext(name); ext != "" {
-		name = ext[1:]
-	}
-	if name != "" && len(code) <= maxColoured {
-		if lexer := lexers.Get(path.Base(name)); lexer != nil {
-			if all, err := chroma.Coalesce(lexer).Tokenise(&chroma.TokeniseOptions{State: "root"}, code); err == nil {
-				return all
-			}
+func (s Syntax) tokens(code string) iter.Seq[chroma.Token] {
+	if s.lexer != nil && len(code) <= maxColoured && time.Now().Before(s.deadline) {
+		if all, err := s.lexer.Tokenise(&chroma.TokeniseOptions{State: "root"}, code); err == nil {
+			return all
 		}
 	}
 	return chroma.Literator()

@@ -37,8 +37,9 @@ function patch(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
   } else if (!fresh.matches("[data-keep], [data-merge]")) {
     const moved = old.getAttribute("data-src") !== fresh.getAttribute("data-src");
-    const loadsItself = fresh.hasAttribute("data-lazy") && old.hasAttribute("data-own-loaded");
+    const loadsItself = fresh.matches("[data-lazy]:not([data-own-loaded])") && old.hasAttribute("data-own-loaded");
     if (moved && loadsItself) old.setAttribute("data-own-outdated", "");
+    if (fresh.hasAttribute("data-own-loaded")) old.setAttribute("data-own-loaded", "");
     copyAttributes(old, fresh);
     if (!loadsItself) patchChildren(old, fresh);
   }

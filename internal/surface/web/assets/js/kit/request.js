@@ -5,7 +5,7 @@
  * @param {string} words
  * @returns {string}
  */
-const sentence = (words) => words.replace(/^(?!t\d)./, (first) => first.toUpperCase()) + (/[.?!]$/.test(words) ? "" : ".");
+const sentence = (words) => words.replace(/^[a-z](?=[a-z]*[:,]? )/, (first) => first.toUpperCase()) + (/[.?!]$/.test(words) ? "" : ".");
 
 /**
  * Words why the server refused, and what to do about it.
