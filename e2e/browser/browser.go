@@ -19,7 +19,7 @@ import (
 )
 
 // patience bounds a step that hangs. It is no measure of speed.
-const patience = time.Minute
+const patience = 30 * time.Second
 
 // A Tab is the one tab of a Chromium of its own.
 type Tab struct {
