@@ -125,6 +125,7 @@ func TestWebAnswersEverythingInTheInbox(t *testing.T) {
 	s.See("#reviews #item-t1", "Made it. <img")
 	s.Miss("#asks", "")
 	s.Click("#item-t1 summary", "1 file changed")
+	s.See("#item-t1 .change > div", "asked")
 	s.Click("#item-t1 button", "Land")
 	s.Miss("#item-t1", "")
 
