@@ -82,7 +82,7 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, file
 	driver := l.desk.Around(h.driver(run, g, files))
 	return session.Agent{
 		Name: l.pin.Name, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,
-		Driver: driver, Gate: g, Budget: g.Budget,
+		Driver: driver, Gate: g, Budget: g.Budget, Window: h.window(), Drafts: &l.drafts,
 	}, nil
 }
 

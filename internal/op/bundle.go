@@ -106,7 +106,7 @@ type failure struct {
 
 func failures(r store.Reader) ([]failure, error) {
 	all := []failure{}
-	sessions, err := session.List(r, session.Active, "", store.Place{}, latestSessions)
+	sessions, err := session.List(r, session.Filter{Shelf: session.Active}, store.Place{}, latestSessions)
 	for i := 0; i < len(sessions) && err == nil; i++ {
 		var ended verify.RunEnded
 		if ended, _, err = store.Last[verify.RunEnded](r, sessions[i].ID); ended.Outcome == session.Failed {

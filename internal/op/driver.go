@@ -32,6 +32,14 @@ type hire struct {
 	driver func(*verify.RunStarted, *gate.Gate, *checkout.Checkout) session.Driver
 }
 
+// window is the size of the model's context, or 0 if that is unknown.
+func (h hire) window() int {
+	if h.client == nil {
+		return 0
+	}
+	return h.client.Window()
+}
+
 func (l *launch) hire(ctx context.Context) (hire, error) {
 	spec, err := cell.NewSpec(l.pin.Agent, l.ws.settings, l.Home.Data, l.keys.getenv)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"reeve/internal/agent/desk"
 	"reeve/internal/agent/external"
+	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/secret"
@@ -50,6 +51,7 @@ type Node struct {
 	Console console.Console
 
 	hall      desk.Hall
+	drafts    session.Drafts
 	pool      atomic.Pointer[worker.Pool]
 	kept      external.Pool
 	probes    sandbox.Prober

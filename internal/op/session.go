@@ -119,6 +119,7 @@ func (n *Node) createSession(ctx context.Context, in CreateSessionInput) (d Sess
 type SessionsInput struct {
 	Workspace string `json:"workspace,omitempty" value:"ID" doc:"only those of this workspace"`
 	Shelf     string `json:"shelf,omitempty" value:"SHELF" doc:"active (the default), archive or trash"`
+	NoTasks   bool   `json:"no_tasks,omitempty" doc:"leave out those that work for a task"`
 	Paging
 }
 
@@ -138,7 +139,7 @@ func (n *Node) listSessions(ctx context.Context, in SessionsInput) (_ Page[Sessi
 		return Page[Session]{}, err
 	}
 	fetch := func(after store.Place, limit int) ([]Session, error) {
-		found, err := session.List(n.Store.Read(ctx), shelf, in.Workspace, after, limit)
+		found, err := session.List(n.Store.Read(ctx), session.Filter{Shelf: shelf, Workspace: in.Workspace, NoTasks: in.NoTasks}, after, limit)
 		sessions := make([]Session, len(found))
 		for i := 0; i < len(found) && err == nil; i++ {
 			sessions[i], _, err = n.describe(ctx, found[i])

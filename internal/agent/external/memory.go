@@ -38,6 +38,9 @@ func (m *memory) follow(sessionID string) store.Handler {
 			if m.unheard || t.Agent != m.agent {
 				m.talk = ""
 			}
+			if t.Agent != m.agent {
+				m.commands = nil
+			}
 			m.agent, m.unpriced = t.Agent, m.unpriced && t.Agent == m.agent
 		}),
 		store.On(func(session.UserMessage) { m.unheard = true }),

@@ -94,15 +94,15 @@ func (h host) admit(ctx context.Context, e Effect) error {
 }
 
 func (h host) Witness(ctx context.Context, sights ...Sight) error {
-	h.endStreams()
-	return unrecorded(h.Write(ctx, func(tx *store.Tx) error {
+	record := func(tx *store.Tx) error {
 		for _, s := range sights {
 			if err := h.recordSight(tx, s); err != nil {
 				return err
 			}
 		}
 		return nil
-	}))
+	}
+	return h.endAnswer(func() error { return unrecorded(h.Write(ctx, record)) })
 }
 
 func (h host) recordSight(tx *store.Tx, s Sight) error {
@@ -152,6 +152,9 @@ func (h host) recordResult(tx *store.Tx, done *ToolFinished, result tool.Result)
 			return err
 		}
 		done.Images = append(done.Images, Image{image.MediaType, name})
+	}
+	if todos := done.State.Todos; todos != nil {
+		return tx.Append(h.ID, *done, TodosChanged{*todos})
 	}
 	return tx.Append(h.ID, *done)
 }

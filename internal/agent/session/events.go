@@ -78,6 +78,8 @@ type TurnStarted struct {
 	Mode    string `json:"mode"`
 	Sandbox string `json:"sandbox"`
 	Dir     string `json:"dir"`
+	// Window is how many tokens a request may hold, if Reeve knows.
+	Window int `json:"window,omitempty"`
 }
 
 // TurnEnded closes a turn.
@@ -182,6 +184,11 @@ type ToolFinished struct {
 	DurationMS int64      `json:"duration_ms"`
 }
 
+// TodosChanged follows a call that has set the to-dos, so that one lookup finds the latest.
+type TodosChanged struct {
+	Todos []tool.Todo `json:"todos"`
+}
+
 // An Image is a picture that is stored as a blob.
 type Image struct {
 	MediaType string `json:"media_type"`
@@ -230,3 +237,4 @@ func (ModelCalled) EventType() string      { return "model.called" }
 func (AssistantMessage) EventType() string { return "assistant.message" }
 func (ToolStarted) EventType() string      { return "tool.started" }
 func (ToolFinished) EventType() string     { return "tool.finished" }
+func (TodosChanged) EventType() string     { return "todos.changed" }

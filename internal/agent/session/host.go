@@ -15,38 +15,39 @@ type host struct {
 	gate Gate
 	// streams mask the answer under way, whose pieces may split a secret.
 	streams map[model.PartKind]io.WriteCloser
+	pad     *pad
 }
 
-func (r *Runner) host(a Agent) host {
-	return host{r, Meter{Runner: r, Budget: a.Budget}, a.Gate, map[model.PartKind]io.WriteCloser{}}
+func (r *Runner) host(a Agent, p *pad) host {
+	return host{r, Meter{Runner: r, Budget: a.Budget}, a.Gate, map[model.PartKind]io.WriteCloser{}, p}
 }
 
 func (h host) Streamed(d model.Delta) {
 	if h.streams[d.Kind] == nil {
-		h.streams[d.Kind] = h.masker.Writer(deltaWriter{h.Runner, d.Kind})
+		h.streams[d.Kind] = h.masker.Writer(deltaWriter{h.Runner, d.Kind, h.pad})
 	}
 	_, _ = io.WriteString(h.streams[d.Kind], d.Text)
 }
 
-func (h host) endStreams() {
+// endAnswer ends the answer under way, and has record store what came of it.
+func (h host) endAnswer(record func() error) error {
 	for _, stream := range h.streams {
 		_ = stream.Close()
 	}
 	clear(h.streams)
+	return h.pad.settle(record)
 }
 
 func (h host) Failed(ctx context.Context, r model.Receipt) error {
-	h.endStreams()
-	return h.Charge(ctx, r)
+	return h.endAnswer(func() error { return h.Charge(ctx, r) })
 }
 
 func (h host) Answered(ctx context.Context, r model.Response) error {
-	h.endStreams()
 	message, err := sealed(r, h.masker)
 	if err != nil {
 		return err
 	}
-	return h.Charge(ctx, r.Receipt, message)
+	return h.endAnswer(func() error { return h.Charge(ctx, r.Receipt, message) })
 }
 
 func (h host) Steer(ctx context.Context) (bool, error) {
@@ -67,9 +68,11 @@ func (h host) Steer(ctx context.Context) (bool, error) {
 type deltaWriter struct {
 	*Runner
 	kind model.PartKind
+	pad  *pad
 }
 
 func (w deltaWriter) Write(p []byte) (int, error) {
+	w.pad.add(Delta{w.kind, string(p)})
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stir()

@@ -124,17 +124,28 @@ func Latest(r store.Reader, dir string) (Session, error) {
 	return s, err
 }
 
-// List returns a shelf's sessions that come after a place, most recently used
-// first: those of one workspace, or of all if none is named.
-func List(r store.Reader, shelf Shelf, workspace string, after store.Place, limit int) ([]Session, error) {
+// A Filter picks the sessions of a shelf.
+type Filter struct {
+	Shelf Shelf
+	// Workspace is empty for all.
+	Workspace string
+	// NoTasks leaves out those that work for a task.
+	NoTasks bool
+}
+
+// List returns the sessions that come after a place, most recently used first.
+func List(r store.Reader, f Filter, after store.Place, limit int) ([]Session, error) {
 	if after.ID == "" {
 		after.Rank = math.MaxInt64
 	}
-	const rest = `AND used AND shelf = $2 AND (updated, id) < ($3, $4) ORDER BY updated DESC, id DESC LIMIT $5 + 0`
-	if workspace == "" {
-		return store.All(r, scan, selectSessions+rest, shelf, after.Rank, after.ID, limit)
+	rest := `AND used AND shelf = $2 AND (updated, id) < ($3, $4) ORDER BY updated DESC, id DESC LIMIT $5 + 0`
+	if f.NoTasks {
+		rest = `AND task = '' ` + rest
 	}
-	return store.All(r, scan, selectSessions+`AND workspace = $6 `+rest, shelf, after.Rank, after.ID, limit, workspace)
+	if f.Workspace == "" {
+		return store.All(r, scan, selectSessions+rest, f.Shelf, after.Rank, after.ID, limit)
+	}
+	return store.All(r, scan, selectSessions+`AND workspace = $6 `+rest, f.Shelf, after.Rank, after.ID, limit, f.Workspace)
 }
 
 // OfTask returns a task's sessions, oldest first.

@@ -13,6 +13,10 @@ type Agent struct {
 	Driver            Driver
 	Gate              Gate
 	Budget            *Budget
+	// Window is the model's, or 0 if that is unknown.
+	Window int
+	// Drafts, if set, is given each answer as it is written.
+	Drafts *Drafts
 	// Dir is the folder to work in, and Root the top of its workspace.
 	Dir, Root string
 	// Brief tells of what happened before a turn.
@@ -26,7 +30,7 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 		r.box = a.Gate.Sandbox(ctx, r, true)
 	}
 	in := Input{Session: r.ID, Dir: a.Dir, Root: a.Root, Box: r.box, Masker: r.masker, Hidden: a.Gate.Hides()}
-	started := TurnStarted{Agent: a.Name, Model: a.Model, Mode: a.Mode, Sandbox: r.box.Level(), Dir: a.Dir}
+	started := TurnStarted{Agent: a.Name, Model: a.Model, Mode: a.Mode, Sandbox: r.box.Level(), Dir: a.Dir, Window: a.Window}
 	ctx, endSpan := traceTurn(ctx, &started)
 	defer func() { endSpan(err) }()
 	in.Enclosure = func() Enclosure {
@@ -59,14 +63,16 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 		return err
 	}
 
-	answer, err := a.Driver.Turn(ctx, in, r.host(a))
+	pad, done := a.Drafts.open(r.ID)
+	defer done()
+	answer, err := a.Driver.Turn(ctx, in, r.host(a, pad))
 	// A turn whose results could not be stored stays open, so that recovery
 	// reports them as unknown.
 	if errors.Is(err, errUnrecorded) {
 		return err
 	}
 	outcome, reason := Ending(ctx, err)
-	return errors.Join(err, r.Record(ctx, TurnEnded{started.Turn, outcome, reason, answer}))
+	return errors.Join(err, pad.settle(func() error { return r.Record(ctx, TurnEnded{started.Turn, outcome, reason, answer}) }))
 }
 
 // unanswered returns the messages that entered the ledger with no turn to take them.

@@ -173,6 +173,19 @@ func Last[P Payload](r Reader, stream string) (payload P, seq int64, err error) 
 	return payload, e.Seq, On(func(p P) { payload = p })(e)
 }
 
+// LastThat is Last for an event that is wanted, among the latest so many of its type.
+func LastThat[P Payload](r Reader, stream string, among int, wanted func(P) bool) (payload P, seq int64, err error) {
+	events, err := All(r, scanEvent, selectEvents+`AND type = $3 ORDER BY seq DESC LIMIT $4 + 0`, stream, payload.EventType(), among)
+	for i := 0; i < len(events) && seq == 0 && err == nil; i++ {
+		err = On(func(p P) {
+			if wanted(p) {
+				payload, seq = p, events[i].Seq
+			}
+		})(events[i])
+	}
+	return payload, seq, err
+}
+
 // A Handler takes events, in order.
 type Handler func(Event) error
 

@@ -25,6 +25,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.messageCommands(),
 		c.policyCommands(),
 		c.programCommands(),
+		c.progressCommands(),
 		c.providerCommands(),
 		c.diffCommands(),
 		c.reviewCommands(),

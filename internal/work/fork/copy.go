@@ -80,7 +80,7 @@ func (c *copier) copyPage(parent string, after int64, size int, folds []store.Fo
 func isConversation(eventType string) bool {
 	return slices.ContainsFunc([]store.Payload{
 		session.TurnStarted{}, session.TurnEnded{}, session.UserMessage{}, session.AssistantMessage{},
-		session.ToolStarted{}, session.ToolFinished{}, builtin.Briefed{}, builtin.Noted{}, builtin.Compacted{},
+		session.ToolStarted{}, session.ToolFinished{}, session.TodosChanged{}, builtin.Briefed{}, builtin.Noted{}, builtin.Compacted{},
 	}, func(p store.Payload) bool { return p.EventType() == eventType })
 }
 
