@@ -15,6 +15,7 @@ import (
 	"reeve/internal/surface/api"
 	"reeve/internal/surface/web/assets"
 	"reeve/internal/surface/web/changes"
+	"reeve/internal/surface/web/chat"
 	"reeve/internal/surface/web/inbox"
 	"reeve/internal/surface/web/kanban"
 	"reeve/internal/surface/web/settings"
@@ -31,6 +32,7 @@ func routes() []ui.Route {
 		inbox.Routes(),
 		kanban.Routes(),
 		task.Routes(),
+		chat.Routes(),
 		workbench.Routes(),
 		usage.Routes(),
 		settings.Routes(),

@@ -96,6 +96,9 @@ func (r *Request) Number(name string) int {
 	return int(n)
 }
 
+// IsRefetch reports whether the answer is to patch a page that is open, which keeps what its Merge regions hold.
+func (r *Request) IsRefetch() bool { return r.Header.Get("Reeve-Refetch") != "" }
+
 // Preference returns what the browser's scripts last chose for a name.
 func (r *Request) Preference(name string) string {
 	if c, err := r.Cookie("reeve-" + name); err == nil {

@@ -58,7 +58,7 @@ async function load(region) {
   const [from, heldBefore] = [source(), held];
   let answer, body;
   try {
-    answer = await fetch(from);
+    answer = await fetch(from, { headers: { "Reeve-Refetch": "1" } });
     body = await answer.text();
   } catch {
     return; // The stream notices a lost connection, and everything is fetched once it heals.
