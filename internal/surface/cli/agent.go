@@ -25,7 +25,7 @@ func (c *cli) agentCommands() []*cobra.Command {
 		list(c, op.ListAgentVersions(), listing[roster.Agent]{
 			columns: "REVISION VERSION SAVED MODEL DESCRIPTION",
 			cells: func(a roster.Agent) []string {
-				return []string{fmt.Sprint(a.Revision), a.Version, when(a.Saved), a.Model, dotted(either(a.Archived, "archived", ""), a.Description)}
+				return []string{fmt.Sprint(a.Revision), a.Version, when(a.Saved), a.Model, text.Dotted(either(a.Archived, "archived", ""), a.Description)}
 			},
 			empty: "Only an agent that was saved has versions.",
 		}),
@@ -49,14 +49,14 @@ func (c *cli) showAgent(a roster.Agent) {
 	for _, r := range a.Rules {
 		rules = append(rules, r.Decision+" "+text.Line(r.Text))
 	}
-	caps := dotted(
+	caps := text.Dotted(
 		either(a.Caps.MaxTurns > 0, text.Count(a.Caps.MaxTurns, "model call"), ""),
 		either(a.Caps.MaxCost > 0, fmt.Sprintf("$%g", a.Caps.MaxCost), ""), a.Caps.Timeout,
 	)
-	c.out.line(dotted(c.out.paint(bold, text.Line(a.Name)), text.Line(a.Description), either(a.Archived, "archived", "")))
+	c.out.line(text.Dotted(c.out.paint(bold, text.Line(a.Name)), text.Line(a.Description), either(a.Archived, "archived", "")))
 	c.out.fields("  ",
-		field{"source", dotted(string(a.Source), text.Line(a.File))},
-		field{"version", dotted(a.Version, either(a.Revision > 0, fmt.Sprint("revision ", a.Revision), ""))},
+		field{"source", text.Dotted(string(a.Source), text.Line(a.File))},
+		field{"version", text.Dotted(a.Version, either(a.Revision > 0, fmt.Sprint("revision ", a.Revision), ""))},
 		field{"driver", a.Driver},
 		field{"command", text.Line(a.Command)},
 		field{"profile", a.Profile},

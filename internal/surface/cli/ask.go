@@ -21,7 +21,7 @@ func (c *cli) askCommands() []*cobra.Command {
 		list(c, op.ListAsks(), listing[ask.Ask]{
 			row: func(a ask.Ask) {
 				c.out.question(a)
-				c.out.linef("  %s\n", c.out.paint(dim, dotted("session "+a.Session, when(a.Created), answerCommand(a))))
+				c.out.linef("  %s\n", c.out.paint(dim, text.Dotted("session "+a.Session, when(a.Created), answerCommand(a))))
 			},
 			empty: "Nothing waits for you.",
 		}),

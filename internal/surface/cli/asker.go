@@ -32,7 +32,7 @@ func (q *asker) onEvent(ctx context.Context, e store.Event) {
 	}
 	if settled, ok := payload[ask.Settled](e); ok {
 		if q.asking() && q.open[0].ID == settled.Ask {
-			q.c.err.line("  " + q.c.err.paint(dim, text.Line(dotted("Settled elsewhere", string(settled.Decision), settled.By))))
+			q.c.err.line("  " + q.c.err.paint(dim, text.Line(text.Dotted("Settled elsewhere", string(settled.Decision), settled.By))))
 		}
 		q.drop(settled.Ask)
 	}

@@ -155,7 +155,7 @@ func (a *attachment) converse(e store.Event) {
 	out := a.c.out
 	if m, ok := payload[session.UserMessage](e); ok && m.Source == session.FromPerson {
 		a.flush()
-		for line := range strings.Lines(text.Clean(dotted(m.Text, attached(m)))) {
+		for line := range strings.Lines(text.Clean(text.Dotted(m.Text, attached(m)))) {
 			out.line(out.paint(accent, "> "+strings.TrimSuffix(line, "\n")))
 		}
 		out.line("")
@@ -164,7 +164,7 @@ func (a *attachment) converse(e store.Event) {
 		a.flush()
 		out.line("")
 		out.verdict(r)
-		a.w.aside(dotted(tookMS(r.DurationMS), spending(r.Usage), either(r.ResumeAt.IsZero(), "", "the quota resets at "+when(r.ResumeAt))))
+		a.w.aside(text.Dotted(text.TookMS(r.DurationMS), spending(r.Usage), either(r.ResumeAt.IsZero(), "", "the quota resets at "+when(r.ResumeAt))))
 		if a.w.doing(""); r.Hint != "" {
 			a.w.notes(r.Hint)
 		}

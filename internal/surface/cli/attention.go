@@ -32,7 +32,7 @@ func (c *cli) showItem(i attention.Item) {
 		state = ""
 	}
 	if i.Ask != "" {
-		summary = dotted(summary, "reeve ask answer "+i.Ask+" allow|deny")
+		summary = text.Dotted(summary, "reeve ask answer "+i.Ask+" allow|deny")
 	}
 	c.out.linef(attentionRow, state, i.ID, cmp.Or(string(i.State), string(i.Outcome), string(i.Kind)), when(i.Time), cmp.Or(i.Task, i.Session), text.Line(i.Title))
 	c.out.line("     " + c.out.paint(dim, summary))

@@ -43,7 +43,7 @@ func (c *cli) listImported(tasks []op.ImportedTask) {
 	}
 	for _, t := range tasks {
 		note := either(t.New, text.Shorten(t.Reason, maxCell), "on the board already")
-		c.out.linef("%-*s  %s  %s", width, t.ID, c.out.state(t.State), text.Line(dotted(t.Title, note)))
+		c.out.linef("%-*s  %s  %s", width, t.ID, c.out.state(t.State), text.Line(text.Dotted(t.Title, note)))
 	}
 }
 
@@ -65,7 +65,7 @@ func (c *cli) sumUpImport(imported op.Imported) {
 		}
 	}
 	had := len(imported.Items) - added
-	c.err.line(dotted(either(imported.DryRun, "Would add ", "Added ")+text.Count(added, "task"),
+	c.err.line(text.Dotted(either(imported.DryRun, "Would add ", "Added ")+text.Count(added, "task"),
 		either(had == 0, "", fmt.Sprintf("%d on the board already", had)),
 		either(imported.Skipped == 0, "", fmt.Sprintf("%d skipped as ended", imported.Skipped))))
 	if added > 0 && imported.Unattended && !imported.DryRun {

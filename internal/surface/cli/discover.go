@@ -14,7 +14,7 @@ func (c *cli) discoveryCommands() []*cobra.Command {
 		view(c, op.Discover(), c.showDiscovery),
 		view(c, op.InspectFolder(), c.showInspection),
 		view(c, op.Use(), func(u op.InUse) {
-			c.out.line(c.out.mark(true) + " New tasks get " + text.Line(dotted(u.Agent, u.Model)))
+			c.out.line(c.out.mark(true) + " New tasks get " + text.Line(text.Dotted(u.Agent, u.Model)))
 		}),
 	}
 }
@@ -26,7 +26,7 @@ func (c *cli) showDiscovery(d op.Discovery) {
 		if a.NeedsLogin {
 			rows = append(rows, []string{a.Name, "needs a login", "reeve agent login " + a.Name})
 		} else {
-			rows = append(rows, []string{a.Name, dotted(either(a.HasLogin, "signed in", "installed"), either(a.Keys == nil, "", "gets "+strings.Join(a.Keys, ", "))), "reeve use --agent " + a.Name})
+			rows = append(rows, []string{a.Name, text.Dotted(either(a.HasLogin, "signed in", "installed"), either(a.Keys == nil, "", "gets "+strings.Join(a.Keys, ", "))), "reeve use --agent " + a.Name})
 		}
 	}
 	for _, p := range d.Providers {
@@ -44,7 +44,7 @@ func (c *cli) showDiscovery(d op.Discovery) {
 }
 
 func (c *cli) showInspection(i op.Inspection) {
-	c.out.line(dotted(text.Line(i.Root), either(i.Repository, "a git repository", "a plain folder")))
+	c.out.line(text.Dotted(text.Line(i.Root), either(i.Repository, "a git repository", "a plain folder")))
 	c.out.fields("  ", field{"checks", text.Clean(strings.Join(i.Checks, "\n"))}, field{"likely check", i.Suggested})
 	if len(i.Parts()) > 0 {
 		c.out.line(either(i.Trusted, "Trusted:", "Ignored until you run `reeve trust`:"))

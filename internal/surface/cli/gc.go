@@ -27,12 +27,12 @@ func (c *cli) showCollection(all op.Collection) {
 		if one.Deleted {
 			fate, freed = either(all.DryRun, "would go", "deleted")+either(one.Unsaved, ", once its changes are saved", ""), freed+one.Bytes
 		}
-		c.out.linef("%-14s %-12s %9s  %s", text.Line(one.ID), cmp.Or(one.Owner, "orphan"), size(one.Bytes), fate)
+		c.out.linef("%-14s %-12s %9s  %s", text.Line(one.ID), cmp.Or(one.Owner, "orphan"), text.Size(one.Bytes), fate)
 		c.out.saved(one.Saved)
 	}
-	c.out.linef("%s %s.", either(all.DryRun, "This would free", "Freed"), size(freed))
+	c.out.linef("%s %s.", either(all.DryRun, "This would free", "Freed"), text.Size(freed))
 	for _, dir := range slices.Sorted(maps.Keys(all.Others)) {
-		c.out.line(c.out.paint(dim, fmt.Sprintf("Never cleaned: %9s  %s", size(all.Others[dir]), text.Line(dir))))
+		c.out.line(c.out.paint(dim, fmt.Sprintf("Never cleaned: %9s  %s", text.Size(all.Others[dir]), text.Line(dir))))
 	}
 }
 

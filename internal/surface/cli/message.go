@@ -35,15 +35,15 @@ func (c *cli) messageCommands() []*cobra.Command {
 			empty: "No messages wait.",
 		}),
 		view(c, op.EditMessage(), func(q session.Queued) {
-			c.out.line(text.Line(dotted("Changed "+q.ID, string(q.Delivery), gist(q.UserMessage))))
+			c.out.line(text.Line(text.Dotted("Changed "+q.ID, string(q.Delivery), gist(q.UserMessage))))
 		}),
-		view(c, op.WithdrawMessage(), func(q session.Queued) { c.out.line(text.Line(dotted("Withdrew "+q.ID, gist(q.UserMessage)))) }),
+		view(c, op.WithdrawMessage(), func(q session.Queued) { c.out.line(text.Line(text.Dotted("Withdrew "+q.ID, gist(q.UserMessage)))) }),
 	}
 }
 
 // gist is the start of a message, and the names of its files.
 func gist(m session.UserMessage) string {
-	return dotted(text.Shorten(text.Line(m.Text), 100), attached(m))
+	return text.Dotted(text.Shorten(text.Line(m.Text), 100), attached(m))
 }
 
 func attached(m session.UserMessage) string {
@@ -60,7 +60,7 @@ func (c *cli) sent(ctx context.Context, n *op.Node, sent op.Sent, err error) err
 		return err
 	}
 	present(c, sent, func(s op.Sent) {
-		c.out.line(text.Line(dotted(string(s.Status), either(s.ID == "", "", "message "+s.ID))))
+		c.out.line(text.Line(text.Dotted(string(s.Status), either(s.ID == "", "", "message "+s.ID))))
 	})
 	if sent.Task != "" && sent.Unattended {
 		c.err.line("Nothing runs until: reeve work")

@@ -66,7 +66,7 @@ func (c *cli) showCheckup(a op.Checkup) {
 	if a.Status == op.Weak {
 		mark = c.out.paint(yellow, "!")
 	}
-	c.out.line(mark + " " + dotted(c.out.paint(bold, text.Line(a.Agent)), text.Line(strings.TrimSpace(a.Name+" "+a.Version))))
+	c.out.line(mark + " " + text.Dotted(c.out.paint(bold, text.Line(a.Agent)), text.Line(strings.TrimSpace(a.Name+" "+a.Version))))
 	var signedIn string
 	if a.Name != "" || a.SignedIn {
 		signedIn = either(a.SignedIn, "yes", "no") + either(len(a.Keys) > 0, ", with "+strings.Join(a.Keys, " and "), "")
@@ -78,7 +78,7 @@ func (c *cli) showCheckup(a op.Checkup) {
 	c.out.fields("  ",
 		field{"program", text.Line(a.Program)},
 		field{"signed in", signedIn},
-		field{"runs in", text.Line(dotted(a.Mode, string(a.Stance)))},
+		field{"runs in", text.Line(text.Dotted(a.Mode, string(a.Stance)))},
 		field{"modes", text.Line(strings.Join(a.Modes, ", "))},
 		field{"models", text.Line(strings.Join(models, ", "))},
 		field{"note", text.Clean(strings.Join(a.Notes, "\n"))},

@@ -12,7 +12,7 @@ import (
 func (c *cli) progressCommands() []*cobra.Command {
 	return []*cobra.Command{
 		view(c, op.GaugeSession(), func(g op.Gauge) {
-			c.out.line(dotted(contextWords(g.Context), either(g.Sandbox == "", "", "sandbox: "+g.Sandbox)))
+			c.out.line(text.Dotted(contextWords(g.Context), either(g.Sandbox == "", "", "sandbox: "+g.Sandbox)))
 			for _, t := range g.Todos {
 				c.out.linef("  %-11s  %s", text.Line(t.Status), text.Line(t.Content))
 			}

@@ -38,7 +38,7 @@ func modelCells(m connect.ModelInfo) []string {
 	if m.Price != nil {
 		input, output = fmt.Sprintf("$%g", m.Price.Input), fmt.Sprintf("$%g", m.Price.Output)
 	}
-	return []string{m.Name, either(m.Window > 0, tokens(m.Window), "unknown"), input, output, m.Source}
+	return []string{m.Name, either(m.Window > 0, text.Amount(m.Window), "unknown"), input, output, m.Source}
 }
 
 func (c *cli) testProvider(ctx context.Context, n *op.Node, in op.TestProviderInput) error {
@@ -49,7 +49,7 @@ func (c *cli) testProvider(ctx context.Context, n *op.Node, in op.TestProviderIn
 	present(c, probe, func(p connect.Probe) {
 		verdict := c.out.mark(p.OK) + " " + text.Line(cmp.Or(p.Model, in.Name)) + either(p.OK, " answered", " failed")
 		if p.OK && p.Receipt != nil {
-			verdict = dotted(verdict, spending(session.NoUsage().Plus(*p.Receipt)))
+			verdict = text.Dotted(verdict, spending(session.NoUsage().Plus(*p.Receipt)))
 		}
 		c.out.line(verdict)
 	})

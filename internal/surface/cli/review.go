@@ -66,7 +66,7 @@ func (c *cli) reviewerCommand(o op.Op[op.ReviewerInput, op.Reviewing], show func
 		ended := cmp.Or(t.Review.Reviewer, &board.ReviewerEnded{})
 		switch {
 		case ended.Session != started.Session:
-			c.err.line(dotted("The reviewer has not finished", text.Line(t.Reason)))
+			c.err.line(text.Dotted("The reviewer has not finished", text.Line(t.Reason)))
 			c.advise(t)
 			return exitCode(exitNeedsPerson)
 		case ended.Outcome != session.Completed:
@@ -93,7 +93,7 @@ func (c *cli) showNote(n review.Note) {
 		severity = s.paint(red, severity)
 	}
 	s.linef("%s  %s  %s", s.paint(bold, fmt.Sprint(n.Number)), s.paint(accent, text.Line(n.String())),
-		dotted(severity, string(n.State)+either(n.Claimed, " by the agent", ""), either(n.Outdated, s.paint(yellow, "outdated"), "")))
+		text.Dotted(severity, string(n.State)+either(n.Claimed, " by the agent", ""), either(n.Outdated, s.paint(yellow, "outdated"), "")))
 	if n.Line > 0 {
 		s.line("   " + s.paint(dim, "│ "+visible(n.Origin.Quote)))
 	}
@@ -133,12 +133,12 @@ func (s *screen) numbered(lines []review.Line) {
 func reviewStanding(t op.TaskDetail) string {
 	var lines []string
 	if r := t.Review.Latest; r != nil {
-		lines = append(lines, dotted(either(r.Approved, "approved by ", "changes asked for by ")+text.Line(r.By), when(r.Time), "tree "+short(r.Tree),
+		lines = append(lines, text.Dotted(either(r.Approved, "approved by ", "changes asked for by ")+text.Line(r.By), when(r.Time), "tree "+short(r.Tree),
 			either(t.Result != nil && t.Result.Tree != r.Tree, "changed since", "")))
 	}
 	some := func(n int, noun, more string) string { return either(n == 0, "", text.Count(n, noun)+more) }
 	if open := t.Review.Open; open != (review.Count{}) {
-		lines = append(lines, dotted(some(open.Drafts, "draft", ""), some(open.Findings, "open finding", ""), some(open.Sent, "note", " with the agent"), "reeve review list "+t.ID))
+		lines = append(lines, text.Dotted(some(open.Drafts, "draft", ""), some(open.Findings, "open finding", ""), some(open.Sent, "note", " with the agent"), "reeve review list "+t.ID))
 	}
 	if t.Review.HasWalkthrough {
 		lines = append(lines, "reeve walkthrough show "+t.ID)

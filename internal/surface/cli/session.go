@@ -20,7 +20,7 @@ import (
 
 func (c *cli) sessionCommands() []*cobra.Command {
 	did := func(verb string) func(op.SessionDetail) {
-		return func(s op.SessionDetail) { c.out.line(text.Line(dotted(verb+" "+s.ID, s.Title))) }
+		return func(s op.SessionDetail) { c.out.line(text.Line(text.Dotted(verb+" "+s.ID, s.Title))) }
 	}
 	return []*cobra.Command{
 		list(c, op.ListSessions(), listing[op.Session]{
@@ -90,17 +90,17 @@ func (c *cli) showOptions(s op.SessionDetail) {
 	c.out.line(c.out.paint(bold, cmp.Or(text.Line(s.Title), "(no title yet)")))
 	c.out.fields("  ",
 		field{"session", s.ID},
-		field{"status", dotted(string(s.Status), string(s.Outcome), either(s.Shelf == session.Active, "", "in the "+string(s.Shelf)))},
+		field{"status", text.Dotted(string(s.Status), string(s.Outcome), either(s.Shelf == session.Active, "", "in the "+string(s.Shelf)))},
 		field{"resumes", either(s.ResumeAt.IsZero(), "", when(s.ResumeAt))},
-		field{"queued", either(s.Queued == 0, "", dotted(text.Count(s.Queued, "message"), "reeve message list "+s.ID))},
+		field{"queued", either(s.Queued == 0, "", text.Dotted(text.Count(s.Queued, "message"), "reeve message list "+s.ID))},
 		field{"folder", text.Line(s.Dir)},
 		field{"checkout", either(s.WorkDir == s.Dir, "", text.Line(s.WorkDir))},
 		field{"agent", s.Agent},
 		field{"model", modelName(s.Model)},
 		field{"mode", s.Mode},
 		field{"options", flagsOf(s.Options, "agent", "model", "mode")},
-		field{"usage", dotted(text.Count(s.Turns, "turn"), spending(s.Usage))},
-		field{"updated", dotted(when(s.Updated), fmt.Sprint("revision ", s.Revision))},
+		field{"usage", text.Dotted(text.Count(s.Turns, "turn"), spending(s.Usage))},
+		field{"updated", text.Dotted(when(s.Updated), fmt.Sprint("revision ", s.Revision))},
 	)
 }
 

@@ -43,7 +43,7 @@ func (st *status) animate() {
 		st.mu.Lock()
 		if st.activity != "" && !st.hushed {
 			elapsed := time.Since(start).Truncate(time.Second).String()
-			st.screen.setStatus("  " + spinner(i) + " " + dotted(elapsed, st.usage.Cost(), st.activity))
+			st.screen.setStatus("  " + spinner(i) + " " + text.Dotted(elapsed, st.usage.Cost(), st.activity))
 		}
 		st.mu.Unlock()
 	}

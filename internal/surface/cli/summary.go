@@ -35,7 +35,7 @@ func (c *cli) summarise(r op.RunResult, w *watcher) {
 	}
 	verdict.line("")
 	verdict.verdict(r.RunEnded)
-	c.err.line("  " + c.err.paint(dim, dotted(tookMS(r.DurationMS), spending(r.Usage))))
+	c.err.line("  " + c.err.paint(dim, text.Dotted(text.TookMS(r.DurationMS), spending(r.Usage))))
 
 	if w.unattended > 0 {
 		w.notes(fmt.Sprintf("%s refused, as nobody was there to ask. See --mode and --on-ask.", text.Count(w.unattended, "call")))
@@ -113,9 +113,9 @@ func (s *screen) verdict(r verify.RunEnded) {
 		outcome = s.paint(yellow, "! "+outcome)
 	}
 	if len(r.Flags) > 0 {
-		reason = dotted(reason, s.paint(yellow, text.Count(len(r.Flags), "flag")+" to read before you merge"))
+		reason = text.Dotted(reason, s.paint(yellow, text.Count(len(r.Flags), "flag")+" to read before you merge"))
 	}
-	s.line(dotted(s.paint(bold, outcome), reason))
+	s.line(text.Dotted(s.paint(bold, outcome), reason))
 
 	width := 0
 	for _, check := range r.Checks {
@@ -170,5 +170,5 @@ func (s *screen) beforeAndAfter(check verify.Result) string {
 	if check.Stale {
 		tree += ", stale: the files have changed since"
 	}
-	return dotted(words, s.paint(bold, string(check.Label)), s.paint(dim, tree))
+	return text.Dotted(words, s.paint(bold, string(check.Label)), s.paint(dim, tree))
 }

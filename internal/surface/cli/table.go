@@ -63,19 +63,19 @@ func (t *table) Began(n op.Night) {
 	if t.landing = n.Land; !t.whole || n.Tasks == 0 {
 		return
 	}
-	t.screen.line(t.screen.paint(bold, dotted(text.Count(n.Tasks, "task"), fmt.Sprint(n.Parallel, " at a time"), either(n.Land, "landing what is proved", "nothing lands"))))
+	t.screen.line(t.screen.paint(bold, text.Dotted(text.Count(n.Tasks, "task"), fmt.Sprint(n.Parallel, " at a time"), either(n.Land, "landing what is proved", "nothing lands"))))
 	t.screen.fields("  ", field{"caps in all", capWords(n.Caps)}, field{"for each run", capWords(n.RunCaps)},
 		field{"sleep", either(n.Awake, "held off", "can't be held off here; the work goes on when the machine wakes")})
 }
 
 func capWords(c session.Caps) string {
-	return dotted(session.Dollars(c.MaxCost), (time.Duration(c.TimeoutMS) * time.Millisecond).String(), either(c.MaxCalls == 0, "", text.Count(c.MaxCalls, "model call")))
+	return text.Dotted(session.Dollars(c.MaxCost), (time.Duration(c.TimeoutMS) * time.Millisecond).String(), either(c.MaxCalls == 0, "", text.Count(c.MaxCalls, "model call")))
 }
 
 // Checked implements op.Follower.
 func (t *table) Checked(c op.Precheck) {
 	mark := either(c.Status == op.Sound, t.screen.mark(true), t.screen.paint(yellow, "!"))
-	t.screen.linef("  %s %s", mark, dotted(text.Shorten(text.Line(c.What), 80), t.screen.paint(dim, modelName(c.Detail))))
+	t.screen.linef("  %s %s", mark, text.Dotted(text.Shorten(text.Line(c.What), 80), t.screen.paint(dim, modelName(c.Detail))))
 }
 
 // Event implements op.Follower.
@@ -87,7 +87,7 @@ func (t *table) Event(task string, e store.Event) {
 	}
 	r := t.rows[task]
 	say := func(mark, words string) {
-		t.screen.linef("%-5s %s %s", task, mark, dotted(text.Shorten(r.Title, 60), t.screen.paint(dim, text.Line(words))))
+		t.screen.linef("%-5s %s %s", task, mark, text.Dotted(text.Shorten(r.Title, 60), t.screen.paint(dim, text.Line(words))))
 	}
 	doing := func(activity string) { r.activity = text.Line(text.Head(activity, 200)) }
 	// A damaged event shows in `session verify`, and must not stop the work.
@@ -141,7 +141,7 @@ func (t *table) draw(frame string) {
 		case r.atWork():
 			if atWork++; atWork <= maxTableRows {
 				lines = append(lines, fmt.Sprintf("%-5s %s %-12s %-32s %6s  %s", id, frame, text.Shorten(text.Line(cmp.Or(r.Reason, r.Step)), 12), text.Shorten(r.Title, 32),
-					time.Since(r.since).Truncate(time.Second), dotted(either(r.usage.Calls == 0, "", r.usage.Cost()), r.activity)))
+					time.Since(r.since).Truncate(time.Second), text.Dotted(either(r.usage.Calls == 0, "", r.usage.Cost()), r.activity)))
 			}
 		case r.State.Ended():
 			ended++
@@ -149,6 +149,6 @@ func (t *table) draw(frame string) {
 	}
 	// Before any task has begun, a person may be typing an answer about trust.
 	if len(t.rows) > 0 {
-		t.screen.setStatus(append(lines, dotted(fmt.Sprint(atWork, " at work"), fmt.Sprint(ended, " ended"), time.Since(t.began).Truncate(time.Second).String(), t.usage.Cost()))...)
+		t.screen.setStatus(append(lines, text.Dotted(fmt.Sprint(atWork, " at work"), fmt.Sprint(ended, " ended"), time.Since(t.began).Truncate(time.Second).String(), t.usage.Cost()))...)
 	}
 }

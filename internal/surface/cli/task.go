@@ -119,7 +119,7 @@ func (*cli) taskListing(empty string) listing[op.Task] {
 		}
 		return []string{
 			t.ID, string(t.State), t.Step, either(t.Priority == board.Normal, "", string(t.Priority)),
-			either(t.Usage.Calls == 0, "", t.Usage.Cost()), dotted(title, text.Shorten(text.Line(cmp.Or(t.Reason, t.Glance.Activity)), maxCell)),
+			either(t.Usage.Calls == 0, "", t.Usage.Cost()), text.Dotted(title, text.Shorten(text.Line(cmp.Or(t.Reason, t.Glance.Activity)), maxCell)),
 		}
 	}}
 }
@@ -209,7 +209,7 @@ func (s *screen) state(state board.State) string {
 
 // showStanding says in a line how a task stands, and what the person may do next.
 func (c *cli) showStanding(t op.TaskDetail) {
-	c.out.linef("%s  %s  %s", c.out.paint(bold, t.ID), strings.TrimSpace(c.out.state(t.State)), text.Line(dotted(t.Title, t.Step, t.Reason)))
+	c.out.linef("%s  %s  %s", c.out.paint(bold, t.ID), strings.TrimSpace(c.out.state(t.State)), text.Line(text.Dotted(t.Title, t.Step, t.Reason)))
 	c.advise(t)
 }
 
@@ -230,13 +230,13 @@ func (c *cli) advise(t op.TaskDetail) {
 func (c *cli) showTask(t op.TaskDetail) {
 	s := c.out
 	s.linef("%s  %s", s.paint(bold, t.ID), s.paint(bold, text.Line(t.Title)))
-	s.line(dotted(strings.TrimSpace(s.state(t.State)), text.Line(cmp.Or(t.Reason, t.Glance.Activity)), either(t.Archived, "archived", "")))
+	s.line(text.Dotted(strings.TrimSpace(s.state(t.State)), text.Line(cmp.Or(t.Reason, t.Glance.Activity)), either(t.Archived, "archived", "")))
 	var steps, repositories, files []string
 	for _, step := range t.Steps {
 		steps = append(steps, either(step == t.Step, "["+step+"]", step))
 	}
 	for _, o := range t.Repositories {
-		repositories = append(repositories, text.Line(dotted(cmp.Or(o.URL, o.Path), either(o.Base == "", "", "lands on "+o.Base), either(o.From == "", "", "from "+o.From))))
+		repositories = append(repositories, text.Line(text.Dotted(cmp.Or(o.URL, o.Path), either(o.Base == "", "", "lands on "+o.Base), either(o.From == "", "", "from "+o.From))))
 	}
 	for _, a := range t.Attachments {
 		files = append(files, a.Name)
@@ -249,7 +249,7 @@ func (c *cli) showTask(t op.TaskDetail) {
 		field{"after", joined(t.After)}, field{"before", joined(t.Dependents)}, field{"parent", t.Parent}, field{"subtasks", joined(t.Subtasks)},
 		field{"external id", t.ExternalID}, field{"attached", joined(files)}, field{"sessions", joined(t.Sessions)}, field{"checkout", text.Line(t.WorkDir)},
 		field{"review", reviewStanding(t)},
-		field{"spent", either(t.Usage.Calls == 0, "", spending(t.Usage))}, field{"added", dotted(when(t.Created), "by "+text.Line(t.By))})
+		field{"spent", either(t.Usage.Calls == 0, "", spending(t.Usage))}, field{"added", text.Dotted(when(t.Created), "by "+text.Line(t.By))})
 	if t.Description != "" {
 		s.line("")
 		s.paragraph(t.Description)
@@ -286,11 +286,11 @@ func (s *screen) landing(word string, l *board.Landing) {
 	if l == nil {
 		return
 	}
-	s.linef("\n%s", dotted(s.paint(green, "✓ "+word), when(l.Time), either(len(l.Moves) == 0, "there was nothing to merge", "")))
+	s.linef("\n%s", text.Dotted(s.paint(green, "✓ "+word), when(l.Time), either(len(l.Moves) == 0, "there was nothing to merge", "")))
 	for _, m := range l.Moves {
 		s.linef("  %s  %s → %s", s.paint(bold, text.Line(m.Target)), short(m.From), short(m.To))
 	}
 	for _, e := range l.Checks {
-		s.linef("  %s %s  %s", s.mark(e.Passed), text.Line(e.Command), s.paint(dim, dotted(e.Status(), "tree "+short(e.Tree))))
+		s.linef("  %s %s  %s", s.mark(e.Passed), text.Line(e.Command), s.paint(dim, text.Dotted(e.Status(), "tree "+short(e.Tree))))
 	}
 }

@@ -19,7 +19,7 @@ func (c *cli) showTaskCounts(counts op.TaskCounts) {
 		tasks += g.Tasks
 		if next := counts.Groups[i+1:]; len(next) == 0 || next[0].Workflow != g.Workflow || next[0].Step != g.Step || next[0].State != g.State {
 			last := &steps[len(steps)-1]
-			last.value, tasks = dotted(last.value, fmt.Sprint(tasks, " ", g.State)), 0
+			last.value, tasks = text.Dotted(last.value, fmt.Sprint(tasks, " ", g.State)), 0
 		}
 	}
 	c.out.fields("", steps...)

@@ -113,5 +113,5 @@ func (c *cli) showStat(d op.Diff) {
 		counts := s.paint(green, fmt.Sprintf("%6s", fmt.Sprint("+", f.Added))) + s.paint(red, fmt.Sprintf("%7s", fmt.Sprint("-", f.Deleted)))
 		s.linef("%-8s %s  %s", f.Status, either(f.Binary, fmt.Sprintf("%13s", "binary"), counts), strings.ReplaceAll(text.Reveal(f.Path), "\n", `\n`))
 	}
-	s.line(dotted(fmt.Sprintf("%s changed, +%d -%d", text.Count(d.ChangedFiles, "file"), d.Added, d.Deleted), either(d.Live, "a turn is under way", "")))
+	s.line(text.Dotted(fmt.Sprintf("%s changed, +%d -%d", text.Count(d.ChangedFiles, "file"), d.Added, d.Deleted), either(d.Live, "a turn is under way", "")))
 }

@@ -100,9 +100,9 @@ func figures(r spend.Row) []string {
 		cost = unknown
 	}
 	if r.EstimatedCalls > 0 {
-		cost = dotted(cost, text.Count(r.EstimatedCalls, "call")+" estimated")
+		cost = text.Dotted(cost, text.Count(r.EstimatedCalls, "call")+" estimated")
 	}
-	return []string{fmt.Sprint(r.Calls), tokens(r.InputTokens), tokens(r.OutputTokens), tokens(r.CachedTokens), hits, cost}
+	return []string{fmt.Sprint(r.Calls), text.Amount(r.InputTokens), text.Amount(r.OutputTokens), text.Amount(r.CachedTokens), hits, cost}
 }
 
 func (c *cli) showBudget(b op.Budget) {
@@ -115,7 +115,7 @@ func (c *cli) showBudget(b op.Budget) {
 	}
 	owner = cmp.Or(owner, "each new one")
 	if b.UnpricedCalls > 0 {
-		owner = dotted(owner, text.Count(b.UnpricedCalls, "call")+" of unknown cost not counted")
+		owner = text.Dotted(owner, text.Count(b.UnpricedCalls, "call")+" of unknown cost not counted")
 	}
 	c.out.linef(budgetRow, b.Budget, session.Dollars(b.CapUSD), session.Dollars(b.SpentUSD), session.Dollars(b.LeftUSD), session.Dollars(b.ReservedUSD), owner)
 }

@@ -83,7 +83,7 @@ func watch(s *screen) *watcher {
 		store.On(func(b builtin.Briefed) { w.instructions(b.Files) }),
 		store.On(w.onNote),
 		store.On(func(k builtin.Compacted) {
-			w.notes(fmt.Sprintf("Compacted the conversation from about %s to %s tokens.", tokens(k.TokensBefore), tokens(k.TokensAfter)))
+			w.notes(fmt.Sprintf("Compacted the conversation from about %s to %s tokens.", text.Amount(k.TokensBefore), text.Amount(k.TokensAfter)))
 		}),
 	)
 	return w
@@ -120,7 +120,7 @@ func (w *watcher) onRun(e store.Event, run verify.RunStarted) error {
 	}
 	w.run, w.model, w.attempt = run, run.Model, 0
 	w.s.line(w.s.paint(bold, text.Line(run.Title)))
-	w.aside(dotted("session "+e.Stream, agentName(run.Agent), modelName(run.Model), run.Mode+" mode", "sandbox: "+run.Sandbox, capsOf(run.Caps)))
+	w.aside(text.Dotted("session "+e.Stream, agentName(run.Agent), modelName(run.Model), run.Mode+" mode", "sandbox: "+run.Sandbox, capsOf(run.Caps)))
 	if plan := run.Checkout; plan.Private {
 		w.aside("in a checkout of its own, from " + short(plan.Base))
 		if plan.LeftOutCount > 0 {
@@ -154,7 +154,7 @@ func capsOf(caps session.Caps) string {
 		parts = append(parts, session.Dollars(caps.MaxCost))
 	}
 	if caps.TimeoutMS > 0 {
-		parts = append(parts, tookMS(caps.TimeoutMS))
+		parts = append(parts, text.TookMS(caps.TimeoutMS))
 	}
 	if len(parts) == 0 {
 		return ""
@@ -216,7 +216,7 @@ func (w *watcher) onPrompted(p external.Prompted) {
 func (w *watcher) onReceipt(r session.ModelCalled) {
 	w.charge(r.Receipt)
 	if r.RetryInMS > 0 {
-		w.notes(fmt.Sprintf("%s: %s. Trying again in %s.", r.Model, strings.TrimSuffix(r.Error, "."), tookMS(r.RetryInMS)))
+		w.notes(fmt.Sprintf("%s: %s. Trying again in %s.", r.Model, strings.TrimSuffix(r.Error, "."), text.TookMS(r.RetryInMS)))
 	}
 	if r.Error != "" {
 		w.streamed = false
@@ -259,7 +259,7 @@ func (w *watcher) onToolFinished(t session.ToolFinished) {
 		mark = w.s.paint(red, "✗")
 	}
 	if t.DurationMS >= 1000 {
-		outcome = dotted(outcome, tookMS(t.DurationMS))
+		outcome = text.Dotted(outcome, text.TookMS(t.DurationMS))
 	}
 	name, outcome := fit(text.Line(t.Tool), 20), fit(text.Line(outcome), 40)
 	subject := fit(text.Line(text.Head(t.Summary, 1000)), max(w.s.width()-len(name)-len(outcome)-8, 20))
@@ -318,7 +318,7 @@ func (w *watcher) instructions(files []builtin.InstructionFile) {
 }
 
 func (w *watcher) evidence(prefix string, e verify.Evidence) {
-	w.s.linef("  %s %s  %s", w.s.mark(e.Passed), prefix+text.Line(e.Command), w.s.paint(dim, dotted(e.Status(), tookMS(e.DurationMS))))
+	w.s.linef("  %s %s  %s", w.s.mark(e.Passed), prefix+text.Line(e.Command), w.s.paint(dim, text.Dotted(e.Status(), text.TookMS(e.DurationMS))))
 	if e.Excerpt != "" {
 		w.s.indented(strings.Split(strings.TrimSpace(text.Clean(e.Excerpt)), "\n"), excerptLines, dimly)
 	}

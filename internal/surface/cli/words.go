@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -12,50 +11,15 @@ import (
 	"reeve/internal/platform/text"
 )
 
-// took words a time to the precision that matters at its size.
-func took(d time.Duration) string {
-	switch {
-	case d < time.Second:
-		return fmt.Sprintf("%dms", d.Milliseconds())
-	case d < time.Minute:
-		return fmt.Sprintf("%.1fs", d.Seconds())
-	}
-	return d.Round(time.Second).String()
-}
-
-func tookMS(ms int64) string { return took(time.Duration(ms) * time.Millisecond) }
-
-func tokens(n int) string {
-	switch {
-	case n < 1000:
-		return fmt.Sprint(n)
-	case n < 1000_000:
-		return fmt.Sprintf("%.1fk", float64(n)/1e3)
-	}
-	return fmt.Sprintf("%.1fM", float64(n)/1e6)
-}
-
 func spending(u session.Usage) string {
-	counts := fmt.Sprintf("%s in, %s out", tokens(u.InputTokens), tokens(u.OutputTokens))
+	counts := fmt.Sprintf("%s in, %s out", text.Amount(u.InputTokens), text.Amount(u.OutputTokens))
 	if u.CachedTokens > 0 {
-		counts += fmt.Sprintf(", %s cached", tokens(u.CachedTokens))
+		counts += fmt.Sprintf(", %s cached", text.Amount(u.CachedTokens))
 	}
 	if u.Estimated {
 		counts += " (estimated)"
 	}
-	return dotted(text.Count(u.Calls, "model call"), counts, u.Cost())
-}
-
-// dotted joins the parts that are not empty.
-func dotted(parts ...string) string {
-	var joined string
-	for _, part := range parts {
-		if part != "" && joined != "" {
-			joined += " · "
-		}
-		joined += part
-	}
-	return joined
+	return text.Dotted(text.Count(u.Calls, "model call"), counts, u.Cost())
 }
 
 // short abbreviates a git id.
@@ -94,14 +58,4 @@ func agentName(name string) string {
 		return ""
 	}
 	return text.Shorten(text.Line(name), 60)
-}
-
-func size(bytes int64) string {
-	switch {
-	case bytes < 1e6:
-		return fmt.Sprintf("%.0f KB", float64(bytes)/1e3)
-	case bytes < 1e9:
-		return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
-	}
-	return fmt.Sprintf("%.1f GB", float64(bytes)/1e9)
 }

@@ -105,7 +105,7 @@ func (c *cli) summariseWork(r op.WorkResult) {
 			c.summariseTask(t)
 		}
 	}
-	c.out.linef("\n%s", dotted(strings.Join(counts, ", "), tookMS(r.DurationMS), spending(r.Usage)))
+	c.out.linef("\n%s", text.Dotted(strings.Join(counts, ", "), text.TookMS(r.DurationMS), spending(r.Usage)))
 	if r.Reason != "" {
 		c.err.linef("Stopped early: %s.\n%s", text.Line(r.Reason), either(r.Outcome == session.Limit || r.Outcome == session.Aborted,
 			"Nothing is lost. Go on with: reeve work", "Mend the cause, retry those tasks, and go on with: reeve work"))
@@ -117,7 +117,7 @@ func (c *cli) summariseTask(t op.Task) {
 	if t.Commit != "" {
 		where = short(t.Commit)
 	}
-	s.linef("  %-5s %s %s", t.ID, s.state(t.State), dotted(text.Line(t.Title), s.paint(dim, dotted(where, either(t.Usage.Calls == 0, "", t.Usage.Cost())))))
+	s.linef("  %-5s %s %s", t.ID, s.state(t.State), text.Dotted(text.Line(t.Title), s.paint(dim, text.Dotted(where, either(t.Usage.Calls == 0, "", t.Usage.Cost())))))
 	advice := t.Hint
 	if t.State == board.Done && t.Branch != "" && t.Shares == "" && advice == "" {
 		advice = "It has no checks, so it lands only by: reeve task land " + t.ID

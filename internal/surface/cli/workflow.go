@@ -65,11 +65,11 @@ func (c *cli) warnOf(warnings []string) {
 func (c *cli) showWorkflow(d workflow.Definition) {
 	s := c.out
 	unlessZero := func(value any, zero bool) string { return either(zero, "", fmt.Sprint(value)) }
-	s.line(dotted(s.paint(bold, d.Name), text.Line(d.Description)))
-	s.fields("  ", field{"source", dotted(string(d.Source), text.Line(d.File))}, field{"revision", unlessZero(d.Revision, d.Revision == 0)},
+	s.line(text.Dotted(s.paint(bold, d.Name), text.Line(d.Description)))
+	s.fields("  ", field{"source", text.Dotted(string(d.Source), text.Line(d.File))}, field{"revision", unlessZero(d.Revision, d.Revision == 0)},
 		field{"agent", d.Agent}, field{"max moves", fmt.Sprint(cmp.Or(d.MaxMoves, workflow.DefaultMaxMoves))})
 	for _, step := range d.Steps {
-		s.linef("\n%s", dotted(s.paint(bold, step.Name), either(step.Name == d.First().Name, "new tasks start here", "")))
+		s.linef("\n%s", text.Dotted(s.paint(bold, step.Name), either(step.Name == d.First().Name, "new tasks start here", "")))
 		fields := []field{
 			{"pulls from", step.PullFrom}, {"holds", unlessZero(step.WIP, step.WIP == 0)}, {"agent", step.Agent}, {"mode", step.Mode},
 			{"proof", string(step.Proof)}, {"checks", strings.Join(step.Verify, "\n")}, {"waits for", either(step.Signal, "the agent's signal", "")},

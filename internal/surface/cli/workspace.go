@@ -24,6 +24,6 @@ func (c *cli) workspaceCommands() []*cobra.Command {
 }
 
 func (c *cli) showWorkspace(w workspace.Workspace) {
-	c.out.line(dotted(c.out.paint(bold, text.Line(w.Name)), either(w.Archived, "archived", "")))
+	c.out.line(text.Dotted(c.out.paint(bold, text.Line(w.Name)), either(w.Archived, "archived", "")))
 	c.out.fields("  ", field{"id", w.ID}, field{"path", text.Line(w.Path)}, field{"added", when(w.Created)}, field{"revision", fmt.Sprint(w.Revision)})
 }
