@@ -98,3 +98,17 @@ func TestEvidenceIsStaleOnceTheFilesDiffer(t *testing.T) {
 		t.Errorf("after a turn that changed the files and failed, the page says: %s", page)
 	}
 }
+
+func TestChangesFoldAMovedFileAndSayWhatLinesCannot(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("Unused.")))
+	w.write("old.txt", "kept\n")
+	w.write("run.sh", "echo\n")
+	w.commit()
+	w.addTask("Move", "--agent", `script:mv old.txt new.txt; chmod +x run.sh; printf '\0' >data.bin; printf 'a\342\200\256b' >turned.txt`)
+	w.work(0)
+	s := w.serve()
+	w.contains("the changes", s.reads("/tasks/t1/changes"),
+		"new.txt moved from old.txt", "old.txt moved to new.txt", "mode changed from 100644 to 100755", "binary file", `a\u202eb`, "no newline")
+	w.contains("a brief", s.expect(http.StatusOK, "GET /tasks/t1/changes/brief", nil).body, "moved from old.txt")
+	s.refused(http.StatusBadRequest, "GET /tasks/t1/changes/piece?file=run.sh&from=--output=x", nil)
+}

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -24,7 +25,7 @@ type Change struct {
 	Added   int    `json:"added"`
 	Deleted int    `json:"deleted"`
 	Binary  bool   `json:"binary,omitempty"`
-	// Blob is git's id for the file's new content, if it has any.
+	// Blob is git's id for the file's new content, or for the last of one that is deleted.
 	Blob string `json:"-"`
 }
 
@@ -83,7 +84,7 @@ func (s Store) Changes(ctx context.Context, from, to string) ([]Change, error) {
 	changes := make([]Change, len(differences))
 	for i, d := range differences {
 		changes[i] = counts[d.To.Path]
-		changes[i].Path, changes[i].Status, changes[i].Blob = d.To.Path, d.status(), d.To.ID
+		changes[i].Path, changes[i].Status, changes[i].Blob = d.To.Path, d.status(), cmp.Or(d.To.ID, d.From.ID)
 	}
 	return changes, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/a-h/templ"
 
 	"reeve/internal/op"
+	"reeve/internal/platform/git"
 	"reeve/internal/surface/web/task"
 	"reeve/internal/surface/web/ui"
 	"reeve/internal/work/review"
@@ -51,6 +52,10 @@ type view struct {
 	here  string
 	notes []review.Note
 	tour  review.Tour
+	// read has the files whose lines have been read, if they have any.
+	read map[string]bool
+	// twins has the other name of each file that was moved, and not changed.
+	twins map[string]string
 }
 
 func viewOf(r *ui.Request, id string) view {
@@ -101,7 +106,7 @@ func (v *view) readFiles(r *ui.Request, page op.Paging) op.Diff {
 	in := v.input(r)
 	in.Stat, in.Paging = true, page
 	diff := ui.Read(r, op.TaskDiff(), in)
-	v.span = diff.Span
+	v.span, v.twins, v.read = diff.Span, twinsOf(diff.Files), map[string]bool{}
 	first, lines := 0, 0
 	for ; first < len(diff.Files) && diff.Files[first].Path != v.whole; first++ {
 		// Even a file of one line takes the room of several.
@@ -114,11 +119,27 @@ func (v *view) readFiles(r *ui.Request, page op.Paging) op.Diff {
 		in.Paging = op.Paging{Cursor: page.Cursor, Limit: first}
 		for i, f := range ui.Read(r, op.TaskDiff(), in).Files {
 			if !f.Truncated {
-				diff.Files[i] = f
+				diff.Files[i], v.read[f.Path] = f, true
 			}
 		}
 	}
 	return diff
+}
+
+func twinsOf(files []review.File) map[string]string {
+	twins, gone := map[string]string{}, map[string]string{}
+	for _, f := range files {
+		if f.Status == git.Deleted && (f.Deleted > 0 || f.Binary) {
+			gone[f.Blob] = f.Path
+		}
+	}
+	for _, f := range files {
+		if from := gone[f.Blob]; f.Status == git.Added && from != "" {
+			twins[from], twins[f.Path] = f.Path, from
+			delete(gone, f.Blob)
+		}
+	}
+	return twins
 }
 
 func (v *view) readNotes(r *ui.Request) {
@@ -129,7 +150,9 @@ func (v *view) readNotes(r *ui.Request) {
 	}
 }
 
-func (v *view) readTour(r *ui.Request) { v.tour = ui.Read(r, op.ShowWalkthrough(), op.TaskID{ID: v.task}) }
+func (v *view) readTour(r *ui.Request) {
+	v.tour = ui.Read(r, op.ShowWalkthrough(), op.TaskID{ID: v.task})
+}
 
 // showPiece renders some lines of a file. The URL says whether it has remarks, which are dear to read.
 func showPiece(r *ui.Request) ui.Page {
@@ -169,7 +192,9 @@ func (v view) region(f review.File, at int) ui.Region {
 	}
 }
 
-func (v view) layout() string { return ui.Either(v.brief, "brief", ui.Either(v.split, "split", "unified")) }
+func (v view) layout() string {
+	return ui.Either(v.brief, "brief", ui.Either(v.split, "split", "unified"))
+}
 
 // anchor is the id of a file's element.
 func (v view) anchor(path string) string { return "file-" + digest(v.task+" "+path) }
