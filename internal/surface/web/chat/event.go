@@ -92,7 +92,7 @@ func (f *fold) turns() store.Handler {
 		}),
 		store.On(func(h verify.HandedOff) { f.note(ui.Warn, h.To, "takes over from", h.From+":", h.Reason) }),
 		store.On(func(session.Recovered) {
-			f.note(ui.Warn, "Reeve stopped in mid-work, and has recovered. No call is run twice.")
+			f.note(ui.Warn, "Reeve has recovered. No call is run twice.")
 		}),
 		store.On(func(c session.CancelRequested) { f.note(ui.Plain, "Stopped by", c.By+".") }),
 		store.On(func(k fork.Forked) { f.add(forked(k.From)) }),
