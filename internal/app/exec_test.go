@@ -67,6 +67,27 @@ func TestAPersonsCommandRunsInTheTasksSandboxAndWhatItChangesIsProvedAgain(t *te
 	w.contains("the timeline", w.printed(0, "task", "events", id), "task.command_started", "task.command_ended")
 }
 
+func TestACommandSetsNoStoppedTaskGoing(t *testing.T) {
+	w := newWorld(t, nil)
+	w.commit()
+	id := w.addTask("Half done", "--agent", shellAgent, "--description", "DO: touch half; exit 1")
+	w.work(1)
+	w.printed(0, "task", "exec", id, "echo a line > log")
+	w.sh("reeve work || true")
+	w.task(id, board.Failed, "In Progress")
+}
+
+func TestWhatACommandChangesInACancelledTaskIsCheckedWhenThatComesBack(t *testing.T) {
+	w := newWorld(t, nil)
+	id, _ := w.provedTask()
+	w.sh("reeve task cancel t1 && reeve task exec t1 'rm made'")
+	if c := w.task(id, board.Cancelled, "Review").Glance.Checks; c.Passed > 0 {
+		t.Errorf("its checks show as %+v", c)
+	}
+	w.sh("reeve task retry t1")
+	w.task(id, board.Open, "Review")
+}
+
 func TestACommandOnlyReadsACheckoutThatAnAgentHas(t *testing.T) {
 	w := confinedWorld(t, nil)
 	id, dir := w.provedTask()

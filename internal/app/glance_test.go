@@ -73,6 +73,28 @@ func TestAGlanceFollowsTheWork(t *testing.T) {
 	}
 }
 
+func TestAGlanceShowsNoPassForOtherFilesOrOtherChecks(t *testing.T) {
+	w := newWorld(t, nil)
+	id, dir := w.provedTask()
+	passed := func(when string, want int) {
+		t.Helper()
+		if c := w.glance(id).Checks; c != (glance.Checks{Passed: want, Total: 1}) {
+			t.Errorf("%s: %+v", when, c)
+		}
+	}
+	for _, change := range []string{"reeve task exec t1 'touch more'", "reeve task edit t1 --verify true"} {
+		w.sh(change)
+		passed("after "+change, 0)
+		w.work(0)
+		passed("once that is checked", 1)
+	}
+	held, _ := w.lifeline(dir + "/fake-fifo")
+	w.sh("reeve task message t1 'DO: rm made; sleep 600 > fake-fifo'")
+	w.startWork()
+	held()
+	passed("while its agent changes the files", 0)
+}
+
 func TestTasksAreFilteredCountedAndStacked(t *testing.T) {
 	w := newWorld(t, modeltest.Steps(say("Unused.")))
 	w.commit()

@@ -226,12 +226,17 @@ func (j *job) filesLeft(ctx context.Context) string {
 }
 
 // reprove has a task's checks run again, if its files are not what they were or what was proved.
+// A task that is stopped or archived stays so, and they run once a person brings it back.
 func (j *job) reprove(tx *store.Tx, tree string) (changed bool, err error) {
 	_, err = board.Change(tx, j.Task.ID, func(t *board.Task) error {
-		unproved := t.Proof != nil && t.Stop == nil && t.Proof.Tree != tree && t.Head().Kind != board.Turn
-		if changed = j.before != "" && j.before != tree || j.before == "" && unproved; changed || unproved {
-			// A task that takes no more work keeps the files, and is checked if it is brought back to land.
-			_ = t.Recheck()
+		unproved := t.Proof != nil && t.Proof.Tree != tree && t.Head().Kind != board.Turn
+		switch changed = j.before != "" && j.before != tree || j.before == "" && unproved; {
+		case !changed && !unproved, t.Landing != nil, t.Reverted != nil, t.Intent != nil:
+		case t.Stop == nil && !t.Archived:
+			return t.Recheck()
+		case unproved:
+			// To recheck would take a turn that stopped short for complete, and set the task going.
+			t.Reprove()
 		}
 		return nil
 	})

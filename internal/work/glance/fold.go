@@ -120,7 +120,7 @@ func verb(s session.ToolStarted) string {
 
 func (f *folding) runStarted(r verify.RunStarted) {
 	if f.does("Starting"); !r.Reading {
-		f.Agent = r.Agent
+		f.Agent, f.InFlux = r.Agent, true
 	}
 }
 
@@ -171,7 +171,7 @@ func (f *folding) count(passed bool) {
 
 // measure notes the size of the work. Checks that ran on another tree say nothing of it.
 func (f *folding) measure(tree string, w verify.Work) {
-	if tree != f.Tree {
+	if f.InFlux = false; tree != f.Tree {
 		f.Tree, f.Checks = tree, Checks{}
 	}
 	f.Diff = Diff{Files: w.ChangedFiles}

@@ -12,6 +12,7 @@ import (
 
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
+	"reeve/internal/work/workflow"
 )
 
 // A Glance is a task's work in brief.
@@ -48,6 +49,8 @@ type record struct {
 	Glance
 	// Tree is what Checks and Diff are of.
 	Tree string `json:"tree,omitempty"`
+	// InFlux is set from when a run may change the files until they are measured again.
+	InFlux bool `json:"in_flux,omitempty"`
 }
 
 func decode(data []byte) (r record, err error) {
@@ -71,6 +74,10 @@ func Of(r store.Reader, t board.Task) (Glance, error) {
 	if t.Head().Kind == board.Absorb {
 		g.Checks = Checks{}
 	}
+	// A failure is worth showing while it is mended, but a pass only for the files that passed.
+	if g.Checks.Failed == 0 && (rec.InFlux || awaitsChecks(t)) {
+		g.Checks = Checks{}
+	}
 	g.Agent, g.Checks.Total = cmp.Or(g.Agent, t.NextAgent()), max(g.Checks.Total, len(t.Verify))
 	switch {
 	case t.Reason == board.IsLanding:
@@ -86,4 +93,10 @@ func Of(r store.Reader, t board.Task) (Glance, error) {
 			AND session IN (SELECT id FROM sessions WHERE tenant = $1 AND task = $2 AND task <> '') ORDER BY created, id LIMIT 1`, t.ID))
 	}
 	return g, cmp.Or(errs[:]...)
+}
+
+// awaitsChecks reports a task whose checks are to run again, as its files or the checks have changed.
+func awaitsChecks(t board.Task) bool {
+	head := t.Head()
+	return head.Kind == workflow.Verify || head.Judging && t.State != board.Running
 }
