@@ -104,7 +104,7 @@ func TestMCPToolsFollowTheScopesAndHoldNoSecret(t *testing.T) {
 	ladder := []string{"session_list", "message_send", "ask_answer", "agent_create"}
 	never := []string{
 		"run", "session_work", "session_follow", "event_follow", "blob_put",
-		"secret_set", "login", "token_create", "signin", "ask_person", "settings_replace",
+		"secret_set", "login", "token_create", "signin", "ask_person", "settings_replace", "task_preview",
 	}
 	for _, test := range []struct {
 		client mcpClient

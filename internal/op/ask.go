@@ -52,7 +52,7 @@ type AnswerInput struct {
 	Decision string   `json:"decision" arg:"allow|deny|ANSWER" doc:"whether the call may run; or the answer to a question: an option's number or any words, with semicolons between those for several"`
 	Remember string   `json:"remember,omitempty" value:"SCOPE" doc:"let a yes stand for this session, or always in this workspace"`
 	Text     string   `json:"text" value:"REASON" doc:"the reason for a refusal, which the agent reads"`
-	Answers  []string `json:"answers,omitempty" cli:"-" audit:"-" doc:"with the decision allow, an answer to each of an agent's questions"`
+	Answers  []string `json:"answers,omitempty" cli:"-" doc:"with the decision allow, an answer to each of an agent's questions"`
 }
 
 // An Answered is a settled ask.

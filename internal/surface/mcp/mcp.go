@@ -108,11 +108,11 @@ func canBeTool(o op.Operation) bool {
 }
 
 // concernsCredentials names the operations whose fields do not show that they may
-// carry a secret: a token, a sign-in link, the whole of the settings, a copy of the home.
+// carry a secret: a token, a link that lets a browser in, the whole of the settings, a copy of the home.
 func concernsCredentials(name string) bool {
 	switch noun, _, _ := strings.Cut(name, " "); noun {
 	case "token", "signin", "signout", "backup", "bundle", "use":
 		return true
 	}
-	return name == "settings replace"
+	return name == "settings replace" || name == "task preview"
 }
