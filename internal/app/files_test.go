@@ -75,6 +75,19 @@ ln -s private door; ln -s ../.. up; mkfifo pipe; cp local.env again.env`)
 	w.contains("the listing", s.remote().plain("task", "files", id), "src/", "dot.png")
 }
 
+func TestADiffBetweenChosenTreesShowsNoHiddenFile(t *testing.T) {
+	w := newWorld(t, nil)
+	w.write("hidden", "hush")
+	id, _ := w.provedTask("--deny", "Read(hidden)")
+	empty := strings.TrimSpace(w.sh("git hash-object -t tree /dev/null"))
+	for _, args := range [][]string{{"diff", id, "--from", empty, "--json"}, {"patch", id, "--to", empty, "--file", "hidden"}} {
+		if out, _ := w.command(append([]string{"task"}, args...)...).CombinedOutput(); strings.Contains(string(out), "hush") || !strings.Contains(string(out), "is not shown") {
+			t.Errorf("%v printed %s", args, out)
+		}
+	}
+	w.contains("another file", w.printed(0, "task", "diff", id, "--from", empty, "--file", "README"), "a project")
+}
+
 // printed runs a command that must end with this exit code, and returns all that it printed.
 func (w *world) printed(code int, args ...string) string {
 	w.Helper()

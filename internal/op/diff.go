@@ -56,7 +56,7 @@ type DiffScope struct {
 	Whole       bool   `json:"whole,omitempty" doc:"show each file whole, and not only around its changes"`
 }
 
-func (in DiffScope) pick(ctx context.Context, c *review.Change) (s review.Span, changes []git.Change, err error) {
+func (in DiffScope) pick(ctx context.Context, n *Node, t board.Task, c *review.Change) (s review.Span, changes []git.Change, err error) {
 	switch s = c.Span; {
 	case in.From != "" || in.To != "":
 		s, err = c.Between(ctx, in.From, in.To)
@@ -70,7 +70,29 @@ func (in DiffScope) pick(ctx context.Context, c *review.Change) (s review.Span, 
 	if s.Whole = in.Whole; err == nil {
 		changes, err = c.Changes(ctx, s, in.File)
 	}
+	if err == nil && in.From+in.To != "" && (s.From != c.From || s.To != c.To) {
+		err = n.checkShown(ctx, t, c, changes)
+	}
 	return s, changes, err
+}
+
+// checkShown refuses files that are hidden, and no part of the task's change. Between trees
+// of the caller's choice, such as the empty one and the base, any file at all differs.
+func (n *Node) checkShown(ctx context.Context, t board.Task, c *review.Change, changes []git.Change) error {
+	own, err := c.Changes(ctx, c.Span, "")
+	changed := map[string]bool{}
+	for _, f := range own {
+		changed[f.Path] = true
+	}
+	others := slices.DeleteFunc(slices.Clone(changes), func(f git.Change) bool { return changed[f.Path] })
+	if err != nil || len(others) == 0 {
+		return err
+	}
+	s, err := n.taskShowcase(ctx, t)
+	for i := 0; i < len(others) && err == nil; i++ {
+		_, _, err = s.locate(others[i].Path)
+	}
+	return err
 }
 
 // DiffInput picks a page of a diff's files.
@@ -104,7 +126,7 @@ func (n *Node) taskDiff(ctx context.Context, in DiffInput) (d Diff, err error) {
 		return d, err
 	}
 	err = n.withChange(ctx, in.ID, func(t board.Task, c *review.Change) error {
-		span, all, err := in.pick(ctx, c)
+		span, all, err := in.pick(ctx, n, t, c)
 		if err != nil {
 			return err
 		}
@@ -144,8 +166,8 @@ func TaskPatch() Op[PatchInput, Document] {
 func (n *Node) taskPatch(ctx context.Context, in PatchInput) (Document, error) {
 	// What is wrong with the request is found before anything is written.
 	var span review.Span
-	err := n.withChange(ctx, in.ID, func(_ board.Task, c *review.Change) (err error) {
-		span, _, err = in.pick(ctx, c)
+	err := n.withChange(ctx, in.ID, func(t board.Task, c *review.Change) (err error) {
+		span, _, err = in.pick(ctx, n, t, c)
 		return err
 	})
 	return Document{"text/x-diff", func(w io.Writer) error {
