@@ -203,6 +203,44 @@ func TestADevServerIsReachedOnlyByItsLinkAndHoldsNothingUp(t *testing.T) {
 	}
 }
 
+func TestADevServerUndoesNothingThatAMergeBrings(t *testing.T) {
+	w := confinedWorld(t, nil)
+	id, dir := w.provedTask()
+	w.sh("git checkout -qb next && echo 'use it' > .envrc")
+	w.commit()
+	held, _ := w.lifeline(dir + "/fake-fifo")
+	s := w.serve()
+	events := s.follow("/v1/events?type=task&tail=0")
+	started := request[commands.Command](s, "POST /v1/tasks/"+id+"/server", object{"command": "sleep 600 > fake-fifo"})
+	held()
+	w.printed(0, "task", "edit", id, "--base", "next")
+	events.awaitTask(id, board.Open)
+	events.awaitTask(id, board.Verified)
+	if c := query[op.Commands](w, "task", "commands", id).Items[0]; c.Number != started.Number || !strings.Contains(c.Reason, "a merge") {
+		t.Errorf("the dev server is %+v", c)
+	}
+	s.remote().printed(0, "task", "land", id)
+	w.contains("the target's file", w.read(".envrc"), "use it")
+}
+
+func TestACommandFromTheHistoryNeverRunsWithAPlaceholderForItsSecret(t *testing.T) {
+	const script = "echo ANTHROPIC_API_KEY=sk-ant-api03-AbCdEfGh1234567890AbCdEfGh1234567890AbCdEfGh > fake.env"
+	w := newWorld(t, nil)
+	id, dir := w.provedTask()
+	w.printed(0, "task", "exec", id, script)
+	w.contains("the refusal", w.printed(2, "task", "exec", id, query[op.Commands](w, "task", "commands", id).Items[0].Script), "placeholder")
+
+	// The settings still have the secret of theirs.
+	w.write(".reeve/config.yaml", fmt.Sprintf("worktree: {serve: %q}\n", script))
+	w.sh("reeve trust && rm " + dir + "/fake.env")
+	s := w.serve()
+	offered := request[op.Commands](s, "GET /v1/tasks/"+id+"/commands", nil).Serve
+	s.awaitOutput(request[commands.Command](s, "POST /v1/tasks/"+id+"/server", object{"command": offered}), "")
+	if written := w.sh("cat " + dir + "/fake.env"); !strings.Contains(written, "AbCdEfGh") || offered == script {
+		t.Errorf("%q wrote %q", offered, written)
+	}
+}
+
 func TestADevServerNeedsNoReeveServerAndEndsWhenIdleOrCleanedAway(t *testing.T) {
 	w := confinedWorld(t, nil)
 	id := w.servingTask()

@@ -12,6 +12,7 @@ import (
 	"reeve/internal/guard/preview"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
 	"reeve/internal/work/console"
 )
 
@@ -106,6 +107,11 @@ func StopCommand() Op[CommandName, console.Command] {
 	return define(stop, Spec{
 		Name: "task stop", Summary: "Stop a command or a dev server in a task's checkout", Route: "POST /v1/tasks/{id}/commands/{number}/stop", Scope: access.Run,
 	})
+}
+
+// Vacate implements dispatch.Hands.
+func (h hands) Vacate(ctx context.Context, t board.Task) error {
+	return console.StopAll(ctx, h.node.Store, cmp.Or(t.Shares, t.ID), "a merge into the checkout")
 }
 
 // PreviewTask returns a link that lets one browser reach a task's dev server.

@@ -12,6 +12,7 @@ import (
 
 	"reeve/internal/guard/access"
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/guard/secret"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
@@ -69,7 +70,11 @@ func ServeTask() Op[ServeInput, console.Command] {
 		return n.startCommand(ctx, in.ID, in.Once, func(l *launch) (console.Command, int64, error) {
 			usual, errUsual := n.usualServer(ctx, l.ws, l.task.Task)
 			limit, err := duration("--idle", in.Idle, ServerIdle)
-			if in.Command = cmp.Or(strings.TrimSpace(in.Command), usual); in.Command == "" {
+			// A page offers the usual one masked, and sends it back so.
+			if in.Command = strings.TrimSpace(in.Command); in.Command == "" || in.Command == l.keys.masker.Mask(usual) {
+				in.Command = usual
+			}
+			if in.Command == "" {
 				err = hint.With(hint.Invalidf("no command is known to serve %s", l.task.ID), "Give one, such as 'npm run dev', or set worktree.serve.")
 			}
 			return console.Command{Script: in.Command, Server: true}, limit, cmp.Or(errUsual, err)
@@ -110,7 +115,7 @@ func (n *Node) startCommand(ctx context.Context, id string, once Once, choose fu
 		return c, err
 	}
 	c, limit, err := choose(l)
-	if err = cmp.Or(err, checkScript(c.Script)); err != nil {
+	if err = cmp.Or(err, checkScript(c.Script, l.keys.masker)); err != nil {
 		return c, err
 	}
 	var run verify.RunStarted
@@ -141,12 +146,15 @@ func (n *Node) startCommand(ctx context.Context, id string, once Once, choose fu
 	})
 }
 
-func checkScript(script string) error {
-	switch {
+func checkScript(script string, masker *secret.Masker) error {
+	switch _, errMasked := masker.Restore(script, ""); {
 	case strings.TrimSpace(script) == "", strings.ContainsRune(script, 0):
 		return hint.Invalidf("the command is empty, or holds a NUL")
 	case len(script) > MaxCommand:
 		return hint.TooLarge.Refusef("the command is longer than %d KiB", MaxCommand>>10)
+	case errMasked != nil:
+		// It comes from the history, and would write the placeholder over the secret.
+		return hint.With(hint.Invalidf("the command holds a placeholder where it had a secret, which is not kept"), "Put the secret back, or have the command read it from a file.")
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func (c *Console) Start(ctx context.Context, o Order) (Command, error) {
 		unfit = j.claim(ctx)
 	}
 	made, err := o.Record(func(tx *store.Tx) (_ string, err error) {
-		if err = cmp.Or(unfit, j.checkAlone(tx.Reader)); err == nil {
+		if err = cmp.Or(unfit, j.checkAlone(tx.Reader), j.checkStill(tx.Reader)); err == nil {
 			j.Command, err = add(tx, j.Command)
 		}
 		return strconv.FormatInt(j.Command.Number, 10), err
@@ -198,6 +198,15 @@ func (j *job) checkAlone(r store.Reader) error {
 	}
 	return hint.With(hint.Conflict.Refusef("%s has a dev server already", j.Task.ID),
 		"Open it with `reeve task preview %s`, or stop it with `reeve task stop %[1]s %d`.", j.Task.ID, other.Number)
+}
+
+// checkStill refuses a checkout that is being merged into, as a sandbox would undo a part of that.
+func (j *job) checkStill(r store.Reader) error {
+	t, err := board.Find(r, j.Task.ID)
+	if head := t.Head(); err == nil && t.Stop == nil && head.ID == t.InHand && (head.Kind == board.Absorb || head.Kind == board.Retarget) {
+		return hint.With(hint.Conflict.Refusef("the checkout of %s is being merged into", t.ID), "Try again in a moment.")
+	}
+	return err
 }
 
 // Recover records the end of the commands whose process was killed, and has what they

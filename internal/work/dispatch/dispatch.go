@@ -43,6 +43,8 @@ type Hands interface {
 	Turn(ctx context.Context, t board.Task, shift *worker.Shift) (ran bool, err error)
 	// Examine lends an examiner with these checks, which records in the task's session.
 	Examine(ctx context.Context, t board.Task, checks []string, use func(verify.Examiner) error) error
+	// Vacate ends what people have running in the task's checkout, and waits for that.
+	Vacate(ctx context.Context, t board.Task) error
 }
 
 // Terms are what a workspace's settings say of its tasks.

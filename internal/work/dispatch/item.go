@@ -147,6 +147,12 @@ func (h *hand) replan(ctx context.Context, item board.Item, files *checkout.Chec
 	var plan checkout.Plan
 	var conflicts []string
 	var err error
+	if item.Kind != board.Rename {
+		// A dev server's sandbox would undo the settings that a merge brings, and so have the task delete them.
+		if err = h.Hands.Vacate(ctx, h.Task); err != nil {
+			return nil, err
+		}
+	}
 	switch item.Kind {
 	case board.Rename:
 		plan, err = files.Rename(ctx, h.Title)
