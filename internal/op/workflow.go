@@ -187,7 +187,7 @@ func (n *Node) importWorkflows(ctx context.Context, in ImportWorkflowInput) (Sav
 	}
 	err = n.write(ctx, func(tx *store.Tx) error {
 		for _, w := range f.Workflows {
-			d, err := workflow.Save(tx, w, in.Revision)
+			d, err := workflow.Save(tx, w, f, in.Revision)
 			if out.Items = append(out.Items, d); err != nil {
 				return err
 			}

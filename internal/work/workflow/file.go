@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"time"
 
@@ -19,6 +20,19 @@ import (
 type File struct {
 	Workflows []Workflow `json:"workflows"`
 	Warnings  []string   `json:"warnings"`
+	// text is all of a file in Reeve's own format.
+	text string
+}
+
+// textOf returns the file's text, with the name that a workflow took from the file's.
+// It is empty unless that reads as the same workflow.
+func (f File) textOf(w Workflow) string {
+	for _, text := range []string{f.text, "name: " + w.Name + "\n" + f.text} {
+		if same, _, err := parse("", text); err == nil && len(text) <= maxBytes && reflect.DeepEqual(same, w) {
+			return text
+		}
+	}
+	return ""
 }
 
 // Read reads a file in Reeve's format or in Kandev's, whose agents are looked for among
@@ -32,7 +46,7 @@ func Read(file, source string, agents []string) (File, error) {
 		return fromKandev(file, root, agents)
 	}
 	w, warnings, err := parse(file, source)
-	return File{[]Workflow{w}, warnings}, err
+	return File{[]Workflow{w}, warnings, source}, err
 }
 
 // parse reads Reeve's own format. A workflow with no name takes the file's.

@@ -45,7 +45,23 @@ type Definition struct {
 	Saved    time.Time `json:"saved,omitzero" doc:"when this revision was saved"`
 	Problem  string    `json:"problem,omitempty" doc:"why it can't be used"`
 	Warnings []string  `json:"warnings,omitempty"`
-	err      error
+	// text is a saved workflow as its author wrote it, if that was kept.
+	text string
+	err  error
+}
+
+// YAML returns the workflow as a file. A saved one has its author's comments and layout.
+func (d Definition) YAML() ([]byte, error) {
+	if d.text != "" {
+		return []byte(d.text), nil
+	}
+	return d.Workflow.YAML()
+}
+
+// stored is what a revision's row holds.
+type stored struct {
+	Workflow
+	Text string `json:"text,omitempty"`
 }
 
 func builtinFiles() (files []config.WorkflowFile) {
@@ -126,8 +142,10 @@ func scan(row store.Row) (d Definition, err error) {
 	if err := row.Scan(&d.Name, &d.Revision, &saved, &data); err != nil {
 		return d, err
 	}
-	d.Source, d.Saved = Saved, store.Time(saved)
-	return d, json.Unmarshal(data, &d.Workflow)
+	var s stored
+	err = json.Unmarshal(data, &s)
+	d.Workflow, d.text, d.Source, d.Saved = s.Workflow, s.Text, Saved, store.Time(saved)
+	return d, err
 }
 
 // latest returns a name's last revision. It has no steps if it is a deletion, or there is none.
@@ -144,17 +162,24 @@ func AtRevision(r store.Reader, name string, revision int64) (Definition, error)
 	return d, err
 }
 
-// Save stores a workflow that has been read as its name's next revision, unless it is the last.
-func Save(tx *store.Tx, w Workflow, edited int64) (Definition, error) {
+// Save stores a workflow that was read from a file as its name's next revision, unless it is the last.
+func Save(tx *store.Tx, w Workflow, from File, edited int64) (Definition, error) {
+	next := stored{w, from.textOf(w)}
 	last, errLast := latest(tx.Reader, w.Name)
 	all, err := List(tx.Reader, config.Settings{})
-	if err := cmp.Or(errLast, err, store.CheckRevision("the workflow "+w.Name, edited, last.Revision)); err != nil || reflect.DeepEqual(last.Workflow, w) {
+	if err := cmp.Or(errLast, err, store.CheckRevision("the workflow "+w.Name, edited, last.Revision)); err != nil || last.is(next) {
 		return last, err
 	}
 	if len(last.Steps) == 0 && len(all) >= maxSaved {
 		return last, hint.With(hint.TooLarge.Refusef("there are %d workflows, which is the most", maxSaved), "Delete one: reeve workflow delete NAME")
 	}
-	return insert(tx, w, last.Revision+1)
+	return insert(tx, next, last.Revision+1)
+}
+
+// is reports whether saving would change nothing, even of what an export gives.
+func (d Definition) is(s stored) bool {
+	was, _ := d.YAML() // What has been saved can be written.
+	return reflect.DeepEqual(d.Workflow, s.Workflow) && (s.Text == "" || s.Text == string(was))
 }
 
 // Delete takes a saved workflow off the shelf, and returns it. Its revisions stay.
@@ -166,11 +191,11 @@ func Delete(tx *store.Tx, name string, edited int64) (Definition, error) {
 	if err := cmp.Or(err, store.CheckRevision("the workflow "+last.Name, edited, last.Revision)); err != nil {
 		return last, err
 	}
-	_, err = insert(tx, Workflow{Name: last.Name}, last.Revision+1)
+	_, err = insert(tx, stored{Workflow: Workflow{Name: last.Name}}, last.Revision+1)
 	return last, err
 }
 
-func insert(tx *store.Tx, w Workflow, revision int64) (Definition, error) {
+func insert(tx *store.Tx, w stored, revision int64) (Definition, error) {
 	data, err := json.Marshal(w)
 	if err != nil {
 		return Definition{}, fmt.Errorf("save the workflow %s: %w", w.Name, err)
@@ -178,7 +203,7 @@ func insert(tx *store.Tx, w Workflow, revision int64) (Definition, error) {
 	if tx.Mask(string(data)) != string(data) {
 		return Definition{}, hint.With(hint.Invalidf("the workflow %s holds a secret", w.Name), "Take it out. Each task keeps a copy of its workflow.")
 	}
-	return Definition{Workflow: w, Source: Saved, Revision: revision, Saved: tx.Now},
+	return Definition{Workflow: w.Workflow, text: w.Text, Source: Saved, Revision: revision, Saved: tx.Now},
 		tx.Exec(`INSERT INTO workflows (tenant, name, revision, saved, deleted, definition) VALUES ($1, $2, $3, $4, $5, $6)`,
 			w.Name, revision, tx.Now.UnixMicro(), len(w.Steps) == 0, data)
 }
