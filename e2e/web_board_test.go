@@ -124,7 +124,6 @@ func TestWebAnswersEverythingInTheInbox(t *testing.T) {
 	s.Press("jy")
 	s.See("#reviews #item-t1", "Made it. <img")
 	s.Miss("#asks", "")
-	s.Click("#item-t1 summary", "1 file changed")
 	s.See("#item-t1 .change > div", "asked")
 	s.Click("#item-t1 button", "Land")
 	s.Miss("#item-t1", "")
@@ -146,4 +145,59 @@ func TestWebAnswersEverythingInTheInbox(t *testing.T) {
 	if files := s.git("ls-tree", "--name-only", "main"); !strings.Contains(files, "approved\nasked") {
 		t.Errorf("main has %q", files)
 	}
+}
+
+func TestWebLandsOnlyTheWorkThatTheBoardShowed(t *testing.T) {
+	s := newSite(t, "permissions: {mode: full}", nil)
+	s.reeve("task", "add", "Grows", "--agent", "script:echo more >>grows", "--verify", "test -f grows")
+	s.reeve("task", "add", "Stays", "--agent", "script:touch stays")
+	s.visit("/board")
+	s.See(column("Review")+" #task-t1", "+1")
+	s.See(column("Review")+" #task-t2", "done")
+	s.Click(column("Review")+" [data-select-all]", "")
+	s.Click("#bulk button", "Land")
+	s.See("dialog[open]", "Land 2 tasks")
+	s.reeve("task", "message", "t1", "Again")
+	s.Until(`/verified.*\+2/s.test(document.querySelector("#task-t1").textContent)`)
+	s.expect("status of 409")
+	s.Click("dialog[open] button", "Land 2 tasks")
+	s.See("#refusals", "The work of t1 has changed")
+	s.See("#task-t2", "landed")
+}
+
+func TestWebSettlesWhatAWorkflowOrALandingWaitsFor(t *testing.T) {
+	s := newSite(t, "permissions: {mode: full}", nil)
+	for name, steps := range map[string]string{
+		"signed": "[{name: Work, signal: true, on_enter: [start_agent], on_turn_complete: [{approval: Really}, {move: next}]}, {name: Over}]",
+		"stuck":  "[{name: Draft, proof: none, on_enter: [start_agent]}, {name: Finish, on_enter: [start_agent]}]",
+	} {
+		file := filepath.Join(t.TempDir(), name+".yaml")
+		must(t, os.WriteFile(file, []byte("steps: "+steps), 0o600))
+		s.reeve("workflow", "import", file)
+	}
+	s.reeve("task", "add", "Signed", "--workflow", "signed", "--agent", "script:touch a", "--verify", "true")
+	s.visit("/")
+	// Finishing a step leaves out none of its actions.
+	s.Click("#item-t1 button", "Finish the step")
+	s.See("#reviews", "Really")
+	s.Click("#reviews button", "Turn down")
+	s.Click("dialog[open] button", "Turn down")
+	s.See(".empty", "Nothing needs you")
+
+	s.reeve("task", "add", "Stuck", "--workflow", "stuck", "--agent", "script:touch b", "--verify", "true")
+	s.Click("#item-t2 button", "Move on")
+	s.See("#item-t2", "verified")
+
+	mine := filepath.Join(s.git("rev-parse", "--show-toplevel"), "b")
+	must(t, os.WriteFile(mine, []byte("mine"), 0o600))
+	s.Click("#item-t2 button", "Land")
+	s.See("#asks", "Bring main up to it?")
+	s.inspect()
+	must(t, os.Remove(mine))
+	s.Click("#asks button", "Bring it up")
+	s.Miss("#asks", "")
+	s.visit("/board?view=list&state=landed")
+	s.See("#task-t2", "landed")
+	s.Miss("#task-t2", "reeve/landed")
+	s.git("cat-file", "-e", "main:b")
 }

@@ -58,8 +58,6 @@ func TestWebFirstRunLeadsFromAnEmptyHomeToARunningTask(t *testing.T) {
 	s.inspect()
 	s.Click("button", "Start the task")
 	s.Until(`location.pathname === "/tasks/t1"`)
-	s.expect("status of 404.*/tasks/t1$")
-	s.visit("/tasks/t1/files")
 	s.See("h1", markup)
 	s.See("main .mark", "running")
 

@@ -134,3 +134,25 @@ func TestTheInboxShowsTheCheckThatFailedOnTheTarget(t *testing.T) {
 		t.Errorf("its card says %+v", checks)
 	}
 }
+
+func TestAReaderIsOfferedNothingInTheInboxOrOnTheBoard(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(bash("touch made"), say("Done.")))
+	w.commit()
+	w.addTask("Careful", "--ask", "Bash(touch:*)")
+	w.addTask("Proved", "--agent", "script:touch a", "--verify", "true")
+	w.addTask("Idle", "--agent", "script:echo It was so already.", "--verify", "true", "--attempts", "1")
+	s := w.serve()
+	s.reaches("t1", board.Waiting)
+	s.reaches("t2", board.Verified)
+	s.reaches("t3", board.Unverified)
+	w.contains("work that changed nothing", s.reads("/"), "nothing was changed. It was so already.")
+	reader := "Bearer " + request[op.NewToken](s, "POST /v1/tokens", object{"name": "guest", "scope": []string{"read"}}).Secret
+	disabled := regexp.MustCompile(`(?s)<fieldset[^>]* disabled>.*?</form></fieldset>`)
+	for _, path := range []string{"/", "/board", "/board/new"} {
+		_, page, _ := strings.Cut(s.expect(http.StatusOK, "GET "+path, nil, "Authorization", reader).body, "<main")
+		w.contains(path, page, "does not have")
+		if strings.Contains(disabled.ReplaceAllString(page, ""), "data-op=") {
+			t.Errorf("%s offers a reader an action", path)
+		}
+	}
+}

@@ -124,3 +124,25 @@ func TestWelcomeOffersWhatWasFoundAndSkipsTrustWhereThereIsNone(t *testing.T) {
 	w.contains("the second step", s.expect(200, "GET "+second, nil).body, "Test and use &lt;b&gt;qwen", "compat/fake")
 	w.contains("the third step", s.expect(200, "GET /welcome/task?workspace="+id, nil).body, ">cargo test</textarea>")
 }
+
+func TestAnAgentIsTestedBeforeItsPageGivesItNewTasks(t *testing.T) {
+	s := newWorld(t, nil).serve()
+	if got := s.finds("/settings/agents/claude", `id="usual"[^>]* data-op="([^"]+)"`); got != op.Use().Route {
+		t.Errorf("its button calls %q", got)
+	}
+}
+
+func TestASavedWorkflowKeepsItsComments(t *testing.T) {
+	w := newWorld(t, nil)
+	const written = "# How we ship\nsteps:\n  - {name: Work} # by hand\n"
+	w.write("ship.yaml", written)
+	w.write("bare.json", `{"steps": [{"name": "Work"}]}`)
+	w.sh("reeve workflow import ship.yaml && reeve workflow import bare.json")
+	s := w.serve()
+	w.contains("the editor", s.expect(200, "GET /settings/workflows/ship", nil).body, "name: ship\n"+written)
+	w.contains("a copy", s.expect(200, "GET /settings/new-workflow?from=ship", nil).body, "name: my-ship\n"+written)
+	w.contains("a file that can't take a name", w.sh("reeve workflow export bare"), "name: bare\nsteps:")
+	w.contains("the same again", w.sh("reeve workflow export ship | reeve workflow import -"), "revision 1")
+	w.write("ship.yaml", written+"# And no other way\n")
+	w.contains("a new comment", w.sh("reeve workflow import ship.yaml; reeve workflow export ship"), "revision 2", "no other way")
+}

@@ -33,6 +33,8 @@ type Task struct {
 	Outcome session.Outcome `json:"outcome,omitempty"`
 	// Unpushed is set if it has landed, but the push that was asked for failed.
 	Unpushed bool `json:"unpushed,omitempty"`
+	// Tree is that of its proved work, for binding an approval or a landing to it.
+	Tree string `json:"tree,omitempty"`
 	// Commit is what its target moved to, once it has landed.
 	Commit string        `json:"commit,omitempty"`
 	Glance glance.Glance `json:"glance"`
@@ -59,6 +61,8 @@ type TaskDetail struct {
 	Dependents []string        `json:"dependents"`
 	Comments   []board.Comment `json:"comments"`
 	Review     TaskReview      `json:"review"`
+	// AwaitsSignal is set if only `task finish` has yet to complete its step.
+	AwaitsSignal bool `json:"awaits_signal,omitempty"`
 	// Due is set if it waits for a worker.
 	Due bool `json:"due,omitempty"`
 	// Rechecking is set if that is to run its checks, with no agent.
@@ -115,6 +119,8 @@ func (n *Node) describeTask(ctx context.Context, t board.Task) (d Task, sessions
 	d = Task{Card: t.Card, Usage: session.NoUsage()}
 	if t.Stop != nil {
 		d.Outcome = t.Stop.Outcome
+	} else if t.Proof != nil && t.State != board.Running {
+		d.Tree = t.Proof.Tree
 	}
 	if t.Landing != nil && len(t.Landing.Moves) > 0 {
 		d.Commit, d.Unpushed = t.Landing.Moves[0].To, t.Landing.Unpushed
@@ -157,6 +163,7 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 	}
 	d = TaskDetail{Steps: t.Flow.Names(), Port: t.Port(), Flags: t.Flags(), Landing: t.Landing, Reverted: t.Reverted, Due: !t.Due.IsZero()}
 	d.Rechecking, d.Saved = t.Head().Alone, t.Saved
+	d.AwaitsSignal = t.State == board.Waiting && len(t.Agenda) == 0 && t.Proof != nil && t.CurrentStep().Signal && t.Signal == nil
 	var errs [7]error
 	var sessions []session.Session
 	d.Task, sessions, errs[0] = n.describeTask(ctx, t)

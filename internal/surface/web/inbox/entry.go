@@ -2,12 +2,12 @@ package inbox
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/op"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/text"
 	"reeve/internal/surface/web/ui"
 	"reeve/internal/work/attention"
 	"reeve/internal/work/verify"
@@ -28,7 +28,7 @@ func (e *entry) fill(r *ui.Request) {
 	}
 	for _, c := range e.result().Checks {
 		if !c.Passed {
-			e.failed = append(e.failed, c.Evidence)
+			e.failed = append(e.failed, c)
 		}
 	}
 	if len(e.failed) == 0 && e.task.Session != "" {
@@ -38,7 +38,7 @@ func (e *entry) fill(r *ui.Request) {
 
 // failedOnTarget finds the check that passed on the work alone, and that the task's
 // reason names as having failed on the merged result.
-func failedOnTarget(r *ui.Request, t op.TaskDetail) (failed []verify.Evidence) {
+func failedOnTarget(r *ui.Request, t op.TaskDetail) (failed []verify.Result) {
 	var in op.EventsInput
 	in.ID, in.Type, in.Tail = t.Session, []string{verify.ExamChecked{}.EventType()}, new(op.MaxChecks)
 	// A task outlasts its sessions.
@@ -46,7 +46,7 @@ func failedOnTarget(r *ui.Request, t op.TaskDetail) (failed []verify.Evidence) {
 	for _, e := range events.Items {
 		r.Fail(store.On(func(c verify.ExamChecked) {
 			if !c.Passed && strings.Contains(t.Reason, "`"+c.Command+"`") {
-				failed = []verify.Evidence{c.Evidence}
+				failed = []verify.Result{{Evidence: c.Evidence}}
 			}
 		})(e))
 	}
@@ -82,11 +82,13 @@ func (e entry) question() string {
 	return strings.TrimPrefix(e.ask.Summary, e.Task+" "+e.Title+": ")
 }
 
-// advice is what to do about a failure, without the commands that the buttons stand for.
-func (e entry) advice() string {
-	lines := slices.Collect(strings.Lines(cmp.Or(e.task.Hint, e.result().Hint)))
-	return strings.TrimSpace(strings.Join(slices.DeleteFunc(lines, func(line string) bool {
-		line = strings.ToLower(line)
-		return strings.Contains(line, "reeve task ") && (strings.Contains(line, "go on with") || strings.HasPrefix(line, "say what"))
-	}), ""))
+// notes says what a review has left open.
+func (e entry) notes() string {
+	open := e.task.Review.Open
+	return text.Dotted(
+		ui.Either(open.Findings > 0, text.Count(open.Findings, "open finding"), ""),
+		ui.Either(open.Drafts > 0, text.Count(open.Drafts, "comment")+" not yet sent", ""),
+	)
 }
+
+func (e entry) advice() string { return withoutCommands(cmp.Or(e.task.Hint, e.result().Hint)) }

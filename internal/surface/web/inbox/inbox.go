@@ -27,8 +27,8 @@ type entry struct {
 	ask     ask.Ask
 	task    op.TaskDetail
 	session op.SessionDetail
-	// failed is the evidence of the checks that are the cause of a failure.
-	failed []verify.Evidence
+	// failed are the checks that are the cause of a failure.
+	failed []verify.Result
 }
 
 // A group is the entries of one sort.

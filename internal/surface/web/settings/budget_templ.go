@@ -43,7 +43,7 @@ func budgets(inForce op.SettingsView, standing []op.Budget) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = Lacks(access.Admin, "Changing budgets").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Lacks(access.Admin, "Changing budgets").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -127,7 +127,7 @@ func budget(inForce op.SettingsView, key, name, covers string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.RenderAttributes(ctx, templ_7745c5c3_Buffer, templ_7745c5c3_ElementWriter, "form", ui.Form(op.SetSetting(), setting("budgets."+key)))
+			templ_7745c5c3_Err = templruntime.RenderAttributes(ctx, templ_7745c5c3_Buffer, templ_7745c5c3_ElementWriter, "form", ui.Form(op.SetSetting(), setting("budgets."+key, "")))
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -143,7 +143,7 @@ func file(view op.SettingsView) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Lacks(access.Admin, "Changing it").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Lacks(access.Admin, "Changing it").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -61,4 +61,7 @@ func Value[T any](view op.SettingsView, keys ...string) T {
 	return value
 }
 
-func setting(key string) op.SettingInput { return op.SettingInput{SettingKey: op.SettingKey{Key: key}} }
+// setting is the input that sets a key. A form gives its own value.
+func setting(key, value string) op.SettingInput {
+	return op.SettingInput{SettingKey: op.SettingKey{Key: key}, Value: value}
+}

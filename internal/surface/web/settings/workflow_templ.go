@@ -34,21 +34,22 @@ func readWorkflow(r *ui.Request, name string) workflow.Definition {
 	return ui.Read(r, op.ShowWorkflow(), op.ShowWorkflowInput{WorkflowName: op.WorkflowName{Name: name}})
 }
 
-func spell(r *ui.Request, w workflow.Workflow) string {
-	file, err := w.YAML()
+func spell(r *ui.Request, d workflow.Definition) string {
+	file, err := d.YAML()
 	r.Fail(err)
 	return string(file)
 }
 
 func showWorkflow(r *ui.Request) ui.Page {
 	d := readWorkflow(r, r.PathValue("name"))
-	return page("workflows", d.Name, oneWorkflow(d, spell(r, d.Workflow), usualWorkflow(r) == d.Name))
+	return page("workflows", d.Name, oneWorkflow(d, spell(r, d), usualWorkflow(r) == d.Name))
 }
 
 func newWorkflow(r *ui.Request) ui.Page {
-	from := readWorkflow(r, cmp.Or(r.Query("from"), workflow.Default)).Workflow
-	from.Name = "my-" + from.Name
-	return page("workflows", "New workflow", workflowToCreate(from.Name, spell(r, from)))
+	from := readWorkflow(r, cmp.Or(r.Query("from"), workflow.Default))
+	// Only the workflow's own name starts a line.
+	file := strings.Replace("\n"+spell(r, from), "\nname: "+from.Name, "\nname: my-"+from.Name, 1)[1:]
+	return page("workflows", "New workflow", workflowToCreate("my-"+from.Name, file))
 }
 
 func workflows(all []workflow.Definition, usual string) templ.Component {
@@ -88,7 +89,7 @@ func workflows(all []workflow.Definition, usual string) templ.Component {
 				var templ_7745c5c3_Var3 string
 				templ_7745c5c3_Var3, templ_7745c5c3_Err = templruntime.NewAttributeExpression(pathTo("new-workflow")).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 50, Col: 58}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 51, Col: 58}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var3)
 				if templ_7745c5c3_Err != nil {
@@ -145,7 +146,7 @@ func workflows(all []workflow.Definition, usual string) templ.Component {
 				var templ_7745c5c3_Var5 string
 				templ_7745c5c3_Var5, templ_7745c5c3_Err = templ.JoinStringErrs(sourceName(d.Source))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 62, Col: 33}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 63, Col: 33}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var5))
 				if templ_7745c5c3_Err != nil {
@@ -166,7 +167,7 @@ func workflows(all []workflow.Definition, usual string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = Lacks(access.Admin, "Changing workflows").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Lacks(access.Admin, "Changing workflows").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -191,7 +192,7 @@ func workflowToCreate(name, file string) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = head("New workflow", "It starts as a copy. Give it a name in its first line. It is saved for every workspace, without its comments.").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = head("New workflow", "It starts as a copy, so give it a name of its own. It is saved for every workspace.").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -303,7 +304,7 @@ func oneWorkflow(d workflow.Definition, file string, usual bool) templ.Component
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = templruntime.RenderAttributes(ctx, templ_7745c5c3_Buffer, templ_7745c5c3_ElementWriter, "button", ui.Act(op.SetSetting(), op.SettingInput{SettingKey: op.SettingKey{Key: "board.workflow"}, Value: d.Name}))
+						templ_7745c5c3_Err = templruntime.RenderAttributes(ctx, templ_7745c5c3_Buffer, templ_7745c5c3_ElementWriter, "button", ui.Act(op.SetSetting(), setting("board.workflow", d.Name)))
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -355,7 +356,7 @@ func oneWorkflow(d workflow.Definition, file string, usual bool) templ.Component
 					var templ_7745c5c3_Var12 string
 					templ_7745c5c3_Var12, templ_7745c5c3_Err = templruntime.NewAttributeExpression(ui.With(pathTo("new-workflow"), "from", d.Name)).ResolveURL(ctx)
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 86, Col: 111}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 87, Col: 111}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var12)
 					if templ_7745c5c3_Err != nil {
@@ -382,7 +383,7 @@ func oneWorkflow(d workflow.Definition, file string, usual bool) templ.Component
 				var templ_7745c5c3_Var13 string
 				templ_7745c5c3_Var13, templ_7745c5c3_Err = templ.JoinStringErrs(ui.Either(editable, "Copy", "Copy to edit"))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 86, Col: 159}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 87, Col: 159}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var13))
 				if templ_7745c5c3_Err != nil {
@@ -412,7 +413,7 @@ func oneWorkflow(d workflow.Definition, file string, usual bool) templ.Component
 						var templ_7745c5c3_Var14 string
 						templ_7745c5c3_Var14, templ_7745c5c3_Err = templruntime.NewAttributeExpression("No new task can take " + d.Name + " then. Those that have it keep it.").Resolve(ctx)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 92, Col: 91}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 93, Col: 91}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var14)
 						if templ_7745c5c3_Err != nil {
@@ -425,7 +426,7 @@ func oneWorkflow(d workflow.Definition, file string, usual bool) templ.Component
 						var templ_7745c5c3_Var15 string
 						templ_7745c5c3_Var15, templ_7745c5c3_Err = templruntime.NewAttributeExpression(pathTo("workflows")).Resolve(ctx)
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 93, Col: 36}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 94, Col: 36}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var15)
 						if templ_7745c5c3_Err != nil {
@@ -481,7 +482,7 @@ func oneWorkflow(d workflow.Definition, file string, usual bool) templ.Component
 				var templ_7745c5c3_Var16 string
 				templ_7745c5c3_Var16, templ_7745c5c3_Err = templruntime.NewAttributeExpression(d.Name).Resolve(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 104, Col: 21}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 105, Col: 21}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var16)
 				if templ_7745c5c3_Err != nil {
@@ -543,7 +544,7 @@ func oneWorkflow(d workflow.Definition, file string, usual bool) templ.Component
 			var templ_7745c5c3_Var18 string
 			templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(d.Description)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 113, Col: 20}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `settings/workflow.templ`, Line: 114, Col: 20}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 			if templ_7745c5c3_Err != nil {
@@ -557,7 +558,7 @@ func oneWorkflow(d workflow.Definition, file string, usual bool) templ.Component
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Lacks(access.Admin, "Changing workflows").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Lacks(access.Admin, "Changing workflows").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

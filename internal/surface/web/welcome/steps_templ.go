@@ -607,7 +607,7 @@ func trust(found op.Inspection, workspace string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = settings.Lacks(access.Approve, "Trusting them").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Lacks(access.Approve, "Trusting them").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

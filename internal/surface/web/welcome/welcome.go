@@ -43,7 +43,7 @@ func at(path, workspace string) string { return ui.With(path, "workspace", works
 func orRefusal(show func(*ui.Request) ui.Page) func(*ui.Request) ui.Page {
 	return func(r *ui.Request) ui.Page {
 		if !ui.May(r.Context(), access.Run) {
-			return step(repositoryStep, "", "Welcome to Reeve", settings.Lacks(access.Run, "Starting work"))
+			return step(repositoryStep, "", "Welcome to Reeve", ui.Lacks(access.Run, "Starting work"))
 		}
 		return show(r)
 	}

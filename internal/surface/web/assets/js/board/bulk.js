@@ -73,9 +73,11 @@ async function callPatiently(route, input) {
  * Calls a button's operation for each task in turn, the oldest first. Those that are refused stay selected.
  * @param {HTMLButtonElement} button
  */
-async function forEach({ dataset: { each = "", did, warning }, textContent, name, value }) {
+async function forEach({ dataset: { each = "", did, warning, seen }, textContent, name, value }) {
   const input = name ? { [name]: value } : {};
   const ids = [...selected].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  // The board goes on changing behind the question, and the answer is for the work that it showed.
+  const trees = new Map(ids.map((id) => [id, seen === undefined ? undefined : one(`#task-${id}`).dataset.tree]));
   if (working || (warning && !(await confirm(warning, `${textContent} ${tasks(ids.length)}`)))) return;
   const [release, refusals, detours] = [hold(), one("#refusals"), /** @type {string[]} */ ([])];
   working = true;
@@ -84,7 +86,7 @@ async function forEach({ dataset: { each = "", did, warning }, textContent, name
   for (const [done, id] of ids.entries()) {
     one("#selected").textContent = `${done} of ${tasks(ids.length)}…`;
     try {
-      const task = await callPatiently(each, { ...input, id });
+      const task = await callPatiently(each, { ...input, id, tree: trees.get(id) });
       if (input.step && !["next", "previous"].includes(input.step)) detours.push(shortOf(task, input.step));
       selected.delete(id);
     } catch (error) {
