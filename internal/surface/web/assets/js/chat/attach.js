@@ -30,6 +30,8 @@ async function upload(form, file) {
   const { route = "", most, largest } = one("#chat-picker", form).dataset;
   if (draftOf(form).files.length >= Number(most)) throw new Error(`A message takes at most ${most} files.`);
   if (file.size > Number(largest)) throw new Error(`It is larger than ${Number(largest) >> 20} MiB. Put it in the workspace, and name it with @.`);
+  // A folder is dropped as a file that can't be read, and sending that looks like a lost connection.
+  if (!(await file.slice(0, 1).arrayBuffer().catch(() => null))) throw new Error("It is a folder, or can't be read. Attach only files.");
   const { hash } = await call(route, {}, file);
   amend(form, { files: [...draftOf(form).files, { name: file.name, blob: hash, image: /^image\/(png|jpeg|gif|webp)$/.test(file.type) }] });
 }

@@ -23,6 +23,7 @@ async function obey(form, text) {
   if (["agent", "model", "mode"].includes(name)) {
     await choose(name, value);
   } else {
+    if (value) throw new Error(`/${name} takes nothing after it. Send it alone, and then the rest.`);
     const [button] = all(`[data-slash="${CSS.escape(name)}"]`);
     if (!button) throw new Error(`There is nothing to ${name}.`);
     button.click();
