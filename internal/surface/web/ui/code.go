@@ -1,10 +1,13 @@
 package ui
 
 import (
+	"cmp"
 	"html"
 	"iter"
 	"path"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/a-h/templ"
@@ -31,15 +34,32 @@ type Syntax struct {
 }
 
 // SyntaxOf returns the syntax that a file's name or a language's name stands for.
-func SyntaxOf(name string) Syntax {
-	if ext := path.Ext(name); ext != "" {
-		name = ext[1:]
-	}
-	if name == "" {
-		return Syntax{}
-	}
-	return Syntax{lexers.Get(path.Base(name)), time.Now().Add(colourTime)}
+func SyntaxOf(name string) Syntax { return syntaxUntil(name, time.Now().Add(colourTime)) }
+
+func syntaxUntil(name string, deadline time.Time) Syntax {
+	name = strings.ToLower(path.Base(name))
+	return Syntax{cmp.Or(lexersByName()[name], lexersByName()[strings.TrimPrefix(path.Ext(name), ".")]), deadline}
 }
+
+// lexersByName stands in for lexers.Get, which takes 12 ms to find that it has none.
+var lexersByName = sync.OnceValue(func() map[string]chroma.Lexer {
+	byName, all := map[string]chroma.Lexer{}, slices.Clone(lexers.GlobalLexerRegistry.Lexers)
+	// The last to claim a name has it: the highest priority, and a language's own name above all.
+	slices.SortStableFunc(all, func(a, b chroma.Lexer) int {
+		return cmp.Compare(cmp.Or(a.Config().Priority, 1), cmp.Or(b.Config().Priority, 1))
+	})
+	for _, lexer := range all {
+		for _, pattern := range lexer.Config().Filenames {
+			byName[strings.ToLower(strings.TrimPrefix(pattern, "*."))] = lexer
+		}
+	}
+	for _, lexer := range all {
+		for _, alias := range append([]string{lexer.Config().Name}, lexer.Config().Aliases...) {
+			byName[strings.ToLower(alias)] = lexer
+		}
+	}
+	return byName
+})
 
 // Highlight is Lines for a whole text.
 func Highlight(name, code string) []Line { return SyntaxOf(name).Lines(code) }
@@ -122,13 +142,13 @@ func (l Line) html() string {
 // Show renders the line. It is coloured inside an element of the class "code".
 func (l Line) Show() templ.Component { return templ.Raw(l.html()) }
 
-func codeBlock(name, code string) string {
+func (s Syntax) block(code string) string {
 	var lines []string
-	for _, line := range Highlight(name, code) {
+	for _, line := range s.Lines(code) {
 		lines = append(lines, line.html())
 	}
 	return `<pre class="code output" tabindex="0"><code>` + strings.TrimSuffix(strings.Join(lines, "\n"), "\n") + `</code></pre>`
 }
 
 // Code is a block of code, coloured as Highlight does.
-func Code(name, code string) templ.Component { return templ.Raw(codeBlock(name, code)) }
+func Code(name, code string) templ.Component { return templ.Raw(SyntaxOf(name).block(code)) }

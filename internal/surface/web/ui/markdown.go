@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/a-h/templ"
 	"github.com/yuin/goldmark"
@@ -23,28 +23,52 @@ import (
 	"reeve/internal/platform/text"
 )
 
-// maxMarkdown is the length, in bytes, of the longest text that is parsed. Some
-// texts take the square of their length.
-const maxMarkdown = 64 << 10
+// A text that passes one of these is shown plain. A table costs its columns times its rows,
+// links that never close cost their square, and each use of a reference repeats its address.
+const (
+	maxMarkdown = 64 << 10 // bytes
+	maxCells    = 50_000
+	maxLinks    = 1000
+	maxHTML     = 1 << 20 // bytes
+)
 
 // Markdown renders anyone's text. HTML in it stays text, an image becomes a link,
 // and a link leads only to the web or to mail, in a tab of its own.
 func Markdown(source string) templ.Component {
 	return templ.ComponentFunc(func(ctx context.Context, w io.Writer) error {
-		if len(source) > maxMarkdown {
+		var page bounded
+		if isCostly(source) || markdown().Convert([]byte(text.Clean(source)), &page) != nil {
 			return Output(source).Render(ctx, w)
 		}
-		var b strings.Builder
-		if err := markdown().Convert([]byte(text.Clean(source)), &b); err != nil {
-			return err
-		}
-		_, err := io.WriteString(w, `<div class="prose">`+b.String()+`</div>`)
+		_, err := io.WriteString(w, `<div class="prose">`+string(page)+`</div>`)
 		return err
 	})
 }
 
-// markdown has no parser for HTML, so none can come through.
-var markdown = sync.OnceValue(func() goldmark.Markdown {
+func isCostly(source string) bool {
+	if len(source) > maxMarkdown || strings.Count(source, "](") > maxLinks {
+		return true
+	}
+	columns, rows := 0, 0
+	for line := range strings.Lines(text.Clean(source)) {
+		columns, rows = max(columns, strings.Count(line, "|")), rows+1
+	}
+	return columns*rows > maxCells
+}
+
+// bounded takes at most maxHTML bytes.
+type bounded []byte
+
+func (b *bounded) Write(data []byte) (int, error) {
+	if len(*b)+len(data) > maxHTML {
+		return 0, io.ErrShortWrite
+	}
+	*b = append(*b, data...)
+	return len(data), nil
+}
+
+// markdown returns the converter for one text. It has no parser for HTML, so none can come through.
+func markdown() goldmark.Markdown {
 	parsesHTML := func(p util.PrioritizedValue) bool {
 		return p.Value == any(parser.NewHTMLBlockParser()) || p.Value == any(parser.NewRawHTMLParser())
 	}
@@ -58,20 +82,23 @@ var markdown = sync.OnceValue(func() goldmark.Markdown {
 			extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)),
 			extension.Strikethrough, extension.Linkify, extension.TaskList,
 		),
-		goldmark.WithRendererOptions(markup.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(tamed{}, 1))),
+		goldmark.WithRendererOptions(markup.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(tamed{time.Now().Add(colourTime)}, 1))),
 	)
-})
+}
 
 // tamed renders the nodes that goldmark would let do more than show text.
-type tamed struct{}
+type tamed struct {
+	// deadline is that for the colours of all the text's code.
+	deadline time.Time
+}
 
 // RegisterFuncs implements renderer.NodeRenderer.
-func (tamed) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
+func (t tamed) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
 	for _, kind := range []ast.NodeKind{
 		ast.KindHeading, ast.KindLink, ast.KindImage, ast.KindAutoLink, ast.KindCodeBlock, ast.KindFencedCodeBlock, gfm.KindTaskCheckBox, gfm.KindTable,
 	} {
 		r.Register(kind, func(w util.BufWriter, source []byte, n ast.Node, entering bool) (ast.WalkStatus, error) {
-			before, after := around(n, source, entering)
+			before, after := t.around(n, source, entering)
 			_, err := w.WriteString(Either(entering, before, after))
 			return ast.WalkContinue, err
 		})
@@ -79,7 +106,7 @@ func (tamed) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
 }
 
 // around returns what stands before and after a node's children.
-func around(node ast.Node, source []byte, entering bool) (before, after string) {
+func (t tamed) around(node ast.Node, source []byte, entering bool) (before, after string) {
 	switch n := node.(type) {
 	case *ast.Heading:
 		// The page's own headings come first.
@@ -105,7 +132,7 @@ func around(node ast.Node, source []byte, entering bool) (before, after string) 
 	if fenced, ok := node.(*ast.FencedCodeBlock); ok {
 		language = fenced.Language(source)
 	}
-	return codeBlock(string(language), string(node.Lines().Value(source))), ""
+	return syntaxUntil(string(language), t.deadline).block(string(node.Lines().Value(source))), ""
 }
 
 func link(destination string) (before, after string) {

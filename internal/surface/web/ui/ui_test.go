@@ -91,3 +91,25 @@ func FuzzHighlightKeepsEveryByte(f *testing.F) {
 		}
 	})
 }
+
+func TestMarkdownThatWouldSwellIsShownPlain(t *testing.T) {
+	for name, source := range map[string]string{
+		"a wide table":     strings.Repeat("|a", 1000) + "|\n" + strings.Repeat("|-", 1000) + "|\n" + strings.Repeat("x\n", 1000),
+		"a long reference": "[a]: http://x.example/" + strings.Repeat("y", 8000) + "\n\n" + strings.Repeat("[a] ", 2000),
+		"unclosed links":   strings.Repeat("[a](", 15_000),
+	} {
+		if got := render(t, source); !strings.HasPrefix(got, "<pre") || len(got) > 2*len(source) {
+			t.Errorf("%s of %d bytes gives %d: %.40s", name, len(source), len(got), got)
+		}
+	}
+}
+
+func TestCommonFilesHaveColours(t *testing.T) {
+	for name, code := range map[string]string{
+		"a/b.go": "func", "A.PY": "def a(): pass", "a.h": "return", "a.tsx": "const", "Dockerfile": "FROM a", "a.yml": "a: 1", "shell": "if", "a.rs": "fn",
+	} {
+		if line := ui.Highlight(name, code+"\n")[0]; line[0].Class == "" {
+			t.Errorf("%s: %v", name, line)
+		}
+	}
+}

@@ -11,7 +11,9 @@ func Path(steps ...string) string {
 }
 
 // TaskURL is the path of a task's page, or of something under it.
-func TaskURL(id string, under ...string) string { return Path(append([]string{"tasks", id}, under...)...) }
+func TaskURL(id string, under ...string) string {
+	return Path(append([]string{"tasks", id}, under...)...)
+}
 
 // SessionURL is the path of a session's page, or of something under it.
 func SessionURL(id string, under ...string) string {
