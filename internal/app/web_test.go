@@ -112,3 +112,15 @@ func TestChangesFoldAMovedFileAndSayWhatLinesCannot(t *testing.T) {
 	w.contains("a brief", s.expect(http.StatusOK, "GET /tasks/t1/changes/brief", nil).body, "moved from old.txt")
 	s.refused(http.StatusBadRequest, "GET /tasks/t1/changes/piece?file=run.sh&from=--output=x", nil)
 }
+
+func TestAFoldersCommandsAreMaskedForOneWhoCannotTrustIt(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("Unused.")))
+	key := "sk-ant-api03-" + strings.Repeat("aB3x", 12)
+	w.write(".reeve/config.yaml", "verify: [API_KEY="+key+" make]\n")
+	s := w.serve()
+	route := "GET /v1/inspection?dir=" + w.path(".")
+	w.contains("an owner's view", s.expect(http.StatusOK, route, nil).body, key)
+	shown := s.expect(http.StatusOK, route, nil, "Reeve-Scopes", "read").body
+	w.contains("a reader's view", shown, "API_KEY=", " make")
+	w.lacks("a reader's view", shown, key)
+}

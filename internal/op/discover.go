@@ -3,6 +3,7 @@ package op
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"os"
 	"slices"
 
@@ -111,5 +112,16 @@ func (n *Node) inspectFolder(ctx context.Context, in Within) (i Inspection, err 
 	_, i.Repository = git.Root(w.root)
 	i.Changed = w.trusted.Digest != "" && w.trusted.Digest != i.Digest
 	i.Trusted = w.trusted.Digest == i.Digest
-	return i, nil
+	// One who may trust a folder must see exactly what it would run.
+	if access.From(ctx).Need(access.Approve) == nil {
+		return i, nil
+	}
+	keys, err := n.secrets(ctx, w.settings)
+	data, errJSON := json.Marshal(i)
+	if err = cmp.Or(err, errJSON); err != nil {
+		return Inspection{}, err
+	}
+	var masked Inspection
+	err = json.Unmarshal(keys.masker.MaskJSON(data, false), &masked)
+	return masked, err
 }

@@ -83,8 +83,8 @@ func (n *Node) addNote(ctx context.Context, in LineInput, note review.Note, from
 	if err != nil {
 		return note, err
 	}
-	unfit := n.withChange(ctx, t.ID, func(_ board.Task, c *review.Change) error {
-		span, err := c.Between(ctx, from, to)
+	unfit := n.withChange(ctx, t.ID, func(t board.Task, c *review.Change) error {
+		span, _, err := DiffScope{From: from, To: to, File: note.File}.pick(ctx, n, t, c)
 		if err != nil {
 			return err
 		}
