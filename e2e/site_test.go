@@ -82,7 +82,7 @@ func (s *site) inspect() {
 	s.t.Helper()
 	axe, err := os.ReadFile(need(s.t, "REEVE_E2E_AXE", "axe-core's axe.min.js"))
 	must(s.t, err)
-	s.Miss("[aria-busy]", "")
+	s.Miss("[aria-busy], [data-own-settling]", "")
 	browser.Eval[bool](s.Tab, "if (!window.axe) {"+string(axe)+"\n}; true")
 	for theme, rules := range map[string]string{"light": "{}", "dark": `{runOnly: ["color-contrast"]}`} {
 		s.Prefer(theme)

@@ -10,16 +10,41 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"reeve/e2e/browser"
+	"reeve/internal/platform/model/modeltest"
 )
 
-// greeter gets a word wrong, until it is told of that.
-const greeter = `script:if grep -q misspelt; then echo 'echo "Hello, world"' >greet.sh; else echo 'echo "Hello, wrold"' >greet.sh; fi; echo Done`
+// greeter scripts a model that dawdles until it is interrupted, and gets a word wrong until it is told of that.
+func greeter(r modeltest.Request) modeltest.Reply {
+	greet := func(whom string) modeltest.Reply {
+		return modeltest.Reply{Calls: []modeltest.Call{{Name: "bash", Arguments: fmt.Sprintf(`{"command": "sed -i 's/, .*/, %s\"/' greet.sh"}`, whom)}}}
+	}
+	switch said := r.LastText(); {
+	case strings.Contains(said, "misspelt"):
+		return greet("world")
+	case strings.Contains(said, "Go ahead"):
+		return greet("wrold")
+	case len(r.Results()) > 0:
+		return modeltest.Reply{Text: "Done."}
+	}
+	return modeltest.Reply{Text: "I am **thinking** it over.\n\nStill.", Fault: modeltest.Stall}
+}
 
-func TestWebReviewCommentsOnALineSeesTheFixAndLands(t *testing.T) {
-	s := newSite(t, "", nil)
+func TestWebTakesATaskFromItsFormToItsLanding(t *testing.T) {
+	s := newSite(t, "permissions: {ask: ['Bash(sed:*)']}", greeter)
 	s.commit("greet.sh", "echo \"Hello, you\"\n")
-	s.reeve("task", "add", "Greet "+markup, "--agent", greeter, "--verify", "sh greet.sh | grep -v you", "--label", "<b class=injected>")
-	s.visit("/tasks/t1/changes")
+	s.reeve("workspace", "add", ".")
+	s.visit("/board")
+	s.Press("c")
+	s.Fill("main [name=title][autofocus]", "Greet "+markup)
+	s.Fill("[name=verify]", "sh greet.sh | grep -v you")
+	s.Click("button", "Add and start")
+	s.See(".chat-answer strong", "thinking")
+	s.Choose("[name=delivery]", "interrupt")
+	s.say("Go ahead")
+	s.See(".ask", "wrold")
+	s.Click("button", "Allow once")
+
+	s.Click(".tabs a", "Changes")
 	s.See(".added .w", "wrold")
 	s.See("button", "Land")
 
@@ -36,7 +61,11 @@ func TestWebReviewCommentsOnALineSeesTheFixAndLands(t *testing.T) {
 	s.inspect()
 	s.Click("dialog button", "Send to the agent")
 
-	// The viewed mark lapses, and the page shows the fix without a reload.
+	s.Click(".standing a", "Answer")
+	s.Click("button", "Allow once")
+	s.Click(".tabs a", "Changes")
+
+	// The viewed mark has lapsed.
 	s.See(".added .w", "world")
 	s.See(".remark", "its line has changed")
 	s.Choose("[name=scope]", "review")
@@ -111,4 +140,50 @@ func TestWebEditsATaskAndItsPlan(t *testing.T) {
 	s.Click("form button", "Save")
 	s.See(".problem", "revision")
 	s.Until(`document.querySelector("[name=content]").value === "Mine"`)
+}
+
+func TestWebTakesNoTypedWordForAVerdict(t *testing.T) {
+	s := newSite(t, "", nil)
+	s.reeve("task", "add", "Move", "--agent", "script:if grep -q again; then mv a.txt b.txt; else echo one >a.txt; fi", "--verify", "true")
+	s.visit("/tasks/t1/changes")
+	s.Click(".added .at", "1")
+	s.Press("Is ")
+	s.reeve("task", "message", "t1", "again")
+	s.See(".diff-file .name", "b.txt")
+	s.See("button", "Land")
+	s.Press("that List")
+	s.Until(`document.querySelector(".changes > form textarea").value === "Is that List"`)
+
+	// This box goes with the work that it was about.
+	s.Click("button", "Cancel")
+	s.Click("[data-line='0']", "")
+	s.Press(kb.Enter + "A draft")
+	s.Press(kb.Enter, kb.ModifierCtrl)
+	s.Click(".remark button", "Edit")
+	s.Locate("dialog textarea", "")
+	s.reeve("review", "delete", "t1", "1")
+	s.Miss("dialog", "Edit the comment")
+	s.Press("that List" + kb.Escape + "7")
+	s.See(".timeline", "verified")
+	if events := s.reeve("task", "events", "t1", "--json"); strings.Contains(events, "task.reviewed") || strings.Contains(events, "landing") {
+		t.Errorf("typing gave a verdict:\n%s", events)
+	}
+}
+
+func TestWebTakesNoClickForAnAskThatHasJustMoved(t *testing.T) {
+	s := newSite(t, "permissions: {ask: ['Bash(touch:*)']}", modeltest.Steps(
+		modeltest.Reply{Calls: []modeltest.Call{{Name: "bash", Arguments: `{"command": "touch made"}`}}}, modeltest.Reply{Text: "Done."}))
+	s.reeve("task", "add", "One")
+	s.reeve("task", "add", "Two")
+	s.visit("/")
+	s.Until(`document.querySelectorAll(".ask").length === 2`)
+	// The second click comes as soon as the other ask has taken the place of the first.
+	browser.Eval[bool](s.Tab, `addEventListener("patched", () => {
+		const left = document.querySelectorAll(".ask [value=allow]");
+		if (left.length === 1) window.taken ??= left[0].dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 1}));
+	}) ?? true`)
+	s.Click("button", "Allow once")
+	s.Until(`window.taken === false`)
+	s.Click("button", "Allow once")
+	s.Miss(".ask", "")
 }

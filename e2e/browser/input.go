@@ -33,7 +33,7 @@ func (t *Tab) Locate(selector, words string) Point {
 		const box = e.getBoundingClientRect(), at = {X: box.x + box.width / 2, Y: box.y + Math.min(box.height, innerHeight) / 2};
 		const still = window.lastLocated === JSON.stringify(at);
 		window.lastLocated = JSON.stringify(at);
-		if (e.contains(document.elementFromPoint(at.X, at.Y))) return still && !e.closest("[aria-busy], :disabled") && at;
+		if (e.contains(document.elementFromPoint(at.X, at.Y))) return still && !e.closest("[aria-busy], [data-own-settling], :disabled") && at;
 		e.scrollIntoView({block: "center", inline: "center"});
 	})(`+find(selector, words)+`)`)
 }

@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"math"
 	"time"
 )
 
@@ -34,7 +35,7 @@ func Amount(n int) string {
 func Size(bytes int64) string {
 	switch {
 	case bytes < 1e6:
-		return fmt.Sprintf("%.0f KB", float64(bytes)/1e3)
+		return fmt.Sprintf("%.0f KB", math.Ceil(float64(bytes)/1e3))
 	case bytes < 1e9:
 		return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
 	}

@@ -210,7 +210,7 @@ func Checks(t op.TaskDetail) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if len(t.Result.Checks) == 0 {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<p class=\"muted\">No check has run on this work, so nothing is proved.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, "<p class=\"notice warn\">No check has run on this work, so nothing is proved.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -8,6 +8,21 @@ const task = () => /** @type {HTMLElement | null} */ (document.querySelector(".c
 /** @type {WeakMap<Element, HTMLElement>} */
 const commenting = new WeakMap();
 
+/** @type {Set<Element | null>} */
+const unsent = new Set();
+/** @type {Element | null} */
+let focused = null;
+
+// A comment whose file has left the diff goes to the top, and is not lost.
+document.addEventListener("patching", () => (focused = document.activeElement));
+whenShown(() => {
+  for (const form of unsent) {
+    if (!form || form.isConnected) continue;
+    document.querySelector(".diff-bar")?.after(form);
+    if (form.contains(focused)) one("textarea", form).focus();
+  }
+});
+
 /**
  * Opens the form for a line, or for a whole file. It is tied to the trees that the person reads,
  * so that it stays on its line even if the agent changes the file meanwhile.
@@ -27,6 +42,7 @@ function comment(button) {
     (button.closest(".diff > *") ?? one("summary", file)).after(form);
     form.addEventListener("closed", () => button.focus({ preventScroll: true }));
     commenting.set(button, form);
+    unsent.add(form);
     restoreDrafts();
   }
   one("textarea", form).focus();
@@ -36,6 +52,7 @@ function comment(button) {
 function close(form) {
   form?.dispatchEvent(new Event("closed"));
   form?.remove();
+  unsent.delete(form);
 }
 
 on("click", "[data-line]", comment);

@@ -3,13 +3,19 @@
 import { all, on, whenShown } from "./dom.js";
 
 /**
+ * The text of the settings may hold a key, and so lasts only as long as its tab.
+ * @param {string} name
+ */
+const storeFor = (name) => (/^(draft|base) settings\b/.test(name) ? sessionStorage : localStorage);
+
+/**
  * Returns what this browser has kept under a name.
  * @param {string} name
  * @returns {string}
  */
 export function recall(name) {
   try {
-    return localStorage.getItem(name) ?? "";
+    return storeFor(name).getItem(name) ?? "";
   } catch {
     return ""; // The browser's storage is turned off.
   }
@@ -22,8 +28,8 @@ export function recall(name) {
  */
 export function keep(name, text) {
   try {
-    if (text) localStorage.setItem(name, text);
-    else localStorage.removeItem(name);
+    if (text) storeFor(name).setItem(name, text);
+    else storeFor(name).removeItem(name);
   } catch {
     // The storage is full or turned off, and the text is still on the page.
   }
@@ -53,4 +59,5 @@ export function restoreDrafts() {
 }
 
 on("input", "[data-draft]", (control) => keep(`draft ${control.dataset.draft}`, /** @type {HTMLInputElement} */ (control).value));
+on("acted", '[data-op="DELETE /v1/signin"]', () => [localStorage, sessionStorage].forEach((store) => store.clear()));
 whenShown(restoreDrafts);

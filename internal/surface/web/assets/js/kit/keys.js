@@ -6,7 +6,20 @@ import { all, make, on, one } from "./dom.js";
 /** The time, in milliseconds, within which the second key of a pair must come. */
 const PAIR = 1200;
 
+/** A person whose text box was patched away is taken to be typing on, until they pause for this long. */
+const PAUSE = 2000;
+const TEXT_BOX = "textarea, select, input:not([type=checkbox], [type=radio])";
+
 let last = { key: "", at: 0 };
+/** @type {Element | null} */
+let box = null;
+let typingUntil = 0;
+
+document.addEventListener("patching", () => (box = document.activeElement?.closest(TEXT_BOX) ?? null));
+document.addEventListener("patched", () => {
+  if (box && !box.checkVisibility()) typingUntil = Infinity;
+});
+addEventListener("pointerdown", () => (typingUntil = 0));
 
 /**
  * Lists the elements that a shortcut or the palette may use at this moment.
@@ -21,7 +34,7 @@ export function usable(selector) {
 
 /** @param {HTMLElement} element */
 export function use(element) {
-  if (element.matches("textarea, select, input:not([type=checkbox], [type=radio])")) element.focus();
+  if (element.matches(TEXT_BOX)) element.focus();
   else element.click();
 }
 
@@ -42,7 +55,8 @@ addEventListener("keydown", (event) => {
   const { key, target, ctrlKey, metaKey, altKey } = event;
   if (event.defaultPrevented || event.isComposing || !(target instanceof HTMLElement)) return;
   if (key === "Enter" && (ctrlKey || metaKey) && target instanceof HTMLTextAreaElement) target.form?.requestSubmit();
-  const typing = target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
+  typingUntil = event.timeStamp < typingUntil && key !== "Escape" && key !== "Tab" ? event.timeStamp + PAUSE : 0;
+  const typing = typingUntil || target.matches(TEXT_BOX);
   if (ctrlKey || metaKey || altKey || typing || document.querySelector("dialog:modal")) return;
   const keyed = usable("[data-key]");
   // The second key of a pair never counts alone, or a slip would answer an ask.
