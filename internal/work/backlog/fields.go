@@ -64,8 +64,8 @@ func isTaskList(name string) bool { return among(name, "tasks items issues backl
 
 // isRecord reports the fields of an export that tell of a task's past.
 func isRecord(name string) bool {
-	return among(name, "reason hint step steps branch session sessions asks review by revision created updated usage outcome unpushed commit glance "+
-		"repositories work_dir port result flags landing reverted dependents due unattended new line")
+	return among(name, "reason hint step steps branch session sessions asks review by revision created updated usage outcome unpushed commit glance tree "+
+		"repositories work_dir port result flags landing reverted dependents due rechecking awaits_signal saved unattended new line")
 }
 
 func among(word, words string) bool {
