@@ -21,9 +21,9 @@ import (
 
 const (
 	// A page starts with the files that have firstLines changed lines between them, and at least one.
-	firstLines = 150
+	firstLines = 100
 	// pieceLines is how many lines of a file are rendered at once.
-	pieceLines = 150
+	pieceLines = 100
 	// briefFiles is how many files a brief lists.
 	briefFiles = 30
 )
