@@ -43,6 +43,7 @@ func TestWebTakesATaskFromItsFormToItsLanding(t *testing.T) {
 	s.say("Go ahead")
 	s.See(".ask", "wrold")
 	s.Click("button", "Allow once")
+	s.Miss(".ask", "")
 
 	s.Click(".tabs a", "Changes")
 	s.See(".added .w", "wrold")
@@ -63,6 +64,7 @@ func TestWebTakesATaskFromItsFormToItsLanding(t *testing.T) {
 
 	s.Click(".standing a", "Answer")
 	s.Click("button", "Allow once")
+	s.Miss(".ask", "")
 	s.Click(".tabs a", "Changes")
 
 	// The viewed mark has lapsed.

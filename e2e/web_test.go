@@ -46,11 +46,16 @@ func TestWebCountsAndNotifiesOfWhatWaits(t *testing.T) {
 	})
 	must(t, err)
 	s.visit("/board")
-	// A browser with no screen always has the focus.
-	browser.Eval[bool](s.Tab, `navigator.serviceWorker.ready.then(() => !!(document.hasFocus = () => false))`)
+	// A browser with no screen always has the focus, and can't be relied on to list what it shows.
+	browser.Eval[bool](s.Tab, `navigator.serviceWorker.ready.then(() => {
+		const {prototype} = ServiceWorkerRegistration, show = prototype.showNotification;
+		prototype.showNotification = function (title, options) { return show.call(this, title, options).then(() => window.shown = title); };
+		document.hasFocus = () => false;
+		return true;
+	})`)
 	s.reeve("task", "add", "Fails "+markup, "--agent", "script:false")
 	s.Until(`document.title === "(1) Board · Reeve"`)
-	s.Until(`(navigator.serviceWorker.ready.then((w) => w.getNotifications()).then((all) => window.shown = all[0].title, () => {}).catch(() => {}), window.shown === ` + browser.Quote("Fails "+markup) + `)`)
+	s.Until(`window.shown === ` + browser.Quote("Fails "+markup))
 
 	s.Press("k", kb.ModifierCtrl)
 	s.Press("fails")

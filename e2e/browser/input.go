@@ -40,15 +40,25 @@ func (t *Tab) Locate(selector, words string) Point {
 
 // Click clicks an element with the mouse.
 func (t *Tab) Click(selector, words string) {
-	at := t.Locate(selector, words)
-	Run(t, chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at.X, at.Y))
-	Run(t, chromedp.MouseClickXY(at.X, at.Y))
+	t.hit(selector, words, func(at Point) {
+		Run(t, chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at.X, at.Y))
+		Run(t, chromedp.MouseClickXY(at.X, at.Y))
+	})
 }
 
 // Tap touches an element.
 func (t *Tab) Tap(selector, words string) {
-	at := t.Locate(selector, words)
-	Run(t, chromedp.TapXY(at.X, at.Y))
+	t.hit(selector, words, func(at Point) { Run(t, chromedp.TapXY(at.X, at.Y)) })
+}
+
+// hit tries again, as a person would, if the page ignored the click for having just moved its button.
+func (t *Tab) hit(selector, words string, click func(Point)) {
+	for ignored := true; ignored; {
+		at := t.Locate(selector, words)
+		Eval[bool](t, `addEventListener("click", (event) => (window.ignored = event.cancelBubble), {capture: true, once: true}), window.ignored = false`)
+		click(at)
+		ignored = Await[string](t, "the click", `String(window.ignored)`) == "true"
+	}
 }
 
 // Fill clicks a text box, and puts words in the place of what it holds.

@@ -18,7 +18,7 @@ const main = one("#main");
 const root = document.documentElement;
 let watching = !navigator.locks;
 let following = { url: "", stop: new AbortController() };
-let everLost = false;
+let isFirst = true;
 
 /** Opens, changes or closes the stream, as the page now needs. */
 function settle() {
@@ -39,7 +39,7 @@ async function follow(url, stopped) {
     const status = await listen(url, stopped).catch(() => 0);
     if (stopped.aborted) return;
     if (root.dataset.connection === "live") wait = 250;
-    everLost = true;
+    isFirst = false;
     if (status === 401) show("lost", "You are signed out. ", make("a", { href: location.href.split("#")[0], class: "button" }, "Sign in"));
     else show("lost", "Connection lost. Reconnecting…");
     if (status === 401) return;
@@ -83,8 +83,9 @@ function take(event) {
     location.reload(); // The server is of another version now.
   } else {
     show("live");
-    if (everLost || String(event.position) !== main.dataset.at) refreshAll();
-    everLost = true;
+    // A signal that came between the page and the stream has left no trace in the position.
+    if (!isFirst || main.dataset.signals || String(event.position) !== main.dataset.at) refreshAll();
+    isFirst = false;
   }
   document.dispatchEvent(new CustomEvent("live", { detail: event }));
 }

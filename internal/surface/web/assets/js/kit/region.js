@@ -84,7 +84,8 @@ async function load(region) {
 
 /** Lists the regions that show something which may change. A tab that nobody sees keeps only its count fresh. */
 function regions() {
-  const shown = all("[data-src]:not([data-lazy], [data-fixed]), [data-src][data-own-loaded]:not([data-fixed])");
+  // One that is being loaded may have been read before the change.
+  const shown = all("[data-src]:not([data-fixed])").filter((region) => region.matches(":not([data-lazy]), [data-own-loaded]") || fetching.has(region));
   return document.hidden ? shown.filter((region) => region.id === "bell") : shown;
 }
 

@@ -47,6 +47,8 @@ export async function call(route, input = {}, raw) {
       for (const value of [values].flat()) url.searchParams.append(name, String(value));
     }
   }
+  // So that it outlives the page, if the person goes on at once. Browsers allow 64 KiB for all such calls together.
+  request.keepalive = raw === undefined && String(request.body).length < 2000;
   let answer, body;
   try {
     answer = await fetch(url, request);
