@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -54,18 +53,18 @@ func (l *launch) guard(ctx context.Context, run *verify.RunStarted, files *check
 	return g, nil
 }
 
-// agent puts the driver behind its gate.
-func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, files *checkout.Checkout) (session.Agent, error) {
+// agent puts the driver behind its gate. Its kit is to be closed.
+func (l *launch) agent(ctx context.Context, runner *session.Runner, run *verify.RunStarted, h hire, files *checkout.Checkout) (session.Agent, *kit, error) {
 	g, err := l.guard(ctx, run, files)
 	if err != nil {
-		return session.Agent{}, err
+		return session.Agent{}, nil, err
 	}
 	if g.Budget.Purse, err = l.purse(run, h.unpriced); err != nil {
-		return session.Agent{}, err
+		return session.Agent{}, nil, err
 	}
 	if g.Policy.Mode == rules.AutoMode {
 		if g.Judge, err = l.judge(ctx, h.client, run); err != nil {
-			return session.Agent{}, err
+			return session.Agent{}, nil, err
 		}
 	}
 	if l.keys.locked != nil {
@@ -75,15 +74,15 @@ func (l *launch) agent(ctx context.Context, run *verify.RunStarted, h hire, file
 	if l.task != nil {
 		g.Budget.Purse = familyPurse{g.Budget.Purse, l.Node, l.task.ID}
 	}
-	l.desk = l.openDesk(ctx, run)
-	if len(l.pin.Tools) == 0 || slices.Contains(l.pin.Tools, desk.Name) {
-		g.Furnish = l.desk.Furnish
+	o := outfitter{l, run, g, runner, files, h.client}
+	k, err := o.outfit(ctx)
+	if err != nil {
+		return session.Agent{}, nil, err
 	}
-	driver := l.desk.Around(h.driver(run, g, files))
 	return session.Agent{
 		Name: l.pin.Name, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,
-		Driver: driver, Gate: g, Budget: g.Budget, Window: h.window(), Drafts: &l.drafts,
-	}, nil
+		Driver: k.wrap(h.driver(o, k)), Gate: g, Budget: g.Budget, Window: h.window(), Drafts: &l.drafts,
+	}, k, nil
 }
 
 // amended returns the run's rules if the session's have been edited since its start.

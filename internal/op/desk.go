@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"reeve/internal/agent/desk"
@@ -24,6 +25,16 @@ const (
 		"Reeve runs the checks itself, and only a person approves or lands."
 	forOthers = "These tools read the board of this workspace. task_add proposes a task, which waits until a person starts it."
 )
+
+// addDesk gives the agent, and its processes, Reeve's own tools.
+func (o outfitter) addDesk(ctx context.Context, k *kit) error {
+	o.desk = o.openDesk(ctx, o.run)
+	if len(o.pin.Tools) == 0 || slices.Contains(o.pin.Tools, desk.Name) {
+		o.gate.Furnish = o.desk.Furnish
+	}
+	k.Extra, k.around = slices.Insert(k.Extra, 0, o.desk.Finder()), append(k.around, o.desk.Around)
+	return nil
+}
 
 // openDesk returns the desk at which the run's agent gets Reeve's own tools.
 func (l *launch) openDesk(ctx context.Context, run *verify.RunStarted) *desk.Desk {

@@ -9,15 +9,12 @@ import (
 
 	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/cell"
-	"reeve/internal/agent/gate"
 	"reeve/internal/agent/script"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/model/connect"
-	"reeve/internal/work/checkout"
-	"reeve/internal/work/verify"
 )
 
 // A hire is what will do a run's turns. Making one starts nothing.
@@ -28,8 +25,7 @@ type hire struct {
 	unpriced []string
 	// client is nil unless Reeve calls the model itself.
 	client *model.Client
-	// driver may add to the run's notes.
-	driver func(*verify.RunStarted, *gate.Gate, *checkout.Checkout) session.Driver
+	driver func(outfitter, *kit) session.Driver
 }
 
 // window is the size of the model's context, or 0 if that is unknown.
@@ -56,7 +52,7 @@ func (l *launch) hire(ctx context.Context) (hire, error) {
 	case config.ACPDriver:
 		return l.hireExternal(spec), nil
 	case config.ScriptDriver:
-		return hire{unpriced: []string{"a script"}, driver: func(*verify.RunStarted, *gate.Gate, *checkout.Checkout) session.Driver {
+		return hire{unpriced: []string{"a script"}, driver: func(outfitter, *kit) session.Driver {
 			return &script.Driver{Spec: spec}
 		}}, nil
 	}
@@ -69,7 +65,7 @@ type unfit struct{ why error }
 func (u unfit) Turn(context.Context, session.Input, session.Host) (string, error) { return "", u.why }
 
 func unfitHire(why error) hire {
-	return hire{driver: func(*verify.RunStarted, *gate.Gate, *checkout.Checkout) session.Driver { return unfit{why} }}
+	return hire{driver: func(outfitter, *kit) session.Driver { return unfit{why} }}
 }
 
 func (l *launch) hireBuiltin(ctx context.Context) (hire, error) {
@@ -77,9 +73,9 @@ func (l *launch) hireBuiltin(ctx context.Context) (hire, error) {
 	if err != nil {
 		return hire{}, err
 	}
-	return hire{client.Name(), client.Unpriced(), client, func(run *verify.RunStarted, g *gate.Gate, _ *checkout.Checkout) session.Driver {
+	return hire{client.Name(), client.Unpriced(), client, func(_ outfitter, k *kit) session.Driver {
 		return &builtin.Driver{
-			Model: client, UserDir: l.Home.Config, Instructions: l.pin.Instructions, Tools: l.pin.Tools, Extensions: l.extensions(ctx, run, g),
+			Model: client, UserDir: l.Home.Config, Instructions: l.pin.Instructions, Tools: l.pin.Tools, Extensions: k.Extensions,
 		}
 	}}, nil
 }

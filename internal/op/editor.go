@@ -7,14 +7,12 @@ import (
 	"strings"
 
 	"reeve/internal/agent/extend"
-	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/tool"
 	"reeve/internal/guard/access"
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/model/connect"
-	"reeve/internal/work/verify"
 )
 
 // An Editor is what a person's editor lends to a run. Any part may be unset.
@@ -27,24 +25,23 @@ type Editor struct {
 	MCP *extend.Client
 }
 
-// extensions readies the editor's parts for the built-in agent, and notes in run
-// what is left out.
-func (l *launch) extensions(ctx context.Context, run *verify.RunStarted, g *gate.Gate) (e tool.Extensions) {
-	editor := l.in.Editor
+// addEditor gives the built-in agent the editor's parts, and notes what is left out.
+func (o outfitter) addEditor(ctx context.Context, k *kit) error {
+	editor := o.in.Editor
 	// The editor knows nothing of a private checkout.
-	if !run.Checkout.Private {
-		e.Buffers = editor.Buffers
-		e.Terminal = tool.Terminal{Run: editor.Terminal, All: g.Policy.Mode == rules.FullMode, Env: g.Spec.Env}
+	if !o.run.Checkout.Private {
+		k.Buffers = editor.Buffers
+		k.Terminal = tool.Terminal{Run: editor.Terminal, All: o.gate.Policy.Mode == rules.FullMode, Env: o.gate.Spec.Env}
 	}
 	// An agent whose tools are listed gets no others.
-	if e.Extra = []tool.Extra{l.desk.Finder()}; len(l.pin.Tools) == 0 {
+	if o.client != nil && len(o.pin.Tools) == 0 {
 		theirs, notes := editor.MCP.Tools(ctx)
-		e.Extra = append(e.Extra, theirs...)
+		k.Extra = append(k.Extra, theirs...)
 		for _, note := range notes {
-			run.Notes = append(run.Notes, l.keys.masker.Mask(note))
+			o.run.Notes = append(o.run.Notes, o.keys.masker.Mask(note))
 		}
 	}
-	return e
+	return nil
 }
 
 // Choices are the mode and model of a session's next run, and what else they may be.

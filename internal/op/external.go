@@ -7,13 +7,10 @@ import (
 
 	"reeve/internal/agent/cell"
 	"reeve/internal/agent/external"
-	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
-	"reeve/internal/work/checkout"
-	"reeve/internal/work/verify"
 )
 
 // The most that a folder which is no repository may hold, if it is to be copied only
@@ -30,7 +27,8 @@ func (l *launch) hireExternal(spec cell.Spec) hire {
 	if spec.Profile.Name != "" && !spec.Profile.ReportsCost {
 		unpriced = []string{"the agent " + spec.Profile.Name}
 	}
-	return hire{model: l.model(), unpriced: unpriced, driver: func(run *verify.RunStarted, g *gate.Gate, files *checkout.Checkout) session.Driver {
+	return hire{model: l.model(), unpriced: unpriced, driver: func(o outfitter, _ *kit) session.Driver {
+		run, g := o.run, o.gate
 		if spec.Profile.Name == "" && (run.Caps.MaxCost > 0 || l.ws.settings.Budgets != config.Budgets{}) && run.Caps.MaxCalls == 0 && run.Caps.TimeoutMS == 0 {
 			run.Notes = append(run.Notes, "A cap on cost holds only if this agent reports its cost in US dollars. To be safe, add --timeout.")
 		}
@@ -40,7 +38,7 @@ func (l *launch) hireExternal(spec cell.Spec) hire {
 			MCP: l.desk.Among(l.in.Editor.MCP.Servers(), spec.Profile.MCPOverHTTP), Own: l.desk.Has,
 		}
 		if plan := run.Checkout; plan.Private || d.Checked || fspath.Exists(filepath.Join(plan.Root, ".git")) || isSmall(plan.Root) {
-			d.Files = files
+			d.Files = o.files
 		}
 		return d
 	}}

@@ -106,10 +106,11 @@ func (l *launch) startAgent(ctx context.Context, runner *session.Runner) (ended 
 		return ended, err
 	}
 	files := checkout.Open(l.Home.Data, l.session.ID, run.Checkout)
-	agent, err := l.agent(ctx, &run, hired, files)
+	agent, extras, err := l.agent(ctx, runner, &run, hired, files)
 	if err != nil {
 		return ended, err
 	}
+	defer func() { err = errors.Join(err, extras.close()) }()
 	var watchAfter int64
 	err = runner.Write(ctx, func(tx *store.Tx) (err error) {
 		if watchAfter, err = l.admit(tx.Reader); err != nil {

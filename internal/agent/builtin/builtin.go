@@ -37,11 +37,9 @@ type Driver struct {
 	// Instructions are the agent's own, and Tools names those that it has, if not all.
 	Instructions string
 	Tools        []string
-	// Extensions are what the person's editor adds to them.
-	Extensions tool.Extensions
+	Extensions
 
 	tools *tool.Set
-	specs []model.Tool
 	talk  conversation
 }
 
@@ -85,8 +83,8 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 
 func (t *turn) begin(ctx context.Context) error {
 	if t.tools == nil {
-		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box, Masker: t.Masker, Hidden: t.Hidden, Only: t.Tools, Extensions: t.Extensions})
-		t.specs, t.talk.restore = t.tools.Specs(), t.tools.Restore
+		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box, Masker: t.Masker, Hidden: t.Hidden, Only: t.Tools, Extensions: t.Extensions.Extensions})
+		t.talk.restore = t.tools.Restore
 	}
 	if err := t.catchUp(ctx); err != nil {
 		return err
@@ -98,7 +96,11 @@ func (t *turn) begin(ctx context.Context) error {
 	if err := t.dropStaleCalls(ctx); err != nil {
 		return err
 	}
-	events := t.brief()
+	tidings, err := t.tidings(ctx)
+	if err != nil {
+		return err
+	}
+	events := append(t.brief(), tidings...)
 	// The date would spoil the provider's cache in the system prompt.
 	if today := "Today is " + time.Now().Format(time.DateOnly) + "."; today != t.talk.date {
 		events = append(events, Noted{Kind: DateNote, Text: today})
@@ -127,7 +129,7 @@ func (t *turn) catchUp(ctx context.Context) (err error) {
 }
 
 func (t *turn) request() model.Request {
-	return model.Request{System: t.talk.system, Tools: t.specs, Messages: t.talk.messages, CacheKey: t.Session, MaxCost: t.host.Allowance()}
+	return model.Request{System: t.talk.system, Tools: t.tools.Specs(), Messages: t.talk.messages, CacheKey: t.Session, MaxCost: t.host.Allowance()}
 }
 
 // callModel gets the next message, compacting as often as that helps it fit.

@@ -39,6 +39,7 @@ type conversation struct {
 	parked  map[string]bool
 
 	date         string
+	standing     map[NoteKind]standingNote
 	todos        []tool.Todo
 	instructions map[string]string // the hash of each file given, by path
 	touched      []string          // paths worked on since instructions were looked for
@@ -51,10 +52,16 @@ type conversation struct {
 	restore func(tool.State)
 }
 
+type standingNote struct {
+	seq  int64
+	text string
+}
+
 // follow returns the handler that brings the conversation up to date.
 func (c *conversation) follow(blob func(name string) ([]byte, error), masker *secret.Masker) store.Handler {
 	if c.instructions == nil {
 		c.instructions, c.parked, c.notes = map[string]string{}, map[string]bool{}, map[NoteKind]int{}
+		c.standing = map[NoteKind]standingNote{}
 	}
 	return store.Each(
 		store.Try(func(e store.Event, m session.AssistantMessage) error {
@@ -75,8 +82,8 @@ func (c *conversation) follow(blob func(name string) ([]byte, error), masker *se
 			c.turn, c.repeats = e.Seq, repeats{}
 			return nil
 		}),
-		store.On(func(o ask.Opened) { c.parked[o.CallID] = true }),
-		store.On(func(s ask.Settled) { c.parked[s.CallID] = s.Decision != ask.Withdrawn }),
+		store.On(func(o ask.Opened) { c.parked[callOf(o.CallID)] = true }),
+		store.On(func(s ask.Settled) { c.parked[callOf(s.CallID)] = s.Decision != ask.Withdrawn }),
 		store.On(func(b Briefed) {
 			c.system = systemPrompt + "\n" + b.Text
 			c.learn(b.Files)
@@ -118,10 +125,15 @@ func attached(a session.Attachment, blob func(string) ([]byte, error)) ([]model.
 }
 
 func (c *conversation) onNote(e store.Event, n Noted) error {
-	if n.Kind == DateNote {
+	switch {
+	case n.Kind == DateNote:
 		c.date = n.Text
 		c.preface(c.turn, entry{e.Seq, true}, said(reeveMark+n.Text))
-	} else {
+	case n.Standing:
+		c.unpin(c.standing[n.Kind].seq)
+		c.standing[n.Kind] = standingNote{e.Seq, n.Text}
+		c.preface(c.turn, entry{e.Seq, true}, said(reeveMark+n.Text))
+	default:
 		c.add(entry{e.Seq, n.Kind == InstructionsNote}, said(reeveMark+n.Text))
 	}
 	c.answered = false
@@ -171,6 +183,12 @@ func (c *conversation) onResult(e store.Event, t session.ToolFinished, blob func
 		c.touched = nil
 	}
 	return nil
+}
+
+// callOf returns the call that an ask is about, which may be one of several.
+func callOf(asked string) string {
+	id, _, _ := strings.Cut(asked, "#")
+	return id
 }
 
 func (c *conversation) learn(files []InstructionFile) {

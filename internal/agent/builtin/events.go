@@ -26,6 +26,8 @@ type Noted struct {
 	Text string   `json:"text"`
 	// Files are the sources of an InstructionsNote.
 	Files []InstructionFile `json:"files,omitempty"`
+	// Standing marks a note that holds until the next of its kind.
+	Standing bool `json:"standing,omitempty"`
 }
 
 // An InstructionFile is an AGENTS.md that the agent was given.

@@ -118,7 +118,7 @@ func (in *instructions) note() []store.Payload {
 	if len(in.files) == 0 {
 		return nil
 	}
-	return []store.Payload{Noted{InstructionsNote, strings.TrimSpace(in.text), in.files}}
+	return []store.Payload{Noted{Kind: InstructionsNote, Text: strings.TrimSpace(in.text), Files: in.files}}
 }
 
 // readStart reads the first bytes of a file, and does not wait for a FIFO.

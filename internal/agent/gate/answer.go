@@ -25,6 +25,14 @@ type Referred struct {
 
 func (Referred) EventType() string { return "ask.referred" }
 
+// Ask puts a question that is no effect to a person, and returns it settled. With nobody
+// to answer it is denied By Unattended, or the error is a *session.Halt, as OnAsk says.
+// Asked again under its call id, it has the same answer.
+func (g *Gate) Ask(ctx context.Context, r *session.Runner, q ask.Question) (ask.Ask, error) {
+	q.Workspace = g.Policy.Origin
+	return g.ask(ctx, r, q, true)
+}
+
 // ask returns the settled ask for a question.
 func (g *Gate) ask(ctx context.Context, r *session.Runner, q ask.Question, personOnly bool) (a ask.Ask, err error) {
 	g.asking.Lock()

@@ -34,6 +34,9 @@ func (h host) Do(ctx context.Context, e Effect) error {
 	ctx, span := trace.Start(ctx, trace.Internal, "execute_tool")
 	defer endToolSpan(span, &done)
 	refusal := h.admit(ctx, e)
+	if refusal == nil && e.Before != nil {
+		refusal = e.Before(ctx, e.CallID)
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

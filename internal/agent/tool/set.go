@@ -50,6 +50,8 @@ type Set struct {
 	hidden     func(path string) bool
 	tools      []definition
 	extra      []Extra
+	shelves    []Shelf
+	after      []func(context.Context, Call, *Result)
 	buffers    Buffers
 	terminal   Terminal
 	jobs       jobTable
@@ -58,6 +60,7 @@ type Set struct {
 	seen     map[string]string
 	synced   map[string]string
 	shellDir string
+	loaded   []string
 }
 
 // A definition is one tool.
@@ -72,7 +75,7 @@ type definition struct {
 func NewSet(o Options) *Set {
 	s := &Set{dir: o.Dir, box: o.Box, yieldAfter: cmp.Or(o.YieldAfter, 2*time.Minute), seen: map[string]string{}}
 	s.masker, s.buffers, s.terminal, s.synced = o.Masker, o.Buffers, o.Terminal, map[string]string{}
-	s.extra = slices.DeleteFunc(slices.Clone(o.Extra), func(e Extra) bool { return len(o.Only) > 0 && !slices.Contains(o.Only, e.Name) })
+	s.extra, s.shelves, s.after = o.Extra, o.Shelves, o.After
 	s.hidden = func(path string) bool { return o.Hidden != nil && o.Hidden(path) && !s.isScratch(path) }
 	// A folder that can't be resolved is reported by each call that needs it.
 	if abs, err := filepath.Abs(o.Dir); err == nil {
@@ -91,35 +94,66 @@ func NewSet(o Options) *Set {
 		{"job", false, jobSchema, s.prepareJob},
 		{"access", false, accessSchema, s.prepareAccess},
 	}
-	s.tools = slices.DeleteFunc(s.tools, func(d definition) bool { return len(o.Only) > 0 && !slices.Contains(o.Only, d.name) })
+	if len(o.Only) > 0 {
+		s.keepOnly(o.Only)
+	}
+	if len(s.shelves) > 0 {
+		s.tools = append(s.tools, definition{searchName, false, searchSchema, s.prepareSearch})
+	}
 	return s
 }
 
-// Specs describes the tools to a model, the same way every time.
+// keepOnly drops the tools that are not named. A shelved one that is named needs no
+// search, and naming the search keeps all of them.
+func (s *Set) keepOnly(names []string) {
+	s.tools = slices.DeleteFunc(s.tools, func(d definition) bool { return !slices.Contains(names, d.name) })
+	s.extra = slices.DeleteFunc(slices.Concat(s.extra, s.shelved()), func(e Extra) bool { return !slices.Contains(names, e.Name) })
+	if !slices.Contains(names, searchName) {
+		s.shelves = nil
+	}
+}
+
+// Specs describes the tools to a model, the same way every time until more are loaded.
 func (s *Set) Specs() []model.Tool {
 	specs := make([]model.Tool, len(s.tools))
 	for i, d := range s.tools {
 		description, _ := descriptions.ReadFile("descriptions/" + d.name + ".md") // A test finds one that is missing.
 		schema := strings.Join(strings.Fields(d.schema), "")
 		specs[i] = model.Tool{Name: d.name, Description: strings.TrimSpace(string(description)), Schema: json.RawMessage(schema)}
+		if d.name == searchName {
+			specs[i].Description += s.topics()
+		}
 	}
-	for _, e := range s.extra {
-		specs = append(specs, e.Tool)
+	for _, e := range slices.Concat(s.extra, s.loadedTools()) {
+		if !slices.ContainsFunc(specs, func(had model.Tool) bool { return had.Name == e.Name }) {
+			specs = append(specs, e.Tool)
+		}
 	}
 	return specs
 }
 
 // ReadOnly reports whether calls of a tool may run beside each other.
 func (s *Set) ReadOnly(name string) bool {
+	if e, ok := s.findExtra(name); ok {
+		return e.ReadOnly
+	}
 	d, err := s.find(name)
 	return err == nil && d.readOnly
+}
+
+// findExtra also finds a shelved tool that no search has loaded, as a model may know its name.
+func (s *Set) findExtra(name string) (Extra, bool) {
+	if e, ok := named(s.extra, name); ok || slices.ContainsFunc(s.tools, func(d definition) bool { return d.name == name }) {
+		return e, ok
+	}
+	return named(s.shelved(), name)
 }
 
 // Prepare checks a call and says what it would do. It changes nothing, and its
 // error, which is for the model, holds nothing from any file.
 func (s *Set) Prepare(name string, raw json.RawMessage) (Call, error) {
-	if i := slices.IndexFunc(s.extra, func(e Extra) bool { return e.Name == name }); i >= 0 {
-		call, err := s.extra[i].Prepare(raw)
+	if e, ok := s.findExtra(name); ok {
+		call, err := e.Prepare(raw)
 		return s.tidied(call, func() string { return "" }), err
 	}
 	d, err := s.find(name)
@@ -149,6 +183,9 @@ func (s *Set) tidied(call Call, note func() string) Call {
 			return failure("not run", "The call was not run: %v.", err)
 		}
 		r := run(ctx)
+		for _, after := range s.after {
+			after(ctx, call, &r)
+		}
 		r.Text = text.Clean(withNotes(r.Text, note()))
 		s.Restore(r.State)
 		return r
@@ -171,6 +208,7 @@ func (s *Set) Restore(state State) {
 	maps.Copy(s.seen, state.Seen)
 	maps.Copy(s.synced, state.Synced)
 	s.shellDir = cmp.Or(state.Dir, s.shellDir)
+	s.keepLoaded(state.Loaded)
 }
 
 func (s *Set) find(name string) (definition, error) {

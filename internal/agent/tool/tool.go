@@ -20,6 +20,10 @@ type Call struct {
 	Replaces []byte
 	// Private says that Replaces is of a hidden file, and must stay out of the ledger.
 	Private bool
+	// Before, if set, runs once the gate has let the call through, and before its intent
+	// is recorded. It is where a call asks for more: under callID, or that with "#" and a
+	// word of its own. An error refuses the call, but one that halts the turn leaves it to come.
+	Before func(ctx context.Context, callID string) error
 	// Run carries out exactly Action, or nothing. It returns soon after ctx ends.
 	Run func(ctx context.Context) Result
 }
@@ -29,13 +33,19 @@ type Extra struct {
 	model.Tool
 	// Prepare is Set.Prepare for this tool.
 	Prepare func(arguments json.RawMessage) (Call, error)
+	// ReadOnly lets its calls run beside others.
+	ReadOnly bool
 }
 
-// Extensions are what a person's editor adds to the tools. Each may be left unset.
+// Extensions are what other features add to the tools. Each may be left unset.
 type Extensions struct {
 	Buffers  Buffers
 	Terminal Terminal
-	Extra    []Extra
+	// Extra are offered with every request, and those on Shelves once they are found.
+	Extra   []Extra
+	Shelves []Shelf
+	// After may add to the result of any call that ran.
+	After []func(context.Context, Call, *Result)
 }
 
 // A Result is what came of a call.
@@ -67,6 +77,8 @@ type State struct {
 	Todos *[]Todo `json:"todos,omitempty"`
 	// Job is the number of the background job that the call started, if any.
 	Job int `json:"job,omitempty"`
+	// Loaded names the tools that the call took from the shelves.
+	Loaded []string `json:"loaded,omitempty"`
 }
 
 // A Todo is one item of the agent's own list of work.

@@ -1,0 +1,64 @@
+package op
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"reeve/internal/agent/builtin"
+	"reeve/internal/agent/gate"
+	"reeve/internal/agent/session"
+	"reeve/internal/platform/model"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/verify"
+)
+
+// A kit is all that features add to a run.
+type kit struct {
+	// Extensions are for the built-in agent alone.
+	builtin.Extensions
+	// around wraps each turn of any driver. The last is outermost.
+	around []func(session.Driver) session.Driver
+	// closers run when the run is over, however it ends.
+	closers []func() error
+}
+
+// An outfitter has what a run's kit is made from. The run is not recorded yet, so it can
+// take notes, and a new session still has no row.
+type outfitter struct {
+	*launch
+	run    *verify.RunStarted
+	gate   *gate.Gate
+	runner *session.Runner
+	files  *checkout.Checkout
+	// client is nil unless the agent is the built-in one.
+	client *model.Client
+}
+
+// outfit has each feature add its part. None may start a process or call a model here.
+func (o outfitter) outfit(ctx context.Context) (*kit, error) {
+	k := new(kit)
+	for _, add := range []func(context.Context, *kit) error{
+		o.addEditor,
+		o.addDesk,
+	} {
+		if err := add(ctx, k); err != nil {
+			return nil, errors.Join(err, k.close())
+		}
+	}
+	return k, nil
+}
+
+func (k *kit) wrap(driver session.Driver) session.Driver {
+	for _, around := range k.around {
+		driver = around(driver)
+	}
+	return driver
+}
+
+func (k *kit) close() (err error) {
+	for _, closer := range slices.Backward(k.closers) {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
