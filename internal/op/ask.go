@@ -51,7 +51,8 @@ type AnswerInput struct {
 	ID       string   `json:"id" arg:"ID" doc:"the ask's id, or the start of it"`
 	Decision string   `json:"decision" arg:"allow|deny|ANSWER" doc:"whether the call may run; or the answer to a question: an option's number or any words, with semicolons between those for several"`
 	Remember string   `json:"remember,omitempty" value:"SCOPE" doc:"let a yes stand for this session, or always in this workspace"`
-	Text     string   `json:"text" value:"REASON" doc:"the reason for a refusal, which the agent reads"`
+	Text     string   `json:"text" value:"REASON" doc:"the reason for a refusal, or a remark on a plan, which the agent reads"`
+	Plan     string   `json:"plan,omitempty" value:"TEXT" audit:"-" doc:"a plan of your own, in place of the one that is asked about"`
 	Answers  []string `json:"answers,omitempty" cli:"-" doc:"with the decision allow, an answer to each of an agent's questions"`
 }
 
@@ -71,23 +72,13 @@ func AnswerAsk() Op[AnswerInput, Answered] {
 }
 
 func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err error) {
-	if a, err := ask.Find(n.Store.Read(ctx), in.ID); err == nil && a.Kind.IsAgents() {
-		return n.answerAgent(ctx, a, in)
-	}
-	answer := ParseAnswer(in.Decision)
-	answer.Text, answer.By = strings.TrimSpace(in.Text), access.From(ctx).Name
-	if in.Remember != "" {
-		answer.Remember = ParseAnswer(in.Remember).Remember
-	}
-	switch {
-	case in.Remember != "" && answer.Remember == "":
-		return out, hint.Invalidf("--remember must be session or always, not %.40q", in.Remember)
-	case answer.Decision == "":
-		return out, hint.With(hint.Invalidf("%.40q is not an answer", in.Decision), "Answer allow or deny.")
-	case len(in.Text) > MaxAnswerText:
-		return out, hint.Invalidf("the reason is longer than %d KiB", MaxAnswerText>>10)
-	}
 	if out.Ask, err = ask.Find(n.Store.Read(ctx), in.ID); err != nil {
+		return out, err
+	} else if out.IsAgents() {
+		return n.answerAgent(ctx, out.Ask, in)
+	}
+	answer, err := readAnswer(out.Ask, in)
+	if answer.By = access.From(ctx).Name; err != nil {
 		return out, err
 	}
 	if err := notFromWithin(ctx, out.Session); err != nil {
@@ -114,6 +105,32 @@ func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err
 		return worker.Wake(tx, out.Session)
 	})
 	return out, err
+}
+
+func readAnswer(a ask.Ask, in AnswerInput) (answer ask.Answer, err error) {
+	if a.Kind == ask.Inquiry {
+		answer, _, err = replyTo(a, in)
+		return answer, err
+	}
+	answer = ParseAnswer(in.Decision)
+	if answer.Text = strings.TrimSpace(in.Text); in.Remember != "" {
+		answer.Remember = ParseAnswer(in.Remember).Remember
+	}
+	switch edited := strings.TrimSpace(strings.ReplaceAll(in.Plan, "\r\n", "\n")); {
+	case in.Remember != "" && answer.Remember == "":
+		err = hint.Invalidf("--remember must be session or always, not %.40q", in.Remember)
+	case answer.Decision == "":
+		err = hint.With(hint.Invalidf("%.40q is not an answer", in.Decision), "Answer allow or deny.")
+	case len(in.Text) > MaxAnswerText:
+		err = hint.Invalidf("the reason is longer than %d KiB", MaxAnswerText>>10)
+	case edited != "" && a.Kind != ask.Plan:
+		err = hint.Invalidf("ask %s is not about a plan", a.ID)
+	case len(edited) > ask.MaxPlan:
+		err = hint.Invalidf("the plan is longer than %d KiB", ask.MaxPlan>>10)
+	case edited != "" && edited != a.Plan:
+		answer.Text = ask.Edited(edited, answer.Text)
+	}
+	return answer, err
 }
 
 // notFromWithin keeps an agent from deciding what it may do itself.

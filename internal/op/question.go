@@ -120,7 +120,7 @@ func inquire(tx *store.Tx, a access.Agent, t board.Task, q ask.Question) (ask.As
 
 func openInquiries(r store.Reader, sessionID string) ([]ask.Ask, error) {
 	open, err := ask.ListOpen(r, sessionID, store.Place{}, MaxPage)
-	return slices.DeleteFunc(open, func(a ask.Ask) bool { return !a.Kind.IsAgents() }), err
+	return slices.DeleteFunc(open, func(a ask.Ask) bool { return !a.IsAgents() }), err
 }
 
 // answerAgent settles what an agent has asked, and tells it in a message. That starts a

@@ -173,7 +173,7 @@ func (n *Node) unmask(ctx context.Context, s Spec) (context.Context, error) {
 	if len(caller.Within) == 0 {
 		return ctx, nil
 	}
-	latest, err := session.List(n.Store.Read(ctx), session.Filter{Shelf: session.Active}, store.Place{}, maxUnmasked)
+	latest, err := session.List(n.Store.Read(ctx), session.Filter{Shelf: session.Active, Children: true}, store.Place{}, maxUnmasked)
 	noun, _, _ := strings.Cut(s.Name, " ")
 	ofBoard := slices.Contains([]string{"task", "document", "work", "ask"}, noun)
 	i := slices.IndexFunc(latest, func(own session.Session) bool {

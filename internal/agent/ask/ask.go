@@ -40,11 +40,14 @@ const (
 	Approval   Kind = "approval"   // whether a task may go on
 	Inquiry    Kind = "question"   // what an agent needs to know
 	Repository Kind = "repository" // whether its task may have one more
+	Plan       Kind = "plan"       // whether an agent may carry out its plan
 )
 
-// IsAgents reports whether the answer goes to an agent as a message. Such an ask can be
-// answered even after it was withdrawn.
-func (k Kind) IsAgents() bool { return k == Inquiry || k == Repository }
+// IsAgents reports whether the answer goes to an agent as a message, and not to a call
+// that waits for it. Such an ask can be answered even after it was withdrawn.
+func (q Question) IsAgents() bool {
+	return q.Kind == Repository || q.Kind == Inquiry && q.Tool == string(Inquiry)
+}
 
 // A Question is what a person is asked.
 type Question struct {
@@ -65,6 +68,8 @@ type Question struct {
 	// Queries are an Inquiry's, and To the task whose agent may answer them, if any.
 	Queries []Query `json:"questions,omitempty"`
 	To      string  `json:"to,omitempty"`
+	// Plan is the text of one.
+	Plan string `json:"plan,omitempty"`
 	// Repos are those that a Repository ask is for.
 	Repos []string `json:"repos,omitempty"`
 }
@@ -114,6 +119,8 @@ type Opened struct {
 	Question
 	// DiffBlob is the whole diff, if Action holds only its start.
 	DiffBlob string `json:"diff_blob,omitempty"`
+	// In is set if the ask is open in a parent session, and this only says that a call waits for it.
+	In string `json:"in,omitempty"`
 }
 
 // Settled is the event that announces an answer.
@@ -172,7 +179,7 @@ func Settle(tx *store.Tx, id string, answer Answer) (Ask, error) {
 	if err != nil {
 		return a, err
 	}
-	if late := a.Decision == Withdrawn && a.Kind.IsAgents() && answer.Decision != Withdrawn; a.Decision != "" && !late {
+	if late := a.Decision == Withdrawn && a.IsAgents() && answer.Decision != Withdrawn; a.Decision != "" && !late {
 		return a, hint.Conflict.Mark(fmt.Errorf("ask %s is %w: %s, by %s", a.ID, ErrSettled, a.Decision, a.By))
 	}
 	if answer.Remember != "" && (answer.Decision != Allow || len(a.Grants) == 0) {
@@ -204,11 +211,11 @@ func WithdrawAll(tx *store.Tx, sessionID string) error {
 	return err
 }
 
-// WithdrawCalls closes those of them that ask leave for a call.
+// WithdrawCalls closes those of them that a call waits for.
 func WithdrawCalls(tx *store.Tx, sessionID string) error {
 	open, err := store.All(tx.Reader, scan, selectAsks+`AND session = $2 AND decision = ''`, sessionID)
 	for i := 0; i < len(open) && err == nil; i++ {
-		if open[i].Kind == "" {
+		if open[i].Kind != Approval && !open[i].IsAgents() {
 			_, err = Settle(tx, open[i].ID, Withdrawal())
 		}
 	}

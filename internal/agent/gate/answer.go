@@ -35,6 +35,9 @@ func (g *Gate) Ask(ctx context.Context, r *session.Runner, q ask.Question) (ask.
 
 // ask returns the settled ask for a question.
 func (g *Gate) ask(ctx context.Context, r *session.Runner, q ask.Question, personOnly bool) (a ask.Ask, err error) {
+	if g.Parent != nil {
+		return g.Parent.ask(ctx, r, q, personOnly)
+	}
 	g.asking.Lock()
 	defer g.asking.Unlock()
 	if err := ctx.Err(); err != nil {
@@ -84,11 +87,16 @@ func (g *Gate) answer(ctx context.Context, r *session.Runner, a ask.Ask) (ask.An
 	return ask.Answer{Decision: ask.Deny, By: Unattended}, nil
 }
 
-func (g *Gate) wait(ctx context.Context, r *session.Runner, a ask.Ask) error {
+// Idle implements session.Gate.
+func (g *Gate) Idle() (resume func() error) {
 	if g.Rest == nil {
-		return ask.Wait(ctx, r, a.ID)
+		return func() error { return nil }
 	}
-	resume := g.Rest()
+	return g.Rest()
+}
+
+func (g *Gate) wait(ctx context.Context, r *session.Runner, a ask.Ask) error {
+	resume := g.Idle()
 	// An ask from a background job can end unanswered while its turn goes on.
 	return cmp.Or(ask.Wait(ctx, r, a.ID), resume())
 }
@@ -106,6 +114,9 @@ func (g *Gate) prompt(ctx context.Context, r *session.Runner, a ask.Ask) (ask.An
 	done()
 	if <-elsewhere == nil {
 		return answer, nil
+	}
+	if err == nil && a.Kind == ask.Inquiry && answer.Decision == ask.Allow {
+		answer.Text, err = a.Reply(a.Split(answer.Text))
 	}
 	return answer, err
 }

@@ -43,6 +43,9 @@ type Gate struct {
 	Run int
 	Confinement
 
+	// Parent is set for a subagent, which can do nothing that its parent can't.
+	Parent *Parent
+
 	// Judge, if set, sees an ask before a person does.
 	Judge *Judge
 	OnAsk OnAsk
@@ -74,6 +77,9 @@ func (g *Gate) granted(r store.Reader, sessionID string) (rules.Policy, error) {
 		} else if amended != nil {
 			p.Rules = amended
 		}
+	}
+	if g.Parent != nil {
+		return g.Parent.narrowed(r, p)
 	}
 	grants, err := ask.Grants(r, sessionID, p.Origin)
 	p.Rules = slices.Concat(p.Rules, grants)

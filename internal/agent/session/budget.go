@@ -25,6 +25,9 @@ type Budget struct {
 	Purse Purse
 	// Shared, if set before the first call, is what this and other work draw on together.
 	Shared *Shared
+	// Payer, if set in place of those, is the meter of the session that this work is done
+	// for. Each call is held to that one's bounds too, and charged to it.
+	Payer *Meter
 
 	caps Caps
 
@@ -133,11 +136,13 @@ func (b *Budget) allowance() float64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	left := max(b.caps.MaxCost-b.spent, 0)
-	if b.Shared == nil {
-		return left
+	var above float64
+	if b.Shared != nil {
+		above = b.Shared.allowance()
+	} else if b.Payer != nil {
+		above = b.Payer.Allowance()
 	}
-	shared := b.Shared.allowance()
-	return cmp.Or(min(left, shared), left, shared)
+	return cmp.Or(min(left, above), left, above)
 }
 
 // afford returns a *Halt if one more call, whose input alone is estimated,

@@ -75,6 +75,10 @@ type Host interface {
 	// Steer moves the messages that are meant for the agent's next step to the
 	// ledger, and reports whether there were any.
 	Steer(ctx context.Context) (bool, error)
+	// Aside returns the meter for the calls that a driver makes beside the agent's own.
+	Aside(purpose string) Meter
+	// Await returns once bell yields or a message waits, which it moves to the ledger.
+	Await(ctx context.Context, bell <-chan struct{}) error
 	// Record appends events to the ledger.
 	Record(ctx context.Context, events ...store.Payload) error
 	// Replay hands over the events after a seq, and returns the last one's.
@@ -132,6 +136,8 @@ type Gate interface {
 	// Aftermath says what the commands just run were refused as they ran, and
 	// returns a *Halt if that now waits for a person.
 	Aftermath() (note string, halt error)
+	// Idle is told that the agent begins to wait for something, and resume that it has ended.
+	Idle() (resume func() error)
 	// Hides returns a test for the files that a search must pass over.
 	Hides() func(path string) bool
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +66,7 @@ func (h host) Do(ctx context.Context, e Effect) error {
 	if err := h.Write(ctx, func(tx *store.Tx) error { return h.recordResult(tx, &done, result) }); err != nil {
 		return unrecorded(err)
 	}
-	return halt
+	return cmp.Or(halt, result.Halt)
 }
 
 // aftermathOf leaves what the sandbox has refused to the command that a call at the socket came from.

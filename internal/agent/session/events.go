@@ -19,6 +19,8 @@ type Created struct {
 	Task string `json:"task,omitempty"`
 	// ForkedFrom is the session whose conversation this one begins with.
 	ForkedFrom string `json:"forked_from,omitempty"`
+	// Parent is the session that this one is a subagent or a side question of.
+	Parent string `json:"parent,omitempty"`
 }
 
 // Changed gives the parts of a session that are new.
@@ -125,6 +127,7 @@ type Delta struct {
 // have cost if Reeve dies before its receipt.
 type ModelRequested struct {
 	Estimate model.Receipt `json:"estimate"`
+	Purpose  string        `json:"purpose,omitempty"`
 }
 
 // ModelCalled is the receipt of one attempt.
@@ -132,6 +135,8 @@ type ModelCalled struct {
 	model.Receipt
 	// Purpose is set for a call that was not the agent's own.
 	Purpose string `json:"purpose,omitempty"`
+	// PaidBy is set if another session has this receipt too, and is the one charged.
+	PaidBy string `json:"paid_by,omitempty"`
 }
 
 // AssistantMessage is a finished message from the agent.

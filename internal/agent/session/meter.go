@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
@@ -34,10 +35,20 @@ func (m Meter) Attempting(ctx context.Context, q model.Quote) (allowed float64, 
 	if err := errors.Join(ctx.Err(), cmp.Or(m.Budget.afford(q.Estimate), m.Budget.Shared.afford(q.Estimate))); err != nil {
 		return 0, err
 	}
+	if m.Budget.Payer != nil {
+		return m.payer().Attempting(ctx, q)
+	}
 	if m.Budget.Purse == nil {
-		return 0, m.Runner.Record(ctx, ModelRequested{Estimate: q.Estimate})
+		return 0, m.Runner.Record(ctx, ModelRequested{q.Estimate, m.Purpose})
 	}
 	return m.Budget.Purse.Request(ctx, m.Runner, m.Purpose, q)
+}
+
+// payer is the meter of the session that pays, with a purpose for each of this one's.
+func (m Meter) payer() Meter {
+	payer := *m.Budget.Payer
+	payer.Purpose = strings.TrimSpace(payer.Purpose + " " + m.Purpose)
+	return payer
 }
 
 // Streamed implements model.Observer. Only the agent's own words are shown.
@@ -51,8 +62,11 @@ func (m Meter) Charge(ctx context.Context, r model.Receipt, with ...store.Payloa
 	if m.Budget.Charge(r); m.Budget.Shared != nil {
 		m.Budget.Shared.Charge(r)
 	}
+	if m.Budget.Payer != nil {
+		return errors.Join(m.payer().Charge(ctx, r), unrecorded(m.Runner.Record(ctx, append(with, ModelCalled{r, m.Purpose, m.Budget.Payer.Runner.ID})...)))
+	}
 	return unrecorded(m.Runner.Write(ctx, func(tx *store.Tx) error {
-		if err := tx.Append(m.Runner.ID, append(with, ModelCalled{r, m.Purpose})...); err != nil || m.Budget.Purse == nil {
+		if err := tx.Append(m.Runner.ID, append(with, ModelCalled{Receipt: r, Purpose: m.Purpose})...); err != nil || m.Budget.Purse == nil {
 			return err
 		}
 		return m.Budget.Purse.Warn(tx, m.Runner.ID)

@@ -2,9 +2,11 @@ package session
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 )
 
@@ -58,20 +60,21 @@ func (r *Runner) countDeaths(ctx context.Context) (Recovered, error) {
 
 // looseEnds makes a result for each intent after a seq that has none.
 func (r *Runner) looseEnds(ctx context.Context, after int64) ([]store.Payload, error) {
-	var request *ModelRequested
+	requests := map[string]model.Receipt{}
 	var calls []ToolStarted
 	_, err := r.Replay(ctx, after, store.Each(
-		store.On(func(m ModelRequested) { request = &m }),
-		store.On(func(ModelCalled) { request = nil }),
+		store.On(func(m ModelRequested) { requests[m.Purpose] = m.Estimate }),
+		store.On(func(c ModelCalled) { delete(requests, c.Purpose) }),
 		store.On(func(t ToolStarted) { calls = append(calls, t) }),
 		store.On(func(t ToolFinished) {
 			calls = slices.DeleteFunc(calls, func(c ToolStarted) bool { return c.CallID == t.CallID })
 		}),
 	))
 	var events []store.Payload
-	if request != nil {
-		request.Estimate.Error = "Reeve was stopped before the answer came"
-		events = append(events, ModelCalled{Receipt: request.Estimate})
+	for _, purpose := range slices.Sorted(maps.Keys(requests)) {
+		estimate := requests[purpose]
+		estimate.Error = "Reeve was stopped before the answer came"
+		events = append(events, ModelCalled{Receipt: estimate, Purpose: purpose})
 	}
 	for _, c := range calls {
 		events = append(events, ToolFinished{

@@ -36,8 +36,10 @@ type Session struct {
 	ID        string `json:"id"`
 	Workspace string `json:"workspace"`
 	// Task is the one that it works for, if any.
-	Task  string `json:"task,omitempty"`
-	Title string `json:"title"`
+	Task string `json:"task,omitempty"`
+	// Parent is the session that it is a subagent or a side question of, if any.
+	Parent string `json:"parent,omitempty"`
+	Title  string `json:"title"`
 	// Dir is the folder that the person was in.
 	Dir   string `json:"dir"`
 	Agent string `json:"agent"`
@@ -62,8 +64,9 @@ func Title(prompt string) string {
 
 // Create adds a session. It is listed from its first message on.
 func Create(tx *store.Tx, id string, c Created) error {
-	err := tx.Exec(`INSERT INTO sessions (tenant, id, workspace, dir, title, agent, used, created, updated, task) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9)`,
-		id, c.Workspace, c.Dir, tx.Mask(c.Title), c.Agent, c.ForkedFrom != "", tx.Now.UnixMicro(), c.Task)
+	err := tx.Exec(`INSERT INTO sessions (tenant, id, workspace, dir, title, agent, used, created, updated, task, parent)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9, $10)`,
+		id, c.Workspace, c.Dir, tx.Mask(c.Title), c.Agent, c.ForkedFrom != "", tx.Now.UnixMicro(), c.Task, c.Parent)
 	if err != nil {
 		return err
 	}
@@ -94,13 +97,13 @@ func Due(r store.Reader, by time.Time, limit int) ([]string, error) {
 		by.UnixMicro(), limit)
 }
 
-const selectSessions = `SELECT id, workspace, task, title, dir, agent, model, mode, shelf, turns, revision, created, updated, due,
+const selectSessions = `SELECT id, workspace, task, parent, title, dir, agent, model, mode, shelf, turns, revision, created, updated, due,
 	calls, input_tokens, output_tokens, cached_tokens, estimated, cost_usd FROM sessions WHERE tenant = $1 `
 
 func scan(row store.Row) (s Session, err error) {
 	var created, updated, due int64
 	u := &s.Usage
-	err = row.Scan(&s.ID, &s.Workspace, &s.Task, &s.Title, &s.Dir, &s.Agent, &s.Model, &s.Mode, &s.Shelf, &s.Turns, &s.Revision, &created, &updated, &due,
+	err = row.Scan(&s.ID, &s.Workspace, &s.Task, &s.Parent, &s.Title, &s.Dir, &s.Agent, &s.Model, &s.Mode, &s.Shelf, &s.Turns, &s.Revision, &created, &updated, &due,
 		&u.Calls, &u.InputTokens, &u.OutputTokens, &u.CachedTokens, &u.Estimated, &u.CostUSD)
 	if s.Created, s.Updated = store.Time(created), store.Time(updated); due > 0 {
 		s.Due = store.Time(due)
@@ -116,7 +119,7 @@ func Find(r store.Reader, id string) (Session, error) {
 
 // Latest returns the session last worked on from dir.
 func Latest(r store.Reader, dir string) (Session, error) {
-	s, err := store.Optional(store.One(r, scan, selectSessions+`AND dir = $2 AND task = '' AND shelf <> $3 ORDER BY updated DESC, id DESC LIMIT 1`, dir, Trash))
+	s, err := store.Optional(store.One(r, scan, selectSessions+`AND dir = $2 AND task = '' AND parent = '' AND shelf <> $3 ORDER BY updated DESC, id DESC LIMIT 1`, dir, Trash))
 	if err == nil && s.ID == "" {
 		err = hint.With(hint.Invalidf("no session was started in %s", dir),
 			"Leave out --continue to start one, or name one from `reeve session list` with --session.")
@@ -131,6 +134,8 @@ type Filter struct {
 	Workspace string
 	// NoTasks leaves out those that work for a task.
 	NoTasks bool
+	// Children takes in those that have a parent.
+	Children bool
 }
 
 // List returns the sessions that come after a place, most recently used first.
@@ -142,6 +147,9 @@ func List(r store.Reader, f Filter, after store.Place, limit int) ([]Session, er
 	if f.NoTasks {
 		rest = `AND task = '' ` + rest
 	}
+	if !f.Children {
+		rest = `AND parent = '' ` + rest
+	}
 	if f.Workspace == "" {
 		return store.All(r, scan, selectSessions+rest, f.Shelf, after.Rank, after.ID, limit)
 	}
@@ -151,6 +159,12 @@ func List(r store.Reader, f Filter, after store.Place, limit int) ([]Session, er
 // OfTask returns a task's sessions, oldest first.
 func OfTask(r store.Reader, task string) ([]Session, error) {
 	return store.All(r, scan, selectSessions+`AND task = $2 AND task <> '' ORDER BY created, id`, task)
+}
+
+// Children returns those of a session that come after a place, oldest first.
+func Children(r store.Reader, parent string, after store.Place, limit int) ([]Session, error) {
+	return store.All(r, scan, selectSessions+`AND parent = $2 AND parent <> '' AND (created, id) > ($3, $4) ORDER BY created, id LIMIT $5 + 0`,
+		parent, after.Rank, after.ID, limit)
 }
 
 // digest keeps a session's row in step with events appended in tx.

@@ -67,7 +67,7 @@ func (p *Purse) Request(ctx context.Context, r *session.Runner, purpose string, 
 			}
 		}
 		if free := q.Estimate.CostUSD != nil && q.Most == 0; free || caps == (config.Budgets{}) {
-			return 0, r.Record(ctx, session.ModelRequested{Estimate: q.Estimate})
+			return 0, r.Record(ctx, session.ModelRequested{Estimate: q.Estimate, Purpose: purpose})
 		}
 		var v verdict
 		err := r.Write(ctx, func(tx *store.Tx) (err error) {
@@ -136,7 +136,7 @@ func admit(tx *store.Tx, caps config.Budgets, sessionID, purpose string, q model
 			return v, err
 		}
 	}
-	return v, tx.Append(sessionID, session.ModelRequested{Estimate: q.Estimate})
+	return v, tx.Append(sessionID, session.ModelRequested{Estimate: q.Estimate, Purpose: purpose})
 }
 
 var errRoom = errors.New("the call need not wait")

@@ -16,8 +16,7 @@ func reserve(tx *store.Tx, p Payer, purpose string, amount, estimate float64) er
 		p.Session, purpose, p.Workspace, p.Turn, p.Day, amount, estimate)
 }
 
-// release frees a call's reservation. Those of the session's earlier holders go
-// too, because recovery writes a receipt without knowing the call's purpose.
+// release frees a call's reservation. Those of the session's earlier holders go too.
 func release(tx *store.Tx, sessionID, purpose string) error {
 	return tx.Exec(`DELETE FROM reservations WHERE tenant = $1 AND session = $2
 		AND (purpose = $3 OR epoch <> (SELECT epoch FROM leases WHERE tenant = $1 AND name = $2))`, sessionID, purpose)

@@ -35,6 +35,9 @@ func PayerOf(r store.Reader, sessionID string, now time.Time) (Payer, error) {
 // for its call.
 func Fold(tx *store.Tx, e store.Event) error {
 	return store.Try(func(_ store.Event, c session.ModelCalled) error {
+		if c.PaidBy != "" {
+			return nil
+		}
 		p, err := PayerOf(tx.Reader, e.Stream, e.Time)
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ package tool
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"reeve/internal/guard/rules"
 	"reeve/internal/platform/model"
@@ -60,6 +61,8 @@ type Result struct {
 	Full []byte
 	// State is what the tools must remember of this call.
 	State State
+	// Halt, if set, ends the turn once the result is recorded.
+	Halt error
 }
 
 // State is a change to what the tools remember. It is stored with the result,
@@ -77,8 +80,16 @@ type State struct {
 	Todos *[]Todo `json:"todos,omitempty"`
 	// Job is the number of the background job that the call started, if any.
 	Job int `json:"job,omitempty"`
+	// Reminder is one that the call set.
+	Reminder *Reminder `json:"reminder,omitempty"`
 	// Loaded names the tools that the call took from the shelves.
 	Loaded []string `json:"loaded,omitempty"`
+}
+
+// A Reminder is what the agent wants to be told at a time.
+type Reminder struct {
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
 }
 
 // A Todo is one item of the agent's own list of work.

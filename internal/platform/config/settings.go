@@ -9,6 +9,7 @@ import "time"
 type Settings struct {
 	Model          string              `yaml:"model"`
 	FallbackModels []string            `yaml:"fallback_models"`
+	SummaryModel   string              `yaml:"summary_model"`
 	Providers      map[string]Provider `yaml:"providers"`
 	Permissions    Permissions         `yaml:"permissions"`
 	Verify         []string            `yaml:"verify"`

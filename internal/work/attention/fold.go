@@ -22,13 +22,18 @@ const maxSummary = 300
 func Fold(tx *store.Tx, e store.Event) error {
 	return store.Each(
 		store.Try(func(_ store.Event, o ask.Opened) error {
+			if o.In != "" {
+				return nil
+			}
 			item, err := about(tx, e.Stream, Item{Kind: Ask, Ask: o.Ask, Summary: o.Tool + " " + o.Summary})
 			return cmp.Or(err, put(tx, "ask "+o.Ask, item))
 		}),
 		store.Try(func(_ store.Event, s ask.Settled) error { return vacate(tx, "ask "+s.Ask) }),
 		store.Try(func(_ store.Event, r verify.RunEnded) error {
-			item, err := about(tx, e.Stream, result(r))
-			if err != nil || item.Kind == "" || item.Task != "" {
+			// A task, or a parent, answers for its sessions.
+			s, err := session.Find(tx.Reader, e.Stream)
+			item := result(r)
+			if item.Session = s.ID; err != nil || item.Kind == "" || s.Task != "" || s.Parent != "" {
 				return err
 			}
 			return put(tx, resultSlot(e.Stream), item)

@@ -112,6 +112,9 @@ func (m *Monitor) countCheck(e verify.CheckFinished) {
 }
 
 func (m *Monitor) countCall(e session.ModelCalled, settings config.Settings) {
+	if e.PaidBy != "" {
+		return
+	}
 	provider, model := modelLabels(e.Model, settings)
 	m.calls.Add(1, provider, model)
 	m.callTime.Add(float64(e.DurationMS)/1000, provider, model)
