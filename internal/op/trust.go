@@ -83,6 +83,9 @@ func (t Trust) Terms() (terms []Term) {
 			}
 		}
 	}
+	for _, s := range t.MCP {
+		terms = append(terms, mcpTerms(s)...)
+	}
 	if t.Instructions {
 		terms = append(terms, Term{Name: "auto", Value: "goes by AGENTS.md as it is at the time of trusting"})
 	}
@@ -92,7 +95,7 @@ func (t Trust) Terms() (terms []Term) {
 // TrustWorkspace accepts a repository's settings as they are now.
 func TrustWorkspace() Op[TrustInput, Trust] {
 	return define((*Node).trustWorkspace, Spec{
-		Name: "trust", Summary: "Trust this repository's allow rules, checks, set-up, agents and workflows, as they are now",
+		Name: "trust", Summary: "Trust this repository's allow rules, checks, set-up, agents, workflows and MCP servers, as they are now",
 		Route: "POST /v1/trust", Scope: access.Approve,
 	})
 }

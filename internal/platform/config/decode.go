@@ -29,6 +29,9 @@ type decoder struct {
 	source []string // the file's lines
 	cost   int
 	whole  reflect.Type // what the file as a whole holds
+	// inServer is set within an MCP server, and servers counts those.
+	inServer bool
+	servers  int
 }
 
 type pair struct{ key, value *yaml.Node }
@@ -54,6 +57,8 @@ func (d *decoder) value(node *yaml.Node, dst reflect.Value, at address, line int
 		dst = dst.Elem()
 	}
 	switch own := dst.Addr().Interface().(type) {
+	case *MCPServer:
+		return d.mcpServer(node, dst, at)
 	case Phrase:
 		return d.phrase(node, own, at)
 	case encoding.TextUnmarshaler:
@@ -83,7 +88,7 @@ func (d *decoder) section(node *yaml.Node, dst reflect.Value, at address) error 
 		if i < 0 {
 			return d.mistake(p.key.Line, unknownKey(p.key.Value, dst.Type(), d.whole, at))
 		}
-		if d.Scope == Repository && userOnly(at.child(key)) {
+		if d.Scope == Repository && !d.inServer && userOnly(at.child(key)) {
 			return d.mistake(p.key.Line, notForRepositories(at.child(key).String()))
 		}
 		if d.Scope != Managed && strings.HasPrefix(key, "forbid_") {

@@ -65,10 +65,6 @@ func unknownKey(key string, section, whole reflect.Type, at address) error {
 		return hint.With(fmt.Errorf("unknown key %s", quote(key[:i+1]+"…")), "Write a colon and a space after the key.")
 	}
 	name := strings.ToLower(key)
-	if name == "mcp_servers" {
-		return hint.With(fmt.Errorf("%s is not supported by this version", at.child(name)),
-			"Remove it. Reeve refuses to start rather than run without it.")
-	}
 	err := fmt.Errorf("unknown key %s", quote(key))
 	if isSecret(name) {
 		return hint.With(err, "Keys are not kept in settings. Put the key in an environment variable, "+

@@ -90,6 +90,7 @@ func Merge(layers ...Layer) Settings {
 	}
 	for _, l := range layers {
 		protect, redGreen := slices.Concat(merged.Protect, l.Settings.Protect), merged.RedGreen || l.Settings.RedGreen
+		merged = merged.WithMCP(l.mcpServers()...)
 		if len(l.lines) > 0 {
 			l.overlay(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(l.Settings), "")
 		}
@@ -103,7 +104,7 @@ func Merge(layers ...Layer) Settings {
 }
 
 func (l Layer) overlay(dst, src reflect.Value, at address) {
-	if at != "" && l.lines[at] == 0 {
+	if at != "" && l.lines[at] == 0 || at == address("").child(mcpKey) {
 		return
 	}
 	switch src.Kind() {

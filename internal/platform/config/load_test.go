@@ -157,7 +157,7 @@ func TestMistakesNameTheirLineAndFix(t *testing.T) {
 		"providers: {x: {top_p: 2}}":                       {"at most 1"},
 		"providers: {x: {price: {input: 1}}}":              {"both input and output"},
 		"providers:\n  x: {}\n  X: {}":                     {":3: duplicate key", "line 2"},
-		"mcp_servers: {}":                                  {"not supported by this version"},
+		"mcp_servers: {a: {args: [b]}}":                    {"neither a command nor a url"},
 		"permissions: plan":                                {"must hold keys"},
 		"verify: “make”":                                   {"curly quote"},
 		"```yaml\nattempts: 1\n```":                        {":1:", "Markdown fence"},

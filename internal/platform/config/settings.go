@@ -24,6 +24,8 @@ type Settings struct {
 	Budgets        Budgets             `yaml:"budgets"`
 	Server         Server              `yaml:"server"`
 	Retention      Retention           `yaml:"retention"`
+	// MCPServers are by name, from every layer that counts.
+	MCPServers map[string]MCPServer `yaml:"mcp_servers"`
 
 	// Rules are those in force, from every layer.
 	Rules        []Rule       `yaml:"-"`

@@ -30,6 +30,9 @@ func (s Settings) Shown() map[string]any {
 }
 
 func shown(v reflect.Value, key string) any {
+	if server, ok := v.Interface().(MCPServer); ok {
+		v = reflect.ValueOf(server.Shown())
+	}
 	section := map[string]any{}
 	switch {
 	case v.Kind() == reflect.Pointer && !v.IsNil():
@@ -134,7 +137,7 @@ func (found secretFinder) walk(n *yaml.Node, secret bool) {
 		case n.Kind != yaml.MappingNode:
 			found.walk(child, secret)
 		case i%2 == 1:
-			found.walk(child, secret || holdsSecrets(n.Content[i-1]))
+			found.walk(child, secret || holdsSecrets(n.Content[i-1]) || child.Kind == yaml.MappingNode && strings.EqualFold(n.Content[i-1].Value, "env"))
 		case strings.ContainsAny(child.Value, ":=") && (secret || isNull(n.Content[i+1])):
 			// With no space after its colon, a value is part of its key.
 			found.walk(child, true)
@@ -145,7 +148,7 @@ func (found secretFinder) walk(n *yaml.Node, secret bool) {
 // holdsSecrets allows for misspellings, since a broken file is shown too.
 func holdsSecrets(key *yaml.Node) bool {
 	name := strings.ToLower(cmp.Or(key.Alias, key).Value)
-	return text.Nearest(name, []string{"headers"}) != "" || isSecret(name) || name == "authorization"
+	return text.Nearest(name, []string{"headers"}) != "" || isSecret(name) || name == "authorization" || name == "client_secret"
 }
 
 func (found secretFinder) inOrder() (values []*yaml.Node) {

@@ -32,7 +32,7 @@ func sources(home Home, root string, getenv func(string) string) []source {
 		all = append(all, settingsSource(Repository, root, dir, ".reeve"), agentsSource(Repository, root, dir, ".reeve"),
 			workflowsSource(Repository, root, dir, ".reeve"))
 	}
-	return append(all, claudeSource(root))
+	return append(all, claudeSource(root), mcpSource(root))
 }
 
 func readAll(all []source) (layers []Layer, _ error) {

@@ -18,6 +18,8 @@ type Offer struct {
 	Serve     string         `json:"serve,omitempty"`
 	Agents    []Agent        `json:"agents,omitempty"`
 	Workflows []WorkflowFile `json:"workflows,omitempty"`
+	// MCP has the servers as they are Shown.
+	MCP []MCPServer `json:"mcp_servers,omitempty"`
 	// Trusted is set if the person has trusted just this.
 	Trusted bool `json:"trusted"`
 }
@@ -30,6 +32,9 @@ func (o Offer) Digest() string {
 	}
 	for _, w := range o.Workflows {
 		spelled = fmt.Appendf(spelled, " %q %s", w.File, w.Digest)
+	}
+	for _, s := range o.MCP {
+		spelled = fmt.Append(spelled, " mcp "+s.Digest)
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(spelled))
 }
@@ -57,6 +62,9 @@ func (o Offer) Parts() (parts []string) {
 	if len(o.Workflows) > 0 {
 		parts = append(parts, "workflows")
 	}
+	if len(o.MCP) > 0 {
+		parts = append(parts, "MCP servers")
+	}
 	return parts
 }
 
@@ -74,6 +82,9 @@ func offerOf(layers []Layer) (o Offer) {
 				o.Allow = append(o.Allow, rule.Text)
 			}
 		}
+		for _, s := range l.mcpServers() {
+			o.MCP = append(o.MCP, s.Shown())
+		}
 		for _, d := range l.agents {
 			o.Agents = append(o.Agents, d.Agent)
 		}
@@ -86,6 +97,7 @@ func offerOf(layers []Layer) (o Offer) {
 func (l Layer) distrusted() Layer {
 	l.Settings.Permissions.Allow, l.agents, l.workflows = nil, nil, nil
 	l.imported = slices.DeleteFunc(slices.Clone(l.imported), func(r Rule) bool { return r.Decision == "allow" })
+	l.Settings.MCPServers = nil
 	l.lines = maps.Clone(l.lines)
 	delete(l.lines, address("").child("verify"))
 	delete(l.lines, address("").child("worktree").child("setup"))

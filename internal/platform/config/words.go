@@ -37,6 +37,8 @@ func (d *decoder) parserOf(key string) parser {
 	switch {
 	case d.verbatim:
 		return func(s string) (string, error) { return s, nil }
+	case d.inServer:
+		return mcpParser(key)
 	case d.whole == reflect.TypeFor[Profile]():
 		return profileParser(key)
 	case d.whole == reflect.TypeFor[Agent]():
@@ -105,7 +107,9 @@ func naming(section string) (spell parser, fold func(string) string) {
 		return parseProvider, strings.ToLower
 	case "headers":
 		return parseHeaderName, strings.ToLower
-	case "set", "set_with_key", "state", "key_needs":
+	case mcpKey:
+		return ParseMCPName, strings.ToLower
+	case "env", "set", "set_with_key", "state", "key_needs":
 		return parseVariable, strings.TrimSpace
 	case "files", "signs":
 		return parseOwnPath, strings.TrimSpace
