@@ -81,7 +81,7 @@ func (l *launch) agent(ctx context.Context, runner *session.Runner, run *verify.
 	}
 	return session.Agent{
 		Name: l.pin.Name, Model: run.Model, Mode: run.Mode, Dir: run.Checkout.Dir, Root: run.Checkout.Root,
-		Driver: k.wrap(h.driver(o, k)), Gate: g, Budget: g.Budget, Window: h.window(), Drafts: &l.drafts,
+		Driver: k.wrap(h.driver(o, k)), Gate: g, Budget: g.Budget, Window: h.window(), Drafts: &l.drafts, Intake: k.takeIn(),
 	}, k, nil
 }
 

@@ -14,11 +14,12 @@ func All() []Operation {
 		diffOps(), fileOps(), execOps(), reviewOps(), reviewerOps(),
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), talkOps(), documentOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
+		skillOps(), hookOps(),
 	)
 }
 
 // Folds lists what keeps the operations' rows in step with the ledger. A node's
 // store is opened with them.
 func Folds() []store.Fold {
-	return slices.Concat([]store.Fold{dueFold, glance.Fold}, searchFolds(), upkeepFolds(), usageFolds(), attentionFolds())
+	return slices.Concat([]store.Fold{dueFold, taskHookFold, glance.Fold}, searchFolds(), upkeepFolds(), usageFolds(), attentionFolds())
 }

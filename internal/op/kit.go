@@ -19,6 +19,8 @@ type kit struct {
 	builtin.Extensions
 	// around wraps each turn of any driver. The last is outermost.
 	around []func(session.Driver) session.Driver
+	// intake sees each of a person's messages, in order. Its Words are what the one before has made of it.
+	intake []session.Intake
 	// closers run when the run is over, however it ends.
 	closers []func() error
 }
@@ -41,6 +43,8 @@ func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 	for _, add := range []func(context.Context, *kit) error{
 		o.addEditor,
 		o.addDesk,
+		o.addSkills,
+		o.addHooks,
 	} {
 		if err := add(ctx, k); err != nil {
 			return nil, errors.Join(err, k.close())
@@ -54,6 +58,19 @@ func (k *kit) wrap(driver session.Driver) session.Driver {
 		driver = around(driver)
 	}
 	return driver
+}
+
+// takeIn joins the intakes, or is nil if there are none.
+func (k *kit) takeIn() session.Intake {
+	if len(k.intake) == 0 {
+		return nil
+	}
+	return func(ctx context.Context, m session.UserMessage) (_ string, err error) {
+		for i := 0; i < len(k.intake) && err == nil; i++ {
+			m.Expanded, err = k.intake[i](ctx, m)
+		}
+		return m.Words(), err
+	}
 }
 
 func (k *kit) close() (err error) {

@@ -112,6 +112,7 @@ func (n *Node) workBoard(ctx context.Context, in WorkInput) (WorkResult, error) 
 			return WorkResult{}, err
 		}
 	}
+	defer n.followTaskHooks(ctx)()
 	unfollow, err := w.follow(ctx, pool)
 	if err != nil {
 		return WorkResult{}, err

@@ -56,6 +56,10 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 		r = Right{inWorkspace, "name revision", true}
 	case "document history":
 		r = Right{inWorkspace, "name" + paging, true}
+	case "skill list":
+		r = Right{"", paging, true}
+	case "skill show":
+		r = Right{"", "name", true}
 	case "task add":
 		if r = (Right{"", "title description after priority labels request_id", true}); a.Task != "" {
 			r.fields += " parent share no_start verify protect deny ask"

@@ -53,6 +53,9 @@ func (t Trust) Terms() (terms []Term) {
 	add("check", t.Verify...)
 	add("set-up", t.Setup)
 	add("clean-up", t.Cleanup)
+	for _, h := range t.Hooks {
+		add("hook", h.String())
+	}
 	under = true
 	for _, a := range t.Agents {
 		terms = append(terms, Term{Name: "agent", Value: a.Name + ", with the instructions in its file under .reeve/agents"})
@@ -95,7 +98,7 @@ func (t Trust) Terms() (terms []Term) {
 // TrustWorkspace accepts a repository's settings as they are now.
 func TrustWorkspace() Op[TrustInput, Trust] {
 	return define((*Node).trustWorkspace, Spec{
-		Name: "trust", Summary: "Trust this repository's allow rules, checks, set-up, agents, workflows and MCP servers, as they are now",
+		Name: "trust", Summary: "Trust this repository's allow rules, checks, set-up, hooks, agents, workflows and MCP servers, as they are now",
 		Route: "POST /v1/trust", Scope: access.Approve,
 	})
 }

@@ -2,11 +2,13 @@ package builtin
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/agent/tool"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 )
@@ -51,7 +53,8 @@ func (t *turn) runCall(ctx context.Context, call model.Call) error {
 	if err != nil {
 		return t.host.Record(ctx, notRun(call, err.Error()))
 	}
-	return t.host.Do(ctx, session.Effect{CallID: call.ID, Tool: call.Name, Call: prepared})
+	again := func(arguments json.RawMessage) (tool.Call, error) { return t.tools.Prepare(call.Name, arguments) }
+	return t.host.Do(ctx, session.Effect{CallID: call.ID, Tool: call.Name, Call: prepared, Arguments: call.Arguments, Prepare: again})
 }
 
 // dropStaleCalls closes the calls that an earlier turn never reached, as they

@@ -93,7 +93,7 @@ func (c *conversation) follow(blob func(name string) ([]byte, error), masker *se
 }
 
 func (c *conversation) onUser(e store.Event, m session.UserMessage, blob func(string) ([]byte, error)) error {
-	if m.Source != session.FromPerson {
+	if m.Text = m.Words(); m.Source != session.FromPerson {
 		m.Text = reeveMark + m.Text
 	}
 	// Of the verifier's reports, only the latest is worth keeping for ever.

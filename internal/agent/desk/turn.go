@@ -95,7 +95,7 @@ func (t *turn) use(ctx context.Context, tool Tool, arguments json.RawMessage) (a
 	defer t.mu.Unlock()
 	id, err := t.callID(ctx, tool.Name, arguments)
 	if err == nil {
-		e := session.Effect{CallID: id, Tool: "mcp", Call: tool.call(arguments, func(r *mcp.CallToolResult) { answer = r })}
+		e := session.Effect{CallID: id, Tool: "mcp", Arguments: arguments, Call: tool.call(arguments, func(r *mcp.CallToolResult) { answer = r })}
 		e.Summary = text.Shorten(text.Line(t.masked(e.Summary)), 200)
 		e.Refused = func(why error) { answer = refusal("Refused: " + why.Error()) }
 		err = t.host.Do(ctx, e)

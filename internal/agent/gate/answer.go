@@ -15,6 +15,7 @@ import (
 const (
 	Unattended = "--on-ask deny"
 	ByJudge    = "the model of auto mode"
+	ByHook     = "a hook"
 )
 
 // Referred is the event that says why the judge left an ask to a person.
@@ -51,6 +52,13 @@ func (g *Gate) ask(ctx context.Context, r *session.Runner, q ask.Question, perso
 	if err != nil || a.Decision != "" {
 		return a, err
 	}
+	if g.Hooks != nil && isNew {
+		if answer, err := g.Hooks.Answer(ctx, a, !personOnly); err != nil {
+			return a, errors.Join(err, withdraw(ctx, r, a))
+		} else if answer.Decision != "" {
+			return settle(ctx, r, a, answer)
+		}
+	}
 	if g.Judge != nil && isNew && !personOnly {
 		answer, doubt := g.judge(ctx, r, a)
 		if doubt == nil {
@@ -61,6 +69,9 @@ func (g *Gate) ask(ctx context.Context, r *session.Runner, q ask.Question, perso
 		}
 	}
 
+	if g.Hooks != nil && isNew && (g.Prompt != nil || g.OnAsk == WaitOnAsk || g.OnAsk == StopOnAsk) {
+		_ = g.Hooks.Announce(ctx, a) // Whatever keeps it from that keeps the ask from an answer too.
+	}
 	answer, err := g.answer(ctx, r, a)
 	// An ask stays open for work that will go on.
 	if halt, ok := errors.AsType[*session.Halt](err); ok && (halt.Outcome == session.NeedsPerson || halt.Outcome == session.Interrupted) {
@@ -148,6 +159,8 @@ func refusal(a ask.Ask) error {
 	case a.By == Unattended:
 		return fmt.Errorf("this needs a person's approval (%s), and nobody is there to give it. "+
 			"Do what you can without it, and say in your answer what is left", a.Reason)
+	case a.By == ByHook:
+		return errors.New("a hook says: " + a.Text)
 	case a.Text != "":
 		return fmt.Errorf("the person said no: %s", a.Text)
 	}

@@ -41,6 +41,7 @@ func (g *Gate) bounds(p rules.Policy) sandbox.Bounds {
 	if p.Shared != "" && fspath.IsDir(p.Shared) {
 		b.Read = append(b.Read, p.Shared)
 	}
+	b.Read = slices.Concat(b.Read, p.Library)
 	if b.ReadOnly = p.Mode == rules.PlanMode; !b.ReadOnly {
 		b.Write = slices.Concat(b.Write, paths.Write)
 	}

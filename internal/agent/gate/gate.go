@@ -31,6 +31,12 @@ const (
 // which it does once the ask is answered elsewhere.
 type Prompt func(ctx context.Context, a ask.Ask) (ask.Answer, error)
 
+// Hooks are a person's programs. An answer with no decision leaves the ask open.
+type Hooks interface {
+	Answer(ctx context.Context, a ask.Ask, mayAllow bool) (ask.Answer, error)
+	Announce(ctx context.Context, a ask.Ask) error
+}
+
 // A Gate admits the effects of one agent, in one run.
 type Gate struct {
 	// Policy lacks the grants, which are read afresh for each decision. Its
@@ -46,6 +52,8 @@ type Gate struct {
 	// Parent is set for a subagent, which can do nothing that its parent can't.
 	Parent *Parent
 
+	// Hooks, if set, see a new ask first, and hear when it waits for a person.
+	Hooks Hooks
 	// Judge, if set, sees an ask before a person does.
 	Judge *Judge
 	OnAsk OnAsk
@@ -108,6 +116,9 @@ func (g *Gate) Admit(ctx context.Context, r *session.Runner, e session.Effect) e
 		return err
 	}
 	verdict := policy.Decide(e.Action)
+	if e.Doubt != "" && verdict.Decision != rules.Deny {
+		verdict = rules.Verdict{Decision: rules.Ask, Reason: e.Doubt, PersonOnly: true}
+	}
 	switch {
 	case verdict.Decision == rules.Deny:
 		return errors.Join(errors.New(verdict.Reason), withdraw(ctx, r, earlier))

@@ -17,10 +17,11 @@ func (h host) Await(ctx context.Context, bell <-chan struct{}) error {
 	if err := cmp.Or(h.awaitMessage(ctx, bell), resume()); err != nil {
 		return err
 	}
-	return h.Write(ctx, func(tx *store.Tx) error {
+	t := intaker{Runner: h.Runner, intake: h.intake}
+	return t.take(ctx, "", func(tx *store.Tx) error {
 		// One that interrupts is for the next turn, and is about to cancel this one.
-		_, errSteer := Deliver(tx, h.ID, Steer)
-		_, err := Deliver(tx, h.ID, FollowUp)
+		_, errSteer := t.deliver(tx, Steer)
+		_, err := t.deliver(tx, FollowUp)
 		return cmp.Or(ctx.Err(), errSteer, err)
 	})
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"encoding/json"
 
 	"reeve/internal/agent/tool"
 	"reeve/internal/guard/egress"
@@ -97,6 +98,12 @@ type Effect struct {
 	tool.Call
 	// Claims, if there are any, are what the gate judges in place of Action. All must pass.
 	Claims []Claim
+	// Arguments are the call's as the agent gave them, if it gave any. Prepare, if set, makes the call from others.
+	Arguments json.RawMessage
+	Prepare   func(json.RawMessage) (tool.Call, error)
+	// Veto, if set, refuses the effect unjudged. Doubt is a reason to ask a person even where the rules allow it.
+	Veto  error
+	Doubt string
 	// Refused, if set, is told why the gate did not let the effect through.
 	Refused func(why error)
 	// Screen has the gate refuse what is denied outright, and ask about nothing.

@@ -80,6 +80,9 @@ func (h host) aftermathOf(e Effect) (note string, halt error) {
 // admit screens all of an effect's claims first, so that nobody is asked about one
 // part of something that another part rules out.
 func (h host) admit(ctx context.Context, e Effect) error {
+	if e.Veto != nil {
+		return e.Veto
+	}
 	if len(e.Claims) == 0 {
 		return h.gate.Admit(ctx, h.Runner, e)
 	}
@@ -88,7 +91,7 @@ func (h host) admit(ctx context.Context, e Effect) error {
 			if c.Doubtful && !screen {
 				continue
 			}
-			part := Effect{CallID: c.ID, Tool: e.Tool, Call: tool.Call{Action: c.Action, Summary: c.Summary}, Screen: screen}
+			part := Effect{CallID: c.ID, Tool: e.Tool, Call: tool.Call{Action: c.Action, Summary: c.Summary}, Screen: screen, Doubt: e.Doubt}
 			if err := h.gate.Admit(ctx, h.Runner, part); err != nil {
 				return err
 			}

@@ -94,9 +94,11 @@ type TurnEnded struct {
 
 // UserMessage is input, from the inbox or for it.
 type UserMessage struct {
-	ID          string       `json:"id"`
-	Source      Source       `json:"source"`
-	Text        string       `json:"text"`
+	ID     string `json:"id"`
+	Source Source `json:"source"`
+	Text   string `json:"text"`
+	// Expanded, if set, is what the agent is given in place of Text.
+	Expanded    string       `json:"expanded,omitempty"`
 	Attachments []Attachment `json:"attachments,omitempty"`
 	Delivery    Delivery     `json:"delivery"`
 	// By is who sent it, and RequestID their idempotency key.

@@ -12,14 +12,15 @@ import (
 type host struct {
 	*Runner
 	Meter
-	gate Gate
+	gate   Gate
+	intake Intake
 	// streams mask the answer under way, whose pieces may split a secret.
 	streams map[model.PartKind]io.WriteCloser
 	pad     *pad
 }
 
 func (r *Runner) host(a Agent, p *pad) host {
-	return host{r, Meter{Runner: r, Budget: a.Budget}, a.Gate, map[model.PartKind]io.WriteCloser{}, p}
+	return host{r, Meter{Runner: r, Budget: a.Budget}, a.Gate, a.Intake, map[model.PartKind]io.WriteCloser{}, p}
 }
 
 func (h host) Streamed(d model.Delta) {
@@ -54,12 +55,13 @@ func (h host) Steer(ctx context.Context) (bool, error) {
 	if waiting, err := CountInbox(h.Read(ctx), h.ID, Steer); err != nil || waiting == 0 {
 		return false, err
 	}
-	return true, h.Write(ctx, func(tx *store.Tx) error {
+	t := intaker{Runner: h.Runner, intake: h.intake}
+	return true, t.take(ctx, Steer, func(tx *store.Tx) error {
 		// A turn that has been cancelled would never answer them.
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		_, err := Deliver(tx, h.ID, Steer)
+		_, err := t.deliver(tx, Steer)
 		return err
 	})
 }

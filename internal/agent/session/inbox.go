@@ -25,6 +25,10 @@ const (
 	FromVerifier Source = "verifier"
 	// FromHandOff briefs an agent that takes over from another. It goes first.
 	FromHandOff Source = "hand_off"
+	// FromHook is what a hook has to tell the agent.
+	FromHook Source = "hook"
+	// FromCommand writes out the command of an earlier message.
+	FromCommand Source = "command"
 )
 
 // Prompts reports whether input from this source is a reason to start a run.
@@ -144,15 +148,12 @@ func Withdraw(tx *store.Tx, session, id string) error {
 
 // Deliver moves messages from the inbox to the ledger, so that each is always in
 // exactly one of the two: those with one delivery, or with "" all.
-func Deliver(tx *store.Tx, session string, only Delivery) (messages []UserMessage, err error) {
-	inbox, err := Inbox(tx.Reader, session)
-	if err != nil {
-		return nil, err
-	}
+func Deliver(tx *store.Tx, session string, only Delivery) ([]UserMessage, error) {
+	return (&intaker{Runner: &Runner{ID: session}}).deliver(tx, only)
+}
+
+func deliver(tx *store.Tx, session string, inbox []Queued) (messages []UserMessage, err error) {
 	for _, q := range inbox {
-		if only != "" && q.Delivery != only {
-			continue
-		}
 		if err := saveFiles(tx, session, q.Attachments); err != nil {
 			return nil, err
 		}

@@ -20,7 +20,7 @@ func (in Input) Prompt(ctx context.Context, remembers bool) (string, error) {
 		parts = append(parts, briefing)
 	}
 	for _, m := range in.Messages {
-		parts = append(parts, m.Text)
+		parts = append(parts, m.Words())
 		for _, a := range m.Attachments {
 			parts = append(parts, fmt.Sprintf("The attached file %s is saved, read-only, as %s", a.Name, a.Path))
 		}

@@ -1,8 +1,10 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"reeve/internal/platform/store"
 )
@@ -19,6 +21,8 @@ type Agent struct {
 	Drafts *Drafts
 	// Dir is the folder to work in, and Root the top of its workspace.
 	Dir, Root string
+	// Intake, if set, sees a person's messages first.
+	Intake Intake
 	// Brief tells of what happened before a turn.
 	Brief func(ctx context.Context, turn int) (string, error)
 }
@@ -39,7 +43,11 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 		return e
 	}
 	in.Brief = func(ctx context.Context) (string, error) { return a.Brief(ctx, started.Turn) }
-	err = r.Write(ctx, func(tx *store.Tx) error {
+	t := intaker{Runner: r, intake: a.Intake}
+	if err := t.seeUnanswered(ctx); err != nil {
+		return err
+	}
+	err = t.take(ctx, "", func(tx *store.Tx) error {
 		// A message that interrupts is for the next turn, not for this one.
 		if err := ctx.Err(); err != nil {
 			return err
@@ -52,11 +60,14 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 		if in.Messages, err = unanswered(tx.Reader, r.ID); err != nil {
 			return err
 		}
-		if err := tx.Append(r.ID, started); err != nil {
+		if err := cmp.Or(tx.Append(r.ID, started), t.repeat(tx, in.Messages)); err != nil {
 			return err
 		}
-		taken, err := Deliver(tx, r.ID, "")
+		taken, err := t.deliver(tx, "")
 		in.Messages = append(in.Messages, taken...)
+		if err == nil && !slices.ContainsFunc(in.Messages, func(m UserMessage) bool { return m.Source != FromCriteria }) {
+			return t.refusal
+		}
 		return err
 	})
 	if err != nil {

@@ -105,7 +105,7 @@ func (s *Set) prepareSearch(args *arguments) (Call, error) {
 		return nil
 	}
 	search := func(context.Context) Result {
-		found := rank(s.shelved(), query)
+		found := Rank(s.shelved(), query)
 		if len(found) == 0 {
 			return Result{Text: withNotes("No tool matches. There are tools for:"+s.topics(), notes...), Brief: "none"}
 		}
@@ -123,9 +123,9 @@ func (s *Set) prepareSearch(args *arguments) (Call, error) {
 	return Call{Action: rules.Action{Kind: rules.Internal}, Summary: query, Before: open, Run: search}, nil
 }
 
-// rank returns the tools that a query names, or else those that match it, best first. A
+// Rank returns the tools that a query names, or else those that match it, best first. A
 // word counts for more in a name, and for less the more tools have it.
-func rank(tools []Extra, query string) []Extra {
+func Rank(tools []Extra, query string) []Extra {
 	given := strings.FieldsFunc(query, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	exact := slices.DeleteFunc(slices.Clone(tools), func(e Extra) bool { return !slices.Contains(given, e.Name) })
 	if len(exact) == len(given) {

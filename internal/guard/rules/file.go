@@ -17,8 +17,10 @@ func (j *judge) decideFile(a Action) Verdict {
 	switch {
 	case rule != nil && rule.Decision == Deny:
 		return rule.verdict(j.show(path))
-	case j.Mode != FullMode && (j.isPrivate(path) || a.Kind == Edit && j.isShared(path)):
+	case j.Mode != FullMode && j.isPrivate(path):
 		return denied("the path is in Reeve's own home")
+	case j.Mode != FullMode && a.Kind == Edit && j.isShared(path):
+		return denied("attachments and the files of skills are only to be read")
 	case j.Mode == PlanMode && a.Kind == Edit:
 		return refusedInPlan("it changes a file")
 	case a.Widen && j.Mode != FullMode && j.holdsHome(path):
@@ -41,7 +43,7 @@ func (j *judge) decideRead(path string) Verdict {
 		return allowed("it reads in the workspace")
 	}
 	if j.isShared(path) {
-		return allowed("it reads what the person attached")
+		return allowed("it reads what the person attached, or the files of a skill")
 	}
 	closed := j.isClosed(path)
 	switch rule := j.permission(Read, path, closed); {
@@ -176,7 +178,9 @@ func (p Policy) holdsHome(path string) bool {
 	return path == "/" || p.Home != "" && (fspath.Within(p.Home, path) || fspath.Within(fspath.Real(p.Home), path))
 }
 
-func (p Policy) isShared(path string) bool { return p.Shared != "" && fspath.Within(path, p.Shared) }
+func (p Policy) isShared(path string) bool {
+	return p.Shared != "" && fspath.Within(path, p.Shared) || slices.ContainsFunc(p.Library, func(dir string) bool { return fspath.Within(path, dir) })
+}
 
 func (j *judge) isPrivate(path string) bool {
 	if j.private == nil {

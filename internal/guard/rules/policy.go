@@ -22,7 +22,9 @@ type Policy struct {
 	Private []string
 	// Shared, if set, is a folder in Private that the agent may read.
 	Shared string
-	Rules  []Rule
+	// Library lists more folders outside Workspace that it may read and never change, wherever they are.
+	Library []string
+	Rules   []Rule
 	// Confined says that a sandbox is at hand.
 	Confined bool
 	// Origin is the person's own repository or folder. If Workspace is a copy of

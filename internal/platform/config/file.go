@@ -84,6 +84,9 @@ func (l Layer) parse(data []byte) (_ Layer, err error) {
 	if l.lines, err = l.parseInto(text.Decode(data), &settings); err != nil {
 		return Layer{}, err
 	}
+	if l.hooks, err = l.hooksOf(settings.HookTable, false); err != nil {
+		return Layer{}, err
+	}
 	l.Settings = settings
 	return l, nil
 }

@@ -28,6 +28,7 @@ type Layer struct {
 	lines    map[address]int
 	// imported are rules that were written for another program.
 	imported  []Rule
+	hooks     []Hook
 	agents    []Definition
 	profiles  []Profile
 	workflows []WorkflowFile
@@ -96,6 +97,7 @@ func Merge(layers ...Layer) Settings {
 		}
 		merged.Protect, merged.RedGreen = protect, redGreen
 		merged.Rules = slices.Clip(append(merged.Rules, l.rules()...))
+		merged.HookTable, merged.Hooks = nil, withHooks(merged.Hooks, l.hooks)
 		merged.Agents = slices.Clip(append(merged.Agents, l.agents...))
 		merged.Workflows = slices.Clip(append(merged.Workflows, l.workflows...))
 		merged.Profiles = slices.Clip(append(merged.Profiles, l.profiles...))

@@ -26,6 +26,9 @@ type Settings struct {
 	Retention      Retention           `yaml:"retention"`
 	// MCPServers are by name, from every layer that counts.
 	MCPServers map[string]MCPServer `yaml:"mcp_servers"`
+	// HookTable is one layer's. Hooks has those of all that count.
+	HookTable HookTable `yaml:"hooks"`
+	Hooks     []Hook    `yaml:"-"`
 
 	// Rules are those in force, from every layer.
 	Rules        []Rule       `yaml:"-"`

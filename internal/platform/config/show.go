@@ -26,7 +26,9 @@ func (s Settings) Shown() map[string]any {
 		texts[r.Decision] = append(texts[r.Decision], r.Text)
 	}
 	s.Permissions.Allow, s.Permissions.Ask, s.Permissions.Deny = texts["allow"], texts["ask"], texts["deny"]
-	return shown(reflect.ValueOf(s), "").(map[string]any)
+	all := shown(reflect.ValueOf(s), "").(map[string]any)
+	delete(all, "hooks") // They have a list of their own.
+	return all
 }
 
 func shown(v reflect.Value, key string) any {

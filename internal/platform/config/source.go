@@ -24,6 +24,10 @@ func sources(home Home, root string, getenv func(string) string) []source {
 	}
 	all = append(all, settingsSource(User, "", home.Config, home.Config), agentsSource(User, "", home.Config, home.Config), profilesSource(home.Config),
 		workflowsSource(User, "", home.Config, home.Config))
+	claude := ClaudeHome(getenv)
+	if claude != "" {
+		all = append(all, claudeHooksSource(User, "", claude, claude))
+	}
 	// An agent can write in a task's checkout, so nothing there is a setting.
 	if root == "" || home.holdsCheckout(root) {
 		return all
@@ -31,6 +35,9 @@ func sources(home Home, root string, getenv func(string) string) []source {
 	if dir := filepath.Join(root, ".reeve"); !sameFolder(dir, home.Config) {
 		all = append(all, settingsSource(Repository, root, dir, ".reeve"), agentsSource(Repository, root, dir, ".reeve"),
 			workflowsSource(Repository, root, dir, ".reeve"))
+	}
+	if dir := filepath.Join(root, ".claude"); !sameFolder(dir, claude) {
+		all = append(all, claudeHooksSource(Repository, root, dir, ".claude"))
 	}
 	return append(all, claudeSource(root), mcpSource(root))
 }

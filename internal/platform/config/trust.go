@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,6 +21,9 @@ type Offer struct {
 	Workflows []WorkflowFile `json:"workflows,omitempty"`
 	// MCP has the servers as they are Shown.
 	MCP []MCPServer `json:"mcp_servers,omitempty"`
+	// Hooks are as they are Shown, and HookDigest stands for them whole.
+	Hooks      []Hook `json:"hooks,omitempty"`
+	HookDigest string `json:"hook_digest,omitempty"`
 	// Trusted is set if the person has trusted just this.
 	Trusted bool `json:"trusted"`
 }
@@ -36,6 +40,7 @@ func (o Offer) Digest() string {
 	for _, s := range o.MCP {
 		spelled = fmt.Append(spelled, " mcp "+s.Digest)
 	}
+	spelled = append(spelled, o.HookDigest...)
 	return fmt.Sprintf("%x", sha256.Sum256(spelled))
 }
 
@@ -55,6 +60,9 @@ func (o Offer) Parts() (parts []string) {
 	}
 	if o.Serve != "" {
 		parts = append(parts, "dev server")
+	}
+	if len(o.Hooks) > 0 {
+		parts = append(parts, "hooks")
 	}
 	if len(o.Agents) > 0 {
 		parts = append(parts, "agents")
@@ -85,6 +93,11 @@ func offerOf(layers []Layer) (o Offer) {
 		for _, s := range l.mcpServers() {
 			o.MCP = append(o.MCP, s.Shown())
 		}
+		for _, h := range l.hooks {
+			if whole, _ := json.Marshal(h); h.Skipped == "" { // Its only number is finite.
+				o.Hooks, o.HookDigest = append(o.Hooks, h.Shown()), fmt.Sprintf("%x", sha256.Sum256(append(whole, o.HookDigest...)))
+			}
+		}
 		for _, d := range l.agents {
 			o.Agents = append(o.Agents, d.Agent)
 		}
@@ -96,6 +109,7 @@ func offerOf(layers []Layer) (o Offer) {
 // list of checks goes, as it would clear the person's own.
 func (l Layer) distrusted() Layer {
 	l.Settings.Permissions.Allow, l.agents, l.workflows = nil, nil, nil
+	l.hooks = nil
 	l.imported = slices.DeleteFunc(slices.Clone(l.imported), func(r Rule) bool { return r.Decision == "allow" })
 	l.Settings.MCPServers = nil
 	l.lines = maps.Clone(l.lines)

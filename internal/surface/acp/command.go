@@ -3,6 +3,7 @@ package acp
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -29,9 +30,17 @@ func commands() []command {
 	}
 }
 
-func commandsUpdate() sdk.SessionUpdate {
+func (t *thread) commandsUpdate(ctx context.Context) sdk.SessionUpdate {
 	update := &sdk.SessionAvailableCommandsUpdate{}
-	for _, c := range commands() {
+	all := commands()
+	// A prompt says what is wrong with the session.
+	listed, _ := op.ListSlashCommands().Call(ctx, t.agent.node, op.SlashInput{Session: string(t.id)})
+	for _, c := range listed.Items {
+		if (c.Source == "skill" || c.Source == "command") && !slices.ContainsFunc(all, func(own command) bool { return own.name == c.Name }) {
+			all = append(all, command{name: c.Name, argument: c.Hint, summary: c.Description})
+		}
+	}
+	for _, c := range all {
 		offered := sdk.AvailableCommand{Name: c.name, Description: c.summary}
 		if c.argument != "" {
 			offered.Input = &sdk.AvailableCommandInput{Unstructured: &sdk.UnstructuredCommandInput{Hint: c.argument}}

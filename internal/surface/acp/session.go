@@ -44,7 +44,7 @@ func (a *agent) NewSession(ctx context.Context, in sdk.NewSessionRequest) (sdk.N
 			return out, err
 		}
 		out = sdk.NewSessionResponse{SessionId: t.id, Modes: modesOf(choices), ConfigOptions: optionsOf(choices)}
-		return out, a.out.follow(sdk.SessionNotification{SessionId: t.id, Update: commandsUpdate()})
+		return out, a.out.follow(sdk.SessionNotification{SessionId: t.id, Update: t.commandsUpdate(ctx)})
 	})
 }
 
@@ -84,7 +84,7 @@ func (a *agent) reopen(ctx context.Context, id sdk.SessionId, cwd string, server
 		return nil, choices, err
 	}
 	if t, err = a.open(s, cwd, servers); err == nil {
-		t.send(commandsUpdate())
+		t.send(t.commandsUpdate(ctx))
 	}
 	return t, choices, err
 }

@@ -9,6 +9,7 @@ import (
 	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/external"
 	"reeve/internal/agent/gate"
+	"reeve/internal/agent/hook"
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/spend"
 	"reeve/internal/guard/rules"
@@ -82,6 +83,11 @@ func watch(s *screen) *watcher {
 		store.On(func(r gate.Referred) { w.aside("Left to you by " + gate.ByJudge + ": " + text.Line(r.Reason)) }),
 		store.On(func(b builtin.Briefed) { w.instructions(b.Files) }),
 		store.On(w.onNote),
+		store.On(func(f hook.Finished) {
+			if news := f.News(); news != "" {
+				w.aside(text.Shorten(text.Line(news), 400))
+			}
+		}),
 		store.On(func(k builtin.Compacted) {
 			w.notes(fmt.Sprintf("Compacted the conversation from about %s to %s tokens.", text.Amount(k.TokensBefore), text.Amount(k.TokensAfter)))
 		}),

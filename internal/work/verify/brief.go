@@ -54,6 +54,7 @@ func (s *story) follow() store.Handler {
 			if m.Source != session.FromPerson {
 				return
 			}
+			m.Text = m.Words()
 			for _, a := range m.Attachments {
 				m.Text += "\n(Attached: " + a.Path + ")"
 			}

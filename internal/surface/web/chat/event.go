@@ -9,6 +9,7 @@ import (
 	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/external"
 	"reeve/internal/agent/gate"
+	"reeve/internal/agent/hook"
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/spend"
 	"reeve/internal/platform/model"
@@ -58,6 +59,8 @@ func headingOf(source session.Source) string {
 		return "Reeve told the agent how its work is judged"
 	case session.FromVerifier:
 		return "Reeve told the agent what to mend"
+	case session.FromHook:
+		return "A hook told the agent"
 	case session.FromHandOff:
 		return "Reeve briefed the agent that takes over"
 	}
@@ -121,6 +124,7 @@ func (f *fold) checks() store.Handler {
 func (f *fold) asides() store.Handler {
 	return store.Each(
 		store.On(func(a ask.Settled) { f.note(ui.Plain, answerTo(a)) }),
+		store.On(func(h hook.Finished) { f.note(ui.Warn, text.Shorten(h.News(), 1000)) }),
 		store.On(func(r gate.Referred) { f.note(ui.Plain, "Left to a person:", r.Reason) }),
 		store.On(func(c session.ModelCalled) {
 			if c.RetryInMS > 0 {
