@@ -16,6 +16,7 @@ import (
 	"reeve/internal/platform/store"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/fork"
+	"reeve/internal/work/rewind"
 	"reeve/internal/work/upkeep"
 )
 
@@ -88,12 +89,15 @@ func (n *Node) copyConversation(tx *store.Tx, at fork.Point, id string) error {
 	err := closeCalls(tx, id, session.ToolFinished{
 		Status: session.ToolNotRun, Brief: "not run", Output: "Not run: the conversation was forked before this call began. Make it again if it is still needed.",
 	})
+	if err == nil && at.Files != "" {
+		err = rewind.Share(n.Home.Data, id, at.Files)
+	}
 	if err != nil || move.To == "" || at.Turn == 1 {
 		return err
 	}
 	return tx.Append(id, builtin.Noted{Kind: builtin.InstructionsNote, Text: fmt.Sprintf(
 		"This conversation was forked, and has a checkout of its own: %s, at commit %s. Use it in place of any earlier one. "+
-			"What was not committed by then is not there, and no job is running.", move.To, at.Base())})
+			"It has the files as they were at this point, less those that git ignores, and no job is running.", move.To, at.Base())})
 }
 
 // closeCalls gives a result to each of the agent's last calls that has none, so

@@ -90,3 +90,18 @@ func parseIndex(data []byte, idSize int, written int64) (index indexFile, ok boo
 	}
 	return index, true
 }
+
+// Tracked lists the paths that the repository at root tracks. It starts no process,
+// and lists none if the index is not in the usual form.
+func Tracked(root string) (paths []string) {
+	dir := gitDirOf(root)
+	if dir == "" {
+		return nil
+	}
+	if index, ok := (Store{Dir: dir}).readIndex("index"); ok {
+		for _, e := range index.entries {
+			paths = append(paths, e.Path)
+		}
+	}
+	return paths
+}

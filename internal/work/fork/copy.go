@@ -40,7 +40,7 @@ func (p Point) Copy(tx *store.Tx, id string, move Move, folds ...store.Fold) err
 	for after := int64(0); after < p.end-1 && err == nil; {
 		const page = 200
 		size := min(page, p.end-1-after)
-		err = c.copyPage(p.From, after, int(size), folds)
+		err = c.copyPage(p, after, int(size), folds)
 		after += size
 	}
 	if err != nil {
@@ -52,12 +52,12 @@ func (p Point) Copy(tx *store.Tx, id string, move Move, folds ...store.Fold) err
 	return tx.Append(id, p.Forked)
 }
 
-func (c *copier) copyPage(parent string, after int64, size int, folds []store.Fold) error {
-	events, err := c.tx.Events(parent, after, size)
+func (c *copier) copyPage(p Point, after int64, size int, folds []store.Fold) error {
+	events, err := c.tx.Events(p.From, after, size)
 	if err != nil {
 		return err
 	}
-	events = slices.DeleteFunc(events, func(e store.Event) bool { return !isConversation(e.Type) })
+	events = slices.DeleteFunc(events, func(e store.Event) bool { return !isConversation(e.Type) || p.skipped.Has(e.Seq) })
 	for i := range events {
 		if err := c.adapt(&events[i]); err != nil {
 			return err

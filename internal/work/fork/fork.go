@@ -5,13 +5,13 @@ package fork
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/work/rewind"
 	"reeve/internal/work/verify"
 )
 
@@ -22,6 +22,8 @@ type Forked struct {
 	Turn int `json:"turn"`
 	// Starts is empty unless the parent had a private checkout.
 	Starts []Start `json:"starts,omitempty"`
+	// Files, if set, is the snapshot that the fork's checkout then becomes.
+	Files string `json:"files,omitempty"`
 }
 
 // A Start is the commit that holds the work delivered before a turn.
@@ -47,20 +49,19 @@ type Point struct {
 	Root string
 	// end is the seq of the first event that is not copied.
 	end int64
+	// skipped is what had been rewound by then.
+	skipped session.Skipped
 }
 
 // Before finds the point before a turn, or with 0 after the last finished one.
 func Before(r store.Reader, parent string, turn int) (Point, error) {
 	p := Point{Forked: Forked{From: parent}}
-	var started []int64 // the seq of each turn's start
 	var finished int
-	head, err := r.Replay(parent, 0, store.Each(
-		store.Try(func(e store.Event, _ session.TurnStarted) error {
-			started = append(started, e.Seq)
-			return nil
-		}),
-		store.On(func(session.TurnEnded) { finished = len(started) }),
-		store.On(func(f Forked) { p.Starts = f.Starts }),
+	var inherited Forked
+	past, errPast := rewind.ReadPast(r, parent)
+	_, err := r.Replay(parent, 0, store.Each(
+		store.On(func(t session.TurnEnded) { finished = t.Turn }),
+		store.On(func(f Forked) { inherited, p.Starts = f, f.Starts }),
 		store.On(func(run verify.RunStarted) {
 			if run.Checkout.Private && p.Root == "" {
 				p.Root, p.Starts = run.Checkout.Root, append(p.Starts, Start{finished + 1, run.Checkout.Base})
@@ -72,14 +73,22 @@ func Before(r store.Reader, parent string, turn int) (Point, error) {
 			}
 		}),
 	))
-	if err != nil {
+	if err = cmp.Or(errPast, err); err != nil {
 		return p, err
 	}
 	if p.Turn = cmp.Or(turn, finished+1); p.Turn < 1 || p.Turn > finished+1 {
 		return p, hint.With(hint.Invalidf("session %s has finished %s, so it can't be forked before turn %d", parent, text.Count(finished, "turn"), turn),
 			"Give --turn a number from 1 to %d, or leave it out.", finished+1)
 	}
-	p.end = min(append(started, math.MaxInt64)[p.Turn-1], head+1)
-	p.Starts = slices.DeleteFunc(p.Starts, func(s Start) bool { return s.Turn > p.Turn })
+	at := rewind.Turn{Seq: past.Head + 1, Skipped: past.Last.Skipped, Tree: past.Tree}
+	if i := slices.IndexFunc(past.Turns, func(t rewind.Turn) bool { return t.Turn >= p.Turn }); i >= 0 {
+		at = past.Turns[i]
+	}
+	p.end, p.skipped = at.Seq, at.Skipped
+	if p.Starts = slices.DeleteFunc(p.Starts, func(s Start) bool { return s.Turn > p.Turn }); p.Base() != "" {
+		if p.Files = at.Tree; p.Turn >= inherited.Turn {
+			p.Files = cmp.Or(p.Files, inherited.Files)
+		}
+	}
 	return p, nil
 }

@@ -1,0 +1,28 @@
+package op
+
+import (
+	"context"
+
+	"reeve/internal/platform/store"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/fork"
+	"reeve/internal/work/rewind"
+)
+
+// addSnapshots has each turn's changes to the files recorded, for a rewind.
+func (o outfitter) addSnapshots(ctx context.Context, k *kit) (err error) {
+	plan := o.run.Checkout
+	recorder := &rewind.Recorder{Files: o.snapshots(plan), Runner: o.runner, Gated: o.client != nil}
+	if plan.Private {
+		var forked fork.Forked
+		forked, _, err = store.Last[fork.Forked](o.runner.Read(ctx), o.session.ID)
+		recorder.Seed = forked.Files
+	}
+	k.around = append(k.around, recorder.Around)
+	k.closers = append(k.closers, func() error { return recorder.Close(ctx, len(o.run.Checks) > 0 && !plan.Private) })
+	return err
+}
+
+func (l *launch) snapshots(plan checkout.Plan) *rewind.Files {
+	return rewind.Open(l.Home.Data, l.session.ID, plan, l.Home.Config)
+}
