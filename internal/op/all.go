@@ -11,7 +11,7 @@ import (
 func All() []Operation {
 	return slices.Concat(
 		runOps(), workspaceOps(), agentOps(), providerOps(), sessionOps(), editOps(), searchOps(), messageOps(), gaugeOps(), eventOps(), blobOps(),
-		diffOps(), fileOps(), execOps(), reviewOps(), reviewerOps(),
+		rewindOps(), diffOps(), fileOps(), execOps(), reviewOps(), reviewerOps(),
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), talkOps(), documentOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
 		skillOps(), hookOps(),

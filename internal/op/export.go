@@ -100,6 +100,7 @@ func asMarkdown(w io.Writer, title string) store.Handler {
 			say("%s", block("", strings.Join(append([]string{p.Summary()}, p.Notes...), "\n")))
 		}),
 		store.On(func(g external.Governed) { say("%s", block("", strings.Join(g.Findings(), "\n"))) }),
+		store.On(func(w session.Rewound) { say("## Rewind\n\n%s", block("", w.Summary())) }),
 		store.On(func(a ask.Opened) { say("Asked about %s, as %s.", code(a.Tool+" "+a.Summary), a.Reason) }),
 		store.On(func(a ask.Settled) { say("Answered by %s: %s.", a.By, a.Decision) }),
 		store.On(func(c verify.CheckFinished) {

@@ -45,7 +45,7 @@ func (n *Node) gaugeSession(ctx context.Context, in SessionID) (g Gauge, err err
 	if err != nil {
 		return g, err
 	}
-	plan, _, errPlan := store.Last[session.TodosChanged](r, s.ID)
+	plan, _, errPlan := session.LastKept[session.TodosChanged](r, s.ID)
 	turn, _, errTurn := store.Last[session.TurnStarted](r, s.ID)
 	g = Gauge{Todos: plan.Todos, Sandbox: turn.Sandbox}
 	g.Context, err = contextUse(r, s.ID, turn)

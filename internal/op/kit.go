@@ -41,6 +41,7 @@ type outfitter struct {
 func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 	k := new(kit)
 	for _, add := range []func(context.Context, *kit) error{
+		o.addSnapshots,
 		o.addEditor,
 		o.addDesk,
 		o.addSkills,

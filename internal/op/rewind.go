@@ -19,7 +19,7 @@ import (
 const maxListedPaths = 200
 
 func rewindOps() []Operation {
-	return []Operation{ListSessionTurns(), PreviewRewind(), RewindSession(), ListHunks(), AcceptHunk(), RevertHunk()}
+	return []Operation{ForkSession(), ListSessionTurns(), PreviewRewind(), RewindSession(), ListHunks(), AcceptHunk(), RevertHunk()}
 }
 
 // SessionTurnsInput picks a page of a session's turns.

@@ -60,7 +60,9 @@ func (n *Node) rewinder(ctx context.Context, id string) (_ *rewinder, err error)
 	return w, err
 }
 
-func (w *rewinder) checkout() *checkout.Checkout { return checkout.Open(w.Home.Data, w.session.ID, w.where) }
+func (w *rewinder) checkout() *checkout.Checkout {
+	return checkout.Open(w.Home.Data, w.session.ID, w.where)
+}
 
 func (w *rewinder) close() {
 	_ = w.files.Close() // A cache that is not saved only costs time.
@@ -182,15 +184,4 @@ func (w *rewinder) deliver(ctx context.Context, runner *session.Runner) (branch 
 	message := fmt.Sprintf("Unverified: take back work on %s\n\n%s\n\nReeve-Outcome: %s\n", w.session.Title, w.event.Summary(), session.Unverified)
 	delivery, err := files.Deliver(ctx, tree, runner.Mask(message), runner.Secrets)
 	return delivery.Branch, err
-}
-
-// sinceEnded brings a run's result up to date with the rewinds after a seq, and returns the latest.
-func sinceEnded(r store.Reader, sessionID string, s *standing) (err error) {
-	var seq int64
-	if s.rewound, seq, err = store.Last[session.Rewound](r, sessionID); err != nil || seq <= s.ended {
-		s.rewound = session.Rewound{}
-		return err
-	}
-	_, err = r.Replay(sessionID, s.ended, store.On(func(w session.Rewound) { s.result = s.result.After(w) }))
-	return err
 }

@@ -10,7 +10,7 @@ import (
 	"reeve/internal/platform/store"
 )
 
-func searchOps() []Operation { return []Operation{SearchSessions(), ForkSession()} }
+func searchOps() []Operation { return []Operation{SearchSessions()} }
 
 func searchFolds() []store.Fold { return []store.Fold{search.Fold} }
 

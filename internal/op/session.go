@@ -54,6 +54,8 @@ type SessionDetail struct {
 	Options      Options          `json:"options"`
 	Asks         []ask.Ask        `json:"asks"`
 	Result       *verify.RunEnded `json:"result,omitempty"`
+	// Rewound is the latest rewind, if no run has ended since.
+	Rewound *session.Rewound `json:"rewound,omitempty"`
 	// Seq is that of its latest event.
 	Seq int64 `json:"seq"`
 }
@@ -166,7 +168,7 @@ func (n *Node) showSession(ctx context.Context, in SessionID) (d SessionDetail, 
 	if d.Session, stands, err = n.describe(ctx, s); err != nil {
 		return d, err
 	}
-	if stands.ended > stands.started {
+	if d.Rewound = stands.rewound; stands.ended > stands.started {
 		d.Result = &stands.result
 	}
 	options, errOptions := chosen(r, s.ID, stands.open())

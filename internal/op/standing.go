@@ -17,15 +17,27 @@ type standing struct {
 	started, ended int64 // the seqs of those two
 	asks           []ask.Ask
 	queued         int
+	// rewound is the latest rewind since that result, if any.
+	rewound *session.Rewound
 }
 
 func standingOf(r store.Reader, sessionID string) (s standing, err error) {
-	var errs [4]error
+	var errs [5]error
 	s.run, s.started, errs[0] = store.Last[verify.RunStarted](r, sessionID)
 	s.result, s.ended, errs[1] = store.Last[verify.RunEnded](r, sessionID)
 	s.asks, errs[2] = ask.ListOpen(r, sessionID, store.Place{}, MaxPage)
 	s.queued, errs[3] = session.CountInbox(r, sessionID, "")
+	errs[4] = s.followRewinds(r, sessionID)
 	return s, errors.Join(errs[:]...)
+}
+
+// followRewinds takes from the result what no longer holds.
+func (s *standing) followRewinds(r store.Reader, sessionID string) error {
+	if _, seq, err := store.Last[session.Rewound](r, sessionID); err != nil || seq <= s.ended {
+		return err
+	}
+	_, err := r.Replay(sessionID, s.ended, store.On(func(w session.Rewound) { s.result, s.rewound = s.result.After(w), &w }))
+	return err
 }
 
 // open reports whether a run has started and not ended. Its process may be dead.

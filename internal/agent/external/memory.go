@@ -43,7 +43,9 @@ func (m *memory) follow(sessionID string) store.Handler {
 			}
 			m.agent, m.unpriced = t.Agent, m.unpriced && t.Agent == m.agent
 		}),
-		store.On(func(session.UserMessage) { m.unheard = true }),
+		store.On(func(said session.UserMessage) { m.unheard = m.unheard || said.Source != session.FromRewind }),
+		// The agent's own session can't be made to forget.
+		store.On(func(w session.Rewound) { m.unheard = m.unheard || w.Conversation }),
 		store.Try(func(e store.Event, p Prompted) error {
 			m.reminder = ""
 			if m.talk, m.lastPrompt, m.unheard = p.AgentSession, e.Seq, p.For != sessionID; p.Origin == New {

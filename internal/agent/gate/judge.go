@@ -43,7 +43,7 @@ type judgedCase struct {
 // judge returns a yes, or an error that says why a person must decide.
 func (g *Gate) judge(ctx context.Context, r *session.Runner, a ask.Ask) (ask.Answer, error) {
 	c := judgedCase{Instructions: g.Judge.Instructions, Workspace: g.Policy.Workspace, Action: a.Action, Reason: a.Reason}
-	_, err := r.Replay(ctx, 0, store.On(func(m session.UserMessage) {
+	_, err := session.ReplayKept(r.Read(ctx), r.ID, 0, store.On(func(m session.UserMessage) {
 		if m.Source == session.FromPerson {
 			c.Requests = append(c.Requests, m.Text)
 		}

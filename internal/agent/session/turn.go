@@ -91,7 +91,7 @@ func unanswered(r store.Reader, id string) (messages []UserMessage, err error) {
 	_, ended, errEnded := store.Last[TurnEnded](r, id)
 	_, said, errSaid := store.Last[UserMessage](r, id)
 	if err = errors.Join(errEnded, errSaid); err == nil && said > ended {
-		_, err = r.Replay(id, ended, store.On(func(m UserMessage) { messages = append(messages, m) }))
+		_, err = ReplayKept(r, id, ended, store.On(func(m UserMessage) { messages = append(messages, m) }))
 	}
 	return messages, err
 }

@@ -125,7 +125,9 @@ func flagsOf(options op.Options, except ...string) string {
 }
 
 func (c *cli) showSession(s op.SessionDetail) {
-	c.showOptions(s)
+	if c.showOptions(s); s.Rewound != nil {
+		c.out.line("\n" + text.Line(s.Rewound.Summary()))
+	}
 	if s.Result != nil {
 		c.out.line("")
 		c.out.paragraph(s.Result.Answer)

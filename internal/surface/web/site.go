@@ -18,6 +18,7 @@ import (
 	"reeve/internal/surface/web/chat"
 	"reeve/internal/surface/web/inbox"
 	"reeve/internal/surface/web/kanban"
+	"reeve/internal/surface/web/rewind"
 	"reeve/internal/surface/web/settings"
 	"reeve/internal/surface/web/task"
 	"reeve/internal/surface/web/ui"
@@ -33,6 +34,7 @@ func routes() []ui.Route {
 		kanban.Routes(),
 		task.Routes(),
 		chat.Routes(),
+		rewind.Routes(),
 		workbench.Routes(),
 		usage.Routes(),
 		settings.Routes(),

@@ -41,6 +41,14 @@ type Taken struct {
 
 func (Taken) EventType() string { return "snapshot.taken" }
 
+// Warning is what the person should know of it, or "".
+func (t Taken) Warning() string {
+	if t.Failed == "" {
+		return ""
+	}
+	return "No snapshots are taken, so the files can't be rewound: " + t.Failed + "."
+}
+
 // next is who changes the files after this snapshot, if no run takes the one after.
 func (t Taken) next() Author {
 	if t.Open || t.Failed != "" {

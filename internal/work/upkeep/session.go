@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"reeve/internal/agent/search"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/rewind"
 )
 
 // selectExpired finds the sessions that have lain in the trash, or without a
@@ -91,7 +93,7 @@ func Sweep(ctx context.Context, s *store.Store, data string) error {
 	for {
 		id, err := store.Optional(store.One(s.Read(ctx), store.Column[string], `SELECT session FROM remains WHERE tenant = $1 LIMIT 1`))
 		if err != nil || id == "" {
-			return err
+			return cmp.Or(err, rewind.Sweep(data))
 		}
 		if err := sweep(ctx, s, data, id); err != nil {
 			return fmt.Errorf("delete session %s: %w", id, err)
@@ -112,7 +114,8 @@ func sweep(ctx context.Context, s *store.Store, data, id string) error {
 	}
 	// The id may come from a backup, and must lead nowhere else.
 	if filepath.IsLocal(id) && filepath.Base(id) == id && id != "." {
-		if err := errors.Join(os.RemoveAll(filepath.Join(data, session.AttachmentsDir(id))), os.RemoveAll(filepath.Join(data, cell.HomesDir(id)))); err != nil {
+		if err := errors.Join(os.RemoveAll(filepath.Join(data, session.AttachmentsDir(id))), os.RemoveAll(filepath.Join(data, cell.HomesDir(id))),
+			rewind.Forget(data, id)); err != nil {
 			return err
 		}
 	}

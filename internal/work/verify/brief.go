@@ -26,7 +26,7 @@ const (
 
 // handOff briefs an agent that takes the session over from another.
 func (p *prover) handOff(ctx context.Context) error {
-	last, seq, err := store.Last[session.TurnStarted](p.Read(ctx), p.ID)
+	last, seq, err := session.LastKept[session.TurnStarted](p.Read(ctx), p.ID)
 	if err != nil || seq == 0 || last.Agent == p.agent.Name {
 		return err
 	}
@@ -87,7 +87,7 @@ func (s *story) follow() store.Handler {
 func (p *prover) brief(ctx context.Context, turn int) (string, error) {
 	var s story
 	follow, reached := s.follow(), false
-	_, err := p.Replay(ctx, 0, store.Each(
+	_, err := session.ReplayKept(p.Read(ctx), p.ID, 0, store.Each(
 		store.On(func(t session.TurnStarted) { reached = reached || t.Turn == turn }),
 		func(e store.Event) error {
 			if reached {

@@ -84,7 +84,12 @@ func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
 				p.claimed, p.answer = false, ""
 			}
 		}),
-		store.On(func(session.UserMessage) { p.claimed, p.answer = false, "" }),
+		store.On(func(m session.UserMessage) {
+			if m.Source != session.FromRewind {
+				p.claimed, p.answer = false, ""
+			}
+		}),
+		store.On(p.onRewound),
 		store.On(func(t session.TurnEnded) {
 			p.claimed, p.answer, p.tried = t.Outcome == session.Completed, t.Answer, true
 		}),

@@ -17,6 +17,7 @@ import (
 	"reeve/internal/platform/text"
 	"reeve/internal/surface/web/ui"
 	"reeve/internal/work/fork"
+	"reeve/internal/work/rewind"
 	"reeve/internal/work/verify"
 )
 
@@ -98,6 +99,8 @@ func (f *fold) turns() store.Handler {
 			f.note(ui.Warn, "Reeve has recovered. No call is run twice.")
 		}),
 		store.On(func(c session.CancelRequested) { f.note(ui.Plain, "Stopped by", c.By+".") }),
+		store.On(func(w session.Rewound) { f.note(ui.Warn, w.Summary()) }),
+		store.On(func(t rewind.Taken) { f.note(ui.Warn, t.Warning()) }),
 		store.On(func(k fork.Forked) { f.add(forked(k.From)) }),
 	)
 }
