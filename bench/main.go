@@ -152,7 +152,7 @@ func measure(ctx context.Context, o options, scratch string) error {
 		take func(context.Context, *lab) (section, error)
 	}{
 		{"agents", sideBySide}, {"long", longRun}, {"sandbox", sandboxCost}, {"serving", serving}, {"crowd", crowd}, {"scale", scale},
-		{"checkout", secondCheckout}, {"backlog", backlog}, {"listing", listing}, {"pages", pages},
+		{"checkout", secondCheckout}, {"snapshot", snapshots}, {"backlog", backlog}, {"listing", listing}, {"pages", pages},
 	} {
 		if o.only != "" && !slices.Contains(strings.Split(o.only, ","), m.name) {
 			continue
