@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -114,4 +115,16 @@ func TestARewindThatStopsHalfWayCanBeUndoneOrFinished(t *testing.T) {
 		query[op.Rewind](w, append([]string{"session", "rewind", r.Session}, then[1:]...)...)
 		files(then[0])
 	}
+}
+
+func TestAFolderTooLargeForSnapshotsSaysSo(t *testing.T) {
+	w := newWorld(t, modeltest.Sequence(bash("touch made"), say("Done.")))
+	for i := range 33 {
+		w.write(fmt.Sprint("big", i), "")
+		w.must(os.Truncate(w.path(fmt.Sprint("big", i)), 8<<20))
+	}
+	w.contains("the run", w.sh("reeve run Go 2>&1"), "No snapshots are taken")
+	id := query[[]op.Session](w, "session", "list")[0].ID
+	w.contains("the rewind", w.sh("! reeve session rewind "+id+" --turn 1 2>&1"), "turn 1 has no snapshot", "--conversation")
+	query[op.Rewind](w, "session", "rewind", id, "--turn", "1", "--conversation")
 }

@@ -166,7 +166,7 @@ func (f *Files) become(ctx context.Context, tree string) (err error) {
 	p := h.newPlan()
 	err = f.compare(h.now.Tree, tree, "", func(name string, from, to version) {
 		// A fork has a task's first repository alone.
-		if from.Mode != leftOut && to.Mode != leftOut && !(Choice{Keep: []string{besideMark}}).keeps(name) {
+		if from.Mode != leftOut && to.Mode != leftOut && !within(name, besideMark) {
 			p.set(name, from, to)
 		}
 	})

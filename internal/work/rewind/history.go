@@ -40,21 +40,21 @@ type History struct {
 	steps map[string][]step
 	// missed has the changes in which one side is left out, by path.
 	missed map[string]step
-	// failed is the latest snapshot that could not be taken, at failedAt.
-	failed   Taken
-	failedAt int64
+	// taken has the events that named a snapshot or failed to, by seq.
+	taken    map[int64]Taken
 	accepted map[string]bool
 	listings map[string]listing
 }
 
 // History takes a snapshot, which it does not record, and compares all the session's.
 func (f *Files) History(ctx context.Context, r store.Reader) (*History, error) {
-	h := &History{Files: f, steps: map[string][]step{}, missed: map[string]step{}, accepted: map[string]bool{}, listings: map[string]listing{}}
+	h := &History{Files: f, steps: map[string][]step{}, missed: map[string]step{}, listings: map[string]listing{}}
+	h.taken, h.accepted = map[int64]Taken{}, map[string]bool{}
 	var rewound int64
 	var plan listing
 	see := func(seq int64, t Taken) (err error) {
-		if t.Failed != "" {
-			h.failed, h.failedAt, t.Tree = t, seq, h.now.Tree
+		if h.taken[seq] = t; t.Failed != "" {
+			t.Tree = h.now.Tree
 		} else if h.now.Tree != "" {
 			err = f.compare(h.now.Tree, t.Tree, "", func(path string, from, to version) {
 				s := step{seq, Who{By: t.By}, from, to}

@@ -134,7 +134,7 @@ func (b *blame) hunks(first, last string) (hunks []Hunk) {
 // Hunks lists the session's changes in the order of their paths, or those of one file or folder.
 func (h *History) Hunks(under string) (all []Hunk, err error) {
 	for _, path := range h.paths() {
-		if under != "" && !(Choice{Keep: []string{under}}).keeps(path) {
+		if !within(path, under) {
 			continue
 		}
 		hunks, err := h.hunksOf(path)

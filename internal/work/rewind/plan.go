@@ -24,7 +24,13 @@ type Choice struct {
 }
 
 func (c Choice) keeps(name string) bool {
-	return slices.ContainsFunc(c.Keep, func(given string) bool { return strings.HasPrefix(name+"/", path.Clean(given)+"/") })
+	return slices.ContainsFunc(c.Keep, func(given string) bool { return within(name, given) })
+}
+
+// within reports whether a path is that which a person gave, or lies under it.
+func within(name, given string) bool {
+	given = path.Clean(given)
+	return given == "." || strings.HasPrefix(name+"/", given+"/")
 }
 
 func (c Choice) takes(s step) bool {
@@ -64,9 +70,8 @@ func (h *History) newPlan() *Plan {
 
 // Revert plans to take some changes back, and to keep all others.
 func (h *History) Revert(c Choice) (*Plan, error) {
-	if h.failedAt >= c.Since && !c.Only {
-		return nil, hint.With(hint.Conflict.Refusef("turn %d has no snapshot, as %s", h.failed.Turn, h.failed.Failed),
-			"Rewind the conversation alone, with --conversation. For snapshots, work in a smaller folder, or list what is not source in .gitignore.")
+	if err := h.check(c); err != nil {
+		return nil, err
 	}
 	p := h.newPlan()
 	for _, path := range h.paths() {
@@ -83,6 +88,22 @@ func (h *History) Revert(c Choice) (*Plan, error) {
 		}
 	}
 	return p, p.fit()
+}
+
+// check refuses a choice that would quietly do other than what was asked.
+func (h *History) check(c Choice) error {
+	seqs := slices.Sorted(maps.Keys(h.taken))
+	if i, _ := slices.BinarySearch(seqs, c.Since); i < len(seqs) && !c.Only && h.taken[seqs[i]].Failed != "" {
+		first := h.taken[seqs[i]]
+		return hint.With(hint.Conflict.Refusef("turn %d has no snapshot, as %s", first.Turn, first.Failed),
+			"Rewind the conversation alone, with --conversation. For snapshots, work in a smaller folder, or list what is not source in .gitignore.")
+	}
+	for _, given := range c.Keep {
+		if !slices.ContainsFunc(h.paths(), func(name string) bool { return within(name, given) }) {
+			return hint.With(hint.Invalidf("--keep names %.200q, where nothing has changed", given), "Give the path as --dry-run lists it.")
+		}
+	}
+	return nil
 }
 
 // revert takes back a path's steps, the latest first.
