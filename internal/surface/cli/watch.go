@@ -17,6 +17,7 @@ import (
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/work/rewind"
 	"reeve/internal/work/verify"
 )
 
@@ -73,6 +74,11 @@ func watch(s *screen) *watcher {
 		store.On(func(session.ModelRequested) { w.doing("waiting for the model") }),
 		store.On(w.onPrompted),
 		store.On(func(g external.Governed) { w.notes(g.Findings()...) }),
+		store.On(func(t rewind.Taken) {
+			if t.Failed != "" {
+				w.notes(t.Warning())
+			}
+		}),
 		store.On(w.onReceipt),
 		store.On(func(b spend.Warning) { w.notes(b.Summary()) }),
 		store.On(w.onMessage),
