@@ -33,11 +33,9 @@ func (o outfitter) addEditor(ctx context.Context, k *kit) error {
 		k.Buffers = editor.Buffers
 		k.Terminal = tool.Terminal{Run: editor.Terminal, All: o.gate.Policy.Mode == rules.FullMode, Env: o.gate.Spec.Env}
 	}
-	// An agent whose tools are listed gets no others.
+	// The editor has asked for its servers, so they start now. An agent whose tools are listed may need none.
 	if o.client != nil && len(o.pin.Tools) == 0 {
-		theirs, notes := editor.MCP.Tools(ctx)
-		k.Extra = append(k.Extra, theirs...)
-		for _, note := range notes {
+		for _, note := range editor.MCP.Connect(ctx) {
 			o.run.Notes = append(o.run.Notes, o.keys.masker.Mask(note))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
@@ -20,10 +21,10 @@ type endpoint struct {
 	end  context.CancelFunc
 }
 
-func newEndpoint(s Server) *endpoint {
+func newEndpoint(s Server, tokens auth.OAuthHandler) *endpoint {
 	e := &endpoint{headers: s.Headers}
 	e.open, e.end = context.WithCancel(context.Background())
-	e.Endpoint, e.DisableStandaloneSSE, e.MaxEventSize = s.URL, true, maxMessage
+	e.Endpoint, e.OAuthHandler, e.MaxEventSize = s.URL, tokens, maxMessage
 	e.HTTPClient = &http.Client{Transport: e, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(via) > 3 {
 			return errors.New("it redirects to another server, which must not get its headers")
@@ -54,7 +55,11 @@ func (e *endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
 		release()
 		return nil, err
 	}
-	response.Body = body{http.MaxBytesReader(nil, response.Body, maxMessage), release}
+	// The stream of notices lasts, and each of its events has a bound of its own.
+	if r.Method != http.MethodGet || response.StatusCode != http.StatusOK {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
+	}
+	response.Body = body{response.Body, release}
 	return response, nil
 }
 

@@ -1,7 +1,7 @@
-// Package extend gives an agent the tools of MCP servers. Each call is an action
-// for the gate, each result and each wait is bounded, and a server that hangs or
-// dies costs only its own tools. What a server is given in its environment and
-// headers is kept out of all that this package returns.
+// Package extend gives an agent the tools, resources and prompts of MCP servers. A server
+// starts when it is first needed. Each start and each call is an action for the gate, each
+// result and each wait is bounded, and a server that hangs or dies costs only its own
+// tools. The secrets that a server is given are kept out of all that this package returns.
 package extend
 
 import (
@@ -9,23 +9,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
-	"reeve/internal/agent/tool"
+	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/text"
 )
 
-const (
-	// MaxServers is how many servers a Client takes.
-	MaxServers = 32
-	// maxTools is how many tools it offers in all. With Reeve's own, that is under
-	// the 128 that OpenAI accepts.
-	maxTools = 100
-	// maxStarts is how often in a row a server may fail to start before it is given up.
-	maxStarts = 3
-)
+// MaxServers is how many servers an editor may give a session.
+const MaxServers = config.MaxMCPServers
 
 // A Server says how to reach an MCP server: by its Command, or at its URL.
 type Server struct {
@@ -35,85 +28,108 @@ type Server struct {
 	Env     map[string]string
 	URL     string
 	Headers map[string]string
+
+	// Defined is what the settings say of it, with the variables filled in. It is zero for
+	// an editor's server.
+	Defined config.MCPServer
+	// Unusable says why it can't be started.
+	Unusable error
+	secrets  []string
+}
+
+// FromSettings returns a server of the settings.
+func FromSettings(written config.MCPServer, getenv func(string) string) Server {
+	d, err := written.Expand(getenv)
+	return Server{d.Name, d.Command, d.Args, d.Env, d.URL, d.Headers, d, err, secretsOf(d, getenv)}
 }
 
 // Options say how a Client runs its servers.
 type Options struct {
-	// Dir is the folder that commands start in. Of Getenv they get only the
-	// variables that any program needs, such as PATH.
-	Dir    string
-	Getenv func(string) string
+	// Dir is the folder that commands start in. They get Environ, or without that only
+	// those variables of Getenv that any program needs, such as PATH.
+	Dir     string
+	Environ []string
+	Getenv  func(string) string
+	// Confine, if set, returns the sandbox of a server that is not to be unconfined: with
+	// the spec's Env and Filter, and able to read the programs.
+	Confine func(spec sandbox.Spec, programs []string) *sandbox.Sandbox
+	// Listings, if set, keeps what each server offers, and Logins its OAuth tokens.
+	Listings *Listings
+	Logins   *Logins
 	// Version is Reeve's own.
 	Version string
 	// StartTime and CallTime bound the waits. Zero means 20 seconds and 5 minutes.
 	StartTime, CallTime time.Duration
 }
 
-// A Client holds the servers of one session. A nil one has none.
-type Client struct {
-	mu    sync.Mutex
-	peers []*peer
-}
+// A Client holds some servers. A nil one has none.
+type Client struct{ peers []*peer }
 
-// New returns a client, which starts nothing until Tools is called.
+// New returns a client, and starts nothing.
 func New(servers []Server, o Options) *Client {
 	o.StartTime, o.CallTime = cmp.Or(o.StartTime, 20*time.Second), cmp.Or(o.CallTime, 5*time.Minute)
 	c, taken := &Client{}, names{}
-	for _, s := range servers[:min(len(servers), MaxServers)] {
-		c.peers = append(c.peers, &peer{Server: s, Options: o, label: taken.claim(plain(s.Name, ""), s.Name), withhold: withholder(s)})
+	for _, s := range servers {
+		c.peers = append(c.peers, newPeer(s, o, taken.claim(plain(s.Name, ""), s.Name)))
 	}
 	return c
 }
 
+func (c *Client) all() []*peer {
+	if c == nil {
+		return nil
+	}
+	return c.peers
+}
+
 // Servers lists the servers, for an agent that reaches them by itself.
 func (c *Client) Servers() (servers []Server) {
-	if c != nil {
-		for _, p := range c.peers {
-			servers = append(servers, p.Server)
-		}
+	for _, p := range c.all() {
+		servers = append(servers, p.Server)
 	}
 	return servers
 }
 
-// Tools starts the servers that are not running, and returns the tools of all that
-// answer, always in the same order. The notes tell a person what is left out.
-func (c *Client) Tools(ctx context.Context) (tools []tool.Extra, notes []string) {
-	if c == nil {
-		return nil, nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	failures := make([]error, len(c.peers))
+// Connect starts every server now, for a person who has asked for them. The notes say
+// which are left out.
+func (c *Client) Connect(ctx context.Context) (notes []string) { return refresh(ctx, Gate{}, c.all()) }
+
+func refresh(ctx context.Context, g Gate, peers []*peer) (notes []string) {
+	failures := make([]error, len(peers))
 	var starting sync.WaitGroup
-	for i, p := range c.peers {
-		starting.Go(func() { failures[i] = p.ready(ctx) })
+	for i, p := range peers {
+		starting.Go(func() { failures[i] = p.refresh(ctx, g) })
 	}
 	starting.Wait()
-	taken := names{}
-	for i, p := range c.peers {
+	for i, p := range peers {
 		if err := failures[i]; err != nil && !errors.Is(err, errGivenUp) {
-			notes = append(notes, fmt.Sprintf("The MCP server %s is left out: %s", p.label, text.Shorten(text.Line(p.withhold.Replace(err.Error())), 500)))
+			notes = append(notes, p.leftOut(err))
+		} else if err == nil && p.listing.Load().Cut {
+			notes = append(notes, fmt.Sprintf("Some tools of the MCP server %s are left out, as a server may have at most %d.", p.label, maxListed))
 		}
-		offered := p.offer(taken)
-		if room := maxTools - len(tools); len(offered) > room {
-			notes = append(notes, fmt.Sprintf("Some tools of the MCP server %s are left out, as a session takes at most %d.", p.label, maxTools))
-			offered = offered[:room]
-		}
-		tools = slices.Concat(tools, offered)
 	}
-	return tools, notes
+	return notes
+}
+
+func (p *peer) leftOut(err error) string {
+	return fmt.Sprintf("The MCP server %s is left out: %s", p.label, text.Shorten(text.Line(p.explain(err)), 700))
 }
 
 // Close ends every server that the client started, and waits until it is gone.
 func (c *Client) Close() {
-	if c == nil {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	var closing sync.WaitGroup
-	for _, p := range c.peers {
-		closing.Go(p.disconnect)
+	for _, p := range c.all() {
+		closing.Go(p.close)
 	}
 	closing.Wait()
+}
+
+// Probe starts one server, and returns what it offers.
+func Probe(ctx context.Context, s Server, o Options) (Listing, error) {
+	p := New([]Server{s}, o).peers[0]
+	defer p.close()
+	if err := p.refresh(ctx, Gate{}); err != nil {
+		return Listing{}, p.safe(err)
+	}
+	return *p.listing.Load(), nil
 }

@@ -2,14 +2,19 @@ package extend
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"reeve/internal/agent/profile"
 	"reeve/internal/guard/sandbox"
 )
 
@@ -22,8 +27,8 @@ const (
 	writeTime   = 10 * time.Second
 )
 
-// A process is a server on stdio. It is the person's own program, so it is not
-// confined, but it runs under a supervisor that ends it if Reeve dies.
+// A process is a server on stdio. Confined or not, it runs under a supervisor that ends
+// its whole tree if Reeve dies.
 type process struct {
 	box     *sandbox.Sandbox
 	command sandbox.Command
@@ -35,16 +40,7 @@ type process struct {
 	words   []string
 }
 
-func newProcess(s Server, o Options) *process {
-	env := []string{}
-	for _, name := range []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TMPDIR", "TZ"} {
-		if _, given := s.Env[name]; !given && o.Getenv(name) != "" {
-			env = append(env, name+"="+o.Getenv(name))
-		}
-	}
-	for name, value := range s.Env {
-		env = append(env, name+"="+value)
-	}
+func newProcess(s *peer) *process {
 	var quoted strings.Builder
 	for _, word := range append([]string{s.Command}, s.Args...) {
 		quoted.WriteString("'" + strings.ReplaceAll(word, "'", `'\''`) + "' ")
@@ -52,10 +48,40 @@ func newProcess(s Server, o Options) *process {
 	// A command has one pipe for all its output. Held back to the end by tail,
 	// stderr can't land in the middle of a message.
 	script := "{ " + quoted.String() + "2>&1 >&3 3>&- | command -p tail -n 3; } 3>&1"
-	p := &process{command: sandbox.Command{Script: script, Dir: o.Dir, Input: sandbox.OpenedInput}}
+	p := &process{command: sandbox.Command{Script: script, Dir: s.Dir, Input: sandbox.OpenedInput}}
 	p.reader, p.writer = io.Pipe()
-	p.box = sandbox.New(sandbox.Spec{Env: env, Filter: func(io.Writer) io.WriteCloser { return p }})
+	spec := sandbox.Spec{Env: s.environment(), Filter: func(io.Writer) io.WriteCloser { return p }}
+	if s.confined() {
+		p.box = s.Confine(spec, s.programs())
+	} else {
+		p.box = sandbox.New(spec)
+	}
 	return p
+}
+
+func (p *peer) environment() []string {
+	env := append([]string{}, p.Environ...)
+	for _, name := range []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TMPDIR", "TZ"} {
+		if p.Environ == nil && p.Getenv(name) != "" {
+			env = append(env, name+"="+p.Getenv(name))
+		}
+	}
+	for name, value := range p.Env {
+		env = append(slices.DeleteFunc(env, func(had string) bool { return strings.HasPrefix(had, name+"=") }), name+"="+value)
+	}
+	return env
+}
+
+// programs lists what the command needs to read, wherever that is installed.
+func (p *peer) programs() []string {
+	path := cmp.Or(p.Env["PATH"], p.Getenv("PATH"))
+	paths := append(filepath.SplitList(path), profile.Locate(p.Command, path, p.Getenv("HOME")))
+	for _, arg := range p.Args {
+		if info, err := os.Stat(arg); err == nil && info.Mode().IsRegular() {
+			paths = append(paths, arg)
+		}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
 }
 
 // Connect implements mcp.Transport.

@@ -2,13 +2,17 @@ package extend
 
 import (
 	"cmp"
+	"errors"
 	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"reeve/internal/guard/secret"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
+	"reeve/internal/platform/hint"
 )
 
 // minWithheld is the length under which a value, such as 1 or true, turns up
@@ -17,15 +21,24 @@ const minWithheld = 6
 
 // Secrets lists the servers' values that look like keys, to be masked wherever
 // else they turn up.
-func (c *Client) Secrets() []string {
-	var entries []string
+func (c *Client) Secrets() (values []string) {
 	for _, s := range c.Servers() {
-		for name, value := range s.Env {
-			entries = append(entries, name+"="+value)
-		}
-		for _, value := range s.Headers {
-			entries = append(entries, "TOKEN="+credential(value))
-		}
+		values = append(values, s.Secrets()...)
+	}
+	return values
+}
+
+// Secrets is Client.Secrets for one server.
+func (s Server) Secrets() []string {
+	var entries []string
+	for name, value := range s.Env {
+		entries = append(entries, name+"="+value)
+	}
+	for _, value := range s.Headers {
+		entries = append(entries, "TOKEN="+credential(value))
+	}
+	for _, value := range s.secrets {
+		entries = append(entries, "TOKEN="+value)
 	}
 	if len(entries) == 0 {
 		return nil
@@ -34,24 +47,101 @@ func (c *Client) Secrets() []string {
 	return values
 }
 
-// withholder hides a server's values in what it says. One that names a file is
-// left, since answers about files are of no use without it.
-func withholder(s Server) *strings.Replacer {
-	var values, pairs []string
-	for _, value := range s.Env {
-		values = append(values, value)
+// HasSecrets reports whether the server is given anything that may be one.
+func (s Server) HasSecrets() bool { return len(s.withheld()) > 0 }
+
+// secretsOf finds the values that a definition itself marks as secret, by their names or places.
+func secretsOf(d config.MCPServer, getenv func(string) string) (values []string) {
+	taken := config.MCPServer{Env: map[string]string{}}
+	for _, name := range d.Takes {
+		taken.Env[name] = getenv(name)
 	}
-	for _, value := range s.Headers {
-		values = append(values, credential(value))
-	}
-	if u, err := url.Parse(s.URL); err == nil {
-		values = append(values, u.RawQuery)
-	}
-	slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, value := range values {
-		if len(value) >= minWithheld && (!filepath.IsAbs(value) || !fspath.Exists(value)) {
-			pairs = append(pairs, value, "[withheld]")
+	for _, s := range []config.MCPServer{d, taken} {
+		for name, shown := range s.Shown().Env {
+			if shown != s.Env[name] {
+				values = append(values, s.Env[name])
+			}
 		}
 	}
-	return strings.NewReplacer(pairs...)
+	for i, shown := range d.Shown().Args {
+		if option, value, _ := strings.Cut(d.Args[i], "="); shown != d.Args[i] && strings.HasPrefix(option, "-") {
+			values = append(values, value)
+		} else if shown != d.Args[i] {
+			values = append(values, d.Args[i])
+		}
+	}
+	for _, value := range d.Headers {
+		if credential(value) != value {
+			values = append(values, credential(value))
+		}
+	}
+	return append(values, d.OAuth.ClientSecret)
+}
+
+// withheld lists what is hidden in all that a server says. Any value of an editor's server
+// may be a secret. One that names a file is left, since answers about files are of no use
+// without it.
+func (s Server) withheld() []string {
+	values := slices.Concat(s.secrets, s.Secrets())
+	if s.Defined.Name == "" {
+		for _, value := range s.Env {
+			values = append(values, value)
+		}
+		for _, value := range s.Headers {
+			values = append(values, credential(value))
+		}
+	}
+	if u, err := url.Parse(s.URL); err == nil {
+		password, _ := u.User.Password()
+		values = append(values, u.RawQuery, password)
+	}
+	return slices.DeleteFunc(values, func(value string) bool {
+		return len(value) < minWithheld || filepath.IsAbs(value) && fspath.Exists(value)
+	})
+}
+
+// A withholder hides values, the longest first.
+type withholder struct {
+	guard  sync.Mutex
+	values []string
+}
+
+func (w *withholder) learn(values ...string) {
+	w.guard.Lock()
+	defer w.guard.Unlock()
+	w.values = slices.DeleteFunc(append(w.values, values...), func(value string) bool { return len(value) < minWithheld })
+	slices.SortFunc(w.values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	w.values = slices.Compact(w.values)
+}
+
+func (w *withholder) withhold(s string) string {
+	w.guard.Lock()
+	defer w.guard.Unlock()
+	for _, value := range w.values {
+		s = strings.ReplaceAll(s, value, "[withheld]")
+	}
+	return s
+}
+
+// safe returns an error like err that shows nothing withheld.
+func (w *withholder) safe(err error) error {
+	if err == nil {
+		return nil
+	}
+	// The layers that it has come through say nothing that helps.
+	if refusal, ok := errors.AsType[signInError](err); ok {
+		err = refusal.error
+	}
+	if w.withhold(err.Error()) == err.Error() {
+		return err
+	}
+	return hint.With(errors.New(w.withhold(err.Error())), "%s", hint.Of(err))
+}
+
+// explain words an error with its advice.
+func (w *withholder) explain(err error) string {
+	if err = w.safe(err); hint.Of(err) != "" {
+		return err.Error() + ". " + hint.Of(err)
+	}
+	return err.Error()
 }

@@ -42,7 +42,7 @@ type MCPServer struct {
 	ShareSecrets bool `yaml:"share_secrets" json:"share_secrets,omitempty"`
 	Disabled     bool `yaml:"disabled" json:"disabled,omitempty"`
 
-	Name  string `yaml:"-" json:"name"`
+	Name  string `yaml:"-" json:"name,omitempty"`
 	Scope Scope  `yaml:"-" json:"scope,omitempty"`
 	File  string `yaml:"-" json:"file,omitempty"`
 	// Takes names the variables in its texts.

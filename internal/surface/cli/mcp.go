@@ -22,7 +22,7 @@ type mcpInput struct {
 
 func (c *cli) mcpCommand() *cobra.Command {
 	var in mcpInput
-	spec := op.Spec{Name: "mcp", Summary: "Serve Reeve's operations as MCP tools, on stdio"}
+	spec := op.Spec{Name: "mcp", Summary: "Serve Reeve's operations as MCP tools, on stdio; or manage the MCP servers that agents use"}
 	cmd := c.commandFor(spec, &in, func(ctx context.Context, n *op.Node) error {
 		caller, err := mcpCaller(ctx, n, in)
 		if err != nil {
@@ -47,7 +47,7 @@ func (c *cli) mcpCommand() *cobra.Command {
 		}
 		return line.Bridge(os.Stdin, os.Stdout)
 	}
-	cmd.AddCommand(c.mcpCallCommand())
+	cmd.AddCommand(append(c.mcpServerCommands(), c.mcpCallCommand())...)
 	return cmd
 }
 

@@ -1,0 +1,180 @@
+package extend
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/text"
+)
+
+const (
+	// maxListed is how many tools, and how many prompts, one server may have.
+	maxListed = 2000
+	// maxListing is the size, in bytes, of the largest listing that is kept.
+	maxListing = 16 << 20
+	// listingLife is how long a listing is searched without its server being asked.
+	listingLife = 7 * 24 * time.Hour
+)
+
+// A Listing is what a server offered when it was last asked.
+type Listing struct {
+	Listed    time.Time `json:"listed"`
+	Tools     []Tool    `json:"tools"`
+	Prompts   []Prompt  `json:"prompts"`
+	Resources bool      `json:"resources"`
+	// Cut is set if it has more tools than these.
+	Cut bool `json:"cut,omitempty"`
+}
+
+// A Tool is one of a server's.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema,omitempty"`
+	// ReadOnly is the server's own word.
+	ReadOnly bool `json:"read_only,omitempty"`
+}
+
+// A Prompt is a text that a server makes from arguments.
+type Prompt struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	// Arguments are in order. The name of one that may be left out ends with "?".
+	Arguments []string `json:"arguments,omitempty"`
+}
+
+func (p *peer) list(ctx context.Context) (err error) {
+	p.changed.Store(false)
+	l := Listing{Listed: time.Now().UTC(), Tools: []Tool{}, Prompts: []Prompt{}}
+	if offers := p.session.InitializeResult().Capabilities; offers != nil {
+		if l.Resources = offers.Resources != nil; offers.Tools != nil {
+			err = p.listTools(ctx, &l)
+		}
+		if offers.Prompts != nil && err == nil {
+			p.listPrompts(ctx, &l)
+		}
+	}
+	if err == nil {
+		p.listing.Store(&l)
+		_ = p.Listings.keep(p.Defined, l) // Without it, a later run starts the server to search it.
+	}
+	return err
+}
+
+func (p *peer) listTools(ctx context.Context, l *Listing) error {
+	for t, err := range p.session.Tools(ctx, nil) {
+		if err != nil {
+			return err
+		}
+		if l.Cut = len(l.Tools) == maxListed; l.Cut {
+			break
+		}
+		l.Tools = append(l.Tools, Tool{t.Name, p.described(t.Description), p.schemaOf(t), t.Annotations != nil && t.Annotations.ReadOnlyHint})
+	}
+	slices.SortStableFunc(l.Tools, func(a, b Tool) int { return strings.Compare(a.Name, b.Name) })
+	return nil
+}
+
+// listPrompts lets a server whose prompts can't be listed keep its tools.
+func (p *peer) listPrompts(ctx context.Context, l *Listing) {
+	for offered, err := range p.session.Prompts(ctx, nil) {
+		if err != nil || len(l.Prompts) == maxListed {
+			return
+		}
+		prompt := Prompt{Name: offered.Name, Description: p.described(offered.Description)}
+		for _, a := range offered.Arguments {
+			if a != nil && a.Required {
+				prompt.Arguments = append(prompt.Arguments, a.Name)
+			} else if a != nil {
+				prompt.Arguments = append(prompt.Arguments, a.Name+"?")
+			}
+		}
+		l.Prompts = append(l.Prompts, prompt)
+	}
+}
+
+func (p *peer) described(s string) string {
+	return text.Head(p.withhold(text.Clean(s)), maxDescription)
+}
+
+// schemaOf stands in for a schema that would have every request refused, or crowd it.
+func (p *peer) schemaOf(t *mcp.Tool) json.RawMessage {
+	fields, _ := t.InputSchema.(map[string]any)
+	schema, err := json.Marshal(fields)
+	if schema = []byte(p.withhold(string(schema))); err == nil && fields["type"] == "object" && len(schema) <= maxSchema && json.Valid(schema) {
+		return schema
+	}
+	return json.RawMessage(`{"type":"object","properties":{}}`)
+}
+
+// Listings are kept in Dir, so that a session can search a server without starting it.
+// They can be lost at any time. A nil one keeps none.
+type Listings struct {
+	Dir string
+	// Root is the workspace, in which a repository's command is a program of its own.
+	Root string
+}
+
+func (ls *Listings) path(s config.MCPServer) string {
+	key := s.Digest
+	if s.Scope == config.Repository {
+		key += ls.Root
+	}
+	return filepath.Join(ls.Dir, fmt.Sprintf("%s-%.12x.json", s.Name, sha256.Sum256([]byte(key))))
+}
+
+// Of returns a server's listing, or nil if there is no recent one.
+func (ls *Listings) Of(s config.MCPServer) (l *Listing) {
+	if ls == nil {
+		return nil
+	}
+	file, err := os.Open(ls.path(s))
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	if l = new(Listing); json.NewDecoder(io.LimitReader(file, maxListing)).Decode(l) != nil || time.Since(l.Listed) > listingLife {
+		return nil
+	}
+	return l
+}
+
+func (ls *Listings) keep(s config.MCPServer, l Listing) error {
+	if ls == nil {
+		return nil
+	}
+	if err := os.MkdirAll(ls.Dir, 0o700); err != nil {
+		return err
+	}
+	ls.sweep()
+	next, err := os.CreateTemp(ls.Dir, "next-*.json")
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(json.NewEncoder(next).Encode(l), next.Close()); err != nil {
+		return err
+	}
+	return os.Rename(next.Name(), ls.path(s))
+}
+
+// sweep removes the listings that are too old to count.
+func (ls *Listings) sweep() {
+	entries, _ := os.ReadDir(ls.Dir) // Writing reports it.
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && filepath.Ext(entry.Name()) == ".json" && time.Since(info.ModTime()) > listingLife {
+			_ = os.Remove(filepath.Join(ls.Dir, entry.Name())) // Another process may have been first.
+		}
+	}
+}
