@@ -44,6 +44,7 @@ func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 		o.addSnapshots,
 		o.addEditor,
 		o.addDesk,
+		o.addMCP,
 		o.addSkills,
 		o.addHooks,
 	} {

@@ -68,6 +68,13 @@ func open(t *testing.T, o extend.Options, servers ...extend.Server) *extend.Clie
 	return c
 }
 
+// connect starts a client's servers, and returns all their tools.
+func connect(t *testing.T, c *extend.Client) ([]tool.Extra, []string) {
+	notes := c.Connect(t.Context())
+	_, shelves := extend.Offer(extend.Gate{}, c)
+	return shelves[0].Tools(), notes
+}
+
 func prepare(t *testing.T, e tool.Extra) tool.Call {
 	call, err := e.Prepare(json.RawMessage("{}"))
 	if err != nil {
@@ -88,7 +95,7 @@ func run(t *testing.T, tools []tool.Extra, name string) tool.Result {
 }
 
 func TestEachToolHasAValidNameAndARuleOfItsOwn(t *testing.T) {
-	tools, notes := open(t, extend.Options{}, onStdio(t, "my.server"), onStdio(t, "my_server")).Tools(t.Context())
+	tools, notes := connect(t, open(t, extend.Options{}, onStdio(t, "my.server"), onStdio(t, "my_server")))
 	valid, taken, reached := regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`), map[string]bool{}, map[string]int{}
 	for _, e := range tools {
 		call := prepare(t, e)
@@ -108,7 +115,7 @@ func TestEachToolHasAValidNameAndARuleOfItsOwn(t *testing.T) {
 
 func TestServerGetsACleanEnvironmentAndItsValuesAreWithheld(t *testing.T) {
 	t.Setenv("ANTHROPIC_API_KEY", "reeves-own")
-	tools, _ := open(t, extend.Options{}, onStdio(t, "s")).Tools(t.Context())
+	tools, _ := connect(t, open(t, extend.Options{}, onStdio(t, "s")))
 	if env := run(t, tools, "mcp__s__env").Text; !strings.Contains(env, "GIVEN=[withheld]") || !strings.Contains(env, "PATH=") || strings.Contains(env, "reeves-own") {
 		t.Errorf("its environment:\n%s", env)
 	}
@@ -119,17 +126,17 @@ func TestServerGetsACleanEnvironmentAndItsValuesAreWithheld(t *testing.T) {
 
 func TestServerThatDiesFailsItsCallAndIsStartedAgain(t *testing.T) {
 	c := open(t, extend.Options{}, onStdio(t, "s"))
-	tools, _ := c.Tools(t.Context())
+	tools, _ := connect(t, c)
 	if r := run(t, tools, "mcp__s__die"); !r.IsError {
 		t.Errorf("the call gave %q", r.Text)
 	}
-	if tools, _ = c.Tools(t.Context()); run(t, tools, "mcp__s__env").IsError {
+	if run(t, tools, "mcp__s__env").IsError {
 		t.Error("it is still dead")
 	}
 }
 
 func TestCallThatHangsTimesOut(t *testing.T) {
-	tools, _ := open(t, extend.Options{CallTime: 50 * time.Millisecond}, onStdio(t, "s")).Tools(t.Context())
+	tools, _ := connect(t, open(t, extend.Options{CallTime: 50 * time.Millisecond}, onStdio(t, "s")))
 	if r := run(t, tools, "mcp__s__hang"); !r.IsError || !strings.Contains(r.Text, "did not answer") {
 		t.Errorf("the call gave %q", r.Text)
 	}
@@ -141,10 +148,10 @@ func TestServerThatHangsIsLeftOutAndWaitedForOnlyOnce(t *testing.T) {
 	defer mute.Close()
 	defer close(over)
 	c := open(t, extend.Options{StartTime: 50 * time.Millisecond}, extend.Server{Name: "a", Command: "sleep", Args: []string{"600"}}, extend.Server{Name: "b", URL: mute.URL})
-	if tools, notes := c.Tools(t.Context()); len(tools) > 0 || strings.Count(fmt.Sprint(notes), "did not answer") != 2 {
+	if tools, notes := connect(t, c); len(tools) > 0 || strings.Count(fmt.Sprint(notes), "did not answer") != 2 {
 		t.Errorf("%d tools, and the notes %q", len(tools), notes)
 	}
-	if _, notes := c.Tools(t.Context()); len(notes) > 0 {
+	if _, notes := connect(t, c); len(notes) > 0 {
 		t.Errorf("they were tried again: %q", notes)
 	}
 }
@@ -156,7 +163,7 @@ func TestHTTPServerAloneGetsItsHeaders(t *testing.T) {
 	t.Cleanup(moved.Close)
 	headers := map[string]string{"Authorization": "Bearer a1b2c3d4e5f6"}
 	c := open(t, extend.Options{}, extend.Server{Name: "web", URL: server.URL, Headers: headers}, extend.Server{Name: "moved", URL: moved.URL, Headers: headers})
-	tools, notes := c.Tools(t.Context())
+	tools, notes := connect(t, c)
 	if got := run(t, tools, "mcp__web__header").Text; got != "Bearer [withheld]" || !strings.Contains(fmt.Sprint(notes), "redirects") {
 		t.Errorf("the server saw %q; notes: %q", got, notes)
 	}

@@ -25,7 +25,8 @@ func (c *Client) Secrets() (values []string) {
 	for _, s := range c.Servers() {
 		values = append(values, s.Secrets()...)
 	}
-	return values
+	slices.Sort(values)
+	return slices.Compact(values)
 }
 
 // Secrets is Client.Secrets for one server.
