@@ -191,6 +191,9 @@ func TestALongConversationIsCompactedAndKeepsItsOrders(t *testing.T) {
 					complaints++
 					return modeltest.Reply{Fault: modeltest.TooLong}
 				}
+				if isSummary(r) {
+					return say("notes")
+				}
 				switch step++; {
 				case step == 1:
 					return calls(call("todo", "items", []string{"the open to-do"}))
@@ -203,7 +206,7 @@ func TestALongConversationIsCompactedAndKeepsItsOrders(t *testing.T) {
 			})
 			w.settings(window)
 			r := w.run(0, "The first order", "--verify", "test -f log")
-			if len(payloads[builtin.Compacted](w, r.events)) < 2 || (complaints == 0) != (window != "") {
+			if len(payloads[builtin.Compacted](w, r.events))+len(payloads[builtin.Pruned](w, r.events)) < 2 || (complaints == 0) != (window != "") {
 				t.Errorf("%d compactions, %d complaints", len(payloads[builtin.Compacted](w, r.events)), complaints)
 			}
 			w.contains("the request after the last step", string(w.asked()[len(w.asked())-3].Body), "The first order", "test -f log", "the open to-do", "step 29")

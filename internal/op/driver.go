@@ -73,9 +73,15 @@ func (l *launch) hireBuiltin(ctx context.Context) (hire, error) {
 	if err != nil {
 		return hire{}, err
 	}
-	return hire{client.Name(), client.Unpriced(), client, func(_ outfitter, k *kit) session.Driver {
+	summariser := client
+	if name := l.ws.settings.SummaryModel; name != "" {
+		if summariser, err = connect.Open(ctx, connect.Choice{Model: name}, l.ws.settings.Providers, l.keys.getenv); err != nil {
+			return hire{}, fmt.Errorf("summary_model: %w", err)
+		}
+	}
+	return hire{client.Name(), union(client.Unpriced(), summariser.Unpriced()), client, func(_ outfitter, k *kit) session.Driver {
 		return &builtin.Driver{
-			Model: client, UserDir: l.Home.Config, Instructions: l.pin.Instructions, Tools: l.pin.Tools, Extensions: k.Extensions,
+			Model: client, Summariser: summariser, UserDir: l.Home.Config, Instructions: l.pin.Instructions, Tools: l.pin.Tools, Extensions: k.Extensions,
 		}
 	}}, nil
 }

@@ -65,6 +65,10 @@ func contextUse(r store.Reader, id string, turn session.TurnStarted) (use Contex
 	isOwn := func(c session.ModelCalled) bool { return c.Purpose == "" && c.Error == "" }
 	call, called, errCall := store.LastThat(r, id, maxReceipts, isOwn)
 	compaction, compacted, err := store.Last[builtin.Compacted](r, id)
+	pruning, pruned, errPruning := store.Last[builtin.Pruned](r, id)
+	if pruned > compacted {
+		compacted, compaction.TokensAfter = pruned, pruning.TokensAfter
+	}
 	if use = (ContextUse{call.InputTokens + call.OutputTokens, turn.Window, call.Estimated}); compacted > called {
 		use.Used, use.Estimated = compaction.TokensAfter, true
 	}
@@ -72,7 +76,7 @@ func contextUse(r store.Reader, id string, turn session.TurnStarted) (use Contex
 	if called > 0 && call.Model != turn.Model {
 		use.Window = 0
 	}
-	return use, errors.Join(errPin, errCall, err)
+	return use, errors.Join(errPin, errCall, errPruning, err)
 }
 
 // Drafted is the answer that follows a session's events.

@@ -4,9 +4,11 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"reeve/internal/agent/tool"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model"
+	"reeve/internal/platform/store"
 )
 
 // How often one turn is pressed to go on, for each reason.
@@ -32,6 +35,8 @@ type Model interface {
 // A Driver runs the turns of one session, one at a time.
 type Driver struct {
 	Model Model
+	// Summariser, if set, writes summaries in its place.
+	Summariser Model
 	// UserDir is the folder that holds the person's own AGENTS.md.
 	UserDir string
 	// Instructions are the agent's own, and Tools names those that it has, if not all.
@@ -41,6 +46,8 @@ type Driver struct {
 
 	tools *tool.Set
 	talk  conversation
+	// density is how many tokens the provider counts for each that is estimated.
+	density float64
 }
 
 // turn is the state of one turn.
@@ -49,15 +56,27 @@ type turn struct {
 	session.Input
 	host session.Host
 	// searched holds the folders whose instructions this turn has looked for.
-	searched map[string]bool
+	searched   map[string]bool
+	summariser *summariser
+	// waitUntil is set while the agent expects news, and waitedFor is what it last slept for.
+	waitUntil time.Time
+	waitedFor string
 }
 
 // Turn implements session.Driver.
-func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) (string, error) {
-	t := &turn{Driver: d, Input: in, host: host, searched: map[string]bool{}}
-	if err := t.begin(ctx); err != nil {
-		return "", err
+func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) (answer string, err error) {
+	t, err := d.open(ctx, in, host)
+	if err == nil {
+		err = t.begin(ctx)
 	}
+	if err == nil {
+		answer, err = t.work(ctx)
+	}
+	// A summary that is paid for is kept for the next turn.
+	return answer, cmp.Or(err, t.endSummary(ctx, err == nil))
+}
+
+func (t *turn) work(ctx context.Context) (string, error) {
 	for {
 		err := t.listen(ctx)
 		if err != nil {
@@ -68,12 +87,14 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 			err = t.runCalls(ctx)
 		case !t.talk.answered:
 			err = t.callModel(ctx)
+		case !t.waitUntil.IsZero() && t.talk.stop == model.StopEnd:
+			err = t.wait(ctx)
 		default:
 			var note *Noted
 			if note, err = t.unfinished(); note == nil {
 				return t.talk.answer, err
 			}
-			err = host.Record(ctx, *note)
+			err = t.host.Record(ctx, *note)
 		}
 		if err != nil {
 			return "", err
@@ -81,15 +102,23 @@ func (d *Driver) Turn(ctx context.Context, in session.Input, host session.Host) 
 	}
 }
 
-func (t *turn) begin(ctx context.Context) error {
+// open readies the tools, and reads the ledger.
+func (d *Driver) open(ctx context.Context, in session.Input, host session.Host) (*turn, error) {
+	t := &turn{Driver: d, Input: in, host: host, searched: map[string]bool{}}
 	if t.tools == nil {
+		if t.Bell == nil {
+			t.Bell = tool.NewBell()
+		}
+		t.Shelves = slices.Insert(t.Shelves, 0, tool.Shelve("reminders", d.remindTool()))
 		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box, Masker: t.Masker, Hidden: t.Hidden, Only: t.Tools, Extensions: t.Extensions.Extensions})
 		t.talk.restore = t.tools.Restore
 	}
-	if err := t.catchUp(ctx); err != nil {
-		return err
-	}
+	err := t.catchUp(ctx)
 	t.talk.restore = nil
+	return t, err
+}
+
+func (t *turn) begin(ctx context.Context) error {
 	if t.talk.answered {
 		return nil
 	}
@@ -100,23 +129,30 @@ func (t *turn) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	events := append(t.brief(), tidings...)
-	// The date would spoil the provider's cache in the system prompt.
-	if today := "Today is " + time.Now().Format(time.DateOnly) + "."; today != t.talk.date {
-		events = append(events, Noted{Kind: DateNote, Text: today})
-	}
-	if len(events) == 0 {
-		return nil
-	}
-	return t.host.Record(ctx, events...)
+	return t.note(ctx, append(t.brief(), tidings...)...)
 }
 
-// listen catches up, and between steps takes in what the person says meanwhile.
+// listen catches up, and between steps takes in what the person says meanwhile, and the news.
 func (t *turn) listen(ctx context.Context) error {
 	if err := t.catchUp(ctx); err != nil || len(t.talk.pending) > 0 {
 		return err
 	}
-	if steered, err := t.host.Steer(ctx); err != nil || !steered {
+	steered, err := t.host.Steer(ctx)
+	if err == nil && steered {
+		err = t.catchUp(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return t.hearNews(ctx)
+}
+
+// note records events, if there are any, and takes them in.
+func (t *turn) note(ctx context.Context, events ...store.Payload) error {
+	if len(events) == 0 {
+		return nil
+	}
+	if err := t.host.Record(ctx, events...); err != nil {
 		return err
 	}
 	return t.catchUp(ctx)
@@ -129,17 +165,21 @@ func (t *turn) catchUp(ctx context.Context) (err error) {
 }
 
 func (t *turn) request() model.Request {
-	return model.Request{System: t.talk.system, Tools: t.tools.Specs(), Messages: t.talk.messages, CacheKey: t.Session, MaxCost: t.host.Allowance()}
+	tools := t.tools.Specs()
+	if t.talk.shortened {
+		tools = append(tools, recallSpec())
+	}
+	return model.Request{
+		System: t.talk.system, Tools: tools, Messages: t.talk.messages, CacheKey: t.Session, MaxCost: t.host.Allowance(), TakenIDs: t.talk.asked,
+	}
 }
 
 // callModel gets the next message, compacting as often as that helps it fit.
 func (t *turn) callModel(ctx context.Context) error {
-	if t.nearlyFull() {
-		if _, err := t.compact(ctx, worthCompacting); err != nil {
-			return err
-		}
+	if err := t.makeRoom(ctx); err != nil {
+		return err
 	}
-	for {
+	for t.waitedFor = ""; ; {
 		response, err := t.Model.Complete(ctx, t.request(), t.host)
 		if err == nil {
 			return t.host.Answered(ctx, response)
@@ -147,7 +187,7 @@ func (t *turn) callModel(ctx context.Context) error {
 		if !errors.Is(err, model.ErrContextTooLong) {
 			return err
 		}
-		shrunk, failure := t.compact(ctx, 1)
+		shrunk, failure := t.compact(ctx, Leaving{}, 1)
 		if failure != nil {
 			return failure
 		}

@@ -38,18 +38,21 @@ func (t *turn) runCalls(ctx context.Context) error {
 		return err
 	}
 	warnings, err := t.talk.repeats.judge()
-	notes := append(t.instructionsForTouched(), warnings...)
-	if err != nil || len(notes) == 0 {
+	if err != nil {
 		return err
 	}
-	return t.host.Record(ctx, notes...)
+	return t.note(ctx, append(t.instructionsForTouched(), warnings...)...)
 }
 
 func (t *turn) runCall(ctx context.Context, call model.Call) error {
 	if call.Problem != "" {
 		return t.host.Record(ctx, notRun(call, call.Problem))
 	}
-	prepared, err := t.tools.Prepare(call.Name, call.Arguments)
+	prepare := func(arguments json.RawMessage) (tool.Call, error) { return t.tools.Prepare(call.Name, arguments) }
+	if call.Name == recallName {
+		prepare = t.prepareRecall
+	}
+	prepared, err := prepare(call.Arguments)
 	if err != nil {
 		return t.host.Record(ctx, notRun(call, err.Error()))
 	}
@@ -67,10 +70,7 @@ func (t *turn) dropStaleCalls(ctx context.Context) error {
 		}
 		dropped = append(dropped, notRun(call, "Not run: the turn ended before this call began. Make it again if it is still needed."))
 	}
-	if len(dropped) == 0 {
-		return nil
-	}
-	return t.host.Record(ctx, dropped...)
+	return t.note(ctx, dropped...)
 }
 
 func notRun(call model.Call, why string) session.ToolFinished {

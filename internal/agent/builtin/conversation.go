@@ -9,6 +9,7 @@ import (
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/tool"
+	"reeve/internal/guard/rules"
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
@@ -30,19 +31,27 @@ type conversation struct {
 	answered bool
 	answer   string
 	stop     model.Stop
-	// tokens is the provider's own count of the last request and its answer.
-	tokens int
+	// tokens is the provider's own count of the messages before the seq counted, or 0.
+	tokens, toolTokens int
+	counted            int64
+	// draft is the summary for the next compaction, and wish a person's for one.
+	draft Summarised
+	wish  *CompactionWished
 
 	// pending are the calls that have no result, and parked those of them that
 	// a person was asked about.
 	pending []model.Call
 	parked  map[string]bool
+	// asked lists the calls that a person was ever asked about. No later one may have such an id.
+	asked []string
 
-	date         string
-	standing     map[NoteKind]standingNote
-	todos        []tool.Todo
-	instructions map[string]string // the hash of each file given, by path
-	touched      []string          // paths worked on since instructions were looked for
+	standing      map[NoteKind]standingNote
+	report        int64 // the seq of the verifier's latest
+	todos         []tool.Todo
+	reminders     reminders
+	changed, read files
+	instructions  map[string]string // the hash of each file given, by path
+	touched       []string          // paths worked on since instructions were looked for
 
 	turn    int64            // the seq at which this turn began
 	notes   map[NoteKind]int // in this turn
@@ -61,7 +70,7 @@ type standingNote struct {
 func (c *conversation) follow(blob func(name string) ([]byte, error), masker *secret.Masker) store.Handler {
 	if c.instructions == nil {
 		c.instructions, c.parked, c.notes = map[string]string{}, map[string]bool{}, map[NoteKind]int{}
-		c.standing = map[NoteKind]standingNote{}
+		c.standing, c.changed, c.read = map[NoteKind]standingNote{}, files{}, files{}
 	}
 	return store.Each(
 		store.Try(func(e store.Event, m session.AssistantMessage) error {
@@ -71,10 +80,16 @@ func (c *conversation) follow(blob func(name string) ([]byte, error), masker *se
 		store.Try(func(e store.Event, t session.ToolFinished) error { return c.onResult(e, t, blob) }),
 		store.Try(func(e store.Event, m session.UserMessage) error { return c.onUser(e, m, blob) }),
 		store.Try(c.onNote),
-		store.On(func(t session.ToolStarted) { c.touched = append(c.touched, t.Action.Path) }),
-		store.On(func(r session.ModelCalled) {
-			if r.Purpose == "" {
-				c.tokens = r.InputTokens + r.OutputTokens
+		store.Try(c.onCall),
+		store.Try(func(e store.Event, r session.ModelCalled) error {
+			if r.Purpose == "" && r.Error == "" {
+				c.tokens, c.counted = r.InputTokens+r.OutputTokens, e.Seq
+			}
+			return nil
+		}),
+		store.On(func(t session.TurnEnded) {
+			if t.Outcome != session.Interrupted && t.Outcome != session.NeedsPerson {
+				c.reminders = nil
 			}
 		}),
 		store.Try(func(e store.Event, _ session.TurnStarted) error {
@@ -82,14 +97,31 @@ func (c *conversation) follow(blob func(name string) ([]byte, error), masker *se
 			c.turn, c.repeats = e.Seq, repeats{}
 			return nil
 		}),
-		store.On(func(o ask.Opened) { c.parked[callOf(o.CallID)] = true }),
+		store.On(func(o ask.Opened) {
+			if id := callOf(o.CallID); !c.parked[id] {
+				c.parked[id], c.asked = true, append(c.asked, id)
+			}
+		}),
 		store.On(func(s ask.Settled) { c.parked[callOf(s.CallID)] = s.Decision != ask.Withdrawn }),
 		store.On(func(b Briefed) {
-			c.system = systemPrompt + "\n" + b.Text
+			c.system, c.toolTokens = systemPrompt+"\n"+b.Text, b.ToolTokens
 			c.learn(b.Files)
 		}),
-		store.On(func(k Compacted) { c.history, c.tokens = c.compacted(k), 0 }),
+		store.On(func(p Pruned) { c.history, c.tokens = c.pruned(p.Before), 0 }),
+		store.On(func(s Summarised) { c.draft = s }),
+		store.On(func(w CompactionWished) { c.wish = &w }),
+		store.On(func(k Compacted) { c.history, c.tokens, c.draft, c.wish = c.compacted(k), 0, Summarised{}, nil }),
 	)
+}
+
+func (c *conversation) onCall(e store.Event, t session.ToolStarted) error {
+	c.touched = append(c.touched, t.Action.Path)
+	if t.Action.Kind == rules.Edit && !t.Action.Widen {
+		c.changed[t.Action.Path] = e.Seq
+	} else if t.Tool == "read" {
+		c.read[t.Action.Path] = e.Seq
+	}
+	return nil
 }
 
 func (c *conversation) onUser(e store.Event, m session.UserMessage, blob func(string) ([]byte, error)) error {
@@ -109,7 +141,7 @@ func (c *conversation) onUser(e store.Event, m session.UserMessage, blob func(st
 		}
 		message.Parts = append(message.Parts, parts...)
 	}
-	c.add(entry{e.Seq, true}, message)
+	c.add(entry{e.Seq, true, requests}, message)
 	c.answered = false
 	return nil
 }
@@ -125,16 +157,15 @@ func attached(a session.Attachment, blob func(string) ([]byte, error)) ([]model.
 }
 
 func (c *conversation) onNote(e store.Event, n Noted) error {
-	switch {
-	case n.Kind == DateNote:
-		c.date = n.Text
-		c.preface(c.turn, entry{e.Seq, true}, said(reeveMark+n.Text))
-	case n.Standing:
+	if n.Standing {
 		c.unpin(c.standing[n.Kind].seq)
 		c.standing[n.Kind] = standingNote{e.Seq, n.Text}
-		c.preface(c.turn, entry{e.Seq, true}, said(reeveMark+n.Text))
-	default:
-		c.add(entry{e.Seq, n.Kind == InstructionsNote}, said(reeveMark+n.Text))
+		c.preface(c.turn, entry{e.Seq, true, notes}, said(reeveMark+n.Text))
+	} else {
+		c.add(entry{e.Seq, n.Kind == InstructionsNote, notes}, said(reeveMark+n.Text))
+	}
+	if n.Kind == ReminderNote {
+		c.reminders = c.reminders[min(1, len(c.reminders)):]
 	}
 	c.answered = false
 	c.notes[n.Kind]++
@@ -143,7 +174,7 @@ func (c *conversation) onNote(e store.Event, n Noted) error {
 }
 
 func (c *conversation) onAssistant(e store.Event, m session.AssistantMessage) error {
-	c.add(entry{seq: e.Seq}, m.Message)
+	c.add(entry{seq: e.Seq, what: answers}, m.Message)
 	if c.stop == model.StopLength && c.notes[CutOffNote] > 0 {
 		c.answer += m.Text()
 	} else {
@@ -168,7 +199,7 @@ func (c *conversation) onResult(e store.Event, t session.ToolFinished, blob func
 		}
 		result.Images = append(result.Images, model.Image{MediaType: image.MediaType, Data: data})
 	}
-	c.add(entry{seq: e.Seq}, model.Message{Role: model.User, Parts: []model.Part{{Kind: model.ResultPart, Result: &result}}})
+	c.add(entry{seq: e.Seq, what: "results of " + t.Tool}, model.Message{Role: model.User, Parts: []model.Part{{Kind: model.ResultPart, Result: &result}}})
 
 	if i := slices.IndexFunc(c.pending, func(call model.Call) bool { return call.ID == t.CallID }); i >= 0 {
 		c.repeats.add(c.pending[i], t.Output)
@@ -176,6 +207,9 @@ func (c *conversation) onResult(e store.Event, t session.ToolFinished, blob func
 	}
 	if t.State.Todos != nil {
 		c.todos = *t.State.Todos
+	}
+	if r := t.State.Reminder; r != nil {
+		c.reminders = c.reminders.with(*r)
 	}
 	c.touched = append(c.touched, t.State.Dir)
 	if c.restore != nil {

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"context"
+	"time"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/tool"
@@ -16,6 +17,8 @@ type Extensions struct {
 	Tell []func(context.Context, session.Input) (Noted, error)
 	// Compacting is called before steps are summarised, perhaps beside the agent's work.
 	Compacting []func(context.Context, Leaving) error
+	// Backgrounds ring the tools' Bell when they have news.
+	Backgrounds []Background
 }
 
 // Leaving is the part of a conversation that a summary is about to replace.
@@ -27,16 +30,21 @@ type Leaving struct {
 	Transcript string
 }
 
-// tidings returns the notes of other features that the agent does not have yet.
-func (t *turn) tidings(ctx context.Context) (notes []store.Payload, err error) {
-	for _, tell := range t.Tell {
+// today is a note, since in the system prompt it would spoil the provider's cache.
+func today(context.Context, session.Input) (Noted, error) {
+	return Noted{Kind: DateNote, Text: "Today is " + time.Now().Format(time.DateOnly) + "."}, nil
+}
+
+// tidings returns the standing notes that the agent does not have yet.
+func (t *turn) tidings(ctx context.Context) (fresh []store.Payload, err error) {
+	for _, tell := range append([]func(context.Context, session.Input) (Noted, error){today}, t.Tell...) {
 		note, err := tell(ctx, t.Input)
 		if err != nil {
 			return nil, err
 		}
 		if note.Standing = true; note.Text != "" && t.Masker.Mask(note.Text) != t.talk.standing[note.Kind].text {
-			notes = append(notes, note)
+			fresh = append(fresh, note)
 		}
 	}
-	return notes, nil
+	return fresh, nil
 }

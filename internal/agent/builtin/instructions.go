@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"reeve/internal/platform/fspath"
+	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 )
@@ -32,7 +33,7 @@ func (t *turn) brief() []store.Payload {
 		return found.note()
 	}
 	where := fmt.Sprintf("Working folder: %s (%s)\n", t.Dir, runtime.GOOS)
-	return []store.Payload{Briefed{where + found.text, found.files}}
+	return []store.Payload{Briefed{where + found.text, found.files, model.EstimateTokens(model.Request{Tools: t.tools.Specs()})}}
 }
 
 // instructionsForTouched returns a note with the instructions, not yet given,

@@ -12,11 +12,12 @@ import (
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/fspath"
+	"reeve/internal/platform/text"
 )
 
 const bashSchema = `{"type": "object", "required": ["command"], "properties": {
 	"command": {"type": "string"}, "timeout": {"type": "number"}, "background": {"type": "boolean"},
-	"outside": {"type": "boolean"}}}`
+	"wake": {"type": "string"}, "tty": {"type": "boolean"}, "outside": {"type": "boolean"}}}`
 
 // maxOutput is how much of a command's output the model sees at once.
 const maxOutput = 24 << 10
@@ -28,6 +29,13 @@ func (s *Set) prepareBash(args *arguments) (Call, error) {
 	c := sandbox.Command{Script: args.required("command", "cmd", "script"), Timeout: args.seconds("timeout", "timeout_seconds")}
 	background := args.flag("background", "run_in_background", "is_background")
 	c.Outside = args.flag("outside", "unsandboxed", "dangerously_disable_sandbox")
+	if args.flag("tty", "pty") {
+		c.Input = sandbox.TerminalInput
+	}
+	wake, err := s.newWatch(args.optional("wake"))
+	if err != nil {
+		return Call{}, err
+	}
 	if _, err := s.masker.Restore(c.Script, ""); err != nil {
 		return Call{}, errPlaceholder
 	}
@@ -37,7 +45,6 @@ func (s *Set) prepareBash(args *arguments) (Call, error) {
 	if onHost, err := s.resolve(current); err != nil || !fspath.IsDir(onHost) {
 		current, goneNote = s.dir, fmt.Sprintf("%s is gone, so this command started in %s", current, s.dir)
 	}
-	var err error
 	c.Dir, err = s.resolve(cmp.Or(asked, current))
 	if name, ok := s.box.InTemp(c.Dir); ok {
 		c.Dir = name
@@ -50,8 +57,8 @@ func (s *Set) prepareBash(args *arguments) (Call, error) {
 				return s.fileFailure(c.Dir, errLink)
 			}
 			run := s.foreground
-			if background {
-				run = s.background
+			if background || wake != nil {
+				run = func(ctx context.Context, c sandbox.Command) Result { return s.background(ctx, c, wake) }
 			} else if s.terminal.takes(c) {
 				run = s.inTerminal
 			}
@@ -76,7 +83,7 @@ func (s *Set) foreground(ctx context.Context, c sandbox.Command) Result {
 	if c.Timeout == 0 {
 		yield = time.After(s.yieldAfter)
 		if !searchesPipes(c.Script) {
-			c.Input = sandbox.LateInput
+			c.Input = cmp.Or(c.Input, sandbox.LateInput)
 		}
 	}
 	p, err := s.box.Start(ctx, c)
@@ -88,7 +95,7 @@ func (s *Set) foreground(ctx context.Context, c sandbox.Command) Result {
 		defer p.Release()
 		return s.finished(p, c.Dir)
 	case <-yield:
-		return s.yield(p)
+		return s.yield(p, c)
 	case <-ctx.Done():
 		return stopped(p, context.Cause(ctx))
 	}
@@ -146,9 +153,11 @@ func ending(exit sandbox.Exit, err error) (brief string, failed bool) {
 	return fmt.Sprint("exit ", exit.Code), exit.Code != 0
 }
 
-func outputResult(output sandbox.Output) Result {
-	r := Result{Text: output.Text(maxOutput)}
-	if !output.Fits(maxOutput) {
+func outputResult(output sandbox.Output) Result { return outputWithin(output, maxOutput) }
+
+func outputWithin(output sandbox.Output, limit int) Result {
+	r := Result{Text: output.Text(limit)}
+	if !output.Fits(limit) {
 		r.Text = withNotes(r.Text, "The output was cut. To see the rest, filter it, or send it to a file and read that")
 		r.Full = output.Bytes()
 	}
@@ -165,11 +174,11 @@ func stopped(p *sandbox.Process, why error) Result {
 }
 
 // yield turns a command that is still running into a job.
-func (s *Set) yield(p *sandbox.Process) Result {
+func (s *Set) yield(p *sandbox.Process, c sandbox.Command) Result {
 	if err := s.jobs.makeRoom(); err != nil {
 		return stopped(p, fmt.Errorf("it ran for %v, and %w", s.yieldAfter, err))
 	}
-	id := s.jobs.add(p)
+	id := s.addJob(p, c).id
 	actions := "read, write to or stop"
 	if errors.Is(p.OpenInput(), sandbox.ErrNoInput) {
 		actions = "read or stop"
@@ -180,19 +189,25 @@ func (s *Set) yield(p *sandbox.Process) Result {
 	return r
 }
 
-func (s *Set) background(ctx context.Context, c sandbox.Command) Result {
+func (s *Set) background(ctx context.Context, c sandbox.Command, wake *watch) Result {
 	if err := s.jobs.makeRoom(); err != nil {
 		return failure("not run", "The command was not run: %v.", err)
 	}
-	c.Input = sandbox.OpenedInput
+	c.Input = cmp.Or(c.Input, sandbox.OpenedInput)
 	p, err := s.box.Start(ctx, c)
 	if err != nil {
 		return failure("not run", "The command was not run: %v.", err)
 	}
-	id := s.jobs.add(p)
+	j := s.addJob(p, c)
 	return Result{
-		Text:  fmt.Sprintf("Started job %d. Use the job tool to read, write to or stop it.", id),
-		Brief: fmt.Sprint("job ", id),
-		State: State{Job: id},
+		Text:  fmt.Sprintf("Started job %d. Use the job tool to read, write to or stop it.", j.id) + j.watchBy(wake),
+		Brief: fmt.Sprint("job ", j.id),
+		State: State{Job: j.id},
 	}
+}
+
+func (s *Set) addJob(p *sandbox.Process, c sandbox.Command) *job {
+	j := &job{Process: p, box: s.box, name: text.Shorten(text.Line(s.masker.Mask(c.Script)), 100), isTerminal: c.Input == sandbox.TerminalInput}
+	s.jobs.add(j)
+	return j
 }

@@ -17,7 +17,7 @@ import (
 
 const jobSchema = `{"type": "object", "required": ["id", "action"], "properties": {
 	"id": {"type": "integer"}, "action": {"type": "string", "enum": ["read", "write", "stop"]},
-	"input": {"type": "string"}, "wait": {"type": "number"}}}`
+	"input": {"type": "string"}, "wait": {"type": "number"}, "wake": {"type": "string"}}}`
 
 const (
 	maxJobs = 16
@@ -38,18 +38,19 @@ func (s *Set) prepareJob(args *arguments) (Call, error) {
 	if action == "" && input != "" {
 		action = "write"
 	}
-	p, err := s.jobs.find(id)
-	if err != nil {
+	wake, errWake := s.newWatch(args.optional("wake"))
+	j, err := s.jobs.find(id)
+	if err = cmp.Or(errWake, err); err != nil {
 		return Call{}, err
 	}
-	j := job{id, p, s.box}
 	call := Call{Action: rules.Action{Kind: rules.Internal}, Summary: fmt.Sprintf("%s %d", cmp.Or(action, "read"), id)}
 	switch action {
 	case "", "read":
 		call.Run = func(ctx context.Context) Result { return j.read(ctx, wait) }
 	case "write":
 		// No key is read from a pipe until its line ends.
-		if !strings.HasSuffix(input, "\n") && !strings.HasSuffix(input, endOfInput) {
+		isKey := j.isTerminal && input != "" && input[len(input)-1] < ' '
+		if !isKey && !strings.HasSuffix(input, "\n") && !strings.HasSuffix(input, endOfInput) {
 			input += "\n"
 		}
 		call.Action = rules.Action{Kind: rules.Input, Command: input}
@@ -59,18 +60,33 @@ func (s *Set) prepareJob(args *arguments) (Call, error) {
 	default:
 		return Call{}, errors.New(`"action" must be read, write or stop`)
 	}
+	act := call.Run
+	call.Run = func(ctx context.Context) Result {
+		// The watch comes first, or it could miss what the call itself reads.
+		promise := j.watchBy(wake)
+		r := act(ctx)
+		if !j.reported {
+			r.Text += promise
+		}
+		return r
+	}
 	return call, nil
 }
 
 // A job is a command that runs while the agent does other things.
 type job struct {
-	id int
+	id   int
+	name string
 	*sandbox.Process
-	box *sandbox.Sandbox
+	box        *sandbox.Sandbox
+	isTerminal bool
+	watch      *watch
+	// reported is set once the agent knows that it has ended.
+	reported bool
 }
 
 // read returns what is new, once the job has ended or wait has passed.
-func (j job) read(ctx context.Context, wait time.Duration) Result {
+func (j *job) read(ctx context.Context, wait time.Duration) Result {
 	if wait == 0 {
 		j.pause(ctx, answerTime, j.Printed())
 		wait = settleTime
@@ -81,8 +97,14 @@ func (j job) read(ctx context.Context, wait time.Duration) Result {
 		r.Text, r.Brief = withNotes(cmp.Or(r.Text, "[No new output]"), fmt.Sprintf("Job %d is running", j.id)), "running"
 		return r
 	}
+	return j.end(maxOutput)
+}
+
+// end reports a job that has ended, with up to limit bytes of its output.
+func (j *job) end(limit int) Result {
 	exit, err := j.Wait()
-	r := outputResult(exit.Output)
+	j.reported = true
+	r := outputWithin(exit.Output, limit)
 	r.Brief, r.IsError = ending(exit, err)
 	r.Text = withBound(r.Text, j.box.Explain(exit))
 	how := r.Brief
@@ -93,7 +115,7 @@ func (j job) read(ctx context.Context, wait time.Duration) Result {
 	return r
 }
 
-func (j job) pause(ctx context.Context, limit time.Duration, until <-chan struct{}) {
+func (j *job) pause(ctx context.Context, limit time.Duration, until <-chan struct{}) {
 	select {
 	case <-until:
 	case <-j.Done():
@@ -102,8 +124,11 @@ func (j job) pause(ctx context.Context, limit time.Duration, until <-chan struct
 	}
 }
 
-func (j job) write(ctx context.Context, input string, wait time.Duration) Result {
+func (j *job) write(ctx context.Context, input string, wait time.Duration) Result {
 	data, isLast := strings.CutSuffix(input, endOfInput)
+	if j.isTerminal {
+		data, isLast = input, false
+	}
 	writing, cancel := context.WithTimeoutCause(ctx, writeTime, errors.New("it is not reading its input"))
 	defer cancel()
 	n, err := j.Write(writing, []byte(data))
@@ -118,8 +143,9 @@ func (j job) write(ctx context.Context, input string, wait time.Duration) Result
 	return j.read(ctx, wait)
 }
 
-func (j job) stop() Result {
+func (j *job) stop() Result {
 	j.Stop()
+	j.reported = true
 	r := outputResult(j.Take())
 	r.Text, r.Brief = withNotes(r.Text, fmt.Sprintf("Job %d is stopped, with all that it started", j.id)), "stopped"
 	return r
@@ -137,7 +163,7 @@ func hasEnded(p *sandbox.Process) bool {
 // A jobTable numbers a session's jobs, and holds maxJobs of them.
 type jobTable struct {
 	mu   sync.Mutex
-	held map[int]*sandbox.Process
+	held map[int]*job
 	last int
 	// firstOwn is the first number that this table gave out, or 0.
 	firstOwn int
@@ -158,7 +184,7 @@ func (t *jobTable) makeRoom() error {
 	}
 	ids := slices.Sorted(maps.Keys(t.held))
 	for _, id := range ids {
-		if hasEnded(t.held[id]) {
+		if hasEnded(t.held[id].Process) {
 			t.held[id].Release()
 			delete(t.held, id)
 			return nil
@@ -167,17 +193,16 @@ func (t *jobTable) makeRoom() error {
 	return fmt.Errorf("no more than %d jobs can run at once; stop one of %v", maxJobs, ids)
 }
 
-func (t *jobTable) add(p *sandbox.Process) int {
+func (t *jobTable) add(j *job) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.last++; t.firstOwn == 0 {
-		t.firstOwn, t.held = t.last, map[int]*sandbox.Process{}
+		t.firstOwn, t.held = t.last, map[int]*job{}
 	}
-	t.held[t.last] = p
-	return t.last
+	j.id, t.held[t.last] = t.last, j
 }
 
-func (t *jobTable) find(id int) (*sandbox.Process, error) {
+func (t *jobTable) find(id int) (*job, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch p := t.held[id]; {

@@ -45,6 +45,8 @@ type Extensions struct {
 	// Extra are offered with every request, and those on Shelves once they are found.
 	Extra   []Extra
 	Shelves []Shelf
+	// Bell is rung when a job has news.
+	Bell Bell
 	// After may add to the result of any call that ran.
 	After []func(context.Context, Call, *Result)
 }

@@ -24,6 +24,8 @@ const (
 	LateInput
 	// OpenedInput waits for what Write sends.
 	OpenedInput
+	// TerminalInput is OpenedInput on a pseudo-terminal, which the output goes to too.
+	TerminalInput
 )
 
 // A stdin is Reeve's side of a command's standard input.

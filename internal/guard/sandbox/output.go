@@ -70,6 +70,23 @@ type collector struct {
 	out        Output // its tail is a ring once full
 	oldest     int    // where that ring starts
 	discarding bool
+	see        func([]byte)
+}
+
+func (c *collector) tap(see func([]byte)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.see = see; c.out.size > 0 {
+		see(slices.Concat(c.out.head, c.out.tail[c.oldest:], c.out.tail[:c.oldest]))
+	}
+}
+
+func (c *collector) ended() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.see != nil {
+		c.see(nil)
+	}
 }
 
 func (c *collector) add(data []byte) {
@@ -78,7 +95,9 @@ func (c *collector) add(data []byte) {
 	if c.discarding || len(data) == 0 {
 		return
 	}
-	c.out.size += int64(len(data))
+	if c.out.size += int64(len(data)); c.see != nil {
+		c.see(data)
+	}
 	for _, end := range []*[]byte{&c.out.head, &c.out.tail} {
 		n := min(len(data), keptEnd-len(*end))
 		*end, data = append(*end, data[:n]...), data[n:]

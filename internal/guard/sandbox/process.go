@@ -56,23 +56,37 @@ func (l *link) start(c Command, spec Spec) (*Process, error) {
 
 // spawn has the supervisor start the shell, and returns the pipe of its output.
 func (p *Process) spawn(c Command) (*os.File, error) {
-	pipe, stdout, err := os.Pipe()
+	pipe, stdout, err := p.connect(c.Input)
 	if err != nil {
 		return nil, err
 	}
 	defer closeAll(stdout)
-	if p.stdin, err = newStdin(c.Input); err != nil {
-		closeAll(pipe)
-		return nil, err
-	}
 	fds := []int{int(p.stdin.reader.Fd()), int(cmp.Or(c.Stdout, stdout).Fd()), int(stdout.Fd())}
-	if _, err := p.link.ask(message{Verb: verbStart, ID: p.id, Script: []byte(c.Script), Dir: []byte(c.Dir), Env: p.link.env, fds: fds}, verbStarted); err != nil {
+	start := message{Verb: verbStart, ID: p.id, Script: []byte(c.Script), Dir: []byte(c.Dir), Env: p.link.env, Terminal: c.Input == TerminalInput, fds: fds}
+	if _, err := p.link.ask(start, verbStarted); err != nil {
 		closeAll(pipe)
 		p.stdin.close()
 		return nil, err
 	}
 	p.stdin.handedOver()
 	return pipe, nil
+}
+
+// connect makes the command's input, and returns both ends of its output.
+func (p *Process) connect(input Input) (ours, theirs *os.File, err error) {
+	if input == TerminalInput {
+		if p.stdin, ours, err = openTerminal(); err != nil {
+			return nil, nil, err
+		}
+		return ours, p.stdin.reader, nil
+	}
+	if ours, theirs, err = os.Pipe(); err != nil {
+		return nil, nil, err
+	}
+	if p.stdin, err = newStdin(input); err != nil {
+		closeAll(ours, theirs)
+	}
+	return ours, theirs, err
 }
 
 // follow collects output until the shell ends, and announces the end. It then
@@ -99,6 +113,7 @@ func (p *Process) follow(pipe *os.File, exited <-chan message, began time.Time, 
 		p.stopTree() // This waits for the rest of the tree.
 	}
 	close(p.done)
+	p.output.ended()
 
 	ended := make(chan struct{})
 	sink = p.newSink()
@@ -198,6 +213,10 @@ func (p *Process) Take() Output { return p.output.take() }
 
 // Printed yields a value when there is output to take.
 func (p *Process) Printed() <-chan struct{} { return p.output.printed }
+
+// Tap has see called with the output that is not taken yet, with all that follows, and
+// with nil when the shell ends. It must be quick, and keep none of the bytes.
+func (p *Process) Tap(see func([]byte)) { p.output.tap(see) }
 
 // Release says that nobody will take more output, so none is kept.
 func (p *Process) Release() { p.output.discard() }

@@ -184,7 +184,7 @@ func (s *supervisor) reply(m message, err error) {
 	_ = s.wire.send(m) // If Reeve is gone, serve finds out by reading.
 }
 
-// start runs a command in a session of its own, and so with no terminal.
+// start runs a command in a session of its own, and so without the person's terminal.
 func (s *supervisor) start(m message) error {
 	for _, fd := range m.fds {
 		defer syscall.Close(fd) //nolint:errcheck,gocritic // The shell has its own copies by then.
@@ -207,7 +207,7 @@ func (s *supervisor) start(m message) error {
 		Dir:   string(m.Dir),
 		Env:   s.mark.command(m.ID).on(with(env, m.Env...)),
 		Files: files,
-		Sys:   &syscall.SysProcAttr{Setsid: true},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: m.Terminal},
 	})
 	if err != nil {
 		closeAll(report)

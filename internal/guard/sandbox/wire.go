@@ -52,6 +52,8 @@ type message struct {
 	Code   int      `json:",omitempty"`
 	Error  string   `json:",omitempty"`
 	Env    []string `json:",omitempty"`
+	// Terminal says that a command's input is one, and is to control it.
+	Terminal bool `json:",omitempty"`
 	// Undone lists the guarded paths that were changed, and put back.
 	Undone      []string     `json:",omitempty"`
 	Confinement *confinement `json:",omitempty"`

@@ -85,7 +85,7 @@ func (d *Draft) message(origin string, req Request) Message {
 		switch {
 		case b.Kind == CallPart && (b.Name != "" || b.String() != ""):
 			if ids == nil {
-				ids = idsIn(req.Messages)
+				ids = idsIn(req)
 			}
 			cut := d.Stop != "" && i == len(d.blocks)-1
 			p.Call = new(mendCall(b.Name, b.String(), cut, req.Tools))

@@ -11,9 +11,12 @@ const (
 // callIDs is the set of ids that a conversation has used.
 type callIDs map[string]struct{}
 
-func idsIn(messages []Message) callIDs {
-	ids := make(callIDs, len(messages)/2)
-	for _, m := range messages {
+func idsIn(req Request) callIDs {
+	ids := make(callIDs, len(req.Messages)/2)
+	for _, id := range req.TakenIDs {
+		ids[id] = struct{}{}
+	}
+	for _, m := range req.Messages {
 		for _, p := range m.Parts {
 			if p.Kind == CallPart {
 				ids[p.Call.ID] = struct{}{}

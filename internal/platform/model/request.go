@@ -19,6 +19,8 @@ type Request struct {
 	Messages []Message
 	// CacheKey is the same for all requests of one conversation.
 	CacheKey string
+	// TakenIDs are those that no new call may have, beside the ones in Messages.
+	TakenIDs []string
 	// MaxCost, unless zero, is the money left for the call, in US dollars.
 	MaxCost float64
 	// MaxOutput, unless zero, replaces the model's output limit. The client lowers

@@ -71,7 +71,11 @@ func watch(s *screen) *watcher {
 			w.notes(fmt.Sprintf("%s takes over from %s: %s.", h.To, h.From, strings.TrimSuffix(h.Reason, ".")))
 		}),
 		store.On(w.onTurn),
-		store.On(func(session.ModelRequested) { w.doing("waiting for the model") }),
+		store.On(func(r session.ModelRequested) {
+			if r.Purpose == "" {
+				w.doing("waiting for the model")
+			}
+		}),
 		store.On(w.onPrompted),
 		store.On(func(g external.Governed) { w.notes(g.Findings()...) }),
 		store.On(func(t rewind.Taken) {
@@ -94,8 +98,11 @@ func watch(s *screen) *watcher {
 				w.aside(text.Shorten(text.Line(news), 400))
 			}
 		}),
-		store.On(func(k builtin.Compacted) {
-			w.notes(fmt.Sprintf("Compacted the conversation from about %s to %s tokens.", text.Amount(k.TokensBefore), text.Amount(k.TokensAfter)))
+		store.On(func(k builtin.Compacted) { w.notes(k.Report()) }),
+		store.On(func(p builtin.Pruned) { w.aside(p.Report()) }),
+		store.On(func(s builtin.Waiting) {
+			w.aside("Asleep until there is news of " + text.Line(s.For))
+			w.doing("asleep")
 		}),
 	)
 	return w

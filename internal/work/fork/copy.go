@@ -80,7 +80,7 @@ func (c *copier) copyPage(p Point, after int64, size int, folds []store.Fold) er
 func isConversation(eventType string) bool {
 	return slices.ContainsFunc([]store.Payload{
 		session.TurnStarted{}, session.TurnEnded{}, session.UserMessage{}, session.AssistantMessage{},
-		session.ToolStarted{}, session.ToolFinished{}, session.TodosChanged{}, builtin.Briefed{}, builtin.Noted{}, builtin.Compacted{},
+		session.ToolStarted{}, session.ToolFinished{}, session.TodosChanged{}, builtin.Briefed{}, builtin.Noted{}, builtin.Pruned{}, builtin.Compacted{},
 	}, func(p store.Payload) bool { return p.EventType() == eventType })
 }
 
@@ -89,9 +89,11 @@ func isConversation(eventType string) bool {
 func (c *copier) adapt(e *store.Event) error {
 	return store.Each(
 		rewrite(e, func(k *builtin.Compacted) error {
-			if i, _ := slices.BinarySearch(c.sources, k.Before); k.Before > 0 {
-				k.Before = c.first + int64(i)
-			}
+			k.Before = c.seqOf(k.Before)
+			return nil
+		}),
+		rewrite(e, func(p *builtin.Pruned) error {
+			p.Before = c.seqOf(p.Before)
 			return nil
 		}),
 		rewrite(e, func(b *builtin.Briefed) error {
@@ -114,6 +116,15 @@ func (c *copier) adapt(e *store.Event) error {
 		}),
 		rewrite(e, c.saveAttachments),
 	)(*e)
+}
+
+// seqOf returns the seq of the first copy of an event from a seq on, and 0 for 0.
+func (c *copier) seqOf(source int64) int64 {
+	if source == 0 {
+		return 0
+	}
+	i, _ := slices.BinarySearch(c.sources, source)
+	return c.first + int64(i)
 }
 
 func (c *copier) moveInstructions(words string, files []builtin.InstructionFile) string {

@@ -19,7 +19,7 @@ import (
 )
 
 // outdating lists the events that change what stands around the log.
-const outdating = "session message user.message ask run turn todos model.called context.compacted cancel resume"
+const outdating = "session message user.message ask run turn todos model.called context.pruned context.compacted cancel resume"
 
 // Routes lists the pages, and the parts that they fetch.
 func Routes() []ui.Route {

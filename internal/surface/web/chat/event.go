@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -145,9 +144,14 @@ func (f *fold) asides() store.Handler {
 			}
 		}),
 		store.On(func(c builtin.Compacted) {
-			f.folded(fmt.Sprintf("The context was shortened from %s tokens to %s", text.Amount(c.TokensBefore), text.Amount(c.TokensAfter)),
-				cmp.Or(c.Summary, "Long results were cut."))
+			if c.Before == 0 {
+				f.note(ui.Plain, c.Report())
+			} else {
+				f.folded(c.Report(), c.Text())
+			}
 		}),
+		store.On(func(p builtin.Pruned) { f.note(ui.Plain, p.Report()) }),
+		store.On(func(w builtin.Waiting) { f.note(ui.Plain, "Asleep until there is news of", w.For) }),
 		store.On(func(p external.Prompted) {
 			if p.Origin != external.Kept || len(p.Notes) > 0 {
 				f.note(ui.Either(p.Stance == external.Asks, ui.Plain, ui.Warn), append([]string{p.Summary()}, p.Notes...)...)
