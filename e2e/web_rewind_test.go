@@ -21,7 +21,6 @@ func TestWebRevertsAHunkRewindsAndUndoes(t *testing.T) {
 	s.visit(page + "/changes")
 	s.See("section .tag", "person")
 	s.inspect()
-	shot(s, "changes")
 	s.Click("section button", "Revert")
 	s.See(".notice", "was reverted")
 	s.Miss("section h2", markup)
@@ -31,13 +30,10 @@ func TestWebRevertsAHunkRewindsAndUndoes(t *testing.T) {
 	s.See("section h2", markup)
 
 	s.visit(page)
-	shot(s, "chat")
 	s.Click(".chat-turn a", "Rewind")
 	s.See("h2", "2 paths would change")
-	shot(s, "rewind")
 	s.Resize(390, 800)
 	s.inspect()
-	shot(s, "narrow")
 	s.Click("#rewind", "")
 	s.See("h2", "0 paths would change")
 	if got, _ := os.ReadFile(story); string(got) != "one\ntwo\nthree\nmine\n" {
