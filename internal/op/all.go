@@ -14,7 +14,7 @@ func All() []Operation {
 		rewindOps(), diffOps(), fileOps(), execOps(), reviewOps(), reviewerOps(),
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), talkOps(), documentOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
-		skillOps(), hookOps(), mcpOps(),
+		skillOps(), hookOps(), packOps(), mcpOps(),
 	)
 }
 

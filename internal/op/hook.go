@@ -128,6 +128,10 @@ func (n *Node) hookRunner(w site, keys secrets, g *gate.Gate, owner, dir string,
 	own := &gate.Gate{Policy: g.Policy, Amended: g.Amended, Confinement: g.Confinement, Parent: g.Parent}
 	own.Furnish, own.Policy.Library = nil, slices.Clone(g.Policy.Library)
 	homes := []string{fspath.Real(n.Home.Config), fspath.Real(config.ClaudeHome(n.Getenv))}
+	for _, p := range w.settings.Packs {
+		r.Packs[p.Name] = [2]string{p.Dir(n.Home), p.DataDir(n.Home)}
+		own.Bounds.Write = append(slices.Clip(own.Bounds.Write), p.DataDir(n.Home))
+	}
 	for _, h := range r.Hooks {
 		for _, path := range r.Scripts(h) {
 			rel, _ := filepath.Rel(r.Root, path)

@@ -121,6 +121,9 @@ func (n *Node) gate(ctx context.Context, w site, o RuleOptions, root string) (*g
 		Cache:        filepath.Join(private[1], "caches", fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.root)))),
 		MaxProcesses: w.settings.Sandbox.MaxProcesses, MaxMemory: int64(w.settings.Sandbox.MaxMemoryMB) << 20,
 	}
+	for _, p := range w.settings.Packs {
+		g.Policy.Library = append(g.Policy.Library, p.Dir(n.Home))
+	}
 	for _, login := range cell.Logins(w.settings.Profiles, n.Getenv) {
 		g.Bounds.Hide = append(g.Bounds.Hide, fspath.EscapeGlob(login))
 	}

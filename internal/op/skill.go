@@ -15,6 +15,7 @@ import (
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
+	"reeve/internal/work/pack"
 )
 
 func skillOps() []Operation {
@@ -31,6 +32,9 @@ func (n *Node) library(w site) skill.Library {
 	}
 	if dir := config.ClaudeHome(n.Getenv); dir != "" {
 		places = append(places, skill.In(dir, config.User, "")...)
+	}
+	for _, p := range w.settings.Packs {
+		places = append(places, pack.Places(p, p.Dir(n.Home))...)
 	}
 	if w.root == "" {
 		return skill.Read(places, nil)

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -31,12 +32,14 @@ type Trust struct {
 	Flows []workflow.Definition `json:"flows,omitempty"`
 	// Instructions is set if there is an AGENTS.md, which auto mode then goes by.
 	Instructions bool `json:"instructions"`
+	agentsIn     string
 }
 
 // A Term is one thing that trust lets count. One that is Under belongs to the agent or workflow before it.
 type Term struct {
-	Name, Value string
-	Under       bool
+	Name  string `json:"name"`
+	Value string `json:"value"`
+	Under bool   `json:"under,omitempty"`
 }
 
 // Terms lists what a person must see before they trust, the same on every surface.
@@ -58,7 +61,7 @@ func (t Trust) Terms() (terms []Term) {
 	}
 	under = true
 	for _, a := range t.Agents {
-		terms = append(terms, Term{Name: "agent", Value: a.Name + ", with the instructions in its file under .reeve/agents"})
+		terms = append(terms, Term{Name: "agent", Value: a.Name + ", with the instructions in its file under " + cmp.Or(t.agentsIn, ".reeve/agents")})
 		add("runs", a.Command)
 		add("profile", a.Profile)
 		add("env", a.Env...)
@@ -125,5 +128,5 @@ func (n *Node) trustWorkspace(ctx context.Context, in TrustInput) (Trust, error)
 }
 
 func (w site) offered(instructions string) Trust {
-	return Trust{w.root, w.settings.Offer, workflow.FromFiles(w.settings.Offer.Workflows), instructions != ""}
+	return Trust{w.root, w.settings.Offer, workflow.FromFiles(w.settings.Offer.Workflows), instructions != "", ""}
 }

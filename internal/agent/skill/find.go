@@ -112,9 +112,7 @@ func (r *reader) add(path, name string) {
 	if !r.keep(e) || err != nil {
 		return
 	}
-	if r.Pack != "" {
-		r.open(r.Within)
-	} else if r.Kind == Skill && filepath.Dir(real) != r.Within {
+	if r.Kind == Skill && r.Pack == "" && filepath.Dir(real) != r.Within {
 		if all := fspath.Real(r.Path); fspath.Within(real, all) && all != r.Within && fspath.Within(all, cmp.Or(r.Within, "/")) {
 			r.open(all)
 		}

@@ -62,7 +62,7 @@ func (e Entry) IsForAgent() bool { return e.Problem == "" && e.Kind == Skill && 
 // A Library is the entries that count, the topmost layer's first.
 type Library struct {
 	Entries []Entry
-	// Folders hold the files that come with them, as real paths.
+	// Folders hold the files that come with them, as real paths. A pack is readable without that.
 	Folders []string
 }
 

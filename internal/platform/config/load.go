@@ -31,6 +31,7 @@ type Layer struct {
 	hooks     []Hook
 	agents    []Definition
 	profiles  []Profile
+	packs     []Pack
 	workflows []WorkflowFile
 	// verbatim is set if its values are another package's to check.
 	verbatim bool
@@ -101,6 +102,10 @@ func Merge(layers ...Layer) Settings {
 		merged.Agents = slices.Clip(append(merged.Agents, l.agents...))
 		merged.Workflows = slices.Clip(append(merged.Workflows, l.workflows...))
 		merged.Profiles = slices.Clip(append(merged.Profiles, l.profiles...))
+		merged.Packs = slices.Clip(append(merged.Packs, l.packs...))
+	}
+	for _, p := range merged.Packs {
+		merged = merged.WithMCP(p.Servers...)
 	}
 	return merged
 }

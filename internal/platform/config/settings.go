@@ -40,6 +40,8 @@ type Settings struct {
 	UntrustedAgents []Definition `yaml:"-"`
 	// Workflows are the files that define them, as far as they are trusted.
 	Workflows []WorkflowFile `yaml:"-"`
+	// Packs are those that are installed.
+	Packs []Pack `yaml:"-"`
 	// Profiles are the user's, for agents that speak ACP.
 	Profiles []Profile `yaml:"-"`
 }

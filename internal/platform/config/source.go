@@ -22,7 +22,7 @@ func sources(home Home, root string, getenv func(string) string) []source {
 	if file := getenv("REEVE_MANAGED_CONFIG"); file != "" {
 		all = append(all, managedSource(file, false))
 	}
-	all = append(all, settingsSource(User, "", home.Config, home.Config), agentsSource(User, "", home.Config, home.Config), profilesSource(home.Config),
+	all = append(all, packsSource(home), settingsSource(User, "", home.Config, home.Config), agentsSource(User, "", home.Config, home.Config), profilesSource(home.Config),
 		workflowsSource(User, "", home.Config, home.Config))
 	claude := ClaudeHome(getenv)
 	if claude != "" {

@@ -66,8 +66,10 @@ func (c *cli) trustCommand() *cobra.Command {
 	})
 }
 
-func (s *screen) offer(t op.Trust) {
-	for _, term := range t.Terms() {
+func (s *screen) offer(t op.Trust) { s.terms(t.Terms()) }
+
+func (s *screen) terms(all []op.Term) {
+	for _, term := range all {
 		s.linef("  %s %s", s.paint(dim, fmt.Sprintf("%-7s", either(term.Under, "  ", "")+term.Name)), oneLine(term.Value))
 	}
 }

@@ -1,0 +1,85 @@
+package git
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"reeve/internal/platform/hint"
+)
+
+// A RemoteFile is an entry of another repository's tree.
+type RemoteFile struct {
+	Path string
+	// Mode is git's: 100644, 100755, 120000 for a link, or 160000 for a submodule.
+	Mode string
+	Size int
+	Data string
+	id   string
+}
+
+// Glimpse reads the files of one commit of a repository, with nothing checked out, so that no
+// hook, filter or submodule comes into it. The ref is a branch, a tag or a whole commit id, or
+// "" for the default. want sees each file before any is read, and must bound their sizes.
+func Glimpse(ctx context.Context, url, ref string, want func(RemoteFile) (bool, error)) (commit string, files []RemoteFile, err error) {
+	if _, err := CheckURL(url); err != nil {
+		return "", nil, err
+	}
+	if strings.IndexAny(ref, "-+^") == 0 || strings.ContainsAny(ref, ": \t\n*") {
+		return "", nil, hint.Invalidf("%.80q is not a branch, a tag or a commit", ref)
+	}
+	dir, err := os.MkdirTemp("", "reeve-glimpse-")
+	if err != nil {
+		return "", nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	git := reaching(dir).with("GIT_DIR=" + dir)
+	if err := git.run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
+		return "", nil, err
+	}
+	if err := git.reach(ctx, "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, cmp.Or(ref, "HEAD")); err != nil {
+		return "", nil, hint.With(hint.Invalidf("%s: %w", url, err), "See that `git ls-remote %s` works without asking for anything. A commit needs its whole id.", url)
+	}
+	if commit, err = git.output(ctx, "rev-parse", "--verify", "FETCH_HEAD^{commit}"); err != nil {
+		return "", nil, err
+	}
+	files, err = git.wanted(ctx, commit, want)
+	return commit, files, err
+}
+
+func (r runner) wanted(ctx context.Context, commit string, want func(RemoteFile) (bool, error)) (files []RemoteFile, err error) {
+	entries, err := r.list(ctx, "ls-tree", "-r", "-l", "-z", commit)
+	if err != nil {
+		return nil, err
+	}
+	var ids strings.Builder
+	for _, entry := range entries {
+		about, path, _ := strings.Cut(entry, "\t")
+		fields := strings.Fields(about)
+		if len(fields) != 4 {
+			return nil, fmt.Errorf("git ls-tree printed %.100q", entry)
+		}
+		f := RemoteFile{Path: path, Mode: fields[0], id: fields[2]}
+		f.Size, _ = strconv.Atoi(fields[3]) // A submodule has none.
+		if ok, err := want(f); err != nil {
+			return nil, err
+		} else if ok {
+			files = append(files, f)
+			ids.WriteString(f.id + "\n")
+		}
+	}
+	batch, err := r.feed(ctx, ids.String(), "cat-file", "--batch")
+	if err != nil || len(files) == 0 {
+		return nil, err
+	}
+	blobs, err := readBatch(bufio.NewReader(strings.NewReader(batch+"\n")), maxOutput, maxOutput)
+	for i, f := range files {
+		files[i].Data = blobs[f.id]
+	}
+	return files, err
+}
