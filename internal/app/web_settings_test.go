@@ -16,7 +16,7 @@ import (
 
 func settingsPages(workspace string) (paths []string) {
 	const pages = "workspaces workspaces?archived=1 providers agents agents?archived=1 agents/builtin agents/claude new-agent new-agent?from=claude " +
-		"workflows workflows/feature new-workflow rules rules?argument=ls budgets access audit file"
+		"workflows workflows/feature new-workflow skills hooks packs rules rules?argument=ls budgets access audit file"
 	for _, page := range append(strings.Fields(pages), "workspaces/"+workspace) {
 		paths = append(paths, "/settings/"+page)
 	}

@@ -61,7 +61,7 @@ type PackView struct {
 	Signer      string      `json:"signer,omitempty" doc:"the name under which you trust that key"`
 	Installed   time.Time   `json:"installed,omitzero"`
 	Holds       string      `json:"holds" doc:"what it has, in a few words"`
-	Terms       []Term      `json:"terms,omitempty" doc:"what it adds and runs"`
+	Terms       []Term      `json:"terms,omitempty" doc:"all that a person is shown of it, line by line"`
 	Needs       []pack.Need `json:"needs,omitempty"`
 	Notes       []string    `json:"notes,omitempty"`
 }
@@ -98,7 +98,8 @@ func (n *Node) view(ctx context.Context, r pack.Record) (PackView, error) {
 		s.Takes = slices.DeleteFunc(slices.Clone(s.Takes), config.IsPackVariable)
 		offer.MCP = append(offer.MCP, s.Shown())
 	}
-	v.Terms = append(Trust{Offer: offer, Flows: r.Flows(), agentsIn: "agents/"}.Terms(), packTerms(r)...)
+	whose := []Term{{Name: "from", Value: r.Origin.String()}, {Name: "maker", Value: text.Dotted(v.Signed(), v.Key)}}
+	v.Terms = slices.Concat(whose, Trust{Offer: offer, Flows: r.Flows(), agentsIn: "agents/"}.Terms(), packTerms(r))
 	v.Needs, v.Notes = r.Needs(), append(r.Notes, n.namesakes(ctx, settings, r)...)
 	keys, errKeys := n.secrets(ctx, settings)
 	all, _ := site{settings: settings}.rules(RuleOptions{}) // Any run says what is wrong with them.
@@ -115,6 +116,14 @@ func (n *Node) view(ctx context.Context, r pack.Record) (PackView, error) {
 		case need.Kind == "host" && decision == rules.Ask && !need.Direct:
 			v.Needs[i].Missing = "no rule allows Net(" + need.Name + ")"
 		}
+		term := Term{Name: "needs", Value: text.Dotted("the "+need.Kind+" "+need.Name, v.Needs[i].Missing)}
+		if v.Needs[i].Missing != "" {
+			term.Name = "MISSING"
+		}
+		v.Terms = append(v.Terms, term)
+	}
+	for i, term := range v.Terms {
+		v.Terms[i].Value = text.Reveal(term.Value)
 	}
 	return v, errKeys
 }

@@ -141,7 +141,11 @@ func (n *Node) showSkill(ctx context.Context, in SkillInput) (skill.Entry, error
 	for _, called := range []string{"", "/", "@"} {
 		if e, ok := l.Find(called + strings.TrimSpace(in.Name)); ok {
 			keys, err := n.secrets(ctx, n.usableSettings())
+			own, _ := n.ownPrompt(e.Name)
+			// Saved again as it is shown, it must lose nothing.
+			written, _ := config.ReadFile(e.File)
 			e.Body = keys.masker.Mask(e.Body)
+			e.Saved = e.File == own.File && e.Body == strings.TrimSpace(string(written))
 			return e, err
 		}
 	}

@@ -37,6 +37,8 @@ type Entry struct {
 	AgentOnly  bool `json:"agent_only,omitempty"`
 	// Ignored lists the keys of its front matter that would matter to another program.
 	Ignored []string `json:"ignored,omitempty"`
+	// Saved marks a prompt that Reeve can edit and delete.
+	Saved bool `json:"saved,omitempty"`
 	// Problem says why it can't be used.
 	Problem string `json:"problem,omitempty"`
 	Body    string `json:"body,omitempty"`

@@ -136,11 +136,7 @@ func titleOf(p op.PackView) string { return text.Line(p.Name + " " + p.Version) 
 
 func (s *screen) pack(p op.PackView) {
 	s.line(text.Dotted(s.paint(bold, titleOf(p)), either(p.Pinned, "pinned", ""), text.Line(p.Description)))
-	terms := append([]op.Term{{Name: "from", Value: p.Origin.String()}, {Name: "maker", Value: text.Dotted(p.Signed(), p.Key)}}, p.Terms...)
-	for _, need := range p.Needs {
-		terms = append(terms, op.Term{Name: either(need.Missing == "", "needs", "MISSING"), Value: text.Dotted("the "+need.Kind+" "+need.Name, need.Missing)})
-	}
-	s.terms(terms)
+	s.terms(p.Terms)
 	for _, note := range p.Notes {
 		s.linef("%s %s", s.paint(yellow, "!"), text.Line(note))
 	}

@@ -48,7 +48,7 @@ type part struct {
 
 // partsOf puts the database last, which is the order to restore in.
 func partsOf(home config.Home) (settings, data part) {
-	return part{"config", home.Config, []string{"config.yaml", "config.yml", "AGENTS.md", "CLAUDE.md", "agents"}},
+	return part{"config", home.Config, []string{"config.yaml", "config.yml", "AGENTS.md", "CLAUDE.md", "agents", "commands", "prompts"}},
 		part{"data", home.Data, []string{"placeholder.key", "attachments", "saved", store.File}}
 }
 

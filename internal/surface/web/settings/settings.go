@@ -18,6 +18,7 @@ type section struct{ path, name string }
 func sections() []section {
 	return []section{
 		{"workspaces", "Workspaces"}, {"providers", "Providers and keys"}, {"agents", "Agents"}, {"workflows", "Workflows"},
+		{"skills", "Skills and prompts"}, {"hooks", "Hooks"}, {"packs", "Packs"},
 		{"rules", "Rules"}, {"budgets", "Budgets"}, {"access", "Tokens and sign-in"}, {"audit", "Audit log"}, {"file", "Settings file"},
 	}
 }
@@ -35,6 +36,11 @@ func Routes() []ui.Route {
 		{Path: "/settings/workflows", Show: listWorkflows},
 		{Path: "/settings/workflows/{name}", Show: showWorkflow},
 		{Path: "/settings/new-workflow", Show: newWorkflow},
+		{Path: "/settings/skills", Show: listSkills},
+		{Path: "/settings/skills/{name}", Show: showSkill},
+		{Path: "/settings/hooks", Show: listHooks},
+		{Path: "/settings/packs", Show: listPacks},
+		{Path: "/settings/packs/{name}", Show: showPack},
 		{Path: "/settings/rules", Show: showRules},
 		{Path: "/settings/budgets", Show: showBudgets},
 		{Path: "/settings/access", Show: showAccess},

@@ -4,6 +4,7 @@
 //   data-reveal  the field of that answer which is a secret, to be shown once
 
 import "./settings/editor.js";
+import "./settings/pack.js";
 import "./settings/workflow.js";
 import { make, on, one } from "./kit/dom.js";
 
