@@ -140,6 +140,17 @@ func TestWebSettingsChangeWhatTheyShow(t *testing.T) {
 	s.keepsNothingOf(rightKey)
 	s.inspect()
 
+	s.visit("/settings/mcp")
+	s.Click("button", "Add a server")
+	s.Fill("#add [name=name]", "docs")
+	s.Fill("[name=address]", "sh -c 'echo not today >&2'")
+	s.Fill("[name=env]", "DOCS_TOKEN=a-docs-token")
+	s.Click("#add button.primary", "Add")
+	s.Click("button", "Test docs")
+	s.See("#mcp-docs .notice", "not today")
+	s.keepsNothingOf("a-docs-token")
+	s.inspect()
+
 	s.visit("/settings/rules")
 	s.Fill("[name=argument]", "echo "+browser.Quote(markup)+"; git push")
 	s.Click("button", "Check")

@@ -19,6 +19,6 @@ on("acted", "form[data-reveal]", (form, /** @type {CustomEvent} */ { detail }) =
 });
 
 on("acting", "form[data-result]:not([data-reveal])", (form) => resultOf(form).replaceChildren());
-on("acted", "form[data-result]:not([data-reveal])", (form, /** @type {CustomEvent} */ { detail: { ok, model, error, advice = "" } }) => {
+on("acted", "form[data-result]:not([data-reveal])", (form, /** @type {CustomEvent} */ { detail: { ok, name, model = name, error, advice = "" } }) => {
   resultOf(form).append(make("p", { class: `notice said ${ok ? "good" : "bad"}` }, ok ? `${model} answered.` : `${model} failed: ${error}\n${advice}`.trim()));
 });
