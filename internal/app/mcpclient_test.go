@@ -39,10 +39,10 @@ func TestFiveHundredMCPToolsAddUnderAKilobyteAndAreSearchedWithoutTheirServer(t 
 	without := len(w.asked()[0].Body)
 	requests := w.toolServer(500)
 	w.run(0, "Go")
-	w.contains("the first search", w.results()[0], "mcp__docs__t417")
+	w.contains("the first search", w.lastAsked().LastText(), "mcp__docs__t417")
 	requests.Store(0)
 	w.run(0, "Go")
-	w.contains("a later search", w.results()[0], "mcp__docs__t417")
+	w.contains("a later search", w.lastAsked().LastText(), "mcp__docs__t417")
 	with := len(w.asked()[len(w.asked())-2].Body)
 	if t.Logf("the first request has %d bytes, and %d without them", with, without); with-without >= 1000 || with > 8<<10 || requests.Load() > 0 {
 		t.Errorf("it is too large, or the server got %d requests", requests.Load())
@@ -56,13 +56,13 @@ func TestMCPServersStartAndAreCalledOnlyThroughTheGate(t *testing.T) {
 	requests.Store(0)
 	for _, flags := range [][]string{{"--deny", "Net(127.0.0.1)"}, {"--deny", "Mcp(docs)"}, {"--mode", "sandboxed"}} {
 		w.run(0, append(flags, "Go")...)
-		if got := w.results(); strings.Count(fmt.Sprint(got), "Refused") != 2 || requests.Load() > 0 {
+		if got := w.lastAsked().LastText(); strings.Count(got, "Refused") != 2 || requests.Load() > 0 {
 			t.Errorf("%s: %q after %d requests", flags, got, requests.Load())
 		}
 	}
 	w.contains("a few tools", string(w.asked()[0].Body), "Looks up k1")
 	w.run(0, "--mode", "plan", "--allow", "Mcp(docs)", "Go")
-	w.contains("a plan", fmt.Sprint(w.results()), "found by t0", "does not say that it only reads")
+	w.contains("a plan", w.lastAsked().LastText(), "found by t0", "does not say that it only reads")
 }
 
 func TestARepositorysMCPServerRunsOnceTrustedAndConfined(t *testing.T) {
@@ -75,7 +75,7 @@ func TestARepositorysMCPServerRunsOnceTrustedAndConfined(t *testing.T) {
 	w.lacks("the folder", w.sh("ls"), "ran")
 	w.contains("the offer", w.printed(0, "trust"), "touch ran", "OPENAI_API_KEY from your environment")
 	w.run(0, "--mode", "sandboxed", "Go")
-	w.contains("the search", w.results()[0], "db is left out", "has [withheld] and ()")
+	w.contains("the search", w.lastAsked().LastText(), "db is left out", "has [withheld] and ()")
 	w.contains("the folder", w.sh("ls"), "ran")
 	w.lacks("the home", w.sh("ls .."), "outside")
 }
