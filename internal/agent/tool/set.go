@@ -223,7 +223,7 @@ func (s *Set) find(name string) (definition, error) {
 	}
 	var names []string
 	for _, d := range s.tools {
-		if d.name == wanted {
+		if plainName(d.name) == wanted {
 			return d, nil
 		}
 		names = append(names, d.name)
