@@ -23,6 +23,9 @@ func (w *world) toolServer(tools int) *atomic.Int64 {
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "found by " + t.Name}}}, nil
 		})
 	}
+	s.AddPrompt(&mcp.Prompt{Name: "explain", Arguments: []*mcp.PromptArgument{{Name: "topic", Required: true}}}, func(_ context.Context, r *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+		return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: "Teach me " + r.Params.Arguments["topic"]}}}}, nil
+	})
 	handler, requests := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s }, nil), new(atomic.Int64)
 	w.printed(0, "mcp", "add", "docs", w.mock(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
@@ -103,4 +106,11 @@ func TestAddingAnMCPServerSealsItsKey(t *testing.T) {
 	w.lacks("the servers", all, "s3cr3t", "horse")
 	w.printed(0, "mcp", "remove", "web")
 	w.lacks("the settings", w.read(w.home+"/config.yaml"), "web.test")
+}
+
+func TestAnMCPPromptIsASlashCommand(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("Done.")))
+	w.toolServer(0)
+	w.run(0, "/docs:explain red trees")
+	w.contains("the message", w.lastAsked().LastText(), "Teach me red trees")
 }

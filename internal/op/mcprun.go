@@ -57,21 +57,21 @@ func (n *Node) mcpOptions(w site, keys secrets, dir string) extend.Options {
 	return o
 }
 
-// addMCP offers the built-in agent the servers of the editor and of the settings.
+// addMCP offers the built-in agent the servers of the editor and of the settings, and people the prompts.
 func (o outfitter) addMCP(ctx context.Context, k *kit) error {
 	servers := o.ws.mcpServers(o.keys)
-	if o.client == nil {
-		return nil
-	}
 	var own *extend.Client
 	if len(servers) > 0 {
 		options := o.mcpOptions(o.ws, o.keys, o.run.Checkout.Dir)
 		options.Confine = func(spec sandbox.Spec, programs []string) *sandbox.Sandbox { return o.confineMCP(ctx, spec, programs) }
-		own = extend.New(servers, options)
+		own, k.intake = extend.New(servers, options), append(k.intake, o.mcpPrompts(servers, options))
 		k.closers = append(k.closers, func() error {
 			own.Close()
 			return nil
 		})
+	}
+	if o.client == nil {
+		return nil
 	}
 	for _, s := range servers {
 		if s.Unusable != nil {
