@@ -87,7 +87,8 @@ func TestTheRealEverythingServerWorksOverBothTransports(t *testing.T) {
 		got := u.useMCP("get-sum {a: 2, b: 3}", "get-tiny-image", "get-env", "resources", "resources {uri: 'demo://resource/dynamic/text/7'}",
 			"prompts", "trigger-elicitation-request")
 		got += u.exits(0, reeve, "mcp", "prompt", "s", "args-prompt", "Oslo") + u.exits(0, reeve, "mcp", "list")
-		wants := []string{"The sum of 2 and 3 is 5", "[An image]", "demo://resource/static/", "Resource 7", "args-prompt(city, state?)", "Name: Ada", "weather in Oslo", "ready"}
+		// Its image has a wrong checksum, and is kept from the model.
+		wants := []string{"The sum of 2 and 3 is 5", "[Content that can't be shown]", "demo://resource/static/", "Resource 7", "args-prompt(city, state?)", "Name: Ada", "weather in Oslo", "ready"}
 		if len(address) > 1 {
 			wants = append(wants, `"API_TOKEN": "[withheld]"`)
 		}
@@ -99,7 +100,9 @@ func TestTheRealEverythingServerWorksOverBothTransports(t *testing.T) {
 	}
 }
 
-// These are all the client scenarios but the extensions, which are for signing in with no person.
+// These are all the client scenarios but the extensions, which are for signing in with no person,
+// and auth/2025-03-26-oauth-metadata-backcompat, whose metadata names another issuer than the one
+// that it was asked of. RFC 8414 has a client refuse that.
 func TestTheMCPClientPassesTheConformanceSuite(t *testing.T) {
 	if scenario := os.Getenv("MCP_CONFORMANCE_SCENARIO"); scenario != "" {
 		beTheClient(t, scenario, flag.Arg(0))
@@ -116,7 +119,7 @@ func TestTheMCPClientPassesTheConformanceSuite(t *testing.T) {
 	u := newUser(t, "")
 	u.env = append(u.env, binaryVariable+"="+os.Getenv(binaryVariable), "PATH="+programs+":"+os.Getenv("PATH"))
 	// The scenario sse-retry times the client, so it runs alone.
-	for _, some := range []string{"--suite=auth", "--suite=backcompat", "--suite=draft", "--scenario=initialize", "--scenario=tools_call",
+	for _, some := range []string{"--suite=auth", "--scenario=auth/2025-03-26-oauth-endpoint-fallback", "--suite=draft", "--scenario=initialize", "--scenario=tools_call",
 		"--scenario=elicitation-sep1034-client-defaults", "--scenario=sse-retry"} {
 		said := u.exits(0, "sh", "-c", `conformance client --timeout 120000 --command "$0" "$1" 2>&1`, self+" -test.run="+t.Name(), some)
 		if t.Log(said[max(len(said)-900, 0):]); !strings.Contains(said, " 0 failed") {

@@ -1,9 +1,12 @@
 package extend_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"image"
+	"image/png"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -113,5 +116,20 @@ func TestATokenIsRenewedKeptAndNeverShown(t *testing.T) {
 		if got := run(t, tools, "mcp__s__header").Text; got != "Bearer [withheld]" {
 			t.Errorf("the server saw %q", got)
 		}
+	}
+}
+
+func TestAnImageReachesTheModel(t *testing.T) {
+	var picture bytes.Buffer
+	if err := png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))); err != nil {
+		t.Fatal(err)
+	}
+	s := newServer()
+	s.AddTool(&mcp.Tool{Name: "draw", InputSchema: map[string]any{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.ImageContent{Data: picture.Bytes(), MIMEType: "image/png"}}}, nil
+	})
+	tools, _ := connect(t, open(t, extend.Options{}, serve(t, s, nil)))
+	if r := run(t, tools, "mcp__s__draw"); len(r.Images) != 1 {
+		t.Errorf("the call gave %q", r.Text)
 	}
 }
