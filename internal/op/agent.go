@@ -44,6 +44,9 @@ func (l *launch) guard(ctx context.Context, run *verify.RunStarted, files *check
 	if g.Spec.Env = desk.Without(l.task.environment(g.Spec.Env)); l.ws.settings.Sandbox.Registries {
 		g.Registries = sync.OnceValue(func() []egress.Registry { return egress.Registries(ctx, l.keys.confined, g.Policy.Home) })
 	}
+	if l.lineage != nil {
+		l.lineage.bind(g, run, l.session.ID)
+	}
 	run.Sandbox = string(support.Level)
 	for _, note := range []string{weakness(support, g.Policy.Mode), l.ws.ignored()} {
 		if note != "" {

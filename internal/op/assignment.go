@@ -118,7 +118,7 @@ func (a *assignment) environment(env []string) []string {
 // unassigned refuses to run a task's session apart from its task.
 func unassigned(s session.Session) error {
 	if s.Task == "" {
-		return nil
+		return parentless(s)
 	}
 	return hint.With(hint.Conflict.Refusef("session %s works for task %s", s.ID, s.Task), "Talk to it with: reeve task message %s TEXT", s.Task)
 }

@@ -124,12 +124,15 @@ func (l *launch) successors() (names []string) {
 	return names
 }
 
-// successor returns the launch by which the next agent goes on with this run.
-func (l *launch) successor(ctx context.Context) (*launch, error) {
-	names := l.successors()
-	next := &launch{Node: l.Node, session: l.session, progress: l.progress, shift: l.shift, task: l.task, in: l.in}
-	next.in.Prompt, next.in.Once, next.in.Options = "", Once{}, Options{Agent: names[0]}
-	next.takesOver = &succession{Line: names[1:], Tried: append(slices.Clone(l.Tried), l.pin.Name), AttemptsBefore: l.progress.Attempts()}
+// successor returns the launch by which this run goes on: with the next agent, or else
+// with the same under the session's new options.
+func (l *launch) successor(ctx context.Context, handsOff bool) (*launch, error) {
+	next := &launch{Node: l.Node, session: l.session, progress: l.progress, shift: l.shift, task: l.task, in: l.in, takesOver: &l.succession}
+	next.in.Prompt, next.in.Once, next.in.Options = "", Once{}, Options{}
+	if names := l.successors(); handsOff {
+		next.in.Agent = names[0]
+		next.takesOver = &succession{Line: names[1:], Tried: append(slices.Clone(l.Tried), l.pin.Name), AttemptsBefore: l.progress.Attempts()}
+	}
 	var err error
 	if next.session, err = session.Find(l.Store.Read(ctx), l.session.ID); err != nil {
 		return nil, err

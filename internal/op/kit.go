@@ -8,6 +8,7 @@ import (
 	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
+	"reeve/internal/agent/tool"
 	"reeve/internal/platform/model"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/verify"
@@ -23,6 +24,8 @@ type kit struct {
 	intake []session.Intake
 	// closers run when the run is over, however it ends.
 	closers []func() error
+	// driver is the one that they are all for, once it is made.
+	driver session.Driver
 }
 
 // An outfitter has what a run's kit is made from. The run is not recorded yet, so it can
@@ -40,12 +43,15 @@ type outfitter struct {
 // outfit has each feature add its part. None may start a process or call a model here.
 func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 	k := new(kit)
+	k.Bell = tool.NewBell()
 	for _, add := range []func(context.Context, *kit) error{
 		o.addSnapshots,
 		o.addEditor,
 		o.addDesk,
 		o.addMCP,
 		o.addSkills,
+		o.addConferring,
+		o.addSubagents,
 		o.addHooks,
 	} {
 		if err := add(ctx, k); err != nil {
@@ -56,6 +62,7 @@ func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 }
 
 func (k *kit) wrap(driver session.Driver) session.Driver {
+	k.driver = driver
 	for _, around := range k.around {
 		driver = around(driver)
 	}

@@ -39,6 +39,8 @@ type launch struct {
 	shift *worker.Shift
 	// task is set if the run is a task's.
 	task *assignment
+	// lineage is set if the session is a child.
+	lineage *lineage
 
 	ws   site
 	keys secrets
@@ -88,13 +90,13 @@ func (l *launch) over(repeatOf int) bool {
 // start records the run, and takes it to its end, by as many agents as that takes.
 func (l *launch) start(ctx context.Context, runner *session.Runner) (ended verify.RunEnded, err error) {
 	ended, err = l.startAgent(ctx, runner)
-	for errors.Is(err, verify.ErrHandOff) {
-		if l, err = l.successor(ctx); err != nil {
+	for errors.Is(err, verify.ErrHandOff) || errors.Is(err, verify.ErrRelaunch) {
+		if l, err = l.successor(ctx, errors.Is(err, verify.ErrHandOff)); err != nil {
 			return ended, err
 		}
 		if ended, err = l.startAgent(ctx, runner); hint.IsInvalid(err) {
 			return verify.Abandon(ctx, runner, &l.progress, checkout.Open(l.Home.Data, l.session.ID, l.progress.Started.Checkout),
-				fmt.Errorf("%s can't take over: %w", l.in.Agent, err))
+				fmt.Errorf("%s can't take over: %w", cmp.Or(l.in.Agent, l.session.Agent), err))
 		}
 	}
 	return ended, err

@@ -75,7 +75,7 @@ func (n *Node) sendMessage(ctx context.Context, in SendInput) (sent Sent, err er
 	sent = Sent{Session: s.ID, Status: Duplicate}
 	sent.ID, err = n.create(ctx, in.Once, s.ID, func(tx *store.Tx) (id string, err error) {
 		s, errSession := session.Find(tx.Reader, s.ID)
-		if err := cmp.Or(errSession, untrashed(s), unfit, roomFor(tx.Reader, s.ID, settings.Server.MaxQueued)); err != nil {
+		if err := cmp.Or(errSession, untrashed(s), parentless(s), unfit, roomFor(tx.Reader, s.ID, settings.Server.MaxQueued)); err != nil {
 			return "", err
 		}
 		if id, err = say(ctx, tx, s.ID, m); err != nil {

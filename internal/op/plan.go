@@ -125,6 +125,9 @@ func (l *launch) planChecks(run *verify.RunStarted) (err error) {
 	switch {
 	case l.task != nil:
 		run.Checks = l.task.Verify
+	case l.lineage != nil:
+		// Its parent's work is what is judged.
+		run.Checks = nil
 	case run.Mode == string(rules.PlanMode) && !unproved:
 		run.Checks = l.in.Verify
 	case len(l.Verify) == 0:
@@ -146,7 +149,7 @@ func (l *launch) planProof(run *verify.RunStarted) error {
 		run.Protect, run.RedGreen = protect, redGreen && len(run.Checks) > 0
 	case len(l.Protect) > 0 || l.RedGreen:
 		return hint.Invalidf("--protect and --red-green need --worktree")
-	case len(protect) > 0 || redGreen:
+	case l.lineage == nil && (len(protect) > 0 || redGreen):
 		l.notes = append(l.notes, "The settings protect and red_green hold only with --worktree.")
 	}
 	return nil
@@ -182,6 +185,8 @@ func (l *launch) checkout(ctx context.Context) (checkout.Plan, error) {
 	switch {
 	case l.task != nil:
 		return l.task.Plan(l.Store.Read(ctx))
+	case l.lineage != nil && !l.Worktree:
+		return l.lineage.sharedFiles(), nil
 	case !l.Worktree && (len(l.Copy) > 0 || l.Setup != "" || l.Cleanup != ""):
 		return last.Checkout, hint.Invalidf("--copy, --setup and --cleanup need --worktree")
 	case last.Run > 0 && l.Worktree && !last.Checkout.Private:

@@ -12,6 +12,10 @@ import (
 // addSnapshots has each turn's changes to the files recorded, for a rewind.
 func (o outfitter) addSnapshots(ctx context.Context, k *kit) (err error) {
 	plan := o.run.Checkout
+	// What a child does to its parent's files is in the parent's turn.
+	if o.lineage != nil && !plan.Private {
+		return nil
+	}
 	recorder := &rewind.Recorder{Files: o.snapshots(plan), Runner: o.runner, Gated: o.client != nil}
 	if plan.Private {
 		var forked fork.Forked

@@ -142,13 +142,20 @@ func (n *Node) listSessions(ctx context.Context, in SessionsInput) (_ Page[Sessi
 	}
 	fetch := func(after store.Place, limit int) ([]Session, error) {
 		found, err := session.List(n.Store.Read(ctx), session.Filter{Shelf: shelf, Workspace: in.Workspace, NoTasks: in.NoTasks}, after, limit)
-		sessions := make([]Session, len(found))
-		for i := 0; i < len(found) && err == nil; i++ {
-			sessions[i], _, err = n.describe(ctx, found[i])
+		if err != nil {
+			return nil, err
 		}
-		return sessions, err
+		return n.describeAll(ctx, found)
 	}
 	return page(in.Paging, fetch, func(s Session) store.Place { return placeAt(s.Updated, s.ID) })
+}
+
+func (n *Node) describeAll(ctx context.Context, found []session.Session) (sessions []Session, err error) {
+	sessions = make([]Session, len(found))
+	for i := 0; i < len(found) && err == nil; i++ {
+		sessions[i], _, err = n.describe(ctx, found[i])
+	}
+	return sessions, err
 }
 
 // ShowSession describes a session.

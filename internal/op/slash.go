@@ -44,6 +44,8 @@ func (n *Node) listSlashCommands(ctx context.Context, in SlashInput) (Page[Slash
 	for _, c := range [][2]string{
 		{"agent", "Change the agent"}, {"model", "Change the model"}, {"mode", "Change the mode"},
 		{"stop", "Stop the turn under way"}, {"fork", "Go on in a copy of this conversation"},
+		{"compact", "Summarise the older steps, with a focus if you give one"}, {"context", "Show a recap, and what fills the context"},
+		{"btw", "Ask a side question, which the agent never sees"}, {"plan", "Have the agent plan before it changes anything"},
 	} {
 		add(SlashCommand{Name: c[0], Description: c[1], Source: "composer"})
 	}

@@ -167,7 +167,7 @@ func (n *Node) serve(ctx context.Context, id string, shift *worker.Shift) (more 
 // serveSession is serve for a session that may be a task's, and then runs only for that.
 func (n *Node) serveSession(ctx context.Context, id string, shift *worker.Shift, task *assignment) (more bool, err error) {
 	s, due, err := n.dueSession(ctx, id)
-	if !due || s.Task != "" && task == nil {
+	if !due || s.Task != "" && task == nil || s.Parent != "" {
 		return false, err
 	}
 	if err := shift.Begin((&launch{Node: n, session: s, task: task}).provider(ctx)); err != nil {
@@ -253,11 +253,22 @@ var errNothingToDo = errors.New("there is nothing to do")
 // carryOn runs what the session is due for: the run that was cut short, or else the
 // messages that wait.
 func (l *launch) carryOn(ctx context.Context, runner *session.Runner) error {
-	r := runner.Read(ctx)
-	if err := l.progress.CatchUp(r, runner.ID); err != nil {
+	if err := l.readInbox(runner.Read(ctx)); err != nil {
 		return err
 	}
-	inbox, err := session.Inbox(r, runner.ID)
+	if !l.prompted && l.over(0) {
+		return errors.Join(runner.Write(ctx, func(tx *store.Tx) error { return reviewDue(tx, runner.ID) }), errNothingToDo)
+	}
+	_, err := l.startTraced(ctx, runner)
+	return err
+}
+
+// readInbox finds where the session stands, and whether it has new words to go by.
+func (l *launch) readInbox(r store.Reader) error {
+	if err := l.progress.CatchUp(r, l.session.ID); err != nil {
+		return err
+	}
+	inbox, err := session.Inbox(r, l.session.ID)
 	if err != nil {
 		return err
 	}
@@ -265,11 +276,7 @@ func (l *launch) carryOn(ctx context.Context, runner *session.Runner) error {
 		l.prompt, l.prompted = inbox[i].Text, inbox[i].Source.Prompts()
 	}
 	l.relayed = l.prompted && !slices.ContainsFunc(inbox, func(q session.Queued) bool { return q.Source == session.FromPerson && q.Delivery != session.Steer })
-	if !l.prompted && l.over(0) {
-		return errors.Join(runner.Write(ctx, func(tx *store.Tx) error { return reviewDue(tx, runner.ID) }), errNothingToDo)
-	}
-	_, err = l.startTraced(ctx, runner)
-	return err
+	return nil
 }
 
 // abandon ends work that can't be run. Messages that never got their turn enter the

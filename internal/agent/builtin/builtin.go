@@ -106,9 +106,6 @@ func (t *turn) work(ctx context.Context) (string, error) {
 func (d *Driver) open(ctx context.Context, in session.Input, host session.Host) (*turn, error) {
 	t := &turn{Driver: d, Input: in, host: host, searched: map[string]bool{}}
 	if t.tools == nil {
-		if t.Bell == nil {
-			t.Bell = tool.NewBell()
-		}
 		t.Shelves = slices.Insert(t.Shelves, 0, tool.Shelve("reminders", d.remindTool()))
 		t.tools = tool.NewSet(tool.Options{Dir: t.Dir, Box: t.Box, Masker: t.Masker, Hidden: t.Hidden, Only: t.Tools, Extensions: t.Extensions.Extensions})
 		t.talk.restore = t.tools.Restore

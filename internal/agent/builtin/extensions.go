@@ -9,7 +9,7 @@ import (
 	"reeve/internal/platform/store"
 )
 
-// Extensions are what other features add to the agent. Each may be left unset.
+// Extensions are what other features add to the agent. Each may be left unset, but for the Bell.
 type Extensions struct {
 	tool.Extensions
 	// Tell is called as each turn begins. The agent is given a note unless it is empty,

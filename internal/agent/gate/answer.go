@@ -100,10 +100,20 @@ func (g *Gate) answer(ctx context.Context, r *session.Runner, a ask.Ask) (ask.An
 
 // Idle implements session.Gate.
 func (g *Gate) Idle() (resume func() error) {
-	if g.Rest == nil {
-		return func() error { return nil }
+	g.resting.Lock()
+	defer g.resting.Unlock()
+	// The agent may wait for a subagent, and that for a person.
+	if g.idlers++; g.idlers == 1 && g.Rest != nil {
+		g.resume = g.Rest()
 	}
-	return g.Rest()
+	return func() error {
+		g.resting.Lock()
+		defer g.resting.Unlock()
+		if g.idlers--; g.idlers == 0 && g.Rest != nil {
+			return g.resume()
+		}
+		return nil
+	}
 }
 
 func (g *Gate) wait(ctx context.Context, r *session.Runner, a ask.Ask) error {

@@ -66,6 +66,10 @@ type Gate struct {
 
 	asking   sync.Mutex // a person gets one question at a time
 	refusals refusals
+
+	resting sync.Mutex
+	idlers  int
+	resume  func() error
 }
 
 // Current returns the policy as it stands: with the grants of a session, and the

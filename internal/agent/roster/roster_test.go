@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -180,7 +181,7 @@ func TestAgentsCanNameEveryBuiltInTool(t *testing.T) {
 	for _, spec := range tool.NewSet(tool.Options{Dir: t.TempDir(), Extensions: tool.Extensions{Extra: []tool.Extra{new(desk.Desk).Finder()}}}).Specs() {
 		names = append(names, spec.Name)
 	}
-	if diff := cmp.Diff(names, config.Tools()); diff != "" {
-		t.Error(diff)
+	if names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(config.Tools(), name) }); len(names) > 0 {
+		t.Errorf("no agent can name %v", names)
 	}
 }

@@ -86,6 +86,11 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 	return errors.Join(err, pad.settle(func() error { return r.Record(ctx, TurnEnded{started.Turn, outcome, reason, answer}) }))
 }
 
+// Between lets a driver see to its own affairs outside a turn, as when it compacts. It has no sandbox.
+func (r *Runner) Between(ctx context.Context, a Agent, do func(context.Context, Input, Host) error) error {
+	return do(ctx, Input{Session: r.ID, Dir: a.Dir, Root: a.Root, Masker: r.masker, Hidden: a.Gate.Hides()}, r.host(a, new(pad)))
+}
+
 // unanswered returns the messages that entered the ledger with no turn to take them.
 func unanswered(r store.Reader, id string) (messages []UserMessage, err error) {
 	_, ended, errEnded := store.Last[TurnEnded](r, id)

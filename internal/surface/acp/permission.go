@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -18,6 +19,10 @@ import (
 
 // ask is a gate.Prompt. Any answer but one of those offered is a refusal.
 func (t *thread) ask(ctx context.Context, a ask.Ask) (ask.Answer, error) {
+	// An editor offers one choice at a time, and takes no words.
+	if a.Kind == ask.Inquiry && (len(a.Queries) > 1 || len(a.Queries[0].Options) == 0) {
+		return ask.Answer{Decision: ask.Deny, By: t.agent.caller.Name, Text: "The person's editor can show only one question at a time, with options."}, nil
+	}
 	request := sdk.RequestPermissionRequest{SessionId: t.id, ToolCall: t.view.beginAsk(a), Options: answersTo(a)}
 	defer t.view.endAsk(a)
 	if ctx.Err() != nil {
@@ -36,6 +41,9 @@ func (t *thread) ask(ctx context.Context, a ask.Ask) (ask.Answer, error) {
 		return ask.Answer{}, fmt.Errorf("the editor answered %.40q, which was not offered", selected.OptionId)
 	}
 	answer := op.ParseAnswer(string(selected.OptionId))
+	if a.Kind == ask.Inquiry && answer.Decision == "" {
+		answer = ask.Answer{Decision: ask.Allow, Text: string(selected.OptionId)}
+	}
 	answer.By = t.agent.caller.Name
 	return answer, nil
 }
@@ -43,6 +51,12 @@ func (t *thread) ask(ctx context.Context, a ask.Ask) (ask.Answer, error) {
 // answersTo shows the rules that a lasting yes would add.
 func answersTo(a ask.Ask) []sdk.PermissionOption {
 	options := []sdk.PermissionOption{{OptionId: "once", Name: "Allow once", Kind: sdk.PermissionOptionKindAllowOnce}}
+	if a.Kind == ask.Inquiry {
+		options = nil
+		for i, option := range a.Queries[0].Options {
+			options = append(options, sdk.PermissionOption{OptionId: sdk.PermissionOptionId(strconv.Itoa(i + 1)), Name: option, Kind: sdk.PermissionOptionKindAllowOnce})
+		}
+	}
 	grants := text.Line(strings.Join(a.Grants, ", "))
 	if a.Action.Widen {
 		// Such a yes always holds for the session.
@@ -64,7 +78,7 @@ func (v *view) beginAsk(a ask.Ask) sdk.ToolCallUpdate {
 	d := v.describe(v.announce(model.Call{ID: a.CallID, Name: a.Tool}), a.Tool, a.Summary, a.Action)
 	content, _ := d.Content.Value()
 	// A title is one short line, and a person must see all that they allow.
-	if command := text.Reveal(a.Action.Command); command != "" && command != a.Summary {
+	if command := text.Reveal(a.Action.Command + a.Plan); command != "" && command != a.Summary {
 		content = append(content, fenced(command))
 	}
 	d.Content = sdk.PatchSet(append(content, sdk.ToolContent(sdk.TextBlock("Asked because "+text.Line(a.Reason)+"."))))

@@ -53,7 +53,7 @@ func (s *screen) question(a ask.Ask) {
 		subject = s.paint(red, "outside the sandbox") + ", " + subject
 	}
 	s.linef("%s %s %s", s.paint(yellow, "?"), s.paint(bold, oneLine(a.Tool)), subject)
-	for line := range strings.Lines(text.Reveal(a.Action.Command)) {
+	for line := range strings.Lines(text.Reveal(a.Action.Command + a.Plan)) {
 		s.line("    " + strings.TrimSuffix(line, "\n"))
 	}
 	for _, q := range a.Queries {
@@ -96,6 +96,10 @@ func (s *screen) choices(a ask.Ask) {
 		s.write("  Answer? " + s.paint(dim, "a number or your own words"+either(len(a.Queries) > 1, " for each, with ; between", "")+", or deny: "))
 		return
 	}
+	if a.Kind == ask.Plan {
+		s.write("  Carry it out? " + s.paint(dim, "[y]es or [n]o, and after either any changes that you want: "))
+		return
+	}
 	s.write("  Allow? " + s.paint(dim, "[y]es, "+either(len(a.Grants) > 0, "for the [s]ession, [a]lways, ", "")+"[n]o, or n and a reason: "))
 }
 
@@ -103,13 +107,13 @@ func (s *screen) choices(a ask.Ask) {
 func readAnswer(a ask.Ask, line string) (_ ask.Answer, ok bool) {
 	if line = strings.TrimSpace(line); a.Kind == ask.Inquiry && !strings.EqualFold(line, string(ask.Deny)) {
 		_, unfit := a.Reply(a.Split(line))
-		return ask.Answer{Decision: ask.Allow, Text: line}, unfit == nil
+		return ask.Answer{Decision: ask.Allow, Text: line, By: "the terminal"}, unfit == nil
 	}
 	word, reason, _ := strings.Cut(line, " ")
 	answer := op.ParseAnswer(strings.TrimRight(word, ",.:"))
 	answer.Text, answer.By = strings.TrimSpace(reason), "the terminal"
 	// A yes with more after it may well be a condition, which can't be met.
-	return answer, answer.Decision == ask.Deny || answer.Decision == ask.Allow && reason == "" && (answer.Remember == "" || len(a.Grants) > 0)
+	return answer, answer.Decision == ask.Deny || answer.Decision == ask.Allow && (reason == "" || a.Kind == ask.Plan) && (answer.Remember == "" || len(a.Grants) > 0)
 }
 
 // dropTypedAhead discards lines typed before a question, which are no answer to it.

@@ -18,6 +18,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.agentCommands(),
 		c.askCommands(),
 		c.backlogCommands(),
+		c.contextCommands(),
 		c.discoveryCommands(),
 		c.documentCommands(),
 		c.execCommands(),

@@ -12,6 +12,7 @@ import (
 	"reeve/internal/agent/hook"
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/spend"
+	"reeve/internal/agent/subagent"
 	"reeve/internal/guard/rules"
 	"reeve/internal/op"
 	"reeve/internal/platform/model"
@@ -93,6 +94,8 @@ func watch(s *screen) *watcher {
 		store.On(func(r gate.Referred) { w.aside("Left to you by " + gate.ByJudge + ": " + text.Line(r.Reason)) }),
 		store.On(func(b builtin.Briefed) { w.instructions(b.Files) }),
 		store.On(w.onNote),
+		store.On(func(s subagent.Started) { w.aside(text.Line(fmt.Sprintf("The subagent %s begins: %s", s, s.Title))) }),
+		store.On(func(e subagent.Ended) { w.aside(fmt.Sprintf("The subagent %s has ended: %s", e.Session, e.Outcome)) }),
 		store.On(func(f hook.Finished) {
 			if news := f.News(); news != "" {
 				w.aside(text.Shorten(text.Line(news), 400))

@@ -34,6 +34,9 @@ type prover struct {
 // ErrHandOff is returned for a run that stays open for its successor.
 var ErrHandOff = errors.New("the run is handed to another agent")
 
+// ErrRelaunch, from a turn, leaves the run open to go on under other options.
+var ErrRelaunch = errors.New("the run goes on under other options")
+
 // HandedOff is the event that says why a run's successor takes over.
 type HandedOff struct {
 	From   string `json:"from"`
@@ -44,7 +47,7 @@ type HandedOff struct {
 func (HandedOff) EventType() string { return "run.handed_off" }
 
 // Run carries the session's latest run, which has been started, to its end. Any
-// error but ErrHandOff means that even the result could not be recorded.
+// error but ErrHandOff or ErrRelaunch means that even the result could not be recorded.
 func Run(ctx context.Context, r *session.Runner, progress *Progress, agent session.Agent, files *checkout.Checkout) (RunEnded, error) {
 	p := &prover{r, progress, agent, files}
 	p.agent.Brief = p.brief
@@ -60,6 +63,9 @@ func Run(ctx context.Context, r *session.Runner, progress *Progress, agent sessi
 	defer stop()
 
 	outcome, err := p.prove(ctx)
+	if errors.Is(err, ErrRelaunch) && ctx.Err() == nil {
+		return RunEnded{}, cmp.Or(r.Dismiss(), ErrRelaunch)
+	}
 	if _, tried := errors.AsType[spent](err); p.Started.Successor != "" && ctx.Err() == nil && (tried || errors.Is(err, hint.TooMany)) {
 		return RunEnded{}, cmp.Or(r.Dismiss(), p.record(ctx, HandedOff{agent.Name, p.Started.Successor, err.Error()}), ErrHandOff)
 	}

@@ -30,6 +30,7 @@ func Routes() []ui.Route {
 		{Path: "/sessions/new", Show: showStart},
 		{Path: "/sessions/{id}", Show: showSession},
 		{Path: "/sessions/{id}/choices", Show: sessionChoices},
+		{Path: "/sessions/{id}/recap", Show: showOverview},
 		{Path: "/sessions/{id}/log", Show: showLater},
 		{Path: "/sessions/{id}/earlier", Show: showEarlier},
 		{Path: "/sessions/{id}/detail", Show: showDetail},
@@ -119,6 +120,8 @@ func (c talk) closed() string {
 	switch {
 	case c.Shelf == session.Trash:
 		return "This session is in the trash."
+	case c.Parent != "":
+		return "This is a subagent or a side question, and takes no messages."
 	case c.task == nil:
 		return ""
 	case c.task.Archived:

@@ -11,6 +11,7 @@ import (
 	"reeve/internal/agent/hook"
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/spend"
+	"reeve/internal/agent/subagent"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
@@ -150,6 +151,7 @@ func (f *fold) asides() store.Handler {
 				f.folded(c.Report(), c.Text())
 			}
 		}),
+		store.On(func(s subagent.Started) { f.add(delegated(s)) }),
 		store.On(func(p builtin.Pruned) { f.note(ui.Plain, p.Report()) }),
 		store.On(func(w builtin.Waiting) { f.note(ui.Plain, "Asleep until there is news of", w.For) }),
 		store.On(func(p external.Prompted) {

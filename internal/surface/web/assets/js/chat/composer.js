@@ -18,17 +18,35 @@ const field = () => /** @type {HTMLTextAreaElement} */ (one("#chat-text"));
  * @param {string} text
  */
 async function obey(form, text) {
-  const [, name, value] = /^\/(\S+)\s*(.*)$/.exec(text.trim()) ?? [];
+  const [, name, value] = /^\/(\S+)\s*(.*)$/s.exec(text.trim()) ?? [];
   if (!name || !(await commandsOf(form)).some((command) => command.name === name && command.source === "composer")) return false;
   if (["agent", "model", "mode"].includes(name)) {
     await choose(name, value);
-  } else {
-    if (value) throw new Error(`/${name} takes nothing after it. Send it alone, and then the rest.`);
-    const [button] = all(`[data-slash="${CSS.escape(name)}"]`);
-    if (!button) throw new Error(`There is nothing to ${name}.`);
-    button.click();
+    return true;
   }
+  const [control] = all(`[data-slash="${CSS.escape(name)}"]`);
+  if (control?.dataset.takes) await carryOut(control, value);
+  else if (value) throw new Error(`/${name} takes nothing after it. Send it alone, and then the rest.`);
+  else if (name === "plan") await choose("mode", "plan");
+  else if (control) control.click();
+  else throw new Error(`There is nothing to ${name}.`);
   return true;
+}
+
+/**
+ * Calls the operation of a command that takes words, and shows what came of it.
+ * @param {HTMLElement} control
+ * @param {string} words
+ */
+async function carryOut(control, words) {
+  const { op = "", input = "", takes = "" } = control.dataset;
+  const { report, answer } = await call(op, { ...JSON.parse(input), [takes]: words });
+  if (report) {
+    toast(report);
+  } else {
+    one("#side-answer p").textContent = answer;
+    /** @type {HTMLDialogElement} */ (one("#side-answer")).showModal();
+  }
 }
 
 /**
