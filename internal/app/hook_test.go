@@ -156,12 +156,15 @@ func TestAnHTTPHookIsSentNoSecretButThoseThatItNames(t *testing.T) {
 		_, _ = io.WriteString(w, `{"continue": false, "stopReason": "enough"}`)
 	}))
 	t.Cleanup(server.Close)
-	w := newWorld(t, modeltest.Steps(bash("echo hidden-4711-value"), say("Done")))
+	shaped := "ghp_" + strings.Repeat("a1B2c3", 6)
+	w := newWorld(t, modeltest.Steps(bash("echo "+shaped), say("Done")))
 	w.env = append(w.env, "HOOK_TOKEN=lent-4711-value", "OTHER_TOKEN=hidden-4711-value")
 	w.write(w.home+"/config.yaml", w.read(w.home+"/config.yaml")+fmt.Sprintf(
 		"hooks:\n  pre_tool_use:\n    - hooks:\n      - {url: %q, headers: {Authorization: \"${HOOK_TOKEN}$OTHER_TOKEN\"}, allowedEnvVars: [HOOK_TOKEN]}\n", server.URL))
-	w.contains("the reason", w.run(3, "Go").Reason, "enough")
-	if got := <-heard; !strings.HasPrefix(got, "lent-4711-value {") || strings.Contains(got, "hidden-4711") {
+	if r := w.start("Go").wait(); r.code != 3 || !strings.Contains(r.Reason, "enough") {
+		t.Fatalf("exit %d, as %s, after %q", r.code, r.Reason, w.outputs(r))
+	}
+	if got := <-heard; !strings.HasPrefix(got, "lent-4711-value {") || strings.Contains(got, shaped) {
 		t.Errorf("it was sent %s", got)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/hook"
 	"reeve/internal/guard/access"
@@ -85,9 +84,7 @@ func (o outfitter) addHooks(ctx context.Context, k *kit) error {
 	if s.Subagent == "" {
 		k.intake = append(k.intake, s.Intake)
 	}
-	k.Compacting = append(k.Compacting, func(ctx context.Context, l builtin.Leaving) error {
-		return s.Compaction(ctx, "PreCompact", l.Manual, hook.Input{"custom_instructions": l.Focus})
-	})
+	k.Compacting = append(k.Compacting, s.Compacting)
 	k.closers = append(k.closers, func() error {
 		ctx := context.WithoutCancel(ctx)
 		if err := r.Settle(ctx); err != nil || !s.Started() || s.Subagent != "" || !r.Has("SessionEnd") {

@@ -45,14 +45,15 @@ func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 	k := new(kit)
 	k.Bell = tool.NewBell()
 	for _, add := range []func(context.Context, *kit) error{
-		o.addSnapshots,
 		o.addEditor,
 		o.addDesk,
 		o.addMCP,
 		o.addSkills,
 		o.addConferring,
 		o.addSubagents,
+		// Hooks see the calls at the desk, and snapshots see what hooks change.
 		o.addHooks,
+		o.addSnapshots,
 	} {
 		if err := add(ctx, k); err != nil {
 			return nil, errors.Join(err, k.close())

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"reeve/internal/agent/ask"
+	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/hint"
@@ -35,6 +37,7 @@ type Session struct {
 
 	started bool
 	opening Verdict
+	manual  atomic.Bool // whether a person asked for the last compaction
 	// calls has the arguments of those under way, and allowed those that a hook has let through.
 	calls, allowed sync.Map
 }
@@ -166,23 +169,23 @@ func (s *Session) failed(ctx context.Context, cause error) {
 // Record has hooks hear of a summary, once that is in the ledger.
 func (h *host) Record(ctx context.Context, events ...store.Payload) error {
 	err := h.Host.Record(ctx, events...)
-	if i := slices.IndexFunc(events, func(e store.Payload) bool { return e.EventType() == "context.compacted" }); err == nil && i >= 0 {
-		var compacted struct {
-			Summary string
-			Manual  bool
-		}
-		data, _ := json.Marshal(events[i]) // It has just been stored.
-		if json.Unmarshal(data, &compacted) == nil && compacted.Summary != "" {
-			err = h.Compaction(ctx, "PostCompact", compacted.Manual, Input{"compact_summary": compacted.Summary})
+	for _, e := range events {
+		if k, ok := e.(builtin.Compacted); ok && k.Before > 0 && err == nil {
+			err = h.compaction(ctx, "PostCompact", Input{"compact_summary": k.Summary})
 		}
 	}
 	return err
 }
 
-// Compaction tells hooks of one. They can't hold it up, as the context would then overflow.
-func (s *Session) Compaction(ctx context.Context, event string, manual bool, in Input) error {
+// Compacting tells hooks of one to come. They can't refuse it, as the context would then overflow.
+func (s *Session) Compacting(ctx context.Context, l builtin.Leaving) error {
+	s.manual.Store(l.Manual)
+	return s.compaction(ctx, "PreCompact", Input{"custom_instructions": l.Focus})
+}
+
+func (s *Session) compaction(ctx context.Context, event string, in Input) error {
 	trigger := "auto"
-	if manual {
+	if s.manual.Load() {
 		trigger = "manual"
 	}
 	in["trigger"] = trigger

@@ -86,7 +86,7 @@ func (h Hook) Shown() Hook {
 
 // String words all that a person must know before they let the hook run.
 func (h Hook) String() string {
-	s := strings.TrimSpace(h.Event+" "+h.Matcher) + ": " + h.Does()
+	s := strings.TrimSpace(h.Event+" "+cmp.Or(h.If, h.Matcher)) + ": " + h.Does()
 	if len(h.Variables) > 0 {
 		s += ", with $" + strings.Join(h.Variables, ", $")
 	}
