@@ -14,12 +14,12 @@ func All() []Operation {
 		rewindOps(), diffOps(), fileOps(), execOps(), reviewOps(), reviewerOps(),
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), talkOps(), documentOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
-		skillOps(), hookOps(), packOps(), mcpOps(),
+		skillOps(), hookOps(), packOps(), mcpOps(), memoryOps(),
 	)
 }
 
 // Folds lists what keeps the operations' rows in step with the ledger. A node's
 // store is opened with them.
 func Folds() []store.Fold {
-	return slices.Concat([]store.Fold{dueFold, taskHookFold, glance.Fold}, searchFolds(), upkeepFolds(), usageFolds(), attentionFolds())
+	return slices.Concat([]store.Fold{dueFold, taskHookFold, reflectionFold, glance.Fold}, searchFolds(), upkeepFolds(), usageFolds(), attentionFolds())
 }

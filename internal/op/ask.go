@@ -81,6 +81,9 @@ func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err
 	if answer.By = access.From(ctx).Name; err != nil {
 		return out, err
 	}
+	if out.Kind == ask.Memory {
+		return n.answerProposal(ctx, out.Ask, answer)
+	}
 	if err := notFromWithin(ctx, out.Session); err != nil {
 		return out, err
 	}

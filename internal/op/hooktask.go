@@ -45,6 +45,11 @@ func taskHookFold(tx *store.Tx, e store.Event) error {
 
 // followTaskHooks runs those that are due, in order, until stop is called.
 func (n *Node) followTaskHooks(ctx context.Context) (stop func()) {
+	return n.followTasks(ctx, "the hooks of a task could not be run", n.runTaskHooks)
+}
+
+// followTasks calls run at once and whenever a task has changed, and logs its failures.
+func (n *Node) followTasks(ctx context.Context, failure string, run func(context.Context) error) (stop func()) {
 	ctx, cut := context.WithCancel(context.WithoutCancel(ctx))
 	following, unfollow := context.WithCancel(ctx)
 	news := make(chan struct{}, 1)
@@ -61,8 +66,8 @@ func (n *Node) followTaskHooks(ctx context.Context) (stop func()) {
 	})
 	workers.Go(func() {
 		for more := true; ; _, more = <-news {
-			if err := n.runTaskHooks(ctx); err != nil && ctx.Err() == nil {
-				n.Log.Error("the hooks of a task could not be run", "error", err)
+			if err := run(ctx); err != nil && ctx.Err() == nil {
+				n.Log.Error(failure, "error", err)
 			}
 			if !more {
 				return

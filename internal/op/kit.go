@@ -53,6 +53,7 @@ func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 		o.addSubagents,
 		// Hooks see the calls at the desk, and snapshots see what hooks change.
 		o.addHooks,
+		o.addMemory,
 		o.addSnapshots,
 	} {
 		if err := add(ctx, k); err != nil {

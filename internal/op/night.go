@@ -113,6 +113,7 @@ func (n *Node) workBoard(ctx context.Context, in WorkInput) (WorkResult, error) 
 		}
 	}
 	defer n.followTaskHooks(ctx)()
+	defer n.followReflections(ctx, w.hands.shared.Budget)()
 	unfollow, err := w.follow(ctx, pool)
 	if err != nil {
 		return WorkResult{}, err

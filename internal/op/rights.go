@@ -60,6 +60,12 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 		r = Right{"", paging, true}
 	case "skill show":
 		r = Right{"", "name", true}
+	case "memory search", "knowledge search":
+		r = Right{"", "query limit", true}
+	case "memory save":
+		r = Right{"", "text scope", true}
+	case "memory forget":
+		r = Right{"", "id", true}
 	case "task add":
 		if r = (Right{"", "title description after priority labels request_id", true}); a.Task != "" {
 			r.fields += " parent share no_start verify protect deny ask"
@@ -171,7 +177,7 @@ func (n *Node) holdAgent(ctx context.Context, s Spec, in any) (_ context.Context
 const maxUnmasked = 2000
 
 // unmask finds the agent behind a caller that seems to be a person, as when one that is
-// not confined runs a command. One with no task is held only in what concerns the board.
+// not confined runs a command. One with no task is held only in what concerns the board and memory.
 func (n *Node) unmask(ctx context.Context, s Spec) (context.Context, error) {
 	caller := access.From(ctx)
 	if len(caller.Within) == 0 {
@@ -179,7 +185,7 @@ func (n *Node) unmask(ctx context.Context, s Spec) (context.Context, error) {
 	}
 	latest, err := session.List(n.Store.Read(ctx), session.Filter{Shelf: session.Active, Children: true}, store.Place{}, maxUnmasked)
 	noun, _, _ := strings.Cut(s.Name, " ")
-	ofBoard := slices.Contains([]string{"task", "document", "work", "ask"}, noun)
+	ofBoard := slices.Contains([]string{"task", "document", "work", "ask", "memory", "knowledge"}, noun)
 	i := slices.IndexFunc(latest, func(own session.Session) bool {
 		return (own.Task != "" || ofBoard) && slices.Contains(caller.Within, sandbox.OwnerMark(own.ID))
 	})

@@ -26,7 +26,7 @@ type pruneJob struct{}
 func (pruneJob) Kind() string { return "prune" }
 
 func (n *Node) upkeepJobs() []jobs.Handler {
-	return []jobs.Handler{jobs.Every(time.Hour, func(ctx context.Context, _ pruneJob) error {
+	return []jobs.Handler{n.memoryJob(), jobs.Every(time.Hour, func(ctx context.Context, _ pruneJob) error {
 		done, err := n.prune(ctx, PruneInput{})
 		if done != (upkeep.Pruned{}) {
 			n.Log.InfoContext(ctx, "pruned", "deleted", done)

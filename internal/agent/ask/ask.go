@@ -41,6 +41,7 @@ const (
 	Inquiry    Kind = "question"   // what an agent needs to know
 	Repository Kind = "repository" // whether its task may have one more
 	Plan       Kind = "plan"       // whether an agent may carry out its plan
+	Memory     Kind = "memory"     // whether a note may have a wider scope, or a skill be added
 )
 
 // IsAgents reports whether the answer goes to an agent as a message, and not to a call

@@ -22,9 +22,9 @@ const (
 	gap = "\x1f"
 )
 
-// segment makes a token of each character in the scripts that put no spaces between
+// Segment makes a token of each character in the scripts that put no spaces between
 // words. A word in one of them is then found as a phrase.
-func segment(s string) string {
+func Segment(s string) string {
 	var b strings.Builder
 	for _, r := range s {
 		if r >= 0xe00 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar) {
@@ -42,7 +42,7 @@ func expression(query string) string {
 	var phrases []string
 	for word := range strings.FieldsSeq(text.Clean(text.Head(query, maxQuery))) {
 		if len(phrases) < maxWords && strings.ContainsFunc(word, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) }) {
-			phrases = append(phrases, `"`+strings.ReplaceAll(segment(word), `"`, `""`)+`"`)
+			phrases = append(phrases, `"`+strings.ReplaceAll(Segment(word), `"`, `""`)+`"`)
 		}
 	}
 	if len(phrases) == 0 {

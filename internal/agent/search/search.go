@@ -48,7 +48,7 @@ func passages(handle func(passage) error) store.Handler {
 		if words = strings.TrimSpace(words); words == "" {
 			return nil
 		}
-		return handle(passage{e.Stream, e.Seq, kind, segment(text.Clean(text.Head(words, MaxPassage)))})
+		return handle(passage{e.Stream, e.Seq, kind, Segment(text.Clean(text.Head(words, MaxPassage)))})
 	}
 	return store.Each(
 		store.Try(func(e store.Event, c session.Created) error { return found(e, Title, c.Title) }),

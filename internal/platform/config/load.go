@@ -89,6 +89,7 @@ func Merge(layers ...Layer) Settings {
 		Server:        Server{MaxTurnsAtOnce: 512, MaxQueued: 100, StallTimeout: 30 * time.Minute, DrainTimeout: 30 * time.Second, RateLimit: 2000},
 		Board:         Board{Strategy: "merge", LandRounds: 3, Parallel: 4, MaxCost: 50, Timeout: 12 * time.Hour},
 		Retention:     Retention{Trash: 30 * day},
+		Memory:        usualMemory(),
 	}
 	for _, l := range layers {
 		protect, redGreen := slices.Concat(merged.Protect, l.Settings.Protect), merged.RedGreen || l.Settings.RedGreen

@@ -24,6 +24,7 @@ type Settings struct {
 	Budgets        Budgets             `yaml:"budgets"`
 	Server         Server              `yaml:"server"`
 	Retention      Retention           `yaml:"retention"`
+	Memory         Memory              `yaml:"memory"`
 	// MCPServers are by name, from every layer that counts.
 	MCPServers map[string]MCPServer `yaml:"mcp_servers"`
 	// HookTable is one layer's. Hooks has those of all that count.

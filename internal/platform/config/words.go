@@ -51,7 +51,7 @@ func (d *decoder) parserOf(key string) parser {
 // parser is parserOf for the settings.
 func (l Layer) parser(key string) parser {
 	switch key {
-	case "model", "fallback_models", "judge_model", "summary_model":
+	case "model", "fallback_models", "judge_model", "summary_model", "embedding_model":
 		if l.Scope == Repository {
 			return parseRepositoryModel
 		}

@@ -49,7 +49,7 @@ type part struct {
 // partsOf puts the database last, which is the order to restore in.
 func partsOf(home config.Home) (settings, data part) {
 	return part{"config", home.Config, []string{"config.yaml", "config.yml", "AGENTS.md", "CLAUDE.md", "agents", "commands", "prompts"}},
-		part{"data", home.Data, []string{"placeholder.key", "attachments", "saved", store.File}}
+		part{"data", home.Data, []string{"placeholder.key", "attachments", "saved", "memory", store.File}}
 }
 
 // An Archive is a zip file that is being written.

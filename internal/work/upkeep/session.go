@@ -16,10 +16,11 @@ import (
 )
 
 // selectExpired finds the sessions that have lain in the trash, or without a
-// message, since before $2.
+// message or an open ask, since before $2.
 const selectExpired = `SELECT id FROM (
 	SELECT id FROM sessions WHERE tenant = $1 AND used AND shelf = 'trash' AND updated < $2 UNION ALL
-	SELECT id FROM sessions WHERE tenant = $1 AND NOT used AND updated < $2 AND task = '') AS expired `
+	SELECT id FROM sessions WHERE tenant = $1 AND NOT used AND updated < $2 AND task = ''
+		AND id NOT IN (SELECT session FROM asks WHERE tenant = $1 AND decision = '')) AS expired `
 
 func (p Pruner) sessions(ctx context.Context) (deleted int, err error) {
 	cutoff := p.before(p.Retention.Trash)
