@@ -14,7 +14,7 @@ func TestWebShowsAPackBeforeItIsInstalledAndAgainWhenItChanges(t *testing.T) {
 	hook := func(command string) {
 		s.commit("kit/hooks/hooks.json", `{"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": `+browser.Quote(command)+`}]}]}}`)
 	}
-	hook("no-such-linter " + markup)
+	hook("no-such-linter # " + markup)
 	s.commit("kit/skills/review/SKILL.md", "---\ndescription: Review a change\n---\n"+markup)
 	s.commit("index.yaml", "name: team\npacks:\n  - {name: kit, description: Our review kit, path: kit}\n")
 

@@ -184,3 +184,47 @@ func TestTaskHooksHearOfEachChangeOnceAndCanHoldCompletionBack(t *testing.T) {
 		w.contains("an input", lines[i], want, `"task_subject":"Make files"`)
 	}
 }
+
+func TestHooksGuardAnACPAgentAndSendItOn(t *testing.T) {
+	w := newACPWorld(t, doing(execute("1", "touch forbidden"), execute("2", "touch fine")))
+	w.write(".reeve/commands/fix.md", "Mend $1")
+	w.hooks(ownHooks, [3]string{"PreToolUse", "Bash", "! grep -q forbidden || exit 2"},
+		[3]string{"Stop", "", `grep -q '"stop_hook_active":true' || { echo one more thing >&2; exit 2; }`})
+	w.drive(0, "/fix everything")
+	w.sh("test ! -e forbidden -a -e fine")
+	w.equal("the prompts", []int{len(w.heard("Mend everything")), len(w.heard("one more thing"))}, []int{1, 1})
+}
+
+func TestASubagentHasItsOwnStartAndStopAndTheSameGuards(t *testing.T) {
+	w := newWorld(t, family(modeltest.Steps(delegate("prompt", "Look"), say("Done")), func(r modeltest.Request) modeltest.Reply {
+		if r.Step() == 0 {
+			return bash("touch forbidden")
+		}
+		return say("Seen")
+	}))
+	log := "cat >> " + w.home + "/log"
+	w.hooks(ownHooks, [3]string{"PreToolUse", "Task", log}, [3]string{"SubagentStart", "", log}, [3]string{"SubagentStop", "", log}, [3]string{"Stop", "", log},
+		[3]string{"PreToolUse", "Bash", "exit 2"})
+	w.run(0, "Work")
+	w.sh("test ! -e forbidden")
+	if got := w.sh(`grep -o '"hook_event_name":"[A-Za-z]*' ` + w.home + `/log | cut -d'"' -f4 | xargs`); got != "PreToolUse SubagentStart SubagentStop Stop" {
+		t.Errorf("the events are %s", got)
+	}
+}
+
+func TestHooksHearOfAnAskThatWaitsAndOfACompaction(t *testing.T) {
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if len(r.Tools) == 0 {
+			return say("The notes")
+		}
+		return modeltest.Steps(bash("seq 3000"), bash("seq 3001"), say("Done"), bash("touch asked"))(r)
+	})
+	log := "cat >> " + w.home + "/log"
+	w.hooks(ownHooks, [3]string{"Notification", "permission_prompt", log}, [3]string{"PreCompact", "manual", log}, [3]string{"PostCompact", "manual", log})
+	w.run(0, "Go")
+	w.run(4, "More", "--continue", "--ask", "Bash(touch:*)", "--on-ask", "stop")
+	w.contains("the hooks' input", w.read(w.home+"/log"), `"message":"bash touch asked"`)
+	r := w.run(0, "Go")
+	w.sh("reeve session compact " + r.Session + " 'the numbers'")
+	w.contains("the hooks' input", w.read(w.home+"/log"), `"custom_instructions":"the numbers"`, `"compact_summary":"The notes"`)
+}

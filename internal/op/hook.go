@@ -2,12 +2,14 @@ package op
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/hook"
 	"reeve/internal/guard/access"
@@ -15,6 +17,7 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/model/connect"
+	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/board"
 	"reeve/internal/work/workflow"
@@ -87,6 +90,10 @@ func (o outfitter) addHooks(ctx context.Context, k *kit) error {
 	k.Compacting = append(k.Compacting, s.Compacting)
 	k.closers = append(k.closers, func() error {
 		ctx := context.WithoutCancel(ctx)
+		if s.CompactedApart() {
+			done, _, err := store.Last[builtin.Compacted](o.runner.Read(ctx), o.session.ID)
+			return errors.Join(err, s.Compacted(ctx, done), r.Settle(ctx))
+		}
 		if err := r.Settle(ctx); err != nil || !s.Started() || s.Subagent != "" || !r.Has("SessionEnd") {
 			return err
 		}

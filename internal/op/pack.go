@@ -142,7 +142,7 @@ func packTerms(r pack.Record) (terms []Term) {
 func (n *Node) namesakes(ctx context.Context, settings config.Settings, r pack.Record) (notes []string) {
 	add := func(what, name, source, file string) {
 		switch {
-		case file == "pack "+r.Name:
+		case strings.HasPrefix(file+"/", "pack "+r.Name+"/"):
 		case source == string(roster.Builtin):
 			notes = append(notes, fmt.Sprintf("Its %s %s takes the place of Reeve's own.", what, name))
 		default:
@@ -198,8 +198,8 @@ func ShowPack() Op[PackName, PackView] {
 	return define(show, Spec{Name: "pack show", Summary: "Show what a pack runs, what it needs, and what is missing", Route: "GET /v1/packs/{name}", Scope: access.Read})
 }
 
-// Consent is a person's yes to a pack. With neither field, it is only shown.
-type Consent struct {
+// Assent is a person's yes to a pack. With neither field, it is only shown.
+type Assent struct {
 	Yes     bool   `json:"yes,omitempty" doc:"go ahead without being asked"`
 	Consent string `json:"consent,omitempty" value:"DIGEST" doc:"go ahead only if the pack is still the one that was shown with this"`
 }
@@ -229,7 +229,7 @@ type InstallPackInput struct {
 	PackSource
 	Pin    bool `json:"pin,omitempty" doc:"keep it at this version"`
 	Signed bool `json:"signed,omitempty" doc:"refuse it, and each update, unless a key that you trust has signed it"`
-	Consent
+	Assent
 }
 
 // A PackOffer is a pack that was fetched, and what became of it.
@@ -269,7 +269,7 @@ func (n *Node) installPack(ctx context.Context, in InstallPackInput) (_ PackOffe
 		return PackOffer{}, err
 	}
 	c.Pinned = in.Pin
-	return n.offer(ctx, c, in.Consent)
+	return n.offer(ctx, c, in.Assent)
 }
 
 func unpinned(r pack.Record) error {
@@ -279,7 +279,7 @@ func unpinned(r pack.Record) error {
 	return hint.With(hint.Conflict.Refusef("the pack %s is pinned", r.Name), "First: reeve pack unpin %s", r.Name)
 }
 
-func (n *Node) offer(ctx context.Context, c pack.Candidate, given Consent) (o PackOffer, err error) {
+func (n *Node) offer(ctx context.Context, c pack.Candidate, given Assent) (o PackOffer, err error) {
 	o = PackOffer{Status: NeedsYes, Changes: c.Changes(), Consent: c.Consent()}
 	o.Replaces = cmp.Or(c.Had.About.Version, text.Head(cmp.Or(c.Had.Origin.Commit, c.Had.Digest), 12))
 	switch o.PackView, err = n.view(ctx, c.Record); {
@@ -287,7 +287,7 @@ func (n *Node) offer(ctx context.Context, c pack.Candidate, given Consent) (o Pa
 		return o, err
 	case given.Consent != "" && given.Consent != o.Consent:
 		return o, hint.With(hint.Conflict.Refusef("the pack has changed since it was shown"), "Look at it again.")
-	case given == Consent{}:
+	case given == Assent{}:
 		unaudited(ctx)
 		return o, nil
 	}
@@ -302,7 +302,7 @@ func (n *Node) offer(ctx context.Context, c pack.Candidate, given Consent) (o Pa
 // UpdatePackInput names a pack to fetch again.
 type UpdatePackInput struct {
 	PackName
-	Consent
+	Assent
 }
 
 // UpdatePack installs what a pack's origin now has. If that changes what runs, or whose it is, it needs a yes.
@@ -329,7 +329,7 @@ func (n *Node) updatePack(ctx context.Context, in UpdatePackInput) (PackOffer, e
 		return PackOffer{}, err
 	}
 	in.Yes = in.Yes || len(c.Changes()) == 0
-	return n.offer(ctx, c, in.Consent)
+	return n.offer(ctx, c, in.Assent)
 }
 
 // PinPack keeps a pack at the version that is installed.

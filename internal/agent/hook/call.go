@@ -20,6 +20,9 @@ func describe(event, name string, a rules.Action, arguments json.RawMessage) Occ
 	names := []string{name}
 	switch {
 	case a.Widen:
+	case lower == "subagent":
+		names = []string{"Agent", "Task"}
+		in["subagent_type"] = in["agent"]
 	case a.Kind == rules.Bash, a.Kind == rules.Input && a.Command != "":
 		names[0], in["command"] = "Bash", a.Command
 		if seconds, ok := in["timeout"].(float64); ok {
@@ -49,8 +52,6 @@ func describe(event, name string, a rules.Action, arguments json.RawMessage) Occ
 	case lower == "skill":
 		names[0] = "Skill"
 		rename(in, "name", "skill")
-	case lower == "subagent":
-		names = []string{"Agent", "Task"}
 	}
 	return Occasion{Event: event, Names: append(names, name), Action: a, Input: Input{"tool_name": names[0], "tool_input": in}}
 }

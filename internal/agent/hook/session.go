@@ -170,8 +170,8 @@ func (s *Session) failed(ctx context.Context, cause error) {
 func (h *host) Record(ctx context.Context, events ...store.Payload) error {
 	err := h.Host.Record(ctx, events...)
 	for _, e := range events {
-		if k, ok := e.(builtin.Compacted); ok && k.Before > 0 && err == nil {
-			err = h.compaction(ctx, "PostCompact", Input{"compact_summary": k.Summary})
+		if k, ok := e.(builtin.Compacted); ok && err == nil {
+			err = h.Compacted(ctx, k)
 		}
 	}
 	return err
@@ -182,6 +182,17 @@ func (s *Session) Compacting(ctx context.Context, l builtin.Leaving) error {
 	s.manual.Store(l.Manual)
 	return s.compaction(ctx, "PreCompact", Input{"custom_instructions": l.Focus})
 }
+
+// Compacted tells hooks of one that is made.
+func (s *Session) Compacted(ctx context.Context, k builtin.Compacted) error {
+	if k.Before == 0 {
+		return nil
+	}
+	return s.compaction(ctx, "PostCompact", Input{"compact_summary": k.Summary})
+}
+
+// CompactedApart reports a compaction that has had no turn around it, so that hooks have yet to hear of its end.
+func (s *Session) CompactedApart() bool { return !s.started && s.manual.Load() }
 
 func (s *Session) compaction(ctx context.Context, event string, in Input) error {
 	trigger := "auto"

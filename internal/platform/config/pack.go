@@ -98,7 +98,7 @@ func (l *Layer) addPack(p Pack, home Home) {
 		l.agents = append(l.agents, Definition{Agent: a, Scope: PackScope, File: "pack " + p.Name})
 	}
 	for name, source := range p.Workflows {
-		l.workflows = append(l.workflows, WorkflowFile{Name: name, File: "pack " + p.Name, Scope: PackScope, Source: placed(source)})
+		l.workflows = append(l.workflows, WorkflowFile{Name: name, File: "pack " + p.Name + "/" + name + ".yaml", Scope: PackScope, Source: placed(source)})
 	}
 	for i, s := range p.Servers {
 		p.Servers[i] = s.rewritten(func(_, text string) string { return placed(text) })

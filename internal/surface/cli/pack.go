@@ -31,7 +31,7 @@ func (c *cli) packCommands() []*cobra.Command {
 		}, empty: "No packs. Install one with: reeve pack install FOLDER, ZIP or URL"}),
 		view(c, op.ShowPack(), c.out.pack),
 		command(c, op.InstallPack(), func(ctx context.Context, n *op.Node, in op.InstallPackInput) error {
-			return c.takePack(ctx, &in.Consent, func() (op.PackOffer, error) { return op.InstallPack().Call(ctx, n, in) })
+			return c.takePack(ctx, &in.Assent, func() (op.PackOffer, error) { return op.InstallPack().Call(ctx, n, in) })
 		}),
 		c.updateCommand(),
 		view(c, op.PinPack(), func(p op.PackView) { c.out.line("Pinned " + titleOf(p)) }),
@@ -66,12 +66,12 @@ func (c *cli) packCommands() []*cobra.Command {
 func (c *cli) updateCommand() *cobra.Command {
 	var in struct {
 		Name string `json:"name" arg:"[NAME]"`
-		op.Consent
+		op.Assent
 	}
 	return c.commandFor(op.UpdatePack().Spec, &in, func(ctx context.Context, n *op.Node) error {
 		update := func(name string) error {
-			one := op.UpdatePackInput{PackName: op.PackName{Name: name}, Consent: in.Consent}
-			return c.takePack(ctx, &one.Consent, func() (op.PackOffer, error) { return op.UpdatePack().Call(ctx, n, one) })
+			one := op.UpdatePackInput{PackName: op.PackName{Name: name}, Assent: in.Assent}
+			return c.takePack(ctx, &one.Assent, func() (op.PackOffer, error) { return op.UpdatePack().Call(ctx, n, one) })
 		}
 		if in.Name != "" {
 			return update(in.Name)
@@ -89,16 +89,16 @@ func (c *cli) updateCommand() *cobra.Command {
 }
 
 // takePack shows a pack before it is installed, and gets the person's yes unless they have given it.
-func (c *cli) takePack(ctx context.Context, consent *op.Consent, call func() (op.PackOffer, error)) error {
+func (c *cli) takePack(ctx context.Context, consent *op.Assent, call func() (op.PackOffer, error)) error {
 	given := *consent
-	*consent = op.Consent{}
+	*consent = op.Assent{}
 	o, err := call()
 	if err == nil && o.Status == op.NeedsYes {
 		c.err.pack(o.PackView)
 		for _, change := range o.Changes {
 			c.err.linef("%s Changed since %s: %s", c.err.paint(yellow, "!"), text.Line(o.Replaces), oneLine(change))
 		}
-		if given == (op.Consent{}) {
+		if given == (op.Assent{}) {
 			if c.json {
 				c.out.json(o)
 			}

@@ -26,7 +26,7 @@ type Need struct {
 func (r Record) Flows() []workflow.Definition {
 	var files []config.WorkflowFile
 	for _, name := range slices.Sorted(maps.Keys(r.Workflows)) {
-		files = append(files, config.WorkflowFile{Name: name, File: "workflows/", Scope: config.PackScope, Source: r.Workflows[name]})
+		files = append(files, config.WorkflowFile{Name: name, File: "workflows/" + name + ".yaml", Scope: config.PackScope, Source: r.Workflows[name]})
 	}
 	return workflow.FromFiles(files)
 }

@@ -152,7 +152,8 @@ func toolsOf(list string) []string {
 	var wanted []string
 	for _, name := range config.LooseList(strings.ToLower(list)) {
 		wanted = append(wanted, cmp.Or(map[string]string{
-			"ls": "glob", "multiedit": "edit", "todowrite": "todo", "bashoutput": "job", "killshell": "job", "webfetch": "web_fetch", "websearch": "web_search",
+			"ls": "glob", "multiedit": "edit", "todowrite": "todo", "bashoutput": "job", "killshell": "job",
+			"webfetch": "web_fetch", "websearch": "web_search", "agent": "subagent", "task": "subagent", "askuserquestion": "ask_user",
 		}[name], name))
 	}
 	return slices.DeleteFunc(config.Tools(), func(tool string) bool { return !slices.Contains(wanted, tool) })
