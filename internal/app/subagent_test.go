@@ -49,9 +49,7 @@ func TestSubagentsRunTogetherAndAreChargedOnceToTheirParent(t *testing.T) {
 	if w.read("a") != "" || w.read("b") != "x" || len(children) != 2 || len(query[[]op.Session](w, "session", "list")) != 1 || r.Usage.Calls != 7 {
 		t.Errorf("%d children, %d calls", len(children), r.Usage.Calls)
 	}
-	if !regexp.MustCompile(`"calls": ?7\b`).MatchString(w.sh("reeve usage --json")) {
-		t.Error(w.sh("reeve usage --json"))
-	}
+	w.contains("the usage", w.sh("reeve usage --json"), `"model_calls":7,`)
 	w.contains("a message to one", w.sh("! reeve message send "+children[0].ID+" Hello"), "runs only for")
 }
 

@@ -47,8 +47,8 @@ func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 	for _, add := range []func(context.Context, *kit) error{
 		o.addEditor,
 		o.addDesk,
-		o.addMCP,
 		o.addSkills,
+		o.addMCP,
 		o.addConferring,
 		o.addSubagents,
 		// Hooks see the calls at the desk, and snapshots see what hooks change.

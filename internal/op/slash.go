@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"reeve/internal/agent/external"
 	"reeve/internal/agent/session"
@@ -64,6 +65,9 @@ func (n *Node) listSlashCommands(ctx context.Context, in SlashInput) (Page[Slash
 	for _, e := range library.Only(skill.Entry.IsCommand) {
 		add(SlashCommand{e.Name, e.Description, string(e.Kind), e.Hint})
 	}
+	for _, c := range n.mcpCommands(ctx, in.Within) {
+		add(c)
+	}
 	for _, c := range announced {
 		add(SlashCommand{Name: c.Name, Description: c.Description, Source: "agent"})
 	}
@@ -77,4 +81,20 @@ func agentCommands(r store.Reader, s session.Session) ([]external.Command, error
 		offered.Commands = nil // They are an earlier agent's.
 	}
 	return offered.Commands, errors.Join(errOffered, err)
+}
+
+// mcpCommands lists the prompts of the servers whose listings are known.
+func (n *Node) mcpCommands(ctx context.Context, in Within) (commands []SlashCommand) {
+	m, err := n.mcpSite(ctx, in)
+	if err != nil {
+		return nil
+	}
+	for _, s := range m.settings.MCP() {
+		if listing := m.options.Listings.Of(s); listing != nil && !s.Disabled {
+			for _, p := range listing.Prompts {
+				commands = append(commands, SlashCommand{s.Name + ":" + p.Name, p.Description, "command", strings.Join(p.Arguments, " ")})
+			}
+		}
+	}
+	return commands
 }
