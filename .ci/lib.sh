@@ -67,6 +67,12 @@ install_model() {
 	"$python/bin/python" e2e/testdata/make_gguf.py "$1/model.gguf"
 }
 
+install_embeddings() {
+	local python
+	python=$(python_dir)
+	"$python/bin/hf" download Xenova/all-MiniLM-L6-v2 onnx/model.onnx tokenizer.json --local-dir "$1"
+}
+
 install_editor() {
 	need npm "for the ACP client, axe-core and the JavaScript linters"
 	mkdir "$1"
@@ -120,6 +126,7 @@ python_dir() { cached "python-$(digest .ci/requirements.txt e2e/testdata/require
 editor_dir() { cached "editor-$(digest e2e/testdata/editor/package-lock.json)" install_editor; }
 conformance_dir() { cached "conformance-$(digest e2e/testdata/conformance/package-lock.json)" install_conformance; }
 llama_dir() { cached "llama.cpp-$llama_cpp_version" install_llama; }
+embeddings_dir() { cached all-MiniLM-L6-v2 install_embeddings; }
 node_dir() { cached "node-$node_version" install_node; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
 

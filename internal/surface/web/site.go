@@ -18,6 +18,7 @@ import (
 	"reeve/internal/surface/web/chat"
 	"reeve/internal/surface/web/inbox"
 	"reeve/internal/surface/web/kanban"
+	"reeve/internal/surface/web/memory"
 	"reeve/internal/surface/web/rewind"
 	"reeve/internal/surface/web/settings"
 	"reeve/internal/surface/web/task"
@@ -36,6 +37,7 @@ func routes() []ui.Route {
 		chat.Routes(),
 		rewind.Routes(),
 		workbench.Routes(),
+		memory.Routes(),
 		usage.Routes(),
 		settings.Routes(),
 		welcome.Routes(),

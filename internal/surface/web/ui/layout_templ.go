@@ -21,7 +21,7 @@ type section struct{ path, name, icon, key string }
 func sections() []section {
 	return []section{
 		{"/", "Inbox", "inbox", "g i"}, {"/board", "Board", "board", "g b"}, {"/sessions", "Sessions", "chat", "g s"},
-		{"/usage", "Usage", "chart", "g u"}, {"/settings", "Settings", "settings", "g ,"},
+		{"/memory", "Memory", "file", "g m"}, {"/usage", "Usage", "chart", "g u"}, {"/settings", "Settings", "settings", "g ,"},
 	}
 }
 
