@@ -105,6 +105,7 @@ func TestLayersApplyInOrder(t *testing.T) {
 		Server:    config.Server{MaxTurnsAtOnce: 512, MaxQueued: 100, StallTimeout: 30 * time.Minute, DrainTimeout: 30 * time.Second, RateLimit: 2000},
 		Board:     config.Board{Strategy: "merge", LandRounds: 3, Parallel: 4, MaxCost: 50, Timeout: 12 * time.Hour},
 		Retention: config.Retention{Trash: 720 * time.Hour},
+		Memory:    config.Memory{Enabled: true, Scopes: config.MemoryScopes{User: true, Workspace: true, Agent: true}, MaxAge: 2160 * time.Hour, MaxCost: 1},
 		Offer:     config.Offer{Verify: []string{"make", "make lint"}, Trusted: true},
 	}
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
