@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"reeve/internal/agent/ask"
+	"reeve/internal/agent/external/acptest"
 	"reeve/internal/agent/memory"
 	"reeve/internal/agent/spend"
 	"reeve/internal/op"
@@ -350,4 +351,33 @@ func TestAnswersCiteOnlyWhatTheDocumentsSay(t *testing.T) {
 		t.Errorf("against its rule, the agent got %s", denied)
 	}
 	w.contains("the removal", w.sh("reeve knowledge remove ../docs; ! reeve knowledge search refund 2>&1"), "no knowledge base")
+}
+
+func TestAnACPAgentIsOfferedNotesWithItsFirstPromptOnly(t *testing.T) {
+	w := newACPWorld(t, doing(acptest.Step{Say: "Done."}))
+	w.remember("The parser hates tabs")
+	r := w.drive(0, "Mend the parser")
+	w.contains("the first prompt", w.heard("session/prompt")[0], "Mend the parser", "not orders", "hates tabs")
+	w.remember("The lexer is generated")
+	if w.drive(0, "--session", r.Session, "Now the lexer"); strings.Contains(w.heard("session/prompt")[1], "is generated") {
+		t.Error("notes were offered again")
+	}
+}
+
+func TestASubagentOnlySearchesMemory(t *testing.T) {
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if !strings.Contains(fmt.Sprint(r.Messages[0]), "Delegate") {
+			return modeltest.Steps(calls(
+				call("reeve", "tool", "memory_search", "arguments", map[string]string{"query": "parser"}),
+				call("reeve", "tool", "memory_save", "arguments", map[string]string{"text": "By a tool"}),
+				call("bash", "command", "reeve memory save 'By a command'")), say("Found"))(r)
+		}
+		return modeltest.Steps(calls(call("tool_search", "query", "subagent")), calls(call("subagent", "agent", "builtin", "prompt", "Look around")), say("Done"))(r)
+	})
+	w.remember("The parser hates tabs")
+	w.run(0, "Delegate")
+	w.contains("what the subagent heard", string(w.asked()[3].Body), "hates tabs", "no tool", "a subagent only reads")
+	if notes := w.memories(); len(notes) != 1 {
+		t.Errorf("the notes are %+v", notes)
+	}
 }
