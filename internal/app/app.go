@@ -14,6 +14,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/pdf"
 	"reeve/internal/platform/store"
 	"reeve/internal/surface/cli"
 	"reeve/internal/surface/mcp"
@@ -23,6 +24,7 @@ import (
 // Main runs the program, and returns its exit code.
 func Main() int {
 	sandbox.Supervise()
+	pdf.Serve()
 	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
 	defer stop()
 	// A second signal ends the process outright, which loses nothing either.

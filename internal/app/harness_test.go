@@ -22,6 +22,7 @@ import (
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/platform/pdf"
 	"reeve/internal/platform/store"
 )
 
@@ -29,6 +30,7 @@ import (
 // program in processes of its own. Only the model is faked, at the wire.
 func TestMain(m *testing.M) {
 	sandbox.Supervise()
+	pdf.Serve()
 	testscript.Main(m, map[string]func(){"reeve": func() { os.Exit(app.Main()) }, "fake-acp": acptest.Main, "fake-site": fakeSite})
 }
 

@@ -74,11 +74,12 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 		return err
 	}
 	url := urlOf(listener, options.Host, server.TLSConfig != nil)
+	node.URL = cmp.Or(o.PublicURL, url)
 	warnOfExposure(o.Log, listener, server, options)
 	o.Log.Info("listening", "url", url, "version", o.Version, "pid", os.Getpid())
 	server.Handler = node.Console.Previews.Before(handler)
 	o.Listening(url, func(next string) (op.Link, error) {
-		return op.SignIn().Call(ctx, node, op.SignInInput{Server: cmp.Or(o.PublicURL, url), Next: next})
+		return op.SignIn().Call(ctx, node, op.SignInInput{Server: node.URL, Next: next})
 	})
 	return run(ctx, node, handler, server, listener)
 }

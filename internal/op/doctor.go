@@ -75,6 +75,7 @@ func (n *Node) examine(ctx context.Context, in DoctorInput, repair bool) []Findi
 		examineGit(ctx),
 		examineSandbox(ctx, settings),
 		n.examineProviders(ctx, settings),
+		n.examineTools(ctx, settings),
 		ofSettings,
 		n.examineDatabase(ctx, in.Unopened),
 	}, ofHome...)

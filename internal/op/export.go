@@ -87,10 +87,12 @@ func asMarkdown(w io.Writer, title string) store.Handler {
 		}),
 		store.On(func(t session.ToolStarted) {
 			say("%s", block("diff", t.Action.Diff)+block("sh", t.Action.Command))
-			if t.ReplacedBlob != "" {
-				say("What the file held is saved: `reeve blob get %s`", t.ReplacedBlob)
-			} else if t.ReplacedFile != "" {
-				say("What the file held is saved in %s", code(t.ReplacedFile))
+			for _, t := range t.Each() {
+				if t.ReplacedBlob != "" {
+					say("What the file held is saved: `reeve blob get %s`", t.ReplacedBlob)
+				} else if t.ReplacedFile != "" {
+					say("What the file held is saved in %s", code(t.ReplacedFile))
+				}
 			}
 		}),
 		store.On(func(t session.ToolFinished) {

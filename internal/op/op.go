@@ -47,6 +47,9 @@ type Node struct {
 	// Tools, if set, returns the operations as the tools of an agent.
 	Tools func(access.Caller) []desk.Tool
 
+	// URL is where people reach this process, if it is a server.
+	URL string
+
 	// Console runs people's commands in the checkouts of tasks, and serves their previews.
 	Console console.Console
 

@@ -12,7 +12,6 @@ import (
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/tool"
 	"reeve/internal/guard/access"
-	"reeve/internal/guard/rules"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/verify"
@@ -76,8 +75,8 @@ func (r *Recap) follow() store.Handler {
 		store.On(func(c session.ModelCalled) { r.Usage = r.Usage.Plus(c.Receipt) }),
 		store.On(func(k builtin.Compacted) { r.Notes = cmp.Or(k.Summary, r.Notes) }),
 		store.On(func(t session.ToolStarted) {
-			if t.Action.Kind == rules.Edit && !t.Action.Widen {
-				changed(t.Action.Path)
+			for _, path := range t.Edited() {
+				changed(path)
 			}
 		}),
 		store.On(func(t session.ToolFinished) {

@@ -57,7 +57,7 @@ func (t *turn) runCall(ctx context.Context, call model.Call) error {
 		return t.host.Record(ctx, notRun(call, err.Error()))
 	}
 	again := func(arguments json.RawMessage) (tool.Call, error) { return t.tools.Prepare(call.Name, arguments) }
-	return t.host.Do(ctx, session.Effect{CallID: call.ID, Tool: call.Name, Call: prepared, Arguments: call.Arguments, Prepare: again})
+	return t.host.Do(ctx, session.Effect{CallID: call.ID, Tool: call.Name, Call: prepared, Claims: session.ClaimsOf(call.ID, prepared), Arguments: call.Arguments, Prepare: again})
 }
 
 // dropStaleCalls closes the calls that an earlier turn never reached, as they

@@ -9,7 +9,6 @@ import (
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/agent/tool"
-	"reeve/internal/guard/rules"
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
@@ -115,10 +114,11 @@ func (c *conversation) follow(blob func(name string) ([]byte, error), masker *se
 }
 
 func (c *conversation) onCall(e store.Event, t session.ToolStarted) error {
-	c.touched = append(c.touched, t.Action.Path)
-	if t.Action.Kind == rules.Edit && !t.Action.Widen {
-		c.changed[t.Action.Path] = e.Seq
-	} else if t.Tool == "read" {
+	c.touched = append(append(c.touched, t.Action.Path), t.Edited()...)
+	for _, path := range t.Edited() {
+		c.changed[path] = e.Seq
+	}
+	if t.Tool == "read" {
 		c.read[t.Action.Path] = e.Seq
 	}
 	return nil

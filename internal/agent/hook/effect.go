@@ -117,7 +117,7 @@ func (h *host) screen(ctx context.Context, e *session.Effect) (Verdict, error) {
 	if unfit != nil {
 		return Verdict{Failure: "a hook changed the call into one that can't be made: " + unfit.Error()}, nil
 	}
-	e.Call, e.Arguments, e.Claims = call, arguments, nil
+	e.Call, e.Arguments, e.Claims = call, arguments, session.ClaimsOf(e.CallID, call)
 	again, err := h.fireAll(ctx, "PreToolUse", *e, nil)
 	again.Allow, again.Doubt = again.Allow || first.Allow, cmp.Or(again.Doubt, first.Doubt)
 	again.Context = strings.TrimSpace("It changed the call to: " + call.Summary + "\n" + cmp.Or(again.Context, first.Context))

@@ -129,20 +129,35 @@ func (h host) recordSight(tx *store.Tx, s Sight) error {
 
 func (h host) Aftermath() (string, error) { return h.gate.Aftermath() }
 
-func (h host) recordIntent(tx *store.Tx, e Effect) (err error) {
-	intent := ToolStarted{CallID: e.CallID, Tool: e.Tool, Summary: e.Summary}
-	if intent.Action, intent.DiffBlob, err = Inline(tx, e.Action); err != nil {
+func (h host) recordIntent(tx *store.Tx, e Effect) error {
+	intent, err := h.intentOf(tx, e.Call)
+	intent.CallID, intent.Tool = e.CallID, e.Tool
+	if err != nil {
 		return err
+	}
+	return tx.Append(h.ID, intent)
+}
+
+// intentOf saves what a call will replace.
+func (h host) intentOf(tx *store.Tx, e tool.Call) (intent ToolStarted, err error) {
+	intent.Summary = e.Summary
+	if intent.Action, intent.DiffBlob, err = Inline(tx, e.Action); err != nil {
+		return intent, err
+	}
+	for _, part := range e.Parts {
+		part.Action.Diff = ""
+		saved, err := h.intentOf(tx, part)
+		if err != nil {
+			return intent, err
+		}
+		intent.Parts = append(intent.Parts, saved)
 	}
 	if old := string(e.Replaces); old == "" || !e.Private && tx.Mask(old) == old {
 		intent.ReplacedBlob, err = tx.PutBlob(e.Replaces)
 	} else {
 		intent.ReplacedFile, err = h.store.SetAside(e.Replaces)
 	}
-	if err != nil {
-		return err
-	}
-	return tx.Append(h.ID, intent)
+	return intent, err
 }
 
 func (h host) recordResult(tx *store.Tx, done *ToolFinished, result tool.Result) (err error) {

@@ -161,6 +161,8 @@ type ToolStarted struct {
 	// a secret, which no ledger may hold, it is saved as ReplacedFile instead.
 	ReplacedBlob string `json:"replaced_blob,omitempty"`
 	ReplacedFile string `json:"replaced_file,omitempty"`
+	// Parts are the files of a call that has several. Action has the diffs of all.
+	Parts []ToolStarted `json:"parts,omitempty"`
 }
 
 // ToolStatus says how a call ended.
@@ -216,7 +218,13 @@ func (m UserMessage) Blobs() (names []string) {
 }
 
 // Blobs lists the blobs that the event names.
-func (t ToolStarted) Blobs() []string { return []string{t.DiffBlob, t.ReplacedBlob} }
+func (t ToolStarted) Blobs() []string {
+	names := []string{t.DiffBlob}
+	for _, part := range t.Each() {
+		names = append(names, part.ReplacedBlob)
+	}
+	return names
+}
 
 // Blobs lists the blobs that the event names.
 func (t ToolFinished) Blobs() []string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
@@ -22,6 +23,9 @@ func (r *Refusal) Error() string { return r.Reason }
 
 // Words returns the message as the agent is given it.
 func (m UserMessage) Words() string { return cmp.Or(m.Expanded, m.Text) }
+
+// content is the same for messages that say and attach the same.
+func (m UserMessage) content() string { return strings.Join(append(m.Blobs(), m.Text), "\x00") }
 
 // errUnseen means that a message came, or changed, while the intake was at work.
 var errUnseen = errors.New("the intake has not seen a message")
@@ -66,7 +70,7 @@ func (t *intaker) review(ctx context.Context, only Delivery) error {
 }
 
 func (t *intaker) see(ctx context.Context, m UserMessage) error {
-	if _, ok := t.seen[m.Text]; ok || !t.concerns(m) {
+	if _, ok := t.seen[m.content()]; ok || !t.concerns(m) {
 		return nil
 	}
 	words, err := t.intake(ctx, m)
@@ -76,8 +80,8 @@ func (t *intaker) see(ctx context.Context, m UserMessage) error {
 	if t.seen == nil {
 		t.seen = map[string]string{}
 	}
-	if t.seen[m.Text] = t.Mask(words); words == m.Text {
-		t.seen[m.Text] = ""
+	if t.seen[m.content()] = t.Mask(words); words == m.Text {
+		t.seen[m.content()] = ""
 	}
 	return nil
 }
@@ -87,7 +91,7 @@ func (t *intaker) deliver(tx *store.Tx, only Delivery) ([]UserMessage, error) {
 	inbox, err := Inbox(tx.Reader, t.ID)
 	inbox = slices.DeleteFunc(inbox, func(q Queued) bool { return only != "" && q.Delivery != only })
 	for i, q := range inbox {
-		if words, ok := t.seen[q.Text]; ok && t.concerns(q.UserMessage) {
+		if words, ok := t.seen[q.content()]; ok && t.concerns(q.UserMessage) {
 			inbox[i].Expanded = words
 		} else if t.concerns(q.UserMessage) {
 			return nil, errUnseen
@@ -118,8 +122,8 @@ func (t *intaker) seeUnanswered(ctx context.Context) error {
 // repeat says again those of them that the intake has changed.
 func (t *intaker) repeat(tx *store.Tx, messages []UserMessage) (err error) {
 	for i := 0; i < len(messages) && err == nil; i++ {
-		if m := &messages[i]; t.concerns(*m) && t.seen[m.Text] != "" {
-			m.Expanded = t.seen[m.Text]
+		if m := &messages[i]; t.concerns(*m) && t.seen[m.content()] != "" {
+			m.Expanded = t.seen[m.content()]
 			err = tx.Append(t.ID, UserMessage{ID: store.NewID(), Source: FromCommand, Text: "An earlier message stands for this:\n\n" + m.Expanded})
 		}
 	}

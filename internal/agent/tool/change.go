@@ -63,7 +63,7 @@ func (s *Set) change(t target, content []byte, did string) Call {
 	if t.exists && s.hidden(t.path) {
 		diff = fmt.Sprintf("(The file is hidden, so no diff is shown: %s, leaving content with the hash %.16s.)\n", brief, hash(content))
 	}
-	call := Call{Action: rules.Action{Kind: rules.Edit, Path: t.path, Diff: diff}, Summary: s.show(t.path)}
+	call := Call{Action: rules.Action{Kind: rules.Edit, Path: t.path, Diff: diff}, Summary: s.show(t.path), Original: t.text}
 	if call.Private = s.hidden(t.path); t.buffer.linked || t.buffer.unsaved() {
 		// The first is written in place, which a crash can leave half done. Of the
 		// second, the diff does not show what the disk loses.

@@ -97,6 +97,14 @@ func (s *Set) readWhole(ctx context.Context, name string, content []byte, p page
 		}
 		return Result{Text: "The image " + name + ".", Brief: "image", Images: []model.Image{image}}, nil
 	}
+	if kind == "application/pdf" {
+		return s.readPDF(ctx, name, content, p), nil
+	}
+	if strings.EqualFold(filepath.Ext(name), ".ipynb") {
+		if r, ok := s.readNotebook(newDocument(content).text, p); ok {
+			return r, nil
+		}
+	}
 	if isBinary(content) {
 		return binaryFailure(name, content, int64(len(content))), nil
 	}

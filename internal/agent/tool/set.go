@@ -76,6 +76,9 @@ type definition struct {
 func NewSet(o Options) *Set {
 	s := &Set{dir: o.Dir, box: o.Box, yieldAfter: cmp.Or(o.YieldAfter, 2*time.Minute), seen: map[string]string{}}
 	s.masker, s.buffers, s.terminal, s.synced = o.Masker, o.Buffers, o.Terminal, map[string]string{}
+	for _, fit := range o.Fit {
+		fit(s, &o.Extensions)
+	}
 	s.extra, s.shelves, s.after, s.bell = o.Extra, o.Shelves, o.After, o.Bell
 	s.hidden = func(path string) bool { return o.Hidden != nil && o.Hidden(path) && !s.isScratch(path) }
 	// A folder that can't be resolved is reported by each call that needs it.

@@ -12,10 +12,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/pdf"
 )
 
 func TestMain(m *testing.M) {
 	sandbox.Supervise()
+	pdf.Serve()
 	os.Exit(m.Run())
 }
 

@@ -21,12 +21,24 @@ type Call struct {
 	Replaces []byte
 	// Private says that Replaces is of a hidden file, and must stay out of the ledger.
 	Private bool
+	// Original is the text of the file that the call changes, as it was. It is never stored.
+	Original string
+	// Parts, if a call has several actions, are what the gate judges in place of Action. They have no Run.
+	Parts []Call
 	// Before, if set, runs once the gate has let the call through, and before its intent
 	// is recorded. It is where a call asks for more: under callID, or that with "#" and a
 	// word of its own. An error refuses the call, but one that halts the turn leaves it to come.
 	Before func(ctx context.Context, callID string) error
 	// Run carries out exactly Action, or nothing. It returns soon after ctx ends.
 	Run func(ctx context.Context) Result
+}
+
+// Each returns the parts of a call, or else the call itself.
+func (c Call) Each() []Call {
+	if len(c.Parts) > 0 {
+		return c.Parts
+	}
+	return []Call{c}
 }
 
 // An Extra is a tool from outside this package. Its name is like none of those here.
@@ -49,6 +61,8 @@ type Extensions struct {
 	Bell Bell
 	// After may add to the result of any call that ran.
 	After []func(context.Context, Call, *Result)
+	// Fit is called as a Set is made, to add the tools that work through it.
+	Fit []func(*Set, *Extensions)
 }
 
 // A Result is what came of a call.

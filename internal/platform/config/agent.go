@@ -77,7 +77,7 @@ func (c AgentCaps) Over(beneath Caps) Caps {
 
 // Tools returns the names of the built-in agent's tools.
 func Tools() []string {
-	return []string{"read", "write", "edit", "bash", "grep", "glob", "todo", "job", "access", "skill", "reeve", "tool_search", "remind", "ask_user", "subagent", "plan"}
+	return append([]string{"read", "write", "edit", "bash", "grep", "glob", "todo", "job", "access", "skill", "reeve", "tool_search", "remind", "ask_user", "subagent", "plan"}, shelvedTools()...)
 }
 
 // A Definition is an agent, and where it was written.

@@ -10,6 +10,7 @@ type Settings struct {
 	Model          string              `yaml:"model"`
 	FallbackModels []string            `yaml:"fallback_models"`
 	SummaryModel   string              `yaml:"summary_model"`
+	VisionModel    string              `yaml:"vision_model"`
 	Providers      map[string]Provider `yaml:"providers"`
 	Permissions    Permissions         `yaml:"permissions"`
 	Verify         []string            `yaml:"verify"`
@@ -25,6 +26,9 @@ type Settings struct {
 	Server         Server              `yaml:"server"`
 	Retention      Retention           `yaml:"retention"`
 	Memory         Memory              `yaml:"memory"`
+	WebSearch      WebSearch           `yaml:"web_search"`
+	// LanguageServers are by name.
+	LanguageServers map[string]LanguageServer `yaml:"language_servers"`
 	// MCPServers are by name, from every layer that counts.
 	MCPServers map[string]MCPServer `yaml:"mcp_servers"`
 	// HookTable is one layer's. Hooks has those of all that count.

@@ -51,7 +51,7 @@ func (d *decoder) parserOf(key string) parser {
 // parser is parserOf for the settings.
 func (l Layer) parser(key string) parser {
 	switch key {
-	case "model", "fallback_models", "judge_model", "summary_model", "embedding_model":
+	case "model", "fallback_models", "judge_model", "summary_model", "vision_model", "embedding_model":
 		if l.Scope == Repository {
 			return parseRepositoryModel
 		}
@@ -82,6 +82,8 @@ func (l Layer) parser(key string) parser {
 		return parseHost
 	case "copy":
 		return parseCopied
+	case "engine":
+		return oneOf("search engine", "searxng", "brave", "provider")
 	case "strategy":
 		return oneOf("strategy", "merge", "squash", "rebase")
 	case "agent":

@@ -30,6 +30,14 @@ func (c *Client) Name() string { return c.chain[c.current.Load()].Name }
 // room left for its answer. It is 0 if that is unknown.
 func (c *Client) Window() int { return c.chain[c.current.Load()].inputWindow() }
 
+// SeesImages reports whether the model in use takes images, as far as that is known.
+func (c *Client) SeesImages() bool {
+	l := c.chain[c.current.Load()]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.Images && !l.blind
+}
+
 // Unpriced lists the models, fallbacks too, whose price is unknown.
 func (c *Client) Unpriced() []string {
 	var names []string

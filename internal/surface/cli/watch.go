@@ -265,10 +265,12 @@ func (w *watcher) onToolStarted(t session.ToolStarted) {
 	w.s.paragraph(w.held)
 	w.held = ""
 	w.doing(t.Tool + " " + t.Summary)
-	if t.ReplacedBlob != "" && !w.run.Checkout.Private {
-		w.aside(fmt.Sprintf("%s is saved first: reeve blob get %s", text.Line(t.Summary), t.ReplacedBlob))
-	} else if t.ReplacedFile != "" {
-		w.aside(text.Line(t.Summary + " is saved first, as " + t.ReplacedFile))
+	for _, t := range t.Each() {
+		if t.ReplacedBlob != "" && !w.run.Checkout.Private {
+			w.aside(fmt.Sprintf("%s is saved first: reeve blob get %s", text.Line(t.Summary), t.ReplacedBlob))
+		} else if t.ReplacedFile != "" {
+			w.aside(text.Line(t.Summary + " is saved first, as " + t.ReplacedFile))
+		}
 	}
 	if _, asked := w.diffs[t.CallID]; !asked {
 		w.diffs[t.CallID] = t.Action.Diff

@@ -5,7 +5,6 @@ import (
 
 	"reeve/internal/agent/external"
 	"reeve/internal/agent/session"
-	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
@@ -183,8 +182,8 @@ func (p *Progress) onToolStarted(t session.ToolStarted) {
 	if p.edited == nil {
 		p.edited = map[string]bool{}
 	}
-	if t.Action.Kind == rules.Edit && !t.Action.Widen {
-		p.edited[t.Action.Path] = true
+	for _, path := range t.Edited() {
+		p.edited[path] = true
 	}
 }
 

@@ -45,6 +45,9 @@ func NewServer(base *url.URL, header http.Header) *Server {
 // Host is the server's host name.
 func (s *Server) Host() string { return s.base.Hostname() }
 
+// Origin is the server's scheme, host and port.
+func (s *Server) Origin() string { return s.base.Scheme + "://" + s.base.Host }
+
 func stayAtOrigin(req *http.Request, via []*http.Request) error {
 	first := via[0].URL
 	if req.URL.Scheme != first.Scheme || req.URL.Host != first.Host || len(via) > maxRedirects {

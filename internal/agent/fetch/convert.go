@@ -1,0 +1,88 @@
+package fetch
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
+	"golang.org/x/net/html"
+
+	"reeve/internal/platform/pdf"
+	"reeve/internal/platform/text"
+)
+
+// Past these a page is given as plain text: the converter's work can grow with their squares.
+const maxNodes, maxDepth, maxSpan = 100_000, 100, 99
+
+// text returns an answer as Markdown, or as the text that it is.
+func (a answer) text(ctx context.Context) (string, error) {
+	switch kind := a.kind(); {
+	case kind == "application/pdf":
+		found, err := pdf.Read(ctx, a.body, 1, maxBody)
+		if err != nil {
+			return "", fmt.Errorf("the PDF can't be read: %w", err)
+		}
+		return fmt.Sprintf("[%d of %s]\n%s", len(found.Pages), text.Count(found.Total, "page"), strings.Join(found.Pages, "\n\n")), nil
+	case bytes.IndexByte(a.body[:min(len(a.body), 8000)], 0) >= 0:
+		return "", fmt.Errorf("it is binary (%s); download it with bash", text.Shorten(kind, 60))
+	case kind == "text/html", kind == "application/xhtml+xml":
+		return markdown(a.decoded(), a.url)
+	}
+	return a.decoded(), nil
+}
+
+// decoded reads what is not UTF-8 as Latin-1.
+func (a answer) decoded() string {
+	if a.cut || utf8.Valid(a.body) {
+		return strings.ToValidUTF8(strings.TrimPrefix(string(a.body), "\ufeff"), "")
+	}
+	var b strings.Builder
+	for _, c := range a.body {
+		b.WriteRune(rune(c))
+	}
+	return b.String()
+}
+
+func markdown(page string, at *url.URL) (string, error) {
+	root, err := html.Parse(strings.NewReader(page))
+	if err != nil {
+		return "", fmt.Errorf("the page can't be read: %w", err)
+	}
+	if nodes, depth := prune(root); nodes > maxNodes || depth > maxDepth {
+		var b strings.Builder
+		for n := range root.Descendants() {
+			if words := strings.TrimSpace(n.Data); n.Type == html.TextNode && words != "" {
+				b.WriteString(words + "\n")
+			}
+		}
+		return b.String(), nil
+	}
+	plugins := converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)))
+	converted, err := converter.NewConverter(plugins).ConvertNode(root, converter.WithDomain(at.String()))
+	return string(converted), err
+}
+
+// prune removes what a reader would not see or want, and measures the rest.
+func prune(n *html.Node) (nodes, depth int) {
+	n.Attr = slices.DeleteFunc(n.Attr, func(a html.Attribute) bool {
+		return strings.HasPrefix(a.Val, "data:") || strings.HasSuffix(a.Key, "span") && len(a.Val) > len(fmt.Sprint(maxSpan))
+	})
+	for _, child := range slices.Collect(n.ChildNodes()) {
+		hidden := slices.ContainsFunc(child.Attr, func(a html.Attribute) bool { return a.Key == "hidden" })
+		if child.Type == html.ElementNode && (hidden || slices.Contains([]string{"script", "style", "svg", "template", "nav"}, child.Data)) {
+			n.RemoveChild(child)
+			continue
+		}
+		below, deep := prune(child)
+		nodes, depth = nodes+below, max(depth, deep)
+	}
+	return nodes + 1, depth + 1
+}
