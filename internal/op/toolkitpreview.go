@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"reeve/internal/agent/tool"
 	"reeve/internal/guard/access"
@@ -48,7 +47,7 @@ func (o outfitter) preview(ctx context.Context, script string) (tool.Result, err
 		return tool.Result{Brief: "no server", Text: fmt.Sprintf("Nothing was started, since it would end with this process. Tell the person that this prints a link: reeve task serve %s '%s'",
 			t.ID, strings.ReplaceAll(script, "'", `'\''`))}, nil
 	}
-	c, err := o.serveForAgent(access.With(ctx, access.Caller{Name: "agent " + o.pin.Name, Scopes: []access.Scope{access.Read}}), t.ID, script)
+	c, err := o.serveForAgent(ctx, t.ID, script)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -69,9 +68,9 @@ func (o outfitter) serveForAgent(ctx context.Context, task, script string) (c co
 	if i := slices.IndexFunc(all, func(c console.Command) bool { return c.Server && c.State == console.Running }); i >= 0 {
 		c = all[i]
 	} else if err == nil {
-		c, err = o.startCommand(ctx, task, Once{}, func(*launch) (console.Command, int64, error) {
-			return console.Command{Script: script, Server: true}, int64(ServerIdle / time.Millisecond), nil
-		})
+		// The gate has approved the command, and the audit log names the agent.
+		caller := access.Caller{Name: "agent " + o.pin.Name, Scopes: []access.Scope{access.Approve}}
+		c, err = ServeTask().Call(access.With(ctx, caller), o.Node, ServeInput{TaskID: TaskID{ID: task}, Command: script})
 	}
 	if err != nil {
 		return c, err

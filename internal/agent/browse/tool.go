@@ -125,8 +125,8 @@ func (b *Browser) admit(ctx context.Context, callID, program string, host rules.
 		}
 		b.admitted = true
 	}
-	if b.isOwn(host) {
-		return b.permits(host)
+	if b.isOwn(host) && b.Decide(host).Rule == nil {
+		return nil
 	}
 	if err := b.Reach(ctx, host); err != nil {
 		return err

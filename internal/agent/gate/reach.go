@@ -14,14 +14,16 @@ import (
 // Reaching returns the way out for a tool's own requests, in any mode. Nobody is asked
 // again about the Net action that the call was admitted with.
 func (g *Gate) Reaching(r *session.Runner, admitted rules.Action) *egress.Proxy {
-	return g.proxyOf(
-		func(ctx context.Context) (rules.Policy, error) { return g.granted(r.Read(ctx), r.ID) },
-		func(ctx context.Context, e session.Effect) error {
-			if e.Action == admitted {
-				return nil
-			}
-			return g.Admit(ctx, r, e)
-		})
+	p := g.proxy(r)
+	decide := p.Decide
+	p.Decide = func(ctx context.Context, host string, port int) egress.Verdict {
+		if host != admitted.Host || port != admitted.Port {
+			return decide(ctx, host, port)
+		}
+		policy, err := g.granted(r.Read(ctx), r.ID)
+		return egress.Verdict{Allowed: err == nil, Named: isNamed(policy, host, port), Reason: "the rules can't be read"}
+	}
+	return p
 }
 
 // AdmitHost takes a Net action through the gate as the proxy does, so that one answer stands for both.

@@ -73,7 +73,9 @@ func (p *patchPlan) claim(name string, itself bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if dir, _ := p.resolve(filepath.Dir(name)); itself && filepath.Join(dir, filepath.Base(name)) != path && dir != "/tmp" {
+	// A name that no file has resolves only its folders.
+	const unused = ".reeve-unused"
+	if beside, _ := p.resolve(name + unused); itself && beside != path+unused {
 		return "", fmt.Errorf("%s is a symbolic link; use bash to move or delete it", name)
 	}
 	if slices.Contains(p.paths, path) {
