@@ -7,6 +7,7 @@ shopt -s inherit_errexit
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 readonly golangci_lint_version=v2.15.0
+readonly gopls_version=0.20.0
 readonly llama_cpp_version=9222
 readonly node_version=22
 readonly cache=${REEVE_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/reeve-ci}
@@ -87,6 +88,11 @@ install_conformance() {
 	npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund
 }
 
+install_gopls() {
+	need micromamba "to install gopls"
+	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "gopls=$gopls_version"
+}
+
 install_node() {
 	need micromamba "to install Node.js $node_version"
 	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "nodejs=$node_version"
@@ -127,6 +133,7 @@ editor_dir() { cached "editor-$(digest e2e/testdata/editor/package-lock.json)" i
 conformance_dir() { cached "conformance-$(digest e2e/testdata/conformance/package-lock.json)" install_conformance; }
 llama_dir() { cached "llama.cpp-$llama_cpp_version" install_llama; }
 embeddings_dir() { cached all-MiniLM-L6-v2 install_embeddings; }
+gopls_dir() { cached "gopls-$gopls_version" install_gopls; }
 node_dir() { cached "node-$node_version" install_node; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
 
