@@ -41,7 +41,7 @@ func TestHooksGetClaudeCodesInputAndCanAddToWhatTheAgentReads(t *testing.T) {
 		calls(call("edit", "path", "a.txt", "old_string", "one", "new_string", "two")), bash("exit 3"), say("All done")))
 	var all [][3]string
 	for _, event := range strings.Fields("SessionStart UserPromptSubmit PreToolUse PostToolUse PostToolUseFailure Stop SessionEnd") {
-		all = append(all, [3]string{event, "", "cat >> " + w.home + "/log"})
+		all = append(all, [3]string{event, "*", "cat >> " + w.home + "/log"})
 	}
 	w.hooks(ownHooks, append(all, [3]string{"SessionStart", "startup|resume", "echo the branch is main"}, [3]string{"UserPromptSubmit", "", "echo it is late"},
 		[3]string{"PostToolUse", "Edit|Write", "echo badly formatted >&2; exit 2"},

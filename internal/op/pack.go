@@ -100,7 +100,7 @@ func (n *Node) view(ctx context.Context, r pack.Record) (PackView, error) {
 	}
 	whose := []Term{{Name: "from", Value: r.Origin.String()}, {Name: "maker", Value: text.Dotted(v.Signed(), v.Key)}}
 	v.Terms = slices.Concat(whose, Trust{Offer: offer, Flows: r.Flows(), agentsIn: "agents/"}.Terms(), packTerms(r))
-	v.Needs, v.Notes = r.Needs(), append(r.Notes, n.namesakes(ctx, settings, r)...)
+	v.Needs, v.Notes = r.Needs(), slices.Concat(r.Notes, n.namesakes(ctx, settings, r))
 	keys, errKeys := n.secrets(ctx, settings)
 	all, _ := site{settings: settings}.rules(RuleOptions{}) // Any run says what is wrong with them.
 	for i, need := range v.Needs {

@@ -97,7 +97,7 @@ func (r *Runner) dir(h config.Hook) string {
 func (r *Runner) command(ctx context.Context, h config.Hook, input string) (got reply, err error) {
 	if h.Outside {
 		for _, path := range r.Scripts(h) {
-			if real := fspath.Real(path); fspath.Within(real, r.Root) || fspath.Within(real, cmp.Or(r.Policy.Origin, r.Root)) {
+			if target := fspath.Real(path); fspath.Within(target, r.Root) || fspath.Within(target, cmp.Or(r.Policy.Origin, r.Root)) {
 				return got, fmt.Errorf("%s is in the workspace, where an agent can change it, so it is not run outside the sandbox", path)
 			}
 		}

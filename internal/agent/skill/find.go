@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// MaxFiles bounds the files and folders that are looked at in one place, and maxDepth
+	// maxFiles bounds the files and folders that are looked at in one place, and maxDepth
 	// how deep they lie.
-	MaxFiles, maxDepth = 2000, 3
+	maxFiles, maxDepth = 2000, 3
 	// maxHeld bounds the bytes of all entries together.
 	maxHeld = 32 << 20
 	maxName = 100
@@ -83,8 +83,8 @@ func (r *reader) visit(path string, names []string) {
 		return
 	}
 	for _, e := range inside {
-		if r.seen++; r.seen > MaxFiles {
-			r.keep(Entry{Name: filepath.Base(r.Path), File: r.Path, Problem: fmt.Sprintf("the folder holds more than the limit of %d files", MaxFiles)})
+		if r.seen++; r.seen > maxFiles {
+			r.keep(Entry{Name: filepath.Base(r.Path), File: r.Path, Problem: fmt.Sprintf("the folder holds more than the limit of %d files", maxFiles)})
 			return
 		}
 		if e.Name()[0] != '.' && len(names) < maxDepth {
@@ -96,13 +96,13 @@ func (r *reader) visit(path string, names []string) {
 func isMarkdown(name string) bool { return strings.EqualFold(filepath.Ext(name), ".md") }
 
 func (r *reader) add(path, name string) {
-	e, real := Entry{Name: name, File: path}, fspath.Real(path)
-	data, err := r.read(real)
+	e, target := Entry{Name: name, File: path}, fspath.Real(path)
+	data, err := r.read(target)
 	if err == nil {
 		var given string
 		given, err = e.parse(text.Decode(data))
 		// The folder of an installed pack is named for its content.
-		if e.File = real; filepath.Dir(real) == r.Within {
+		if e.File = target; filepath.Dir(target) == r.Within {
 			e.Name = cmp.Or(given, r.Pack, name)
 		}
 	}
@@ -112,11 +112,11 @@ func (r *reader) add(path, name string) {
 	if !r.keep(e) || err != nil {
 		return
 	}
-	if r.Kind == Skill && r.Pack == "" && filepath.Dir(real) != r.Within {
-		if all := fspath.Real(r.Path); fspath.Within(real, all) && all != r.Within && fspath.Within(all, cmp.Or(r.Within, "/")) {
+	if r.Kind == Skill && r.Pack == "" && filepath.Dir(target) != r.Within {
+		if all := fspath.Real(r.Path); fspath.Within(target, all) && all != r.Within && fspath.Within(all, cmp.Or(r.Within, "/")) {
 			r.open(all)
 		}
-		r.open(filepath.Dir(real))
+		r.open(filepath.Dir(target))
 	}
 }
 
@@ -127,16 +127,16 @@ func (r *reader) open(folder string) {
 }
 
 // read passes no gate, so a link must lead it neither out of the place nor to what is hidden.
-func (r *reader) read(real string) ([]byte, error) {
+func (r *reader) read(target string) ([]byte, error) {
 	switch {
-	case r.Within != "" && (!fspath.Within(real, r.Within) || !isMarkdown(real)):
+	case r.Within != "" && (!fspath.Within(target, r.Within) || !isMarkdown(target)):
 		return nil, fmt.Errorf("it is a link to something other than Markdown in the %s", r.Scope)
-	case r.Scope == config.Repository && r.hidden != nil && r.hidden(real):
+	case r.Scope == config.Repository && r.hidden != nil && r.hidden(target):
 		return nil, errors.New("a rule hides it")
 	case r.held > maxHeld:
 		return nil, fmt.Errorf("those before it reach the limit of %d MiB in all", maxHeld>>20)
 	}
-	data, err := config.ReadFile(real)
+	data, err := config.ReadFile(target)
 	if r.held += len(data); err != nil {
 		return nil, fmt.Errorf("it %w", err)
 	}

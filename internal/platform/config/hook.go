@@ -17,10 +17,8 @@ import (
 	"reeve/internal/platform/text"
 )
 
-const (
-	// MaxHooks bounds the hooks of one file, and MaxHookSeconds the time of one.
-	MaxHooks, MaxHookSeconds = 200, 3600
-)
+// maxHooks bounds the hooks of one file, and maxHookSeconds the time of one.
+const maxHooks, maxHookSeconds = 200, 3600
 
 // HookEvents names all that a hook can be for.
 func HookEvents() []string {
@@ -105,7 +103,7 @@ func (h Hook) Matches(names ...string) bool {
 func (h Hook) pattern() (*regexp.Regexp, error) {
 	switch {
 	case h.Matcher == "*":
-		return regexp.Compile("")
+		h.Matcher = ""
 	case madeOf(h.Matcher, letters+digits+"_-, |"):
 		names := strings.FieldsFunc(h.Matcher, func(c rune) bool { return strings.ContainsRune(", |", c) })
 		return regexp.Compile("(?i)^(" + strings.Join(names, "|") + ")$")
@@ -142,8 +140,8 @@ func (l Layer) hooksOf(table HookTable, foreign bool) (hooks []Hook, err error) 
 				} else if err != nil {
 					return nil, l.mistake(line, err)
 				}
-				if hooks = append(hooks, h); len(hooks) > MaxHooks {
-					return nil, l.mistake(line, fmt.Errorf("there are more than the limit of %d hooks", MaxHooks))
+				if hooks = append(hooks, h); len(hooks) > maxHooks {
+					return nil, l.mistake(line, fmt.Errorf("there are more than the limit of %d hooks", maxHooks))
 				}
 			}
 		}
@@ -170,8 +168,8 @@ func (h *Hook) check() (err error) {
 		return refuse("hooks of the type "+quote(h.Type)+" are not run", "Use command or http.")
 	case h.Type == "command" && strings.TrimSpace(h.Command) == "":
 		return errors.New("the hook has no command")
-	case h.Seconds < 0 || h.Seconds > MaxHookSeconds:
-		h.Seconds = MaxHookSeconds
+	case h.Seconds < 0 || h.Seconds > maxHookSeconds:
+		h.Seconds = maxHookSeconds
 	}
 	switch {
 	case h.Outside && h.Scope != User && h.Scope != Managed:
@@ -199,7 +197,7 @@ func ParseHooks(scope Scope, file, source string) ([]Hook, error) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			offset, problem = syntax.Offset, "not valid JSON: "+syntax.Error()
 		} else if shape, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			offset = shape.Offset
+			offset, problem = shape.Offset, fmt.Sprintf("%s can't hold a JSON %s; %s", quote(shape.Field), shape.Value, problem)
 		}
 		line := 1 + strings.Count(source[:min(int(offset), len(source))], "\n")
 		return nil, hint.With(hint.Invalidf("%s:%d: %s", file, line, problem), "Mend it. Reeve refuses to start rather than run without its hooks.")

@@ -63,7 +63,8 @@ func LooseFrontMatter(source string) (keys map[string]string, body string) {
 func looseValue(written string) string {
 	var section map[string]yaml.Node
 	value := strings.TrimSpace(written)
-	isWord := strings.Contains(value, " #") && len(strings.Fields(value[:strings.Index(value, " #")])) == 1
+	before, _, commented := strings.Cut(value, " #")
+	isWord := commented && len(strings.Fields(before)) == 1
 	if (isWord || strings.IndexAny(value, `"'|>`) == 0) && yaml.Unmarshal([]byte("key: "+written), &section) == nil && section["key"].Kind == yaml.ScalarNode {
 		return strings.TrimSpace(section["key"].Value)
 	}
@@ -75,9 +76,10 @@ func looseValue(written string) string {
 func LooseList(value string) (items []string) {
 	depth := 0
 	for item := range strings.FieldsFuncSeq(value, func(c rune) bool {
-		if c == '(' {
+		switch c {
+		case '(':
 			depth++
-		} else if c == ')' {
+		case ')':
 			depth = max(depth-1, 0)
 		}
 		return depth > 0 || strings.ContainsRune("[], \t\n\"')", c)
