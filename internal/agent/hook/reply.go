@@ -51,6 +51,9 @@ func (r reply) verdict(h config.Hook, tidy func(string) string) (v Verdict, mess
 	reason := tidy(cmp.Or(own.PermissionDecisionReason, own.Decision.Message, out.Reason, r.stderr))
 	switch {
 	case r.code == exitBlock, decision == "deny", decision == "block", strings.EqualFold(out.Decision, "block"):
+		if reason == "" {
+			reason, out.SystemMessage = tidy(out.SystemMessage), ""
+		}
 		v.Block = cmp.Or(reason, "the hook gave no reason")
 	case r.code != 0:
 		return v, "", fmt.Errorf("exit status %d: %s%s", r.code, cmp.Or(strings.TrimSpace(r.stderr), "it printed no error"), r.advice)
