@@ -52,7 +52,7 @@ func useTools(t *testing.T, files map[string]string, env, flags []string, uses .
 		return modeltest.Reply{Calls: []modeltest.Call{{Name: next.tool, Arguments: arguments}}}
 	}))
 	defer server.Close()
-	u := newUser(t, fmt.Sprintf("model: compat/fake\nproviders: {compat: {base_url: %q}}\n", server.URL+"/v1"))
+	u := newUser(t, fmt.Sprintf("model: compat/fake\nsandbox: {registries: false}\nproviders: {compat: {base_url: %q}}\n", server.URL+"/v1"))
 	u.env = append(append(u.env, "REEVE_KEYCHAIN=off"), env...)
 	for name, content := range files {
 		must(t, os.WriteFile(filepath.Join(u.dir, name), []byte(content), 0o600))

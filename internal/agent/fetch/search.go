@@ -8,6 +8,7 @@ import (
 	"html"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"reeve/internal/agent/tool"
@@ -84,7 +85,7 @@ func engineAt(base, path string, fixed url.Values, header http.Header, advice st
 		if got.status != http.StatusOK || json.Unmarshal(got.body, &found) != nil {
 			return "", fmt.Errorf("%s answered %d, with no results. %s", u.Host, got.status, advice)
 		}
-		hits := append(found.Results, found.Web.Results...)
+		hits := slices.Concat(found.Results, found.Web.Results)
 		var b strings.Builder
 		for _, h := range hits[:min(len(hits), maxHits)] {
 			fmt.Fprintf(&b, "%s\n%s\n%s\n\n", plain(h.Title), text.Line(h.URL), plain(h.Content+h.Description))
