@@ -59,13 +59,23 @@ func TestASessionMovesThroughEveryProvider(t *testing.T) {
 	}
 }
 
-func TestTheFirstRequestFitsIn8KB(t *testing.T) {
+func TestTheFirstRequestFitsIn8KBWithEverythingOn(t *testing.T) {
 	w := newWorld(t, modeltest.Steps(say("Hello")))
 	w.useEveryProvider()
-	for _, api := range modeltest.APIs() {
-		w.run(0, "Say hello", "--model", string(api)+"/fake")
-		if r := w.lastAsked(); len(r.Body) > 8000 || len(r.Tools) < 7 {
-			t.Errorf("%s: %d bytes, %d tools", api, len(r.Body), len(r.Tools))
+	w.write(w.home+"/config.yaml", w.read(w.home+"/config.yaml")+"web_search: {engine: searxng, base_url: "+w.url+"}\n")
+	w.toolServer(500)
+	for i := range 30 {
+		w.write(fmt.Sprintf("%s/skills/skill-%d/SKILL.md", w.home, i), "---\ndescription: "+strings.Repeat("Does a thing. ", 20)+"\n---\nDo it.")
+	}
+	for i := range 5 {
+		w.remember(fmt.Sprint("Say hello in way ", i, strings.Repeat(", and say it well", 20)))
+	}
+	for _, name := range []string{"anthropic/fake", "openai/gpt-5", "compat/fake", "google/fake", "ollama/fake"} {
+		w.run(0, "Say hello", "--model", name)
+		r := w.lastAsked()
+		w.contains("the request", string(r.Body), "skill-0", "Say hello in way", "docs", "web_search", "subagents")
+		if t.Logf("%s: %d bytes, %d tools", name, len(r.Body), len(r.Tools)); len(r.Body) > 8000 {
+			t.Error("that is too large")
 		}
 	}
 }

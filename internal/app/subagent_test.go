@@ -68,6 +68,25 @@ func TestASubagentHasNoMoreRightsOrBudgetThanItsParent(t *testing.T) {
 	}
 }
 
+func TestASubagentThatGoesOnIsHeldToItsParentsNewMode(t *testing.T) {
+	child := regexp.MustCompile(`subagent builtin (\w+) has ended`)
+	w := newWorld(t, family(
+		func(r modeltest.Request) modeltest.Reply {
+			switch r.Step() {
+			case 0:
+				return delegate("prompt", "Look")
+			case 2:
+				return delegate("prompt", "Write", "session", child.FindStringSubmatch(string(r.Body))[1])
+			}
+			return say(r.LastText())
+		},
+		modeltest.Steps(say("Seen."), calls(call("write", "path", "made", "content", "x")), say("Tried."))))
+	w.run(0, "Work")
+	if r := w.run(0, "--continue", "--mode", "plan", "More"); w.read("made") != "" || !strings.Contains(r.Answer, "Tried.") {
+		t.Error(r.Answer)
+	}
+}
+
 func TestASubagentsAskParksItsParentAndBothGoOn(t *testing.T) {
 	w := newWorld(t, family(
 		func(r modeltest.Request) modeltest.Reply {

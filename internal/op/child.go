@@ -88,6 +88,14 @@ func (lin *lineage) runChild(ctx context.Context, id string) (ended verify.RunEn
 	if l.session, err = session.Find(l.Store.Read(ctx), id); err != nil {
 		return ended, err
 	}
+	had, err := chosen(l.Store.Read(ctx), id, true)
+	if err != nil {
+		return ended, err
+	}
+	// The parent's mode may have become stricter since the child was made.
+	if lin.gate != nil && config.LooserMode(had.Mode, string(lin.gate.Gate.Policy.Mode)) {
+		l.in.Mode = string(lin.gate.Gate.Policy.Mode)
+	}
 	// The parent's operation has its entry in the audit log already.
 	ctx = context.WithValue(ctx, callKey{}, &call{audited: true})
 	runner, err := session.Take(ctx, l.Store, id, l.keys.masker, nil)

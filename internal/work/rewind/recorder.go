@@ -3,6 +3,7 @@ package rewind
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"reeve/internal/agent/session"
@@ -120,7 +121,7 @@ type watched struct {
 }
 
 func (w watched) Do(ctx context.Context, e session.Effect) error {
-	if run := e.Run; run != nil && (len(e.Claims) > 0 || e.Action.Kind != rules.Read && e.Action.Kind != rules.Net) {
+	if run := e.Run; run != nil && (len(e.Claims) > 0 || !slices.Contains([]rules.Kind{rules.Read, rules.Net, rules.Internal}, e.Action.Kind)) {
 		// Run, and not Do, since a person may edit while they are asked.
 		e.Run = func(ctx context.Context) tool.Result {
 			w.pin(e)

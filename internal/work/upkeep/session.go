@@ -79,6 +79,8 @@ func Delete(s *store.Store, tx *store.Tx, id string) error {
 		`DELETE FROM requests WHERE tenant = $1 AND scope IN ('verify ' || $2, 'message send ' || $2, 'session fork ' || $2)`,
 		// A run's key made "ID RUN".
 		`DELETE FROM requests WHERE tenant = $1 AND made >= $2 AND made < $2 || '!'`,
+		// Its children were in no list, and follow it in time.
+		`UPDATE sessions SET shelf = 'trash' WHERE tenant = $1 AND parent = $2 AND parent <> ''`,
 		`DELETE FROM sessions WHERE tenant = $1 AND id = $2`,
 		`INSERT INTO remains (tenant, session) VALUES ($1, $2)`,
 	} {
