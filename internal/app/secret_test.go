@@ -98,7 +98,8 @@ func TestAKeyThatTheModelMakesUpReachesItsFileButNotTheLedger(t *testing.T) {
 	if w.contains("the request", string(w.lastAsked().Body), example); w.read("fixture") != example {
 		t.Errorf("the file holds %q", w.read("fixture"))
 	}
-	w.sh(`! grep -r ` + example + ` "$REEVE_HOME"`)
+	// Snapshots are copies of the files, whatever those hold.
+	w.sh(`! grep -r --exclude-dir=rewind ` + example + ` "$REEVE_HOME"`)
 }
 
 func TestNoFieldOfARequestStoresAKey(t *testing.T) {

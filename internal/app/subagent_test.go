@@ -147,6 +147,38 @@ func TestASubagentOfAnyDriverCanHaveACheckoutOfItsOwn(t *testing.T) {
 	w.run(0, "Work", "--worktree", "--attempts", "1", "--verify", "grep 1 apart && grep start beside")
 }
 
+func TestASubagentWithNoPriceIsRefusedUnderACapOnCost(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(delegate("agent", "free", "prompt", "Go"), say("Done.")))
+	w.write(w.home+"/agents/free.yaml", "{driver: script, command: touch ran, caps: {timeout: 1h}}")
+	w.run(0, "Work", "--max-cost", "1")
+	w.contains("the result", w.lastAsked().LastText(), "can't be enforced")
+	w.sh("test ! -e ran")
+}
+
+func TestEachPatchOfASubagentFollowsTheLast(t *testing.T) {
+	child, apply := regexp.MustCompile(`subagent apart (\w+) has`), regexp.MustCompile(`git apply \S+\.patch`)
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		switch r.Step() {
+		case 0:
+			return delegate("agent", "apart", "prompt", "Go", "worktree", true)
+		case 1, 3:
+			return bash(apply.FindString(r.LastText()))
+		case 2, 4:
+			return delegate("prompt", "More", "session", child.FindStringSubmatch(string(r.Body))[1])
+		}
+		return say(r.LastText())
+	})
+	w.write(w.home+"/agents/apart.yaml", "{driver: script, command: 'if test -e one; then echo 2 > two; else echo 1 > one; fi'}")
+	w.commit()
+	w.contains("the last result", w.run(0, "Work").Answer, "nothing in it is new")
+	w.sh("test -e one -a -e two")
+}
+
+func TestWhatABackgroundSubagentWritesIsRewoundWithTheTurn(t *testing.T) {
+	w := newWorld(t, family(modeltest.Steps(delegate("prompt", "Go", "background", true), say("Done.")), modeltest.Steps(bash("touch made"), say("Made."))))
+	w.sh("reeve session rewind " + w.run(0, "Work").Session + " --turn 1; test ! -e made")
+}
+
 func TestASideQuestionSeesTheContextAndStaysOutOfIt(t *testing.T) {
 	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
 		if strings.Contains(r.Messages[0].Text(), "side question") {

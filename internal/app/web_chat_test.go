@@ -116,7 +116,7 @@ func TestAnACPAgentsPlanContextAndCommandsAreShownUntilAnotherTakesOver(t *testi
 	s := w.serve()
 	w.contains("the page", s.shown("/sessions/"+id), "0 of 1", "Mend the parser", "touch made", "<em>done</em>", `<meter max="1000" value="100"`, "$0.50")
 	commands := func() string { return fmt.Sprint(query[[]op.SlashCommand](w.world, "session", "commands", id)) }
-	w.contains("the commands", commands(), "{review  agent}", "{stop Stop the turn under way composer}")
+	w.contains("the commands", commands(), "{review  agent ", "{stop Stop the turn under way composer ")
 	request[op.SessionDetail](s, "PATCH /v1/sessions/"+id, object{"agent": "builtin"})
 	if strings.Contains(commands(), "review") {
 		t.Error("the last agent's command is still offered")

@@ -25,6 +25,21 @@ type lineage struct {
 	files  *checkout.Checkout
 	// gate is set if the parent is running, and so pays and is asked.
 	gate *gate.Parent
+	// caps are the parent's.
+	caps session.Caps
+}
+
+// bound holds a subagent to its parent's caps where the parent's meter can't: when a price is
+// unknown, and when another maker's agent counts its own steps.
+func (lin *lineage) bound(run *verify.RunStarted, h hire) error {
+	if lin == nil || lin.gate == nil {
+		return nil
+	}
+	if h.client == nil && lin.caps.MaxCalls > 0 {
+		left := max(lin.caps.MaxCalls-lin.gate.Gate.Budget.Usage().Calls, 1)
+		run.Caps.MaxCalls = min(cmp.Or(run.Caps.MaxCalls, left), left)
+	}
+	return cmp.Or(meterable(h.unpriced, lin.caps), lin.parent.priced(h.unpriced, lin.caps))
 }
 
 // sharedFiles plans work on the parent's files, which are the parent's to deliver.

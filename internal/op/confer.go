@@ -53,11 +53,11 @@ func (l *launch) workingMode() string {
 // afterPlanning returns the note that is due if the last turn was in plan mode.
 func (l *launch) afterPlanning(ctx context.Context) (note builtin.Noted, err error) {
 	r := l.Store.Read(ctx)
-	turn, began, err := store.Last[session.TurnStarted](r, l.session.ID)
+	turn, began, err := session.LastKept[session.TurnStarted](r, l.session.ID)
 	if err != nil || turn.Mode != planMode {
 		return note, err
 	}
-	approved, seq, err := store.Last[confer.Approved](r, l.session.ID)
+	approved, seq, err := session.LastKept[confer.Approved](r, l.session.ID)
 	if seq < began {
 		approved = confer.Approved{}
 	}

@@ -17,6 +17,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/checkout"
+	"reeve/internal/work/rewind"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/worker"
 	"reeve/internal/work/workspace"
@@ -41,6 +42,8 @@ type launch struct {
 	task *assignment
 	// lineage is set if the session is a child.
 	lineage *lineage
+	// recorder takes the run's snapshots, and those of its subagents.
+	recorder *rewind.Recorder
 
 	ws   site
 	keys secrets

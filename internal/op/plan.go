@@ -96,7 +96,7 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err e
 	if run.Caps, err = l.resolve(settings.Caps); err != nil {
 		return run, h, err
 	}
-	if err := cmp.Or(meterable(h.unpriced, run.Caps), l.planCheckout(ctx, &run), l.planProof(&run)); err != nil {
+	if err := cmp.Or(l.lineage.bound(&run, h), meterable(h.unpriced, run.Caps), l.planCheckout(ctx, &run), l.planProof(&run)); err != nil {
 		return run, h, err
 	}
 	if l.task != nil {

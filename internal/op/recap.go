@@ -47,8 +47,13 @@ func (n *Node) recapSession(ctx context.Context, in SessionID) (out Recap, err e
 		return out, err
 	}
 	r, id := n.Store.Read(ctx), out.Session.ID
-	plan, _, errPlan := store.Last[session.TodosChanged](r, id)
+	plan, _, errPlan := session.LastKept[session.TodosChanged](r, id)
+	// Each message of the person's starts the recap anew, so it is enough to begin at or before the last.
+	_, kept, errKept := session.LastKept[session.UserMessage](r, id)
 	_, spoke, err := store.LastThat(r, id, maxRecapMessages, func(m session.UserMessage) bool { return m.Source == session.FromPerson })
+	if errPlan = cmp.Or(errPlan, errKept); spoke > kept {
+		spoke = 0
+	}
 	if out.Todos = plan.Todos; cmp.Or(errPlan, err) != nil {
 		return out, cmp.Or(errPlan, err)
 	}
@@ -64,8 +69,8 @@ func (r *Recap) follow() store.Handler {
 	}
 	return store.Each(
 		store.Try(func(e store.Event, m session.UserMessage) error {
-			if r.Since.IsZero() {
-				r.Since, r.Request = e.Time, text.Ends(m.Text, maxRecapText)
+			if m.Source == session.FromPerson || r.Since.IsZero() {
+				*r = Recap{Session: r.Session, Todos: r.Todos, Usage: session.NoUsage(), Files: []string{}, Since: e.Time, Request: text.Ends(m.Text, maxRecapText)}
 			}
 			return nil
 		}),

@@ -12,8 +12,11 @@ import (
 // addSnapshots has each turn's changes to the files recorded, for a rewind.
 func (o outfitter) addSnapshots(ctx context.Context, k *kit) (err error) {
 	plan := o.run.Checkout
-	// What a child does to its parent's files is in the parent's turn.
+	// What a subagent does to its parent's files is in the parent's turn.
 	if o.lineage != nil && !plan.Private {
+		if recorder := o.lineage.parent.recorder; recorder != nil {
+			k.around = append(k.around, recorder.Guest(o.client != nil))
+		}
 		return nil
 	}
 	recorder := &rewind.Recorder{Files: o.snapshots(plan), Runner: o.runner, Gated: o.client != nil}
@@ -22,7 +25,7 @@ func (o outfitter) addSnapshots(ctx context.Context, k *kit) (err error) {
 		forked, _, err = store.Last[fork.Forked](o.runner.Read(ctx), o.session.ID)
 		recorder.Seed = forked.Files
 	}
-	k.around = append(k.around, recorder.Around)
+	o.recorder, k.around = recorder, append(k.around, recorder.Around)
 	k.closers = append(k.closers, func() error { return recorder.Close(ctx, len(o.run.Checks) > 0 && !plan.Private) })
 	return err
 }

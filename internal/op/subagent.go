@@ -105,7 +105,7 @@ func (o outfitter) bearSubagent(tx *store.Tx, id string, r subagent.Request) err
 }
 
 func (o outfitter) runSubagent(ctx context.Context, s subagent.Started) subagent.Report {
-	lin := &lineage{o.launch, o.files, &gate.Parent{Gate: o.gate, Runner: o.runner, Child: s.String()}}
+	lin := &lineage{o.launch, o.files, &gate.Parent{Gate: o.gate, Runner: o.runner, Child: s.String()}, o.run.Caps}
 	ended, err := lin.runChild(ctx, s.Session)
 	if err != nil {
 		ended.Outcome, ended.Reason = session.Ending(ctx, err)
@@ -121,24 +121,40 @@ func (o outfitter) runSubagent(ctx context.Context, s subagent.Started) subagent
 	return report
 }
 
-// handPatch puts the work of a child's own checkout where its parent can read it, and says so.
+// handPatch puts what a child has done in its own checkout, since it last reported, where its
+// parent can read it, and says so.
 func (o outfitter) handPatch(ctx context.Context, child string, ended verify.RunEnded) string {
-	run, _, err := store.Last[verify.RunStarted](o.Store.Read(ctx), child)
-	var patch, path string
-	if err == nil {
-		patch, err = checkout.Open(o.Home.Data, child, run.Checkout).Patch(ctx, run.Checkout.Base, ended.Tree, nil, maxSubagentPatch)
-	}
-	if err == nil {
-		err = o.Store.Masking(o.keys.masker).Write(ctx, func(tx *store.Tx) error {
-			blob, err := tx.PutBlob([]byte(tx.Mask(patch)))
-			if err == nil {
-				path, err = tx.SaveBlob(blob, filepath.Join(session.AttachmentsDir(o.session.ID), blob[:8], child+".patch"))
-			}
-			return err
-		})
-	}
+	path, err := o.savePatch(ctx, child, ended)
 	if err != nil {
-		return fmt.Sprintf("its work is on the branch %s, and no patch could be made of it (%v)", ended.Branch, err)
+		return fmt.Sprintf("its work is on the branch %s, and you get no patch, as %v", ended.Branch, err)
 	}
 	return fmt.Sprintf("its work is on the branch %s, and not in your files; take it with: git apply %s", ended.Branch, path)
+}
+
+func (o outfitter) savePatch(ctx context.Context, child string, ended verify.RunEnded) (path string, err error) {
+	r := o.Store.Read(ctx)
+	run, _, errRun := store.Last[verify.RunStarted](r, child)
+	handed, _, err := store.LastThat(r, child, MaxPage, func(e verify.RunEnded) bool { return e.Run < ended.Run && e.Branch != "" && !e.Resumable() })
+	if err = cmp.Or(errRun, err); err != nil {
+		return "", err
+	}
+	patch, err := checkout.Open(o.Home.Data, child, run.Checkout).Patch(ctx, cmp.Or(handed.Tree, run.Checkout.Base), ended.Tree, nil, maxSubagentPatch)
+	switch {
+	case err != nil:
+		return "", err
+	case patch == "":
+		return "", errors.New("nothing in it is new")
+	case len(patch) >= maxSubagentPatch-1<<10, strings.Contains(patch, "\nBinary files "):
+		return "", errors.New("it is too large, or has a binary file")
+	case o.runner.Mask(patch) != patch:
+		return "", errors.New("it holds what looks like a secret")
+	}
+	err = o.Store.Write(ctx, func(tx *store.Tx) error {
+		blob, err := tx.PutBlob([]byte(patch))
+		if err == nil {
+			path, err = tx.SaveBlob(blob, filepath.Join(session.AttachmentsDir(o.session.ID), blob[:8], child+".patch"))
+		}
+		return err
+	})
+	return path, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
@@ -86,7 +87,10 @@ func (g *Gate) ask(ctx context.Context, r *session.Runner, q ask.Question, perso
 // answer gets a person's answer to an open ask. If one was stored meanwhile,
 // that one wins, and what answer returns does not matter.
 func (g *Gate) answer(ctx context.Context, r *session.Runner, a ask.Ask) (ask.Answer, error) {
-	defer g.Budget.Pause()()
+	// While one subagent waits, its parent and the others may be at work.
+	if !strings.HasPrefix(a.CallID, subagentCall) {
+		defer g.Budget.Pause()()
+	}
 	switch {
 	case g.Prompt != nil:
 		return g.prompt(ctx, r, a)

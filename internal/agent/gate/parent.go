@@ -12,6 +12,9 @@ import (
 	"reeve/internal/platform/store"
 )
 
+// subagentCall begins the call id of an ask that is a subagent's.
+const subagentCall = "subagent#"
+
 // A Parent is the running session that a subagent works for. Its rules and grants hold
 // for the subagent, whose asks are opened in it.
 type Parent struct {
@@ -31,7 +34,7 @@ func (p *Parent) narrowed(r store.Reader, own rules.Policy) (rules.Policy, error
 
 func (p *Parent) ask(ctx context.Context, child *session.Runner, q ask.Question, personOnly bool) (ask.Ask, error) {
 	own := q.CallID
-	q.CallID, q.Reason = fmt.Sprintf("subagent#%s#%s", child.ID, own), fmt.Sprintf("%s (this is for the subagent %s)", q.Reason, p.Child)
+	q.CallID, q.Reason = subagentCall+child.ID+"#"+own, fmt.Sprintf("%s (this is for the subagent %s)", q.Reason, p.Child)
 	a, err := p.Gate.ask(ctx, p.Runner, q, personOnly)
 	if _, parked := errors.AsType[*session.Halt](err); parked {
 		// By this the subagent's driver knows to make the same call again.

@@ -100,6 +100,25 @@ func (r recorded) Turn(ctx context.Context, in session.Input, host session.Host)
 	return answer, err
 }
 
+// Guest wraps the turns of a subagent that works on the same files, within a turn of the run's.
+func (r *Recorder) Guest(gated bool) func(session.Driver) session.Driver {
+	return func(driver session.Driver) session.Driver { return guest{r, driver, gated} }
+}
+
+type guest struct {
+	*Recorder
+	driver session.Driver
+	gated  bool
+}
+
+func (g guest) Turn(ctx context.Context, in session.Input, host session.Host) (string, error) {
+	if !g.gated {
+		g.shift(ctx, +1, true)
+		defer g.shift(ctx, -1, true)
+	}
+	return g.driver.Turn(ctx, in, watched{host, g.Recorder})
+}
+
 func (r *Recorder) sow(ctx context.Context) error {
 	if r.Seed == "" {
 		return nil
@@ -121,7 +140,8 @@ type watched struct {
 }
 
 func (w watched) Do(ctx context.Context, e session.Effect) error {
-	if run := e.Run; run != nil && (len(e.Claims) > 0 || !slices.Contains([]rules.Kind{rules.Read, rules.Net, rules.Internal}, e.Action.Kind)) {
+	writes := !e.Action.Own && !slices.Contains([]rules.Kind{rules.Read, rules.Net, rules.Internal}, e.Action.Kind)
+	if run := e.Run; run != nil && (writes || len(e.Claims) > 0) {
 		// Run, and not Do, since a person may edit while they are asked.
 		e.Run = func(ctx context.Context) tool.Result {
 			w.pin(e)
