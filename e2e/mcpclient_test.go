@@ -50,11 +50,12 @@ func (u user) useMCP(calls ...string) (results string) {
 				Questions   []struct{ Question string }
 			}
 		}
-		if json.Unmarshal([]byte(line), &e) != nil {
+		switch {
+		case json.Unmarshal([]byte(line), &e) != nil:
 			u.t.Log(line)
-		} else if e.Type == "tool.finished" {
+		case e.Type == "tool.finished":
 			results += e.Data.Output + "\n"
-		} else if e.Type == "ask.opened" {
+		case e.Type == "ask.opened":
 			var answers []string
 			for _, q := range e.Data.Questions {
 				answers = append(answers, map[bool]string{true: "-", false: "Ada"}[strings.Contains(q.Question, " · - ")])
@@ -78,6 +79,7 @@ func TestTheRealEverythingServerWorksOverBothTransports(t *testing.T) {
 	must(t, cmp.Or(err, server.Start()))
 	t.Cleanup(func() { _ = server.Wait() })
 	for lines := bufio.NewScanner(said); lines.Scan() && !strings.Contains(lines.Text(), "listening"); {
+		continue
 	}
 	reeve := os.Getenv(binaryVariable)
 	for _, address := range [][]string{{"--env", "API_TOKEN=a1b2c3d4e5f6g7", "--", "mcp-server-everything", "stdio"}, {"http://127.0.0.1:3001/mcp"}} {

@@ -80,15 +80,15 @@ func (p picture) script(at place) string {
 	put := func(content string) string {
 		return fmt.Sprintf("printf '%s' > '%s'", strings.NewReplacer("\x00", `\000`, "\r", `\r`, "\n", `\n`).Replace(content), at.path)
 	}
-	clear := fmt.Sprintf("umask 022; rm -f '%s'", at.path)
-	made := fmt.Sprintf("%s; mkdir -p '%s'; ", clear, filepath.Dir(at.path))
+	wipe := fmt.Sprintf("umask 022; rm -f '%s'", at.path)
+	made := fmt.Sprintf("%s; mkdir -p '%s'; ", wipe, filepath.Dir(at.path))
 	switch target, isLink := strings.CutPrefix(p[at], "link "); {
 	case at.part == modePart:
 		return fmt.Sprintf("chmod %s '%s'", p[at], at.path)
 	case at.part != wholePart:
 		return put(p.text(at.path))
 	case p[at] == "":
-		return clear
+		return wipe
 	case isLink:
 		return made + fmt.Sprintf("ln -s %s '%s'", target, at.path)
 	}

@@ -113,12 +113,14 @@ func contentOf(answer *mcp.CallToolResult) (words string, images []model.Image) 
 		case *mcp.ResourceLink:
 			part = c.Name + ": " + c.URI
 		case *mcp.EmbeddedResource:
-			if c.Resource != nil && len(c.Resource.Blob) == 0 {
-				part = c.Resource.URI + "\n" + c.Resource.Text
-			} else if c.Resource != nil && strings.HasPrefix(c.Resource.MIMEType, "text/") {
-				part = c.Resource.URI + "\n" + string(c.Resource.Blob)
-			} else if c.Resource != nil {
-				part = c.Resource.URI + "\n" + show(c.Resource.Blob)
+			switch r := c.Resource; {
+			case r == nil:
+			case len(r.Blob) == 0:
+				part = r.URI + "\n" + r.Text
+			case strings.HasPrefix(r.MIMEType, "text/"):
+				part = r.URI + "\n" + string(r.Blob)
+			default:
+				part = r.URI + "\n" + show(r.Blob)
 			}
 		case *mcp.ImageContent:
 			part = show(c.Data)

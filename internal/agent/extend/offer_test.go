@@ -39,6 +39,7 @@ func TestToolsThatComeAndGoTakeEffect(t *testing.T) {
 	s.AddTool(&mcp.Tool{Name: "new", InputSchema: map[string]any{"type": "object"}}, nil)
 	// The notice comes by a stream of its own.
 	for !strings.Contains(run(t, old, "mcp__s__a_b").Text, "have changed") {
+		continue
 	}
 	_, shelves := extend.Offer(extend.Gate{}, c)
 	if got := run(t, old, "mcp__s__header").Text; !strings.Contains(got, "no more") || !strings.Contains(fmt.Sprint(shelves[0].Tools()), "mcp__s__new") {

@@ -35,17 +35,18 @@ func (h host) awaitMessage(ctx context.Context, bell <-chan struct{}) error {
 	}
 	following, stop := context.WithCancel(ctx)
 	defer stop()
-	queued := make(chan error, 1)
+	queued := make(chan struct{})
 	go func() {
-		queued <- h.Follow(following, head, store.Try(func(store.Event, MessageQueued) error { return errQueued }))
+		defer close(queued)
+		err = h.Follow(following, head, store.Try(func(store.Event, MessageQueued) error { return errQueued }))
 	}()
 	select {
 	case <-bell:
 		stop()
 		<-queued
-	case err = <-queued:
+	case <-queued:
 	}
-	if errors.Is(err, errQueued) {
+	if errors.Is(err, errQueued) || following.Err() != nil {
 		err = nil
 	}
 	return cmp.Or(context.Cause(ctx), err)

@@ -86,7 +86,7 @@ func (d *decoder) section(node *yaml.Node, dst reflect.Value, at address) error 
 		key := strings.ToLower(p.key.Value)
 		i := slices.IndexFunc(known, func(f field) bool { return f.key == key })
 		if i < 0 {
-			return d.mistake(p.key.Line, unknownKey(p.key.Value, dst.Type(), d.whole, at))
+			return d.mistake(p.key.Line, unknownKey(p.key.Value, dst.Type(), d.whole))
 		}
 		if d.Scope == Repository && !d.inServer && userOnly(at.child(key)) {
 			return d.mistake(p.key.Line, notForRepositories(at.child(key).String()))

@@ -57,7 +57,7 @@ func splitKey(key string) (path []string, _ reflect.Kind, _ error) {
 		case reflect.Struct:
 			f, ok := fieldOf(t, name)
 			if !ok {
-				return nil, 0, unknownKey(words[0], t, whole, at)
+				return nil, 0, unknownKey(words[0], t, whole)
 			}
 			t = f.typ
 		case reflect.Map:

@@ -58,8 +58,8 @@ func fieldOf(section reflect.Type, key string) (field, bool) {
 	return field{}, false
 }
 
-// unknownKey explains a key that the section at the address does not have.
-func unknownKey(key string, section, whole reflect.Type, at address) error {
+// unknownKey explains a key that a section does not have.
+func unknownKey(key string, section, whole reflect.Type) error {
 	// What follows a colon with no space after it is a value, and may be secret.
 	if i := strings.IndexAny(key, ":="); i >= 0 {
 		return hint.With(fmt.Errorf("unknown key %s", quote(key[:i+1]+"…")), "Write a colon and a space after the key.")

@@ -29,7 +29,7 @@ func (c *cli) rewindCommands() []*cobra.Command {
 }
 
 func (c *cli) showHunk(k rewind.Hunk) {
-	c.out.line(text.Dotted(c.out.paint(bold, k.ID), text.Line(k.Path), k.Who.String(), k.Note, either(k.Accepted, "accepted", "")))
+	c.out.line(text.Dotted(c.out.paint(bold, k.ID), text.Line(k.Path), k.String(), k.Note, either(k.Accepted, "accepted", "")))
 	c.out.diff(text.Reveal(k.Diff), 0)
 }
 

@@ -34,7 +34,7 @@ type prover struct {
 // ErrHandOff is returned for a run that stays open for its successor.
 var ErrHandOff = errors.New("the run is handed to another agent")
 
-// ErrRelaunch, from a turn, leaves the run open to go on under other options.
+// ErrRelaunch is what a turn returns to leave the run open to go on under other options.
 var ErrRelaunch = errors.New("the run goes on under other options")
 
 // HandedOff is the event that says why a run's successor takes over.
