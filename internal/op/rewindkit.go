@@ -2,7 +2,10 @@ package op
 
 import (
 	"context"
+	"slices"
+	"strings"
 
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/fork"
@@ -20,6 +23,7 @@ func (o outfitter) addSnapshots(ctx context.Context, k *kit) (err error) {
 		return nil
 	}
 	recorder := &rewind.Recorder{Files: o.snapshots(plan), Runner: o.runner, Gated: o.client != nil}
+	recorder.Hooked = slices.ContainsFunc(o.ws.settings.Hooks, func(h config.Hook) bool { return strings.HasPrefix(h.Event, "PostToolUse") })
 	if plan.Private {
 		var forked fork.Forked
 		forked, _, err = store.Last[fork.Forked](o.runner.Read(ctx), o.session.ID)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/gob"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -67,13 +68,14 @@ func addWithFolders(set map[string]bool, path string) {
 func (f *Files) Pin(path string) { addWithFolders(f.pinned, path) }
 
 // Snapshot stores the files as they are, for as long as the session is there, and returns their name.
-func (f *Files) Snapshot(ctx context.Context) (tree string, err error) {
+// Given whole paths, it looks only at those, and has all else as in the snapshot before.
+func (f *Files) Snapshot(ctx context.Context, only ...string) (tree string, err error) {
 	err = f.locked(syscall.LOCK_SH, func() error {
 		last := f.last
 		if last == nil {
-			last = f.cached()
+			last, only = f.cached(), nil
 		}
-		now, err := f.take(ctx, last)
+		now, err := f.take(ctx, last, only)
 		if err != nil {
 			return err
 		}
@@ -88,8 +90,25 @@ func (f *Files) Snapshot(ctx context.Context) (tree string, err error) {
 	return tree, err
 }
 
-func (f *Files) take(ctx context.Context, last *node) (*node, error) {
+// standsAlone reports whether a write to a whole path can change nothing else in a snapshot.
+func (f *Files) standsAlone(path string) bool {
+	holds := func(part checkout.Plan) bool { return strings.HasPrefix(path, part.Root+"/") }
+	if !holds(f.plan) && !slices.ContainsFunc(f.plan.Also, holds) || fspath.Real(path) != path {
+		return false
+	}
+	var st syscall.Stat_t
+	err := syscall.Lstat(path, &st)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && st.Mode&syscall.S_IFMT == syscall.S_IFREG && st.Nlink == 1
+}
+
+func (f *Files) take(ctx context.Context, last *node, only []string) (*node, error) {
 	s := &scan{ctx: ctx, began: time.Now(), limits: folderLimits}
+	if len(only) > 0 {
+		s.only = map[string]bool{}
+	}
+	for _, path := range only {
+		addWithFolders(s.only, strings.ToLower(path))
+	}
 	s.wanted = func(path string) bool { return f.pinned[path] || f.tracked()[path] }
 	s.own = func(path string) bool { return slices.Contains(f.own, path) }
 	if f.plan.Private || fspath.Exists(filepath.Join(f.plan.Root, ".git")) {
@@ -106,7 +125,7 @@ func (f *Files) take(ctx context.Context, last *node) (*node, error) {
 		return nil, cmp.Or(err, errRest)
 	}
 	now.Kids = append(now.Kids, beside...)
-	slices.SortFunc(now.Kids, func(a, b node) int { return strings.Compare(a.Name, b.Name) })
+	now.sortKids()
 	tree, err := f.openTree()
 	if err != nil {
 		return nil, err
@@ -120,7 +139,7 @@ func (f *Files) store(s *scan, tree workTree, prefix string, dir, last *node) (e
 	same := last.Version.Mode.IsDir() && len(dir.Kids) == len(last.Kids)
 	for i := range dir.Kids {
 		switch kid := &dir.Kids[i]; {
-		case kid.Version.Mode.IsDir():
+		case kid.unread():
 			err = f.store(s, tree, prefix+kid.Name+"/", kid, last.kid(kid.Name))
 		case kid.Version.ID == "" && kid.Version.Mode != leftOut:
 			err = f.storeFile(s, tree, prefix+kid.Name, kid)

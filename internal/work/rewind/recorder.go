@@ -65,13 +65,17 @@ type Recorder struct {
 	// Gated says that the driver changes files only through Host.Do, so that a turn
 	// which only reads and talks needs no snapshot.
 	Gated bool
+	// Hooked says that commands run after a call, so that even an edit may change any file.
+	Hooked bool
 	// Seed, if set, is a snapshot that the files become before the session's first.
 	Seed string
 
 	mu sync.Mutex
-	// last is the latest that the run has recorded, and busy counts what is at work.
+	// last is the latest that the run has recorded, and busy counts what is at work and may change any file.
 	last Taken
 	busy int
+	// editing has the paths of the calls that are at work and change no others.
+	editing []string
 	// broken is why a snapshot could not be recorded.
 	broken error
 }
@@ -144,53 +148,103 @@ func (w watched) Do(ctx context.Context, e session.Effect) error {
 	if run := e.Run; run != nil && (writes || len(e.Claims) > 0) {
 		// Run, and not Do, since a person may edit while they are asked.
 		e.Run = func(ctx context.Context) tool.Result {
-			w.pin(e)
-			w.shift(ctx, +1, true)
-			defer w.shift(ctx, -1, true)
+			defer w.begin(ctx, e)()
 			return run(ctx)
 		}
 	}
 	return w.Host.Do(ctx, e)
 }
 
-func (r *Recorder) pin(e session.Effect) {
+// begin takes the snapshot before an effect, and end the one after. Those around an edit
+// look only at its paths, so their cost does not grow with the repository. What others do
+// elsewhere meanwhile shows in the next whole one.
+func (r *Recorder) begin(ctx context.Context, e session.Effect) (end func()) {
+	paths := r.pin(e)
+	if paths == nil {
+		r.shift(ctx, +1, true)
+		return func() { r.shift(ctx, -1, true) }
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range append([]session.Claim{{Action: e.Action}}, e.Claims...) {
-		if c.Action.Kind == rules.Edit && !c.Action.Widen {
-			r.Files.Pin(c.Action.Path)
+	r.look(ctx, true, paths)
+	r.editing = append(r.editing, paths...)
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.snapshot(ctx, Agent, true, paths)
+		for _, path := range paths {
+			i := slices.Index(r.editing, path)
+			r.editing = slices.Delete(r.editing, i, i+1)
 		}
 	}
 }
 
-// shift takes a snapshot as something of the agent's starts or stops work. A cancel does
-// not stop it, since the next one would then take a person's edits for the agent's.
+// pin has snapshots hold the files that an effect edits. It returns them if it can change no other.
+func (r *Recorder) pin(e session.Effect) (paths []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	alone := !r.Hooked
+	for _, c := range append([]session.Claim{{Action: e.Action}}, e.Claims...) {
+		edits := c.Action.Kind == rules.Edit && !c.Action.Widen
+		if edits {
+			r.Files.Pin(c.Action.Path)
+		}
+		alone, paths = alone && edits && r.Files.standsAlone(c.Action.Path), append(paths, c.Action.Path)
+	}
+	if !alone {
+		return nil
+	}
+	return paths
+}
+
+// shift takes a whole snapshot as something of the agent's starts or stops work.
 func (r *Recorder) shift(ctx context.Context, by int, open bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.last.Failed == "" && r.broken == nil && (open || r.last.Tree != "") {
-		r.broken = r.record(context.WithoutCancel(ctx), open)
+	if open || r.last.Tree != "" {
+		r.look(ctx, open, nil)
 	}
 	r.busy += by
 }
 
-func (r *Recorder) record(ctx context.Context, open bool) error {
-	tree, err := r.Files.Snapshot(ctx)
+// look records what has changed at some paths, or with none anywhere, and by whom.
+func (r *Recorder) look(ctx context.Context, open bool, paths []string) {
+	// A turn's first snapshot is what it goes back to.
+	if !r.last.Open {
+		paths = nil
+	}
+	if r.busy > 0 {
+		r.snapshot(ctx, Agent, open, paths)
+		return
+	}
+	// An edit that is under way answers for its own paths alone.
+	if len(r.editing) > 0 {
+		r.snapshot(ctx, Agent, true, r.editing)
+	}
+	r.snapshot(ctx, Unknown, open, paths)
+}
+
+// snapshot is not stopped by a cancel, since the next would then take a person's edits for the agent's.
+func (r *Recorder) snapshot(ctx context.Context, by Author, open bool, paths []string) {
+	if r.last.Failed == "" && r.broken == nil {
+		r.broken = r.record(context.WithoutCancel(ctx), by, open, paths)
+	}
+}
+
+func (r *Recorder) record(ctx context.Context, by Author, open bool, paths []string) error {
+	tree, err := r.Files.Snapshot(ctx, paths...)
 	if err == nil && tree == r.last.Tree && open == r.last.Open {
 		return nil
 	}
-	taken := Taken{Tree: tree, By: Unknown, Open: open}
+	taken := Taken{Tree: tree, By: by, Open: open}
 	if err != nil {
-		taken = Taken{By: Unknown, Failed: err.Error()}
+		taken = Taken{By: by, Failed: err.Error()}
 	}
 	return r.Runner.Write(ctx, func(tx *store.Tx) error {
 		turn, _, errTurn := store.Last[session.TurnStarted](tx.Reader, r.Runner.ID)
 		before, _, err := store.Last[Taken](tx.Reader, r.Runner.ID)
-		switch taken.Turn = turn.Turn; {
-		case r.last.By == "":
+		if taken.Turn = turn.Turn; r.last.By == "" {
 			taken.By = before.next()
-		case r.busy > 0:
-			taken.By = Agent
 		}
 		r.last = taken
 		return errors.Join(errTurn, err, tx.Append(r.Runner.ID, taken))

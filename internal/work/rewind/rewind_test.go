@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/work/checkout"
 )
 
@@ -124,5 +125,42 @@ func TestApplyStopsAtAFileThatHasJustChanged(t *testing.T) {
 	err := p.Apply()
 	if got, _ := os.ReadFile(dir + "/file"); err == nil || string(got) != "the person's" {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestASnapshotOfSomePathsLooksAtNoOthers(t *testing.T) {
+	top := fspath.Real(t.TempDir())
+	put := func(content string, paths ...string) {
+		for _, path := range paths {
+			must(t, os.MkdirAll(filepath.Dir(top+path), 0o700))
+			must(t, os.WriteFile(top+path, []byte(content), 0o600))
+		}
+	}
+	put("old", "/one/sub/Edited", "/one/sub/other", "/one/far/other", "/one/deleted", "/two/edited", "/two/other")
+	f := Open(t.TempDir(), "s", checkout.Plan{Root: top + "/one", Also: []checkout.Plan{{Root: top + "/two"}}})
+	last := ""
+	changes := func(only ...string) string {
+		tree, err := f.Snapshot(t.Context(), only...)
+		must(t, err)
+		var paths []string
+		must(t, f.compare(last, tree, "", func(path string, _, _ version) { paths = append(paths, path) }))
+		last = tree
+		slices.Sort(paths)
+		return strings.Join(paths, " ")
+	}
+	changes()
+	put("newer", "/one/sub/Edited", "/one/sub/other", "/one/sub/added", "/one/far/other", "/one/new/made", "/two/edited", "/two/other")
+	must(t, os.Remove(top+"/one/deleted"))
+	if got := changes(top+"/one/sub/Edited", top+"/one/new/made", top+"/one/deleted", top+"/two/edited"); got != "../two/edited deleted new new/made sub/Edited" {
+		t.Errorf("it saw %s", got)
+	}
+	if got := changes(); got != "../two/other far/other sub/added sub/other" {
+		t.Errorf("the next whole one saw %s", got)
+	}
+	must(t, os.Link(top+"/one/far/other", top+"/one/twin"))
+	for path, want := range map[string]bool{"/one/sub/other": true, "/one/not/yet": true, "/one/twin": false, "/one/sub": false, "/outside": false} {
+		if f.standsAlone(top+path) != want {
+			t.Errorf("%s stands alone: %v", path, !want)
+		}
 	}
 }

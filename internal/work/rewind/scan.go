@@ -59,6 +59,23 @@ func (n *node) kid(name string) *node {
 
 var nothing node
 
+// unread reports a folder that has not been carried over from the last snapshot.
+func (n *node) unread() bool { return n.Version.Mode.IsDir() && n.Version.ID == "" }
+
+// carryOver gives a folder the entries that a scan has passed, as they last were.
+func (n *node) carryOver(last *node, passed func(name string) bool) {
+	for _, kid := range last.Kids {
+		if passed(kid.Name) && !strings.HasPrefix(kid.Name, besideMark) {
+			n.Kids = append(n.Kids, kid)
+		}
+	}
+	n.sortKids()
+}
+
+func (n *node) sortKids() {
+	slices.SortFunc(n.Kids, func(a, b node) int { return strings.Compare(a.Name, b.Name) })
+}
+
 // A scan looks at the names and dates of files, and reads none. What has changed gets no ID.
 type scan struct {
 	ctx   context.Context
@@ -69,6 +86,9 @@ type scan struct {
 	wanted func(path string) bool
 	// own reports a path that is Reeve's.
 	own func(path string) bool
+	// only, if set, has all the paths to look at, with their folders. It is in lower case,
+	// which some file systems can't tell from upper.
+	only map[string]bool
 
 	seenEntries, seenBytes atomic.Int64
 }
@@ -107,8 +127,11 @@ func (s *scan) folder(dir *os.File, into, last *node, git ignoring, depth int) e
 	slices.Sort(names)
 	fd, size := int(dir.Fd()), int64(0)
 	into.Kids = make([]node, 0, len(names))
+	// A folder that the last snapshot lacks is read whole.
+	narrow := s.only != nil && last.Version.listing() != ""
+	passed := func(name string) bool { return narrow && !s.only[strings.ToLower(dir.Name()+"/"+name)] }
 	for _, name := range names {
-		if name == draftName || strings.EqualFold(name, ".git") {
+		if name == draftName || strings.EqualFold(name, ".git") || passed(name) {
 			continue
 		}
 		if n, there := s.entry(fd, dir.Name(), name, last.kid(name), git); there {
@@ -118,8 +141,11 @@ func (s *scan) folder(dir *os.File, into, last *node, git ignoring, depth int) e
 	if err := s.count(0, size); err != nil {
 		return err
 	}
+	if narrow {
+		into.carryOver(last, passed)
+	}
 	for i := range into.Kids {
-		if kid := &into.Kids[i]; kid.Version.Mode.IsDir() {
+		if kid := &into.Kids[i]; kid.unread() {
 			if err := s.enter(fd, dir.Name()+"/"+kid.Name, kid, last.kid(kid.Name), git, depth); err != nil {
 				return err
 			}
