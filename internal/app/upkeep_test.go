@@ -321,3 +321,21 @@ func TestRepairMendsOnceAndRewritesNoChain(t *testing.T) {
 	w.fails("reeve doctor --repair", "event 2 does not match")
 	w.fails("reeve session verify "+p.Session, "event 2")
 }
+
+func TestABackupBringsBackSkillsAndPacksAndNoSecretOfAServer(t *testing.T) {
+	w := newWorld(t, nil)
+	w.write(w.home+"/skills/deploy/SKILL.md", "---\nname: deploy\ndescription: Ships it\n---\nRun ship.sh with "+memorySecret)
+	w.write(w.home+"/skills/deploy/ship.sh", "#!/bin/sh\necho shipped")
+	w.write(w.home+"/skills/deploy/large", strings.Repeat("x", 5<<20))
+	w.write("../private", "CONFIDENTIAL")
+	w.addSettings("mcp_servers: {db: {command: db, args: [--token, CONFIDENTIAL1, --api-key=CONFIDENTIAL2], env: {DB_PASSWORD: CONFIDENTIAL3, GH_PAT: CONFIDENTIAL4}}}\n")
+	w.sh(`chmod +x $REEVE_HOME/skills/deploy/ship.sh; reeve pack new starter; reeve pack install starter --yes
+		ln -s $PWD/../private $REEVE_HOME/packs/starter/data/link; reeve backup b.zip`)
+	files := w.unzip("b.zip")
+	delete(files, "config/skills/deploy/large")
+	for name, content := range files {
+		w.lacks(name, content, "CONFIDENTIAL", memorySecret)
+	}
+	w.contains("the restored home", w.sh(`export REEVE_HOME=$PWD/../new; reeve restore b.zip
+		reeve skill list; reeve pack list; $REEVE_HOME/skills/deploy/ship.sh; ls $REEVE_HOME/skills/deploy`), "Ships it", "starter", "shipped", "large")
+}

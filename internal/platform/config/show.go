@@ -137,7 +137,7 @@ func (found secretFinder) walk(n *yaml.Node, secret bool) {
 	for i, child := range n.Content {
 		switch {
 		case n.Kind != yaml.MappingNode:
-			found.walk(child, secret)
+			found.walk(child, secret || n.Kind == yaml.SequenceNode && isSecretArgument(n.Content[max(i-1, 0):i+1]))
 		case i%2 == 1:
 			found.walk(child, secret || holdsSecrets(n.Content[i-1]) || child.Kind == yaml.MappingNode && strings.EqualFold(n.Content[i-1].Value, "env"))
 		case strings.ContainsAny(child.Value, ":=") && (secret || isNull(n.Content[i+1])):
@@ -145,6 +145,15 @@ func (found secretFinder) walk(n *yaml.Node, secret bool) {
 			found.walk(child, true)
 		}
 	}
+}
+
+// isSecretArgument reports whether the last of a command's words is the value of an option such as --token.
+func isSecretArgument(words []*yaml.Node) bool {
+	var s MCPServer
+	for _, word := range words {
+		s.Args = append(s.Args, cmp.Or(word.Alias, word).Value)
+	}
+	return s.Shown().Args[len(words)-1] != s.Args[len(words)-1]
 }
 
 // holdsSecrets allows for misspellings, since a broken file is shown too.

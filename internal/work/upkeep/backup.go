@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"reeve/internal/platform/config"
@@ -48,8 +49,8 @@ type part struct {
 
 // partsOf puts the database last, which is the order to restore in.
 func partsOf(home config.Home) (settings, data part) {
-	return part{"config", home.Config, []string{"config.yaml", "config.yml", "AGENTS.md", "CLAUDE.md", "agents", "commands", "prompts"}},
-		part{"data", home.Data, []string{"placeholder.key", "attachments", "saved", "memory", store.File}}
+	return part{"config", home.Config, []string{"config.yaml", "config.yml", "AGENTS.md", "CLAUDE.md", "agents", "commands", "prompts", "skills", "workflows", "profiles", "pack-keys"}},
+		part{"data", home.Data, []string{"placeholder.key", "attachments", "saved", "memory", "packs", store.File}}
 }
 
 // An Archive is a zip file that is being written.
@@ -63,9 +64,12 @@ func NewArchive(w io.Writer) Archive {
 }
 
 // Create adds a private file, which can be written until the next is added.
-func (a Archive) Create(name string) (io.Writer, error) {
+func (a Archive) Create(name string) (io.Writer, error) { return a.create(name, 0) }
+
+// create lets the file be run if one with the mode like can be.
+func (a Archive) create(name string, like fs.FileMode) (io.Writer, error) {
 	header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: time.Now()}
-	header.SetMode(0o600)
+	header.SetMode(0o600 | like&0o100)
 	return a.zip.CreateHeader(header)
 }
 
@@ -127,7 +131,11 @@ func (b *Backup) addDatabase(ctx context.Context, name string) error {
 // over those that are deleted meanwhile.
 func (p part) walk(ctx context.Context, visit func(name, path string) error) (err error) {
 	for i := 0; i < len(p.names) && err == nil; i++ {
-		err = fs.WalkDir(os.DirFS(p.dir), p.names[i], func(name string, _ fs.DirEntry, err error) error {
+		err = fs.WalkDir(os.DirFS(p.dir), p.names[i], func(name string, entry fs.DirEntry, err error) error {
+			// A pack's hooks write its data folder, where a link could lead to the vault.
+			if writable, _ := filepath.Match("packs/*/data", name); writable && entry != nil && entry.IsDir() {
+				return fs.SkipDir
+			}
 			path := filepath.Join(p.dir, name)
 			if info, errStat := os.Stat(path); err == nil && errStat == nil && info.Mode().IsRegular() {
 				err = visit(p.prefix+"/"+name, path)
@@ -144,7 +152,11 @@ func (b *Backup) addFile(name, path string) error {
 		return err
 	}
 	defer func() { _ = f.Close() }()
-	w, err := b.archive.Create(name)
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	w, err := b.archive.create(name, info.Mode())
 	if err == nil {
 		_, err = io.Copy(w, f)
 	}
@@ -152,7 +164,14 @@ func (b *Backup) addFile(name, path string) error {
 }
 
 func (b *Backup) addSettings(name, path string) error {
-	if info, err := os.Stat(path); err == nil && info.Size() > maxText {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return err
+	case info.Size() > maxText && strings.HasPrefix(name, "config/skills/"):
+		// A skill may bring data of any size.
+		return b.addFile(name, path)
+	case info.Size() > maxText:
 		return fmt.Errorf("%s is larger than %d MiB, which no settings are", path, maxText>>20)
 	}
 	content, err := os.ReadFile(path)
@@ -172,5 +191,9 @@ func (b *Backup) addSettings(name, path string) error {
 	case masked != string(content):
 		b.manifest.Masked = append(b.manifest.Masked, name)
 	}
-	return b.archive.Add(name, []byte(masked))
+	w, err := b.archive.create(name, info.Mode())
+	if err == nil {
+		_, err = io.WriteString(w, masked)
+	}
+	return err
 }
