@@ -381,3 +381,41 @@ func TestASubagentOnlySearchesMemory(t *testing.T) {
 		t.Errorf("the notes are %+v", notes)
 	}
 }
+
+func TestAKnowledgeFolderThatBecomesALinkIsNotFollowed(t *testing.T) {
+	w := newWorld(t, nil)
+	w.write("sub/docs/a.md", "Refunds take a week")
+	w.write("../private/docs/a.md", "Refunds are CONFIDENTIAL")
+	w.sh("reeve knowledge add sub/docs")
+	for _, swap := range []string{"rm -r sub/docs; ln -s ../../private/docs sub/docs", "rm -r sub; ln -s ../private sub"} {
+		found := w.sh(swap + "; reeve knowledge search refunds 2>&1")
+		w.lacks("the search", found, "CONFIDENTIAL")
+		w.contains("the search", found, "can't be read")
+	}
+	w.sh("reeve knowledge remove sub/docs")
+}
+
+func TestAServerTidiesMemoryByItself(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(calls(
+		call("reeve", "tool", "memory_save", "arguments", map[string]string{"text": "Said again"}),
+		call("reeve", "tool", "memory_save", "arguments", map[string]string{"text": "Old news"})), say("Done")))
+	w.run(0, "Remember")
+	for _, n := range w.memories() {
+		long := time.Now().AddDate(0, 0, -80)
+		w.must(os.Chtimes(n.File, long, long))
+		if n.Text == "Said again" {
+			own, err := memory.Library{Data: w.home, Root: w.dir}.Folder(memory.Agent, n.Agent)
+			w.must(err)
+			_, err = own.Save(memory.Note{Text: n.Text})
+			w.must(err)
+		}
+	}
+	w.remembering("max_age: 30d")
+	w.serve()
+	for len(w.memories("--archived")) == 0 {
+		continue
+	}
+	if left := w.memories(); len(left) != 1 || left[0].Text != "Said again" {
+		t.Errorf("left: %+v", left)
+	}
+}

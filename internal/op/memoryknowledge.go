@@ -110,7 +110,7 @@ func (m *mind) removeKnowledge(ctx context.Context, in KnowledgeFolder) (b memor
 		path = filepath.Join(cmp.Or(in.Dir, m.Root), path)
 	}
 	bases, err := memory.Bases(m.Store.Read(ctx), m.Root)
-	i := slices.IndexFunc(bases, func(b memory.Base) bool { return b.Folder == fspath.Real(path) })
+	i := slices.IndexFunc(bases, func(b memory.Base) bool { return b.Folder == filepath.Clean(path) || b.Folder == fspath.Real(path) })
 	if i < 0 {
 		return b, cmp.Or(err, hint.With(hint.NotFound.Refusef("%.200q is not in the knowledge base", in.Folder), "List its folders with: reeve knowledge list"))
 	}

@@ -192,6 +192,7 @@ func (f Folder) Save(n Note) (Note, error) {
 		return n, err
 	}
 	if i := slices.IndexFunc(had, func(h Note) bool { return h.Text == n.Text && (h.Kept || !n.Kept) }); i >= 0 {
+		had[i].touch()
 		return had[i], nil
 	}
 	if len(had) >= MaxNotes {
@@ -212,7 +213,10 @@ func (n Note) Rewrite(words string) (Note, error) {
 		return n, hint.With(hint.Conflict.Refusef("note %s can't be read: %s", n.ID, n.Problem), "Edit %s by hand.", n.File)
 	}
 	source := []byte(strings.TrimSpace(n.head) + "\n" + words + "\n")
-	if n.Text, n.Kept = words, true; n.head == "" {
+	// With the agent's very words, its sum would have the note taken for the agent's again.
+	var edited Note
+	edited.parse(string(source))
+	if n.Text, n.Kept = words, true; n.head == "" || !edited.Kept {
 		source = n.format()
 	}
 	err := config.WriteFile(n.File, source)

@@ -51,3 +51,19 @@ func FuzzPassagesAndQuotesKeepTheirLines(f *testing.F) {
 		}
 	})
 }
+
+func TestANoteThatAPersonEditsBackToTheAgentsWordsStaysKept(t *testing.T) {
+	own, err := Library{Data: t.TempDir(), Root: "/shop"}.Folder(Agent, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	n, err := own.Save(Note{Text: "First"})
+	for _, words := range []string{"Second", "First"} {
+		if err == nil {
+			n, err = n.Rewrite(words)
+		}
+		if err != nil || !n.Kept || n.Text != words {
+			t.Fatalf("got %+v, %v", n, err)
+		}
+	}
+}
