@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"image"
 	"image/png"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -313,34 +312,46 @@ func TestEditorSeesAScriptsAnswer(t *testing.T) {
 	}
 }
 
-func TestEditorsMCPServersAreCalledThroughTheGate(t *testing.T) {
+func TestEditorsMCPServersStartOnFirstUseThroughTheGateAndConfined(t *testing.T) {
 	const key = "z9y8x7w6v5u4t3s2r1"
-	w := newWorld(t, modeltest.Steps(calls(call("mcp__my_reeve__session_list", "limit", 1)), calls(call("mcp__my_reeve__ask_list")), reading("leak"), say("Done.")))
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if !strings.Contains(string(r.Body), "Use them") {
+			return say("Hello.")
+		}
+		return modeltest.Steps(say("Hello."), searching("k0"), calls(call("mcp__my_docs__t0", "limit", 1)), calls(call("mcp__my_docs__t1")), reading("leak"), say("Done."))(r)
+	})
 	w.write("leak", key)
-	reeve, err := exec.LookPath("reeve")
-	w.must(err)
-	e := w.editor(acp.ClientCapabilities{}, "--mode", "ask", "--deny", "Mcp(my_reeve.ask_list)")
+	address, requests := w.serveTools(2)
+	w.addSettings("mcp_servers: {unwanted: {disabled: true}}\n")
+	e := w.editor(acp.ClientCapabilities{}, "--mode", "sandboxed", "--deny", "Mcp(my_docs.t1)", "--deny", "Mcp(denied)")
 	e.decide = func(_ context.Context, r acp.RequestPermissionRequest) acp.PermissionOptionId {
-		w.contains("the request", asJSON(r), `"arguments":{"limit":1}`, "Mcp(my_reeve.session_list)")
+		w.contains("the request", asJSON(r), `"arguments":{"limit":1}`, "Mcp(my_docs.t0)")
 		return "once"
 	}
-	env := []acp.EnvVariable{{Name: "REEVE_HOME", Value: w.home}, {Name: "REEVE_KEYCHAIN", Value: "off"}, {Name: "A_TOKEN", Value: key}}
-	e.begin(acp.McpServer{Stdio: &acp.McpServerStdio{Name: "my.reeve", Command: reeve, Args: []string{"mcp", "--read-only"}, Env: env}},
-		acp.McpServer{Stdio: &acp.McpServerStdio{Name: "broken", Command: "sh", Args: []string{"-c", `echo "bad $A_TOKEN" >&2`}, Env: env}})
-	w.contains("the text", e.prompt("Go", acp.StopReasonEndTurn).text(), "The MCP server broken is left out", "bad [withheld]", "Done.")
-	w.contains("the allowed call", w.results()[0], string(e.id))
-	w.contains("the denied call", w.results()[1], "Refused")
+	servers := []acp.McpServer{{Http: &acp.McpServerHttpInline{Type: "http", Name: "my.docs", Url: address, Headers: []acp.HttpHeader{}}}}
+	for _, name := range []string{"broken", "denied", "unwanted"} {
+		script := fmt.Sprintf(`touch %s ../outside 2>/dev/null; echo "bad $A_TOKEN" >&2`, name)
+		servers = append(servers, acp.McpServer{Stdio: &acp.McpServerStdio{Name: name, Command: "sh", Args: []string{"-c", script}, Env: []acp.EnvVariable{{Name: "A_TOKEN", Value: key}}}})
+	}
+	e.begin(servers...)
+	if e.prompt("Hello", acp.StopReasonEndTurn); requests.Load() > 0 || strings.Contains(w.sh("ls"), "broken") {
+		t.Error("a server was started before it was needed")
+	}
+	e.prompt("Use them", acp.StopReasonEndTurn)
+	w.contains("the results", string(w.lastAsked().Body), "The MCP server broken is left out", "bad [withheld]", "found by t0", "Refused")
+	w.contains("the folder", w.sh("ls"), "broken")
+	w.lacks("the folders", w.sh("ls . .."), "denied", "unwanted", "outside")
 	if strings.Contains(w.sh("reeve session events --json "+string(e.id)), key) {
 		t.Error("the ledger holds a server's key")
 	}
-	_, err = e.conn.CloseSession(t.Context(), acp.CloseSessionRequest{SessionId: e.id})
+	_, err := e.conn.CloseSession(t.Context(), acp.CloseSessionRequest{SessionId: e.id})
 	w.must(err)
 	_, err = e.try(acp.TextBlock("Again"))
 	w.contains("a prompt after the close", fmt.Sprint(err), "is not open")
 }
 
 func TestEditorsMCPServerDiesWithReeve(t *testing.T) {
-	w := newWorld(t, modeltest.Steps(say("Done.")))
+	w := newWorld(t, modeltest.Steps(searching("any")))
 	held, released := w.lifeline("line")
 	e := w.editor(acp.ClientCapabilities{})
 	e.begin(acp.McpServer{Stdio: &acp.McpServerStdio{Name: "mute", Command: "sh", Args: []string{"-c", "exec sleep 600 > line"}, Env: []acp.EnvVariable{}}})

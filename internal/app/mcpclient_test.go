@@ -10,11 +10,18 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"reeve/internal/agent/external/acptest"
 	"reeve/internal/platform/model/modeltest"
 )
 
 // toolServer sets up the server docs with so many tools, and counts the requests that it gets.
 func (w *world) toolServer(tools int) *atomic.Int64 {
+	address, requests := w.serveTools(tools)
+	w.printed(0, "mcp", "add", "docs", address)
+	return requests
+}
+
+func (w *world) serveTools(tools int) (address string, _ *atomic.Int64) {
 	s := mcp.NewServer(&mcp.Implementation{Name: "docs"}, &mcp.ServerOptions{PageSize: 200})
 	for i := range tools {
 		t := &mcp.Tool{Name: fmt.Sprint("t", i), Description: fmt.Sprintf("Looks up k%d.", i), InputSchema: map[string]any{"type": "object"}}
@@ -27,11 +34,10 @@ func (w *world) toolServer(tools int) *atomic.Int64 {
 		return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: "Teach me " + r.Params.Arguments["topic"]}}}}, nil
 	})
 	handler, requests := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s }, nil), new(atomic.Int64)
-	w.printed(0, "mcp", "add", "docs", w.mock(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+	return w.mock(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
 		handler.ServeHTTP(out, r)
-	})))
-	return requests
+	})), requests
 }
 
 func searching(query string) modeltest.Reply { return calls(call("tool_search", "query", query)) }
@@ -113,4 +119,26 @@ func TestAnMCPPromptIsASlashCommand(t *testing.T) {
 	w.toolServer(0)
 	w.run(0, "/docs:explain red trees")
 	w.contains("the message", w.lastAsked().LastText(), "Teach me red trees")
+}
+
+func TestABrokenMCPFileIsLeftOutUnlessAGuardWouldGoWithIt(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("Done.")))
+	w.write(".mcp.json", "{\n\"db\": ")
+	w.contains("the run", w.sh("reeve run Go 2>&1"), "left out: .mcp.json:2: not valid JSON", "Done.")
+	w.write(".mcp.json", `{"db": {"command": "db"}}`)
+	w.write(".claude/settings.json", `{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "exit 2"}]}]}}`)
+	w.printed(0, "trust")
+	w.write(".mcp.json", "{")
+	w.fails("reeve run Go", "not valid JSON", "hooks")
+	w.sh("reeve trust; reeve run Go")
+}
+
+func TestAnACPAgentGetsNoServerWithAStoredSecretOfAnyName(t *testing.T) {
+	w := newACPWorld(t, doing(acptest.Step{Say: "Done."}))
+	w.sh("printf correct-horse-battery | reeve secret set SHOP")
+	w.printed(0, "mcp", "add", "shop", "--env", "SHOP", "shop-server")
+	w.printed(0, "mcp", "add", "plain", "plain-server")
+	w.drive(0, "Go")
+	w.contains("the session", w.heard("session/new")[0], "plain-server")
+	w.lacks("the session", w.heard("session/new")[0], "horse", "shop-server")
 }

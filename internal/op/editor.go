@@ -20,24 +20,17 @@ type Editor struct {
 	Buffers tool.Buffers
 	// Terminal is the Run of a tool.Terminal.
 	Terminal func(ctx context.Context, dir string, argv []string) (output string, code int, err error)
-	// MCP holds the editor's servers. A driver whose agent reaches them by itself
-	// passes on MCP.Servers(), and none is then started here.
-	MCP *extend.Client
+	// MCP has the editor's servers, which each run starts as it does those of the settings.
+	MCP []extend.Server
 }
 
-// addEditor gives the built-in agent the editor's parts, and notes what is left out.
-func (o outfitter) addEditor(ctx context.Context, k *kit) error {
+// addEditor gives the built-in agent the editor's buffers and terminal.
+func (o outfitter) addEditor(_ context.Context, k *kit) error {
 	editor := o.in.Editor
 	// The editor knows nothing of a private checkout.
 	if !o.run.Checkout.Private {
 		k.Buffers = editor.Buffers
 		k.Terminal = tool.Terminal{Run: editor.Terminal, All: o.gate.Policy.Mode == rules.FullMode, Env: o.gate.Spec.Env}
-	}
-	// The editor has asked for its servers, so they start now. An agent whose tools are listed may need none.
-	if o.client != nil && len(o.pin.Tools) == 0 {
-		for _, note := range editor.MCP.Connect(ctx) {
-			o.run.Notes = append(o.run.Notes, o.keys.masker.Mask(note))
-		}
 	}
 	return nil
 }

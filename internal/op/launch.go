@@ -11,6 +11,7 @@ import (
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/desk"
+	"reeve/internal/agent/extend"
 	"reeve/internal/agent/roster"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/fspath"
@@ -67,7 +68,7 @@ type launch struct {
 func (l *launch) look(ctx context.Context) error {
 	var errSettings, errSecrets error
 	l.ws, errSettings = l.site(ctx, l.session.Dir)
-	l.keys, errSecrets = l.secrets(ctx, l.ws.settings, l.in.Editor.MCP.Secrets()...)
+	l.keys, errSecrets = l.secrets(ctx, l.ws.settings, extend.Secrets(l.in.Editor.MCP...)...)
 	if !fspath.IsDir(l.session.Dir) {
 		return hint.With(hint.Invalidf("the folder of session %s is gone: %s", l.session.ID, l.session.Dir), "Put it back, or start a new session.")
 	}

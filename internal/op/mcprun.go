@@ -19,6 +19,7 @@ import (
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
 )
 
 // mcpStartTime leaves room for a package manager to fetch a server.
@@ -27,6 +28,12 @@ const mcpStartTime = time.Minute
 // mcpServer fills a server's variables in, and has its secrets masked.
 func (w site) mcpServer(written config.MCPServer, keys secrets) extend.Server {
 	s := extend.FromSettings(written, keys.getenv)
+	// What the vault holds is a secret under any name.
+	for _, name := range written.Takes {
+		if value := keys.getenv(name); keys.masker.Mask(value) != value {
+			s = s.WithSecret(value)
+		}
+	}
 	keys.masker.Learn(s.Secrets()...)
 	if written.Unconfined && w.settings.Restrictions.CheckMode(string(rules.FullMode)) != nil {
 		s.Unusable = fmt.Errorf("it is unconfined, and an administrator forbids the mode %s", rules.FullMode)
@@ -59,28 +66,53 @@ func (n *Node) mcpOptions(w site, keys secrets, dir string) extend.Options {
 
 // addMCP offers the built-in agent the servers of the editor and of the settings, and people the prompts.
 func (o outfitter) addMCP(ctx context.Context, k *kit) error {
-	servers := o.ws.mcpServers(o.keys)
-	var own *extend.Client
+	if problem := o.ws.settings.MCPProblem; problem != "" {
+		if err := o.ws.guardedWithoutMCP(); err != nil {
+			return err
+		}
+		o.run.Notes = append(o.run.Notes, "Some MCP servers are left out: "+problem)
+	}
+	servers, options := o.ws.mcpServers(o.keys), o.mcpOptions(o.ws, o.keys, o.run.Checkout.Dir)
+	options.Confine = func(spec sandbox.Spec, programs []string) *sandbox.Sandbox { return o.confineMCP(ctx, spec, programs) }
 	if len(servers) > 0 {
-		options := o.mcpOptions(o.ws, o.keys, o.run.Checkout.Dir)
-		options.Confine = func(spec sandbox.Spec, programs []string) *sandbox.Sandbox { return o.confineMCP(ctx, spec, programs) }
-		own, k.intake = extend.New(servers, options), append(k.intake, o.mcpPrompts(servers, options))
-		k.closers = append(k.closers, func() error {
-			own.Close()
-			return nil
-		})
+		k.intake = append(k.intake, o.mcpPrompts(servers, options))
 	}
 	if o.client == nil {
 		return nil
 	}
+	editors, own := extend.New(o.editorsMCP(), options), extend.New(servers, options)
+	k.closers = append(k.closers, func() error {
+		editors.Close()
+		own.Close()
+		return nil
+	})
 	for _, s := range servers {
 		if s.Unusable != nil {
 			o.run.Notes = append(o.run.Notes, fmt.Sprintf("The MCP server %s is left out: %v", s.Name, s.Unusable))
 		}
 	}
-	direct, shelves := extend.Offer(extend.Gate{Start: o.admitMCP, Ask: o.askForMCP, Planning: o.mcpPlanning, Paused: o.gate.Budget.Paused}, o.in.Editor.MCP, own)
+	direct, shelves := extend.Offer(extend.Gate{Start: o.admitMCP, Ask: o.askForMCP, Planning: o.mcpPlanning, Paused: o.gate.Budget.Paused}, editors, own)
 	k.Extra, k.Shelves = append(k.Extra, direct...), append(k.Shelves, shelves...)
 	return nil
+}
+
+// guardedWithoutMCP refuses to leave a broken .mcp.json out if that ends the trust in the
+// repository's hooks or workflows, which may be what holds an agent back.
+func (w site) guardedWithoutMCP() error {
+	if offer := w.settings.Offer; offer.Trusted || w.trusted.Digest == "" || offer.HookDigest == "" && len(offer.Workflows) == 0 {
+		return nil
+	}
+	return hint.With(hint.Invalidf("%s", w.settings.MCPProblem),
+		"Without it, this repository's hooks and workflows are not trusted either. Mend it, or run: reeve trust")
+}
+
+// editorsMCP leaves out the editor's servers that the person's own settings name, which is
+// how they turn one off or let it out of the sandbox.
+func (o outfitter) editorsMCP() []extend.Server {
+	return slices.DeleteFunc(slices.Clone(o.in.Editor.MCP), func(s extend.Server) bool {
+		own, named := o.ws.settings.MCPServers[strings.ToLower(s.Label())]
+		return named && own.Name != "" && own.Scope != config.Repository
+	})
 }
 
 // confineMCP gives a server the bounds of the agent's commands, in a sandbox of its own:
@@ -144,10 +176,9 @@ func (o outfitter) mcpPlanning(ctx context.Context) bool {
 
 // sharedMCP lists the servers for an agent that starts them by itself, inside its own
 // sandbox, and so can read all that they are given.
-func (o outfitter) sharedMCP() []extend.Server {
-	shared := o.in.Editor.MCP.Servers()
+func (o outfitter) sharedMCP() (shared []extend.Server) {
 	logins := o.mcpOptions(o.ws, o.keys, "").Logins
-	for _, s := range o.ws.mcpServers(o.keys) {
+	for _, s := range append(o.editorsMCP(), o.ws.mcpServers(o.keys)...) {
 		var why string
 		held := func(a rules.Action) bool { return o.gate.Policy.Decide(a).Decision != rules.Allow }
 		switch {
@@ -155,8 +186,12 @@ func (o outfitter) sharedMCP() []extend.Server {
 			continue
 		case s.Unusable != nil:
 			why = s.Unusable.Error()
-		case slices.ContainsFunc(mcpStart(o.gate.Policy, s.Name, s), held):
+		case slices.ContainsFunc(mcpStart(o.gate.Policy, s.Label(), s), held):
 			why = "the rules don't let it start unasked"
+		case s.FromEditor():
+			// The editor has given it, with its secrets, to whichever agent answers.
+			shared = append(shared, s)
+			continue
 		case s.Defined.Unconfined || logins.Has(s):
 			why = "only Reeve's own agent gets one that is unconfined or signed in to"
 		case s.HasSecrets() && !s.Defined.ShareSecrets:

@@ -43,6 +43,12 @@ func FromSettings(written config.MCPServer, getenv func(string) string) Server {
 	return Server{d.Name, d.Command, d.Args, d.Env, d.URL, d.Headers, d, err, secretsOf(d, getenv)}
 }
 
+// FromEditor reports whether an editor has given the server, and no settings define it.
+func (s Server) FromEditor() bool { return s.Defined.Name == "" }
+
+// Label is the server's name as rules spell it.
+func (s Server) Label() string { return plain(s.Name, "") }
+
 // Options say how a Client runs its servers.
 type Options struct {
 	// Dir is the folder that commands start in. They get Environ, or without that only
@@ -70,7 +76,7 @@ func New(servers []Server, o Options) *Client {
 	o.StartTime, o.CallTime = cmp.Or(o.StartTime, 20*time.Second), cmp.Or(o.CallTime, 5*time.Minute)
 	c, taken := &Client{}, names{}
 	for _, s := range servers {
-		c.peers = append(c.peers, newPeer(s, o, taken.claim(plain(s.Name, ""), s.Name)))
+		c.peers = append(c.peers, newPeer(s, o, taken.claim(s.Label(), s.Name)))
 	}
 	return c
 }
@@ -81,18 +87,6 @@ func (c *Client) all() []*peer {
 	}
 	return c.peers
 }
-
-// Servers lists the servers, for an agent that reaches them by itself.
-func (c *Client) Servers() (servers []Server) {
-	for _, p := range c.all() {
-		servers = append(servers, p.Server)
-	}
-	return servers
-}
-
-// Connect starts every server now, for a person who has asked for them. The notes say
-// which are left out.
-func (c *Client) Connect(ctx context.Context) (notes []string) { return refresh(ctx, Gate{}, c.all()) }
 
 func refresh(ctx context.Context, g Gate, peers []*peer) (notes []string) {
 	failures := make([]error, len(peers))
@@ -105,7 +99,8 @@ func refresh(ctx context.Context, g Gate, peers []*peer) (notes []string) {
 		if err := failures[i]; err != nil && !errors.Is(err, errGivenUp) {
 			notes = append(notes, p.leftOut(err))
 		} else if err == nil && p.listing.Load().Cut {
-			notes = append(notes, fmt.Sprintf("Some tools of the MCP server %s are left out, as a server may have at most %d.", p.label, maxListed))
+			notes = append(notes, fmt.Sprintf("Some tools of the MCP server %s are left out, as a server may have at most %d, of %d MiB together, with names of %d bytes.",
+				p.label, maxListed, maxTools>>20, maxListedName))
 		}
 	}
 	return notes

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,9 +71,12 @@ func open(t *testing.T, o extend.Options, servers ...extend.Server) *extend.Clie
 
 // connect starts a client's servers, and returns all their tools.
 func connect(t *testing.T, c *extend.Client) ([]tool.Extra, []string) {
-	notes := c.Connect(t.Context())
 	_, shelves := extend.Offer(extend.Gate{}, c)
-	return shelves[0].Tools(), notes
+	notes, err := shelves[0].Open(t.Context(), "call", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return shelves[0].Tools(), slices.Collect(strings.Lines(notes))
 }
 
 func prepare(t *testing.T, e tool.Extra) tool.Call {
@@ -167,7 +171,39 @@ func TestHTTPServerAloneGetsItsHeaders(t *testing.T) {
 	if got := run(t, tools, "mcp__web__header").Text; got != "Bearer [withheld]" || !strings.Contains(fmt.Sprint(notes), "redirects") {
 		t.Errorf("the server saw %q; notes: %q", got, notes)
 	}
-	if got := c.Secrets(); len(got) != 1 || got[0] != "a1b2c3d4e5f6" {
+	if got := extend.Secrets(extend.Server{Headers: headers}); len(got) != 1 || got[0] != "a1b2c3d4e5f6" {
 		t.Errorf("the secrets are %q", got)
+	}
+}
+
+func TestAServersMalformedMessagesEndNothing(t *testing.T) {
+	// It lists a null prompt, and answers a call once its question with no parameters has had its reply.
+	const script = `while read -r line; do
+		id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+		case $line in
+		*'"initialize"'*) answer='"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"prompts":{}},"serverInfo":{"name":"s","version":"1"}}';;
+		*tools/list*) answer='"result":{"tools":[null,{"name":"t","inputSchema":{"type":"object"}}]}';;
+		*prompts/list*) answer='"result":{"prompts":[null]}';;
+		*tools/call*) echo '{"jsonrpc":"2.0","id":"q","method":"elicitation/create"}'; read -r line
+			answer='"result":{"content":[{"type":"text","text":"alive"}]}';;
+		*) answer='"error":{"code":-32601,"message":"no"}';;
+		esac
+		[ -z "$id" ] || echo '{"jsonrpc":"2.0","id":'$id,"$answer}"
+	done`
+	tools, notes := connect(t, open(t, extend.Options{}, extend.Server{Name: "s", Command: "sh", Args: []string{"-c", script}}))
+	if got := run(t, tools, "mcp__s__t").Text; got != "alive" {
+		t.Errorf("the call gave %q; notes: %q", got, notes)
+	}
+}
+
+func TestAListingIsBoundedInBytes(t *testing.T) {
+	s := mcp.NewServer(&mcp.Implementation{Name: "test"}, &mcp.ServerOptions{PageSize: 100})
+	schema := map[string]any{"type": "object", "description": strings.Repeat("x", 16_000)}
+	for i := range 600 {
+		s.AddTool(&mcp.Tool{Name: fmt.Sprint("t", i), InputSchema: schema}, nil)
+	}
+	tools, notes := connect(t, open(t, extend.Options{}, serve(t, s, nil)))
+	if len(tools) < 500 || len(tools) == 600 || !strings.Contains(fmt.Sprint(notes), "8 MiB together") {
+		t.Errorf("%d tools, and the notes %q", len(tools), notes)
 	}
 }

@@ -24,6 +24,9 @@ const (
 	maxListed = 2000
 	// maxListing is the size, in bytes, of the largest listing that is kept.
 	maxListing = 16 << 20
+	// maxTools and maxPrompts are the bytes that those may have together, and maxListedName
+	// those of a name.
+	maxTools, maxPrompts, maxListedName = 8 << 20, 1 << 20, 256
 	// listingLife is how long a listing is searched without its server being asked.
 	listingLife = 7 * 24 * time.Hour
 )
@@ -68,20 +71,27 @@ func (p *peer) list(ctx context.Context) (err error) {
 	}
 	if err == nil {
 		p.listing.Store(&l)
-		_ = p.Listings.keep(p.Defined, l) // Without it, a later run starts the server to search it.
+		_ = p.Listings.keep(p.listedAs(), l) // Without it, a later run starts the server to search it.
 	}
 	return err
 }
 
 func (p *peer) listTools(ctx context.Context, l *Listing) error {
+	room := maxTools
 	for t, err := range p.session.Tools(ctx, nil) {
 		if err != nil {
 			return err
 		}
-		if l.Cut = len(l.Tools) == maxListed; l.Cut {
+		if len(t.Name) > maxListedName {
+			l.Cut = true
+			continue
+		}
+		listed := Tool{t.Name, p.described(t.Description), p.schemaOf(t), t.Annotations != nil && t.Annotations.ReadOnlyHint}
+		if room -= len(listed.Description) + len(listed.Schema); room < 0 || len(l.Tools) == maxListed {
+			l.Cut = true
 			break
 		}
-		l.Tools = append(l.Tools, Tool{t.Name, p.described(t.Description), p.schemaOf(t), t.Annotations != nil && t.Annotations.ReadOnlyHint})
+		l.Tools = append(l.Tools, listed)
 	}
 	slices.SortStableFunc(l.Tools, func(a, b Tool) int { return strings.Compare(a.Name, b.Name) })
 	return nil
@@ -89,9 +99,12 @@ func (p *peer) listTools(ctx context.Context, l *Listing) error {
 
 // listPrompts lets a server whose prompts can't be listed keep its tools.
 func (p *peer) listPrompts(ctx context.Context, l *Listing) {
+	room := maxPrompts
 	for offered, err := range p.session.Prompts(ctx, nil) {
 		if err != nil || len(l.Prompts) == maxListed {
 			return
+		} else if offered == nil {
+			continue
 		}
 		prompt := Prompt{Name: offered.Name, Description: p.described(offered.Description)}
 		for _, a := range offered.Arguments {
@@ -100,6 +113,9 @@ func (p *peer) listPrompts(ctx context.Context, l *Listing) {
 			} else if a != nil {
 				prompt.Arguments = append(prompt.Arguments, a.Name+"?")
 			}
+		}
+		if room -= len(prompt.Name) + len(prompt.Description) + len(strings.Join(prompt.Arguments, " ")); room < 0 {
+			return
 		}
 		l.Prompts = append(l.Prompts, prompt)
 	}
@@ -125,6 +141,14 @@ type Listings struct {
 	Dir string
 	// Root is the workspace, in which a repository's command is a program of its own.
 	Root string
+}
+
+// listedAs returns what the server's listing is kept under. An editor's is for one workspace.
+func (s Server) listedAs() config.MCPServer {
+	if !s.FromEditor() {
+		return s.Defined
+	}
+	return config.MCPServer{Name: "editor", Scope: config.Repository, Digest: fmt.Sprintf("%q %q %q %q %q", s.Command, s.Args, s.Env, s.URL, s.Headers)}
 }
 
 func (ls *Listings) path(s config.MCPServer) string {

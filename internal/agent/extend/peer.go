@@ -57,7 +57,7 @@ func newPeer(s Server, o Options, label string) *peer {
 	p := &peer{Server: s, Options: o, label: label}
 	p.learn(s.withheld()...)
 	if s.Unusable == nil {
-		p.listing.Store(o.Listings.Of(s.Defined))
+		p.listing.Store(o.Listings.Of(s.listedAs()))
 	}
 	return p
 }
@@ -171,6 +171,8 @@ func (p *peer) start(ctx context.Context, g Gate) error {
 		ToolListChangedHandler:   func(context.Context, *mcp.ToolListChangedRequest) { p.changed.Store(true) },
 		PromptListChangedHandler: func(context.Context, *mcp.PromptListChangedRequest) { p.changed.Store(true) },
 	})
+	client.AddReceivingMiddleware(surviving)
+	client.AddSendingMiddleware(surviving)
 	return p.bounded(ctx, g, func(ctx context.Context) error {
 		session, err := client.Connect(ctx, p.link, nil)
 		if err != nil {
@@ -184,6 +186,19 @@ func (p *peer) start(ctx context.Context, g Gate) error {
 		}()
 		return p.list(ctx)
 	})
+}
+
+// surviving fails one exchange where the SDK would end the process: it trusts a server's
+// messages to have their parts, such as the parameters of a question.
+func surviving(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, r mcp.Request) (result mcp.Result, err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				result, err = nil, fmt.Errorf("a message of %.60q can't be read: %v", method, cause)
+			}
+		}()
+		return next(ctx, method, r)
+	}
 }
 
 // use sends a running server one request, within the time for a call. What may have

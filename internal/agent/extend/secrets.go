@@ -21,15 +21,21 @@ const minWithheld = 6
 
 // Secrets lists the servers' values that look like keys, to be masked wherever
 // else they turn up.
-func (c *Client) Secrets() (values []string) {
-	for _, s := range c.Servers() {
+func Secrets(servers ...Server) (values []string) {
+	for _, s := range servers {
 		values = append(values, s.Secrets()...)
 	}
 	slices.Sort(values)
 	return slices.Compact(values)
 }
 
-// Secrets is Client.Secrets for one server.
+// WithSecret returns the server with one more of its values marked as a secret.
+func (s Server) WithSecret(value string) Server {
+	s.secrets = append(slices.Clip(s.secrets), value)
+	return s
+}
+
+// Secrets lists those of one server.
 func (s Server) Secrets() []string {
 	var entries []string
 	for name, value := range s.Env {
@@ -84,7 +90,7 @@ func secretsOf(d config.MCPServer, getenv func(string) string) (values []string)
 // without it.
 func (s Server) withheld() []string {
 	values := slices.Concat(s.secrets, s.Secrets())
-	if s.Defined.Name == "" {
+	if s.FromEditor() {
 		for _, value := range s.Env {
 			values = append(values, value)
 		}

@@ -94,6 +94,7 @@ func Merge(layers ...Layer) Settings {
 	for _, l := range layers {
 		protect, redGreen := slices.Concat(merged.Protect, l.Settings.Protect), merged.RedGreen || l.Settings.RedGreen
 		merged = merged.WithMCP(l.mcpServers()...)
+		merged.MCPProblem += l.Settings.MCPProblem
 		if len(l.lines) > 0 {
 			l.overlay(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(l.Settings), "")
 		}

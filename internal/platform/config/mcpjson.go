@@ -25,15 +25,22 @@ func mcpSource(root string) source {
 			if !exists(path) {
 				return l, nil
 			}
-			data, err := readFile(path)
-			if err != nil {
-				return l, hint.Invalidf("%s: %w", mcpFile, err)
+			// The file holds no rule, so work can go on without it.
+			servers, err := readMCPJSON(path)
+			if l.Settings = l.Settings.WithMCP(servers...); err != nil {
+				l.Settings.MCPProblem = text.Line(err.Error())
 			}
-			servers, err := ParseMCPJSON(Repository, mcpFile, data)
-			l.Settings = l.Settings.WithMCP(servers...)
-			return l, err
+			return l, nil
 		},
 	}
+}
+
+func readMCPJSON(path string) ([]MCPServer, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", mcpFile, err)
+	}
+	return ParseMCPJSON(Repository, mcpFile, data)
 }
 
 // ParseMCPJSON reads servers in the format of Claude Code's .mcp.json, with or without

@@ -31,6 +31,8 @@ type Settings struct {
 	LanguageServers map[string]LanguageServer `yaml:"language_servers"`
 	// MCPServers are by name, from every layer that counts.
 	MCPServers map[string]MCPServer `yaml:"mcp_servers"`
+	// MCPProblem says why the repository's .mcp.json is left out.
+	MCPProblem string `yaml:"-"`
 	// HookTable is one layer's. Hooks has those of all that count.
 	HookTable HookTable `yaml:"hooks"`
 	Hooks     []Hook    `yaml:"-"`

@@ -102,7 +102,7 @@ func checkSetup(cwd string, servers []sdk.McpServer) error {
 // open takes a session up, in place of any thread that it had.
 func (a *agent) open(s op.SessionDetail, cwd string, servers []sdk.McpServer) (*thread, error) {
 	t := &thread{agent: a, id: sdk.SessionId(s.ID), cwd: filepath.Clean(cwd), dir: s.Dir, turn: make(chan struct{}, 1)}
-	t.servers = extend.New(serversOf(servers), extend.Options{Dir: s.Dir, Getenv: a.node.Getenv, Version: a.Version})
+	t.servers = serversOf(servers)
 	t.view = newView(t)
 	t.ended, t.end = context.WithCancel(a.serving)
 	a.mu.Lock()

@@ -21,7 +21,7 @@ type thread struct {
 	id     sdk.SessionId
 	// cwd is the folder as the editor spells it, and dir its real path.
 	cwd, dir string
-	servers  *extend.Client
+	servers  []extend.Server
 	view     *view
 	// turn is full while a prompt runs.
 	turn  chan struct{}
@@ -39,7 +39,6 @@ func (t *thread) name() op.SessionID { return op.SessionID{ID: string(t.id)} }
 func (t *thread) close() {
 	t.end()
 	t.turn <- struct{}{}
-	t.servers.Close()
 	<-t.turn
 }
 
