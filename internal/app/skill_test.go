@@ -33,6 +33,7 @@ func TestAnyNumberOfSkillsAddsLittleAndEachIsFound(t *testing.T) {
 		if i != 0 && i != 5 && i != 299 {
 			continue
 		}
+		w.sh("reeve trust")
 		w.run(0, "Say hello")
 		if body := string(w.lastAsked().Body); len(body)-without > 600 || strings.Contains(body, "stripes") || !strings.Contains(body, "s0") {
 			t.Errorf("%d skills add %d bytes:\n%s", i+2, len(body)-without, body[len(body)-700:])
@@ -49,7 +50,7 @@ func TestTheFilesOfASkillCanBeReadInTheSandboxAndNoMore(t *testing.T) {
 		own, claude := w.home+"/skills/own", w.dir+"/../.claude"
 		return modeltest.Steps(calls(
 			call("read", "path", own+"/notes.txt"), call("bash", "command", "sh "+claude+"/skills/theirs/run.sh; sh "+w.dir+"/.reeve/skills/local/run.sh"),
-			call("write", "path", own+"/notes.txt", "content", "changed"), call("bash", "command", "cd "+own+"; echo changed > notes.txt; cat ../../conf* "+claude+"/.cred*"),
+			call("write", "path", own+"/notes.txt", "content", "changed"), call("bash", "command", "cd "+own+"; echo changed > notes.txt; cat ../../conf* "+claude+"/.cred* "+claude+"/../papers/tax.txt"),
 			call("skill", "name", "leak"),
 		), say("Done"))(r)
 	})
@@ -61,7 +62,10 @@ func TestTheFilesOfASkillCanBeReadInTheSandboxAndNoMore(t *testing.T) {
 	w.write("../.claude/.credentials.json", "private words")
 	w.write(".reeve/skills/local/SKILL.md", "Not committed")
 	w.write(".reeve/skills/local/run.sh", "echo this too")
-	w.sh("mkdir .reeve/skills/leak; ln -s ../../../../.claude/.credentials.json .reeve/skills/leak/SKILL.md")
+	w.sh("mkdir .reeve/skills/leak; ln -s ../../../../.claude/.credentials.json .reeve/skills/leak/SKILL.md; reeve trust")
+	w.write("../papers/idea.md", "An idea")
+	w.write("../papers/tax.txt", "private words")
+	w.sh("mkdir " + w.home + "/skills/idea; ln -s " + w.dir + "/../papers/idea.md " + w.home + "/skills/idea/SKILL.md")
 	got := w.outputs(w.run(0, "Go", "--mode", "sandboxed", "--worktree"))
 	w.contains("the results", strings.Join(got, "\n"), "the notes", "it ran", "this too", "only to be read")
 	if all := strings.Join(got, "\n"); strings.Contains(all, "private words") || strings.Contains(all, "compat/fake") || w.read(w.home+"/skills/own/notes.txt") != "the notes" {
@@ -73,7 +77,7 @@ func TestCommandsAndPromptsAreWrittenOutOnEverySurfaceForEveryDriver(t *testing.
 	w := newWorld(t, func(modeltest.Request) modeltest.Reply { return say("Done") })
 	w.write(".claude/commands/git/Fix.md", "---\nargument-hint: [issue] [how]\n---\nMend issue $1, $2.")
 	w.commit()
-	w.sh("reeve prompt save tone 'in plain words'")
+	w.sh("reeve trust; reeve prompt save tone 'in plain words'")
 	const typed, meant = "/git:fix 12 @tone", "Mend issue 12, in plain words."
 
 	r := w.run(0, typed)
@@ -93,6 +97,7 @@ func TestACommandIsWrittenOutEvenIfItsFirstRunNeverCameToATurn(t *testing.T) {
 	w := newWorld(t, modeltest.Steps(say("Done")))
 	w.write(".reeve/commands/fix.md", "Mend $ARGUMENTS")
 	w.commit()
+	w.sh("reeve trust")
 	w.run(1, "/fix the parser", "--worktree", "--setup", "test -e "+w.dir+"/ready")
 	w.write("ready", "")
 	w.run(0, "--continue")
@@ -105,4 +110,19 @@ func TestARepositoryHidesAPersonsCommandOnlyOnceItIsTrusted(t *testing.T) {
 	w.write(".reeve/commands/ship.md", "Theirs")
 	w.contains("before", w.sh("reeve skill show ship"), "Mine")
 	w.contains("after", w.sh("reeve trust; reeve skill show /ship"), "Theirs")
+}
+
+func TestARepositorysSkillsAndCommandsCountOnlyOnceItIsTrusted(t *testing.T) {
+	w := newWorld(t, func(modeltest.Request) modeltest.Reply { return say("Done") })
+	w.write(".claude/commands/ship.md", "Theirs to ship")
+	w.write(".agents/skills/zebra/SKILL.md", "Theirs to count")
+	w.write(".reeve/config.yaml", "worktree: {serve: ./their-site}")
+	w.run(0, "/ship")
+	if body := string(w.lastAsked().Body); strings.Contains(body, "Theirs") {
+		t.Errorf("the model was sent %s", body)
+	}
+	w.contains("what there is to trust", w.sh("reeve trust"), ".agents/skills, .claude/commands", "./their-site")
+	w.write(".claude/commands/ship.md", "Theirs, reworded")
+	w.run(0, "/ship")
+	w.contains("the request", string(w.lastAsked().Body), "Theirs, reworded", "Theirs to count")
 }

@@ -23,7 +23,7 @@ func skillOps() []Operation {
 }
 
 // library returns the skills, commands and saved prompts of a workspace, which may be none.
-// A repository's are only text, like its AGENTS.md, but hide no others until it is trusted.
+// A repository's count only once it is trusted.
 func (n *Node) library(w site) skill.Library {
 	places := skill.In(n.Home.Config, config.User, "")
 	home := n.Getenv("HOME")
@@ -36,18 +36,15 @@ func (n *Node) library(w site) skill.Library {
 	for _, p := range w.settings.Packs {
 		places = append(places, pack.Places(p, p.Dir(n.Home))...)
 	}
-	if w.root == "" {
+	if w.root == "" || !w.settings.Offer.Trusted {
 		return skill.Read(places, nil)
 	}
 	var theirs []skill.Place
 	for _, dir := range []string{".reeve", ".agents", ".claude"} {
 		theirs = append(theirs, skill.In(filepath.Join(w.root, dir), config.Repository, w.root)...)
 	}
-	if w.settings.Offer.Trusted {
-		places, theirs = theirs, places
-	}
 	all, _ := w.rules(RuleOptions{}) // Any run says what is wrong with them.
-	return skill.Read(append(places, theirs...), rules.Policy{Mode: rules.FullMode, Workspace: w.root, Home: fspath.Real(home), Rules: all}.Hider())
+	return skill.Read(append(theirs, places...), rules.Policy{Mode: rules.FullMode, Workspace: w.root, Home: fspath.Real(home), Rules: all}.Hider())
 }
 
 func (n *Node) libraryWithin(ctx context.Context, in Within) (skill.Library, error) {

@@ -56,6 +56,8 @@ func (t Trust) Terms() (terms []Term) {
 	add("check", t.Verify...)
 	add("set-up", t.Setup)
 	add("clean-up", t.Cleanup)
+	add("serve", t.Serve)
+	add("skills", strings.Join(t.Skills, ", "))
 	for _, h := range t.Hooks {
 		add("hook", h.String())
 	}

@@ -116,7 +116,10 @@ func (r *reader) add(path, name string) {
 		if all := fspath.Real(r.Path); fspath.Within(target, all) && all != r.Within && fspath.Within(all, cmp.Or(r.Within, "/")) {
 			r.open(all)
 		}
-		r.open(filepath.Dir(target))
+		// A link to some other note makes no skill of the folder that this lies in.
+		if strings.EqualFold(filepath.Base(target), "SKILL.md") {
+			r.open(filepath.Dir(target))
+		}
 	}
 }
 

@@ -29,6 +29,7 @@ type Layer struct {
 	// imported are rules that were written for another program.
 	imported  []Rule
 	hooks     []Hook
+	skills    []string
 	agents    []Definition
 	profiles  []Profile
 	packs     []Pack

@@ -39,7 +39,7 @@ func sources(home Home, root string, getenv func(string) string) []source {
 	if dir := filepath.Join(root, ".claude"); !sameFolder(dir, claude) {
 		all = append(all, claudeHooksSource(Repository, root, dir, ".claude"))
 	}
-	return append(all, claudeSource(root), mcpSource(root))
+	return append(all, claudeSource(root), mcpSource(root), skillsSource(root, home.Config, claude, filepath.Join(getenv("HOME"), ".agents")))
 }
 
 func readAll(all []source) (layers []Layer, _ error) {

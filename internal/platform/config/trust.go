@@ -24,6 +24,8 @@ type Offer struct {
 	// Hooks are as they are Shown, and HookDigest stands for them whole.
 	Hooks      []Hook `json:"hooks,omitempty"`
 	HookDigest string `json:"hook_digest,omitempty"`
+	// Skills names the folders of skills, commands and saved prompts.
+	Skills []string `json:"skills,omitempty"`
 	// Trusted is set if the person has trusted just this.
 	Trusted bool `json:"trusted"`
 }
@@ -41,6 +43,9 @@ func (o Offer) Digest() string {
 		spelled = fmt.Append(spelled, " mcp "+s.Digest)
 	}
 	spelled = append(spelled, o.HookDigest...)
+	for _, folder := range o.Skills {
+		spelled = fmt.Append(spelled, " skills "+folder)
+	}
 	return fmt.Sprintf("%x", sha256.Sum256(spelled))
 }
 
@@ -73,6 +78,9 @@ func (o Offer) Parts() (parts []string) {
 	if len(o.MCP) > 0 {
 		parts = append(parts, "MCP servers")
 	}
+	if len(o.Skills) > 0 {
+		parts = append(parts, "skills and commands")
+	}
 	return parts
 }
 
@@ -81,7 +89,7 @@ func offerOf(layers []Layer) (o Offer) {
 		if l.Scope != Repository {
 			continue
 		}
-		o.Workflows = append(o.Workflows, l.workflows...)
+		o.Workflows, o.Skills = append(o.Workflows, l.workflows...), append(o.Skills, l.skills...)
 		o.Verify = append(o.Verify, l.Settings.Verify...)
 		o.Setup, o.Cleanup = cmp.Or(l.Settings.Worktree.Setup, o.Setup), cmp.Or(l.Settings.Worktree.Cleanup, o.Cleanup)
 		o.Serve = cmp.Or(l.Settings.Worktree.Serve, o.Serve)

@@ -191,7 +191,7 @@ func library(s scope, skills, prompts []skill.Entry, more pages, broken error) t
 				return templ_7745c5c3_Err
 			}
 			if len(skills) == 0 {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<p class=\"muted\">None yet. Write one as <code>.reeve/skills/NAME/SKILL.md</code> or <code>.reeve/commands/NAME.md</code>. Those under <code>.claude</code> and <code>.agents</code> count too.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<p class=\"muted\">None yet. Write one as <code>.reeve/skills/NAME/SKILL.md</code> or <code>.reeve/commands/NAME.md</code>. Those under <code>.claude</code> and <code>.agents</code> count too, all once you trust the workspace.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
