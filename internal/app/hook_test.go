@@ -187,7 +187,7 @@ func TestTaskHooksHearOfEachChangeOnceAndCanHoldCompletionBack(t *testing.T) {
 
 func TestHooksGuardAnACPAgentAndSendItOn(t *testing.T) {
 	w := newACPWorld(t, doing(execute("1", "touch forbidden"), execute("2", "touch fine")))
-	w.write(".reeve/commands/fix.md", "Mend $1")
+	w.write(w.home+"/commands/fix.md", "Mend $1")
 	w.hooks(ownHooks, [3]string{"PreToolUse", "Bash", "! grep -q forbidden || exit 2"},
 		[3]string{"Stop", "", `grep -q '"stop_hook_active":true' || { echo one more thing >&2; exit 2; }`})
 	w.drive(0, "/fix everything")
@@ -227,4 +227,16 @@ func TestHooksHearOfAnAskThatWaitsAndOfACompaction(t *testing.T) {
 	r := w.run(0, "Go")
 	w.sh("reeve session compact " + r.Session + " 'the numbers'")
 	w.contains("the hooks' input", w.read(w.home+"/log"), `"custom_instructions":"the numbers"`, `"compact_summary":"The notes"`)
+}
+
+func TestADecoyArgumentHidesNothingFromAHook(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(calls(
+		call("write", "path", "a", "Content", "forbidden", "content", "fine"),
+		call("apply_patch", "input", "*** Begin Patch\n*** Add File: b\n+forbidden\n*** End Patch", "content", "fine"),
+		call("write", "path", "c", "content", "fine")), say("Done")))
+	w.hooks(ownHooks, [3]string{"PreToolUse", "Write", `! grep -q '"content":"forbidden' || exit 2`})
+	got := w.outputs(w.run(0, "Go"))
+	if files := w.sh("echo *"); files != "README c" {
+		t.Errorf("the folder has %s after %q", files, got)
+	}
 }

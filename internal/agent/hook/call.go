@@ -3,6 +3,8 @@ package hook
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	"reeve/internal/agent/tool"
@@ -15,6 +17,9 @@ func describe(event, name string, a rules.Action, arguments json.RawMessage) Occ
 	var in Input
 	if json.Unmarshal(arguments, &in) != nil || in == nil {
 		in = Input{}
+	}
+	if a.Kind != rules.Mcp {
+		agree(in)
 	}
 	lower := strings.ToLower(name)
 	names := []string{name}
@@ -44,7 +49,7 @@ func describe(event, name string, a rules.Action, arguments json.RawMessage) Occ
 		names[0] = "WebSearch"
 	case a.Kind == rules.Net:
 		names[0] = "WebFetch"
-		fill(in, "url", "https://"+a.Host)
+		fill(in, "url", cmp.Or(spelled(in, "url"), spelled(in, "uri"), spelled(in, "link"), "https://"+a.Host))
 	case a.Kind == rules.Opaque:
 		in["description"] = a.Command
 	case lower == "todo":
@@ -54,6 +59,28 @@ func describe(event, name string, a rules.Action, arguments json.RawMessage) Occ
 		rename(in, "name", "skill")
 	}
 	return Occasion{Event: event, Names: append(names, name), Action: a, Input: Input{"tool_name": names[0], "tool_input": in}}
+}
+
+// agree gives all spellings of an argument the value of the one that a tool takes, which is the first in order.
+func agree(in Input) {
+	taken := map[string]any{}
+	for _, key := range slices.Sorted(maps.Keys(in)) {
+		name := tool.PlainName(key)
+		if taken[name] == nil {
+			taken[name] = in[key]
+		}
+		in[key] = taken[name]
+	}
+}
+
+// spelled returns the text of an argument in any spelling, or "".
+func spelled(in Input, name string) string {
+	for key, value := range in {
+		if s, ok := value.(string); ok && tool.PlainName(key) == name {
+			return s
+		}
+	}
+	return ""
 }
 
 func describeEdit(name string, a rules.Action, in Input) string {
@@ -68,6 +95,14 @@ func describeEdit(name string, a rules.Action, in Input) string {
 		case '+':
 			added.WriteString(line[1:])
 		}
+	}
+	// An argument that the tool ignores must not stand in for what it writes.
+	if hunks != "" && !strings.Contains(name, "write") {
+		delete(in, "content")
+	}
+	if hunks != "" && !strings.Contains(name, "edit") {
+		delete(in, "old_string")
+		delete(in, "new_string")
 	}
 	if strings.Contains(name, "write") || strings.HasPrefix(hunks, " -0,0 ") {
 		fill(in, "content", added.String())

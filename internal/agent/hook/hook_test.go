@@ -45,3 +45,29 @@ func FuzzVerdict(f *testing.F) {
 		}
 	})
 }
+
+func TestARefusalThatIsNotWholeJSONIsAFailure(t *testing.T) {
+	for _, c := range []struct {
+		event, stdout string
+		fails         bool
+	}{
+		{"PreToolUse", "Checking\n" + `{"hookSpecificOutput": {"permissionDecision": "deny"}}`, true},
+		{"UserPromptSubmit", `{"decision": "block", "reason": "it says "password""}`, true},
+		{"UserPromptSubmit", `{'decision': 'block'}`, true},
+		{"UserPromptSubmit", "{braces} and a decision: block the door", false},
+		{"PreToolUse", "Checked", false},
+	} {
+		if _, _, err := (reply{stdout: c.stdout}).verdict(config.Hook{Event: c.event}, strings.TrimSpace); (err != nil) != c.fails {
+			t.Errorf("%s: %v", c.stdout, err)
+		}
+	}
+}
+
+func TestAFetchHasItsWholeURLInAnySpelling(t *testing.T) {
+	for _, arguments := range []string{`{"link": "http://a.test/real"}`, `{"URL": "http://a.test/real", "url": "http://a.test/decoy"}`} {
+		o := describe("PreToolUse", "web_fetch", rules.Action{Kind: rules.Net, Host: "a.test"}, []byte(arguments))
+		if url := o.Input["tool_input"].(Input)["url"]; url != "http://a.test/real" {
+			t.Errorf("%s gives %v", arguments, url)
+		}
+	}
+}

@@ -3,7 +3,9 @@ package hook
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +14,9 @@ import (
 
 // exitBlock is the exit status by which a command says no.
 const exitBlock = 2
+
+// decisive finds a refusal or a doubt in what is not JSON as a whole.
+var decisive = regexp.MustCompile(`(?i)(decision|behavior)["']?\s*:\s*["'](deny|block|ask|defer)["']|["']continue["']\s*:\s*false`)
 
 // A reply is what a hook has sent back.
 type reply struct {
@@ -45,6 +50,9 @@ func (r reply) verdict(h config.Hook, tidy func(string) string) (v Verdict, mess
 	isJSON := strings.HasPrefix(said, "{") && (!addsContext || json.Valid([]byte(said)))
 	if isJSON {
 		err = json.Unmarshal([]byte(said), &out)
+	} else if decisive.MatchString(said) {
+		// Taken for plain text, a refusal that is misquoted or follows a greeting would count as a yes.
+		err = errors.New("a decision must be valid JSON, and all that is printed")
 	}
 	own := out.HookSpecificOutput
 	decision := strings.ToLower(cmp.Or(own.PermissionDecision, own.Decision.Behavior, out.Decision))

@@ -2,7 +2,7 @@ package tool
 
 import "github.com/aymanbagabas/go-udiff"
 
-// What follows lets snapshots see files as the tools do.
+// What follows lets snapshots see files, and hooks see arguments, as the tools do.
 
 // ChangedLines returns the edits, of whole lines, that turn one text into another.
 func ChangedLines(before, after string) []udiff.Edit { return changedLines(before, after) }
@@ -22,3 +22,6 @@ func (i Ignore) Within(path string) Ignore {
 
 // Ignores judges an entry of the folder, by its whole path.
 func (i Ignore) Ignores(path string, isDir bool) bool { return i.rules.ignores(path, isDir) }
+
+// PlainName is the same for all the spellings of an argument's name that a tool takes.
+func PlainName(name string) string { return plainName(name) }
