@@ -7,11 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"reeve/internal/platform/hint"
 )
+
+// weighEvery is how often a download is held to its limit.
+const weighEvery = 50 * time.Millisecond
 
 // A RemoteFile is an entry of another repository's tree.
 type RemoteFile struct {
@@ -26,7 +31,8 @@ type RemoteFile struct {
 // Glimpse reads the files of one commit of a repository, with nothing checked out, so that no
 // hook, filter or submodule comes into it. The ref is a branch, a tag or a whole commit id, or
 // "" for the default. want sees each file before any is read, and must bound their sizes.
-func Glimpse(ctx context.Context, url, ref string, want func(RemoteFile) (bool, error)) (commit string, files []RemoteFile, err error) {
+// The download is given up once it is over limit bytes.
+func Glimpse(ctx context.Context, url, ref string, limit int64, want func(RemoteFile) (bool, error)) (commit string, files []RemoteFile, err error) {
 	if _, err := CheckURL(url); err != nil {
 		return "", nil, err
 	}
@@ -42,7 +48,11 @@ func Glimpse(ctx context.Context, url, ref string, want func(RemoteFile) (bool, 
 	if err := git.run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
 		return "", nil, err
 	}
-	if err := git.reach(ctx, "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, cmp.Or(ref, "HEAD")); err != nil {
+	// Kept as the pack that it comes in, the download is quick to weigh.
+	err = git.reachWithin(ctx, limit, "fetch", "--quiet", "--keep", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, cmp.Or(ref, "HEAD"))
+	if errors.Is(err, hint.TooLarge) {
+		return "", nil, hint.With(err, "Clone it yourself, and give the folder.")
+	} else if err != nil {
 		return "", nil, hint.With(hint.Invalidf("%s: %w", url, err), "See that `git ls-remote %s` works without asking for anything. A commit needs its whole id.", url)
 	}
 	if commit, err = git.output(ctx, "rev-parse", "--verify", "FETCH_HEAD^{commit}"); err != nil {
@@ -50,6 +60,41 @@ func Glimpse(ctx context.Context, url, ref string, want func(RemoteFile) (bool, 
 	}
 	files, err = git.wanted(ctx, commit, want)
 	return commit, files, err
+}
+
+// reachWithin is reach for a command that must not fill the runner's folder past limit bytes.
+func (r runner) reachWithin(ctx context.Context, limit int64, args ...string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() { ended <- r.reach(ctx, args...) }()
+	tooLarge := hint.TooLarge.Refusef("the repository's download is larger than the limit of %d MiB", limit>>20)
+	for {
+		select {
+		case err := <-ended:
+			if weigh(r.dir) > limit {
+				return tooLarge
+			}
+			return err
+		case <-time.After(weighEvery):
+			if weigh(r.dir) > limit {
+				cancel()
+				<-ended
+				return tooLarge
+			}
+		}
+	}
+}
+
+// weigh adds up the sizes of the files in a folder, which git may be changing.
+func weigh(dir string) (size int64) {
+	_ = filepath.Walk(dir, func(_ string, info os.FileInfo, err error) error {
+		if err == nil {
+			size += info.Size()
+		}
+		return nil
+	})
+	return size
 }
 
 func (r runner) wanted(ctx context.Context, commit string, want func(RemoteFile) (bool, error)) (files []RemoteFile, err error) {

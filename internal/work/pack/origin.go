@@ -18,8 +18,8 @@ import (
 	"reeve/internal/platform/text"
 )
 
-// fetchTime bounds the fetching of one repository.
-const fetchTime = 5 * time.Minute
+// fetchTime bounds the fetching of one repository, and maxDownload its bytes. It may hold many packs.
+const fetchTime, maxDownload = 5 * time.Minute, 256 << 20
 
 // An Origin is where a pack or an index comes from.
 type Origin struct {
@@ -91,7 +91,7 @@ func (o *Origin) fetchGit(ctx context.Context, only []string) (*Files, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTime)
 	defer cancel()
 	f := newFiles()
-	commit, got, err := git.Glimpse(ctx, o.Source, o.Ref, func(r git.RemoteFile) (bool, error) {
+	commit, got, err := git.Glimpse(ctx, o.Source, o.Ref, maxDownload, func(r git.RemoteFile) (bool, error) {
 		name, ok := beneath(r.Path, o.Path)
 		if !ok || len(only) > 0 && !slices.Contains(only, name) {
 			return false, nil
