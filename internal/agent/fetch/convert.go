@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -21,6 +22,9 @@ import (
 
 // Past these a page is given as plain text: the converter's work can grow with their squares.
 const maxNodes, maxDepth, maxSpan = 100_000, 100, 99
+
+// So is one that would swell: a table is padded to a full grid, and each link gets the page's address.
+const maxCells, maxLinkBytes = 1_000_000, 32 << 20
 
 // text returns an answer as Markdown, or as the text that it is.
 func (a answer) text(ctx context.Context) (string, error) {
@@ -56,7 +60,7 @@ func markdown(page string, at *url.URL) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the page can't be read: %w", err)
 	}
-	if nodes, depth := prune(root); nodes > maxNodes || depth > maxDepth {
+	if nodes, depth := prune(root); nodes > maxNodes || depth > maxDepth || swells(root, len(at.String())) {
 		var b strings.Builder
 		for n := range root.Descendants() {
 			if words := strings.TrimSpace(n.Data); n.Type == html.TextNode && words != "" {
@@ -68,6 +72,48 @@ func markdown(page string, at *url.URL) (string, error) {
 	plugins := converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)))
 	converted, err := converter.NewConverter(plugins).ConvertNode(root, converter.WithDomain(at.String()))
 	return string(converted), err
+}
+
+func swells(root *html.Node, addressSize int) bool {
+	cells, linkBytes := 0, 0
+	for n := range root.Descendants() {
+		switch {
+		case n.Type != html.ElementNode:
+		case n.Data == "table":
+			cells += grid(n)
+		case n.Data == "a", n.Data == "img":
+			linkBytes += addressSize
+		}
+	}
+	return cells > maxCells || linkBytes > maxLinkBytes
+}
+
+// grid returns no fewer than the cells that a table has once it is padded.
+func grid(table *html.Node) int {
+	var rows, tallest, width, widest, pushed int
+	for n := range table.Descendants() {
+		switch {
+		case n.Type != html.ElementNode:
+		case n.Data == "tr":
+			rows, width = rows+1, 0
+		case n.Data == "td", n.Data == "th":
+			across, down := span(n, "colspan"), span(n, "rowspan")
+			width += across
+			if tallest, widest = max(tallest, down), max(widest, width); down > 1 {
+				pushed += across // It moves the cells of the rows below.
+			}
+		}
+	}
+	return (rows + tallest) * (widest + pushed)
+}
+
+func span(cell *html.Node, key string) int {
+	for _, a := range cell.Attr {
+		if n, err := strconv.Atoi(a.Val); a.Key == key && err == nil {
+			return max(n, 1)
+		}
+	}
+	return 1
 }
 
 // prune removes what a reader would not see or want, and measures the rest.
