@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"reeve/internal/platform/model/modeltest"
@@ -120,4 +121,45 @@ func TestTheRealChromiumUsesTheAgentsServerAndOtherHostsThroughTheProxy(t *testi
 		use{"bash", `{"command":"XDG_CONFIG_HOME=/tmp/c chromium --headless --no-sandbox --disable-background-networking --user-data-dir=/tmp/p --print-to-pdf=a.pdf http://localhost:8123/next.html 2>/dev/null"}`, nil},
 		use{"read", `{"path":"a.pdf"}`, []string{"--- page 1", "Thanks for the order"}},
 	)
+}
+
+func TestWithNoSandboxTheRealChromiumsWorkersAndSocketsKeepToTheRules(t *testing.T) {
+	if os.Getenv(confinedVariable) == "" {
+		t.Parallel()
+		runOffline(t)
+		return
+	}
+	closed := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s got past a deny rule", r.URL) }))
+	defer closed.Close()
+	var sockets atomic.Int32
+	tried, address := make(chan struct{}), closed.Listener.Addr().String()
+	// The image keeps the page loading until its scripts have tried.
+	page := fmt.Sprintf(`<!doctype html><title>Busy</title><img src=/hold><script>
+		const socket = (to) => new Promise((done) => { new WebSocket("ws://" + to + "/socket").onclose = done })
+		const worker = new Promise((done) => { new Worker("/worker.js").onmessage = done })
+		Promise.all([socket(%q), socket(location.host), worker]).then(() => { document.title = "Tried"; fetch("/tried") })</script>`, address)
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/worker.js":
+			w.Header().Set("Content-Type", "text/javascript")
+			_, _ = fmt.Fprintf(w, `fetch("%s/worker").catch(() => {}).then(() => postMessage(1))`, closed.URL)
+		case "/socket":
+			sockets.Add(1)
+		case "/tried":
+			close(tried)
+		case "/hold":
+			select {
+			case <-tried:
+			case <-r.Context().Done():
+			}
+		default:
+			_, _ = fmt.Fprint(w, page)
+		}
+	}))
+	defer site.Close()
+	useTools(t, nil, nil, []string{"--mode", "full", "--deny", "Net(" + address + ")"},
+		use{"browser", `{"action":"open","url":"` + site.URL + `"}`, []string{"title: Tried"}})
+	if sockets.Load() == 0 {
+		t.Error("the page's own WebSocket did not get through")
+	}
 }

@@ -31,7 +31,7 @@ func (o outfitter) addTools(ctx context.Context, k *kit) error {
 		Allows:    func(ctx context.Context, a rules.Action) bool { return o.verdict(ctx, a).Decision == rules.Allow },
 	}
 	browser := &browse.Browser{
-		Program: func() string { return o.firstProgram(browse.Programs()...) }, Admit: o.admitStart("browser"),
+		Program: func() string { return o.firstProgram(browse.Programs()...) }, Admit: o.admitStart("browser"), Getenv: o.Getenv,
 		Decide: func(a rules.Action) rules.Verdict { return o.verdict(ctx, a) },
 		Reach:  func(ctx context.Context, a rules.Action) error { return o.gate.AdmitHost(ctx, o.runner, a) },
 	}

@@ -1,6 +1,6 @@
 // Package browse gives the built-in agent a headless Chromium. That runs in the agent's
 // sandbox, so it reaches the servers that the agent has started, and other hosts only
-// through the proxy. It loads no file of this machine's, and downloads none.
+// through the proxy. With no sandbox it has a proxy of its own. It loads no file of this machine's, and downloads none.
 package browse
 
 import (
@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -17,6 +18,7 @@ import (
 
 	"reeve/internal/agent/companion"
 	"reeve/internal/agent/fetch"
+	"reeve/internal/guard/egress"
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/text"
@@ -43,9 +45,11 @@ func Programs() []string {
 type chromium struct {
 	*companion.Program
 	session string
-	// permits judges a request that no proxy will, and mask hides secrets.
-	permits func(rules.Action) error
-	mask    func(string) string
+	// permits judges a request, mask hides secrets, and getenv finds the person's own proxy.
+	permits      func(rules.Action) error
+	mask, getenv func(string) string
+	// stopProxy is set while the browser has a proxy of its own.
+	stopProxy func()
 	// notices numbers the requests whose answers nobody waits for.
 	notices atomic.Int32
 
@@ -59,13 +63,15 @@ type chromium struct {
 }
 
 // launchScript first reports the sandbox's proxy, whose password Chromium takes only when it
-// asks for it. Its pipe is descriptors 3 and 4.
-func launchScript(program string, box *sandbox.Sandbox) string {
+// asks for it. Its pipe is descriptors 3 and 4. ownProxy is the address of one to use with no sandbox.
+func launchScript(program, ownProxy string) string {
 	flags := "--headless --remote-debugging-pipe --no-first-run --disable-gpu --disable-dev-shm-usage --disable-extensions --disable-sync " +
 		"--disable-background-networking --disable-component-update --disable-crash-reporter --disable-quic --mute-audio --block-new-web-contents " +
 		"--password-store=basic --use-mock-keychain --window-size=1280,800"
 	report := ""
-	if box.Level() != string(sandbox.None) {
+	if ownProxy != "" {
+		flags += " --proxy-server=" + ownProxy + " --proxy-bypass-list='<-loopback>'"
+	} else {
 		report = `printf '{"method":"proxy","params":{"url":"%s"}}\0' "$HTTP_PROXY"; `
 		flags += ` --proxy-server="${HTTP_PROXY##*@}"`
 	}
@@ -79,7 +85,13 @@ func launchScript(program string, box *sandbox.Sandbox) string {
 }
 
 func (c *chromium) start(ctx context.Context, box *sandbox.Sandbox, program, dir string) (err error) {
-	if c.Program, err = companion.Start(ctx, box, launchScript(program, box), dir, companion.NULs, c.hear); err != nil {
+	var ownProxy string
+	if box.Level() == string(sandbox.None) {
+		if ownProxy, err = c.serveProxy(ctx); err != nil {
+			return err
+		}
+	}
+	if c.Program, err = companion.Start(ctx, box, launchScript(program, ownProxy), dir, companion.NULs, c.hear); err != nil {
 		return err
 	}
 	var made struct{ BrowserContextID, TargetID, SessionID string }
@@ -104,6 +116,39 @@ func (c *chromium) start(ctx context.Context, box *sandbox.Sandbox, program, dir
 		c.Close()
 	}
 	return err
+}
+
+// serveProxy holds to the rules what the tab does not report: its workers and its WebSockets.
+func (c *chromium) serveProxy(ctx context.Context) (address string, err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	proxy := &egress.Proxy{Getenv: c.getenv, Decide: func(_ context.Context, host string, port int) egress.Verdict {
+		if err := c.permits(rules.Action{Kind: rules.Net, Host: host, Port: port}); err != nil {
+			return egress.Verdict{Reason: err.Error()}
+		}
+		// The agent's own servers are on this machine, and its commands reach them too.
+		return egress.Verdict{Allowed: true, Named: true}
+	}}
+	var env []string
+	env, c.stopProxy = proxy.Serve(listener)
+	for _, variable := range env {
+		if value, ok := strings.CutPrefix(variable, "HTTP_PROXY="); ok {
+			if u, err := url.Parse(value); err == nil {
+				c.proxy = u.User
+			}
+		}
+	}
+	return listener.Addr().String(), nil
+}
+
+// Close ends the browser, and its proxy.
+func (c *chromium) Close() {
+	if c.Program.Close(); c.stopProxy != nil {
+		c.stopProxy()
+		c.stopProxy = nil
+	}
 }
 
 func (c *chromium) call(ctx context.Context, method string, params object, result any) error {

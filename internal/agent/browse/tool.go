@@ -41,6 +41,8 @@ type Browser struct {
 	Decide func(rules.Action) rules.Verdict
 	// Reach takes a host through the gate as the proxy would, so that one answer stands for both.
 	Reach func(ctx context.Context, host rules.Action) error
+	// Getenv finds the person's own proxy.
+	Getenv func(string) string
 
 	running  *chromium
 	admitted bool
@@ -161,7 +163,7 @@ func (b *Browser) ensure(ctx context.Context, program string) error {
 		return nil
 	}
 	_ = b.Close() // It never fails.
-	b.running = &chromium{permits: b.permits, mask: b.Tools.Mask, pending: map[string]bool{}}
+	b.running = &chromium{permits: b.permits, mask: b.Tools.Mask, getenv: b.Getenv, pending: map[string]bool{}}
 	return b.running.start(ctx, b.Tools.Box(), program, b.Tools.Dir())
 }
 
