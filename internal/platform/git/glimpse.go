@@ -79,7 +79,7 @@ func (r runner) reachWithin(ctx context.Context, limit int64, args ...string) er
 		case <-time.After(weighEvery):
 			if weigh(r.dir) > limit {
 				cancel()
-				<-ended
+				<-ended //nolint:errcheck // It only reports the cancelling.
 				return tooLarge
 			}
 		}
