@@ -103,8 +103,8 @@ install_agents() {
 	local node profile
 	node=$(node_dir)
 	go build -o "$scratch/reeve" .
-	for profile in internal/agent/profile/builtin/*.yaml; do
-		PATH=$node/bin:$PATH REEVE_HOME=$1 REEVE_KEYCHAIN=off "$scratch/reeve" agent install "$(basename "$profile" .yaml)"
+	grep -l '^package:' internal/agent/profile/builtin/*.yaml | while read -r profile; do
+		PATH=$node/bin:$PATH REEVE_HOME=$1 REEVE_KEYCHAIN=off "$scratch/reeve" agent install "$(basename "$profile" .yaml)" </dev/null
 	done
 }
 
