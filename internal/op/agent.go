@@ -47,6 +47,7 @@ func (l *launch) guard(ctx context.Context, run *verify.RunStarted, files *check
 	if l.lineage != nil {
 		l.lineage.bind(g, run, l.session.ID)
 	}
+	l.bindTrial(g)
 	run.Sandbox = string(support.Level)
 	for _, note := range []string{weakness(support, g.Policy.Mode), l.ws.ignored()} {
 		if note != "" {

@@ -46,7 +46,7 @@ func (l *launch) openDesk(ctx context.Context, run *verify.RunStarted) *desk.Des
 	d.Instructions, d.Tools = forOthers, sync.OnceValue(func() []desk.Tool {
 		// A new session has its workspace only once it is recorded.
 		s, err := session.Find(l.Store.Read(context.WithoutCancel(ctx)), id)
-		if err != nil || l.Tools == nil {
+		if err != nil || l.Tools == nil || l.seal() != nil {
 			return nil
 		}
 		return l.keys.maskingCopied(l.Tools(agentCaller(s)))

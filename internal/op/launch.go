@@ -67,7 +67,7 @@ type launch struct {
 // the settings are broken, so that this can be recorded.
 func (l *launch) look(ctx context.Context) error {
 	var errSettings, errSecrets error
-	l.ws, errSettings = l.site(ctx, l.session.Dir)
+	l.ws, errSettings = l.ownSite(ctx)
 	l.keys, errSecrets = l.secrets(ctx, l.ws.settings, extend.Secrets(l.in.Editor.MCP...)...)
 	if !fspath.IsDir(l.session.Dir) {
 		return hint.With(hint.Invalidf("the folder of session %s is gone: %s", l.session.ID, l.session.Dir), "Put it back, or start a new session.")

@@ -183,6 +183,8 @@ func (l *launch) planCheckout(ctx context.Context, run *verify.RunStarted) (err 
 func (l *launch) checkout(ctx context.Context) (checkout.Plan, error) {
 	last := l.progress.Started
 	switch {
+	case l.in.trial != nil:
+		return l.in.trial.Plan, nil
 	case l.task != nil:
 		return l.task.Plan(l.Store.Read(ctx))
 	case l.lineage != nil && !l.Worktree:

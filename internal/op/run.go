@@ -37,6 +37,9 @@ type RunInput struct {
 	Prompter gate.Prompt      `json:"-"`
 	// Editor is what that person's editor lends to the run.
 	Editor Editor `json:"-"`
+
+	// trial is set if the run is a study's.
+	trial *trial
 }
 
 // A RunResult is how a piece of work ended.

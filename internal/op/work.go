@@ -34,6 +34,7 @@ func (n *Node) Work(ctx context.Context) {
 	defer n.Console.Close()
 	defer n.followTaskHooks(ctx)()
 	defer n.followReflections(ctx, nil)()
+	defer n.serveStudies(ctx)()
 	if err := console.Recover(ctx, n.Store, n.Home.Data); err != nil {
 		n.Log.Error("commands that a crash cut short could not be settled", "error", err)
 	}

@@ -21,6 +21,8 @@ type Created struct {
 	ForkedFrom string `json:"forked_from,omitempty"`
 	// Parent is the session that this one is a subagent or a side question of.
 	Parent string `json:"parent,omitempty"`
+	// Study is the evaluation or optimisation that it is a trial of.
+	Study string `json:"study,omitempty"`
 }
 
 // Changed gives the parts of a session that are new.

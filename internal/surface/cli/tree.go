@@ -21,6 +21,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.contextCommands(),
 		c.discoveryCommands(),
 		c.documentCommands(),
+		c.evalCommands(),
 		c.execCommands(),
 		c.fileCommands(),
 		c.memoryCommands(),

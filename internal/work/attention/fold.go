@@ -30,10 +30,13 @@ func Fold(tx *store.Tx, e store.Event) error {
 		}),
 		store.Try(func(_ store.Event, s ask.Settled) error { return vacate(tx, "ask "+s.Ask) }),
 		store.Try(func(_ store.Event, r verify.RunEnded) error {
-			// A task, or a parent, answers for its sessions.
+			// A task, a parent or a study answers for its sessions.
 			s, err := session.Find(tx.Reader, e.Stream)
 			item := result(r)
 			if item.Session = s.ID; err != nil || item.Kind == "" || s.Task != "" || s.Parent != "" {
+				return err
+			}
+			if created, _, err := store.Last[session.Created](tx.Reader, s.ID); err != nil || created.Study != "" {
 				return err
 			}
 			return put(tx, resultSlot(e.Stream), item)

@@ -1,0 +1,312 @@
+package op
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"reeve/internal/agent/gate"
+	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/fspath"
+	"reeve/internal/platform/git"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/study"
+	"reeve/internal/work/workspace"
+)
+
+// StudyOptions are what an evaluation and an optimisation both take.
+type StudyOptions struct {
+	Dir       string `json:"dir,omitempty" cli:"dir" doc:"the folder to work from"`
+	Workspace string `json:"workspace,omitempty" cli:"-" doc:"a workspace to work from, in place of dir"`
+
+	BaseURL       string `json:"base_url,omitempty" value:"URL" doc:"where the model is served"`
+	Thinking      string `json:"thinking,omitempty" value:"EFFORT" doc:"how hard the model thinks: off, minimal, low, medium, high or max"`
+	Setup         string `json:"setup,omitempty" value:"COMMAND" doc:"a command that makes a checkout ready, such as npm ci"`
+	VerifyTimeout string `json:"verify_timeout,omitempty" value:"TIME" doc:"how long each command may take (default 10m)"`
+	RuleOptions
+
+	StudyCaps
+	RunMaxTurns *int     `json:"run_max_turns,omitempty" value:"N" doc:"cap on the model calls of each run (default 500)"`
+	RunMaxCost  *float64 `json:"run_max_cost,omitempty" value:"USD" doc:"cap on the cost of each run (default 20)"`
+	RunTimeout  string   `json:"run_timeout,omitempty" value:"TIME" doc:"cap on the time of each run (default 2h)"`
+	Once
+}
+
+// StudyCaps are for all of a study, however often it is resumed.
+type StudyCaps struct {
+	MaxTurns *int     `json:"max_turns,omitempty" value:"N" doc:"cap on model calls, in all"`
+	MaxCost  *float64 `json:"max_cost,omitempty" value:"USD" doc:"cap on cost in all, in US dollars (default 50)"`
+	Timeout  string   `json:"timeout,omitempty" value:"TIME" doc:"cap on time in all (default 12h)"`
+}
+
+// over lays the caps that are given over others.
+func (c StudyCaps) over(had config.Caps) (session.Caps, error) {
+	o := Options{CapOptions: CapOptions(c)}
+	if err := o.check(); err != nil {
+		return session.Caps{}, err
+	}
+	return o.resolve(had)
+}
+
+// A draftStudy is a study that has yet to be recorded. Every mistake is found before it is.
+type draftStudy struct {
+	*Node
+	StudyOptions
+	id   string
+	site site
+	// source is the repository that holds Dir, if any, and subfolder leads from its root to Dir.
+	source    git.Source
+	subfolder string
+	caps      session.Caps
+}
+
+func (n *Node) propose(ctx context.Context, kind study.Kind, in StudyOptions) (p *draftStudy, err error) {
+	p = &draftStudy{Node: n, StudyOptions: in, id: kind.NewID()}
+	if in.Workspace != "" {
+		var w workspace.Workspace
+		w, err = workspace.Find(n.Store.Read(ctx), in.Workspace)
+		p.Dir = w.Path
+	} else if in.Dir == "" {
+		err = hint.With(hint.Invalidf("no workspace is named"), "Give its id as workspace, or a folder as dir.")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if p.Dir, err = folder("", p.Dir); err != nil {
+		return nil, err
+	}
+	if p.site, err = n.site(ctx, p.Dir); err != nil {
+		return nil, err
+	}
+	if p.caps, err = in.over(config.Caps{MaxCost: p.site.settings.Board.MaxCost, Timeout: p.site.settings.Board.Timeout}); err != nil {
+		return nil, err
+	}
+	p.subfolder = strings.TrimPrefix(strings.TrimPrefix(fspath.Real(p.Dir), p.site.root), string(filepath.Separator))
+	p.source, err = git.OpenSource(ctx, p.site.root)
+	return p, hint.Invalid(err)
+}
+
+// commit returns the one that a person named, or else HEAD.
+func (p *draftStudy) commit(ctx context.Context, rev string) (id string, err error) {
+	if !p.source.IsRepository() {
+		return "", hint.With(hint.Invalidf("%s is not in a git repository", p.Dir), "Run this in one, or name one with -C.")
+	}
+	if !strings.HasPrefix(rev, "-") {
+		id, _ = p.source.Resolve(ctx, cmp.Or(rev, "HEAD")) // Whatever git makes of it, it is no commit.
+	}
+	if id == "" {
+		return "", hint.Invalidf("%s has no commit %.80q", p.site.root, cmp.Or(rev, "HEAD"))
+	}
+	return id, ctx.Err()
+}
+
+// checks returns those that were given, or else the workspace's.
+func (p *draftStudy) checks(given []string) ([]string, error) {
+	if len(given) > 0 {
+		return given, nil
+	}
+	return p.site.settings.Verify, p.site.trustedChecks()
+}
+
+// audition finds all that would keep an agent from running under these options, and
+// returns a launch that has them settled: its model, and caps that are finite.
+func (p *draftStudy) audition(ctx context.Context, o Options, commands ...string) (*launch, error) {
+	o.BaseURL, o.Thinking, o.Setup, o.VerifyTimeout, o.RuleOptions = p.BaseURL, p.Thinking, p.Setup, p.VerifyTimeout, p.RuleOptions
+	o.Worktree, o.OnAsk = true, string(gate.DenyOnAsk)
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	o.anchor(p.Dir)
+	o.CapOptions = CapOptions{p.RunMaxTurns, p.RunMaxCost, p.RunTimeout}
+	if err := o.check(); err != nil {
+		return nil, hint.Invalidf("%s", strings.Replace(err.Error(), "--", "--run-", 1))
+	}
+	l := &launch{Node: p.Node, in: RunInput{Options: o}, session: session.Session{ID: store.NewID(), Dir: p.Dir}}
+	if err := l.look(ctx); err != nil {
+		return nil, err
+	}
+	if err := l.choose(ctx, false); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(l.checkWidening(ctx), l.checkRules(), l.keys.refuseIn(l.Options, append(append(commands, o.Setup, l.pin.Command), o.Verify...)...)); err != nil {
+		return nil, err
+	}
+	h, err := l.hire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The default caps on time and calls stand beside a cost cap only for one who never set that.
+	all, _ := p.over(config.Caps{})
+	each, _ := o.resolve(config.Caps{})
+	asked := session.Caps{MaxCalls: all.MaxCalls + each.MaxCalls, MaxCost: all.MaxCost + each.MaxCost, TimeoutMS: all.TimeoutMS + each.TimeoutMS}
+	caps, err := l.resolve(l.ws.settings.Caps)
+	caps = finite(caps)
+	l.CapOptions = CapOptions{&caps.MaxCalls, &caps.MaxCost, (time.Duration(caps.TimeoutMS) * time.Millisecond).String()}
+	l.Model, l.Verify, l.Protect = h.model, nil, nil
+	return l, cmp.Or(err, meterable(h.unpriced, asked))
+}
+
+// found records the study, and returns its id: that of an earlier one, if the request is a repeat.
+func (p *draftStudy) found(ctx context.Context, title string, served bool, plan store.Payload) (id string, err error) {
+	id, err = p.create(ctx, p.Once, "", func(tx *store.Tx) (string, error) {
+		w, err := workspace.Ensure(tx, p.site.root, "")
+		if err != nil {
+			return "", err
+		}
+		return p.id, tx.Append(p.id, study.Created{Workspace: w.ID, Dir: p.Dir, Title: session.Title(tx.Mask(title))}, plan, study.Requested{Caps: p.caps, Served: served})
+	})
+	if id != p.id {
+		err = errors.Join(err, os.RemoveAll(study.Folder(p.Home.Data, p.id)))
+	}
+	return id, err
+}
+
+// Watched is part of the input of the operations that work on a study to its end.
+type Watched struct {
+	// Listener, if set, gets the events of the study and of its sessions.
+	Listener store.Handler `json:"-"`
+}
+
+// carryOut has found make a study or name one, and works on it under the caps that are given. One that is over is left alone.
+func (n *Node) carryOut(ctx context.Context, w Watched, caps StudyCaps, found func() (string, error)) (string, error) {
+	head, err := n.Store.Read(ctx).Head(store.AllStreams)
+	if err != nil {
+		return "", err
+	}
+	id, err := found()
+	if err != nil {
+		return "", err
+	}
+	s, err := n.takeStudy(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	defer s.lease.Release(ctx)
+	if s.Final {
+		return id, nil
+	}
+	if s.Status != study.Queued || s.Served {
+		again, err := request(s.Standing, caps, false)
+		if err == nil {
+			s.Caps, err = again.Caps, s.Record(ctx, again)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return id, s.work(ctx, session.Aborted, w.Listener, head)
+}
+
+func request(s study.Standing, given StudyCaps, served bool) (study.Requested, error) {
+	caps, err := given.over(config.Caps{MaxTurns: s.Caps.MaxCalls, MaxCost: s.Caps.MaxCost, Timeout: time.Duration(s.Caps.TimeoutMS) * time.Millisecond})
+	return study.Requested{Caps: caps, Served: served}, err
+}
+
+// settle completes a standing that has been read with what the stream can't tell.
+func (n *Node) settle(ctx context.Context, s *study.Standing) error {
+	held, err := n.Store.Held(ctx, s.ID)
+	if !held && (s.Status == study.Running || s.Status == study.Queued && !s.Served) {
+		s.Status, s.Reason = string(session.Interrupted), "the process that worked on it has gone"
+	}
+	return cmp.Or(err, s.Tally(n.Store.Read(ctx)))
+}
+
+// StudyID names an evaluation or an optimisation.
+type StudyID struct {
+	ID string `json:"id" arg:"ID" doc:"its id, or the start of it"`
+}
+
+// ResumeStudyInput names a study, and the caps that are to change.
+type ResumeStudyInput struct {
+	StudyID
+	StudyCaps
+	Watched
+}
+
+// A LeftStudy is one that has been left to the server.
+type LeftStudy struct {
+	study.Standing
+	Attended
+}
+
+func (n *Node) leftStudy(ctx context.Context, id string) (left LeftStudy, err error) {
+	if left.Standing, err = study.Read(n.Store.Read(ctx), id, store.Each()); err != nil {
+		return left, err
+	}
+	left.Attended, err = n.attended(ctx)
+	return left, cmp.Or(err, n.settle(ctx, &left.Standing))
+}
+
+// steerStudy defines an operation that changes a study. It tells change whether any process is at work on it.
+func steerStudy[In any](kind study.Kind, s Spec, id func(In) string, change func(context.Context, *store.Tx, In, study.Standing, bool) error) Op[In, LeftStudy] {
+	return define(func(n *Node, ctx context.Context, in In) (LeftStudy, error) {
+		id, err := kind.Find(n.Store.Read(ctx), id(in))
+		if err != nil {
+			return LeftStudy{}, err
+		}
+		held, err := n.Store.Held(ctx, id)
+		if err != nil {
+			return LeftStudy{}, err
+		}
+		err = n.write(ctx, func(tx *store.Tx) error {
+			stands, err := study.Read(tx.Reader, id, store.Each())
+			if err != nil || stands.Final {
+				return cmp.Or(err, hint.Conflict.Refusef("%s is over", id))
+			}
+			return change(ctx, tx, in, stands, held)
+		})
+		if err != nil {
+			return LeftStudy{}, err
+		}
+		return n.leftStudy(ctx, id)
+	}, s)
+}
+
+func queueStudy(kind study.Kind, path string) Op[ResumeStudyInput, LeftStudy] {
+	s := Spec{
+		Name: kind.Command() + " queue", Summary: "Leave one that has stopped to the server, to go on with",
+		Route: "POST " + path + "/{id}/queue", Scope: access.Run, Status: http.StatusAccepted,
+	}
+	return steerStudy(kind, s, func(in ResumeStudyInput) string { return in.ID },
+		func(_ context.Context, tx *store.Tx, in ResumeStudyInput, s study.Standing, held bool) error {
+			if held {
+				return hint.With(hint.Conflict.Refusef("%s is at work", s.ID), "To change its caps, cancel it first.")
+			}
+			again, err := request(s, in.StudyCaps, true)
+			if err != nil {
+				return err
+			}
+			return tx.Append(s.ID, again)
+		})
+}
+
+func cancelStudy(kind study.Kind, path string) Op[StudyID, LeftStudy] {
+	s := Spec{Name: kind.Command() + " cancel", Summary: "Stop one; it keeps what it has, and can go on later", Route: "POST " + path + "/{id}/cancel", Scope: access.Run}
+	return steerStudy(kind, s, func(in StudyID) string { return in.ID },
+		func(ctx context.Context, tx *store.Tx, _ StudyID, s study.Standing, held bool) error {
+			events := []store.Payload{study.CancelRequested{By: access.From(ctx).Name}}
+			if !held {
+				events = append(events, study.Ended{Outcome: session.Aborted, Reason: "cancelled by " + access.From(ctx).Name})
+			}
+			return tx.Append(s.ID, events...)
+		})
+}
+
+// listStudies pages through the studies of a kind, newest first.
+func listStudies[T any](r store.Reader, kind study.Kind, in Paging, read func(id string) (T, error)) (Page[T], error) {
+	places, err := page(in, func(after store.Place, limit int) ([]store.Place, error) { return kind.List(r, after, limit) }, func(p store.Place) store.Place { return p })
+	listed := Page[T]{Next: places.Next}
+	for _, p := range places.Items {
+		one, errRead := read(p.ID)
+		listed.Items, err = append(listed.Items, one), cmp.Or(err, errRead)
+	}
+	return listed, err
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"reeve/internal/agent/session"
+	"reeve/internal/op"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/platform/text"
+	"reeve/internal/work/study"
+	"reeve/internal/work/verify"
+)
+
+// A studyLook is how one kind of study shows in a terminal.
+type studyLook[Out any] struct {
+	// follow returns what prints its progress, and result what is printed at the end.
+	follow   func(*status) store.Handler
+	result   func(Out)
+	standing func(Out) study.Standing
+	// line is the last of its JSON Lines.
+	line func(Out) any
+}
+
+// studyCommand makes a command that works on a study to its end, and exits by its outcome.
+func studyCommand[In, Out any](c *cli, o op.Op[In, Out], watched func(*In) *op.Watched, look studyLook[Out]) *cobra.Command {
+	return command(c, o, func(ctx context.Context, n *op.Node, in In) error {
+		if n.Remote != nil {
+			return hint.With(hint.Invalidf("reeve %s works only on the home directly", o.Name),
+				"On a server, use `reeve %s start` or `queue`, and then `show`.", strings.Fields(o.Name)[0])
+		}
+		st := showStatus(c.err)
+		if watched(&in).Listener = store.Each(c.followStudy(st), look.follow(st)); c.json {
+			watched(&in).Listener = func(e store.Event) error {
+				if study.IsID(e.Stream) {
+					c.out.json(e)
+				}
+				return nil
+			}
+		}
+		out, err := o.Call(ctx, n, in)
+		if errors.Is(err, hint.Untrusted) && c.hasPerson() {
+			here, _ := os.Getwd() // The input was filled from it.
+			if err = c.offerTrust(ctx, n, here, err); err == nil {
+				out, err = o.Call(ctx, n, in)
+			}
+		}
+		if st.stop(); err != nil {
+			return err
+		}
+		if c.json {
+			c.out.json(look.line(out))
+		} else {
+			look.result(out)
+		}
+		return exitBy(session.Outcome(look.standing(out).Status))
+	})
+}
+
+// followStudy prints what any study says of itself, and keeps its cost on the status line.
+func (c *cli) followStudy(st *status) store.Handler {
+	return store.Each(
+		store.Try(func(e store.Event, q study.Requested) error {
+			c.err.line(text.Dotted(c.err.paint(bold, e.Stream), c.err.paint(dim, "caps in all: "+capWords(q.Caps))))
+			return nil
+		}),
+		store.On(func(m session.ModelCalled) { st.charge(m.Receipt) }),
+		store.On(func(s session.ToolStarted) { st.doing(s.Tool + " " + s.Summary) }),
+		store.On(func(s verify.SetupStarted) { st.doing("set-up: " + s.Command) }),
+		store.On(func(s verify.ExamStarted) { st.doing("running " + s.Purpose) }),
+	)
+}
+
+// studyEnd says what a study has used, and how to go on with one that is not over.
+func (c *cli) studyEnd(s study.Standing) {
+	c.out.linef("\n%s", c.out.paint(dim, text.Dotted(s.ID, s.Status, text.TookMS(s.DurationMS), spending(s.Usage))))
+	if s.Reason != "" {
+		c.err.line(either(s.Final, "", "Stopped early: ") + text.Line(s.Reason) + ".")
+	}
+	if s.Hint != "" {
+		c.err.line(text.Clean(s.Hint))
+	}
+	if !s.Final && s.Status != study.Running && s.Status != study.Queued {
+		c.err.linef("Nothing is lost. Go on with: reeve %s resume %s%s", study.KindOf(s.ID).Command(), s.ID,
+			either(s.Status == string(session.Limit), ", and a higher --max-cost, --max-turns or --timeout", ""))
+	}
+}
+
+func (c *cli) leftStudy(s op.LeftStudy) {
+	word := study.KindOf(s.ID).Command()
+	if c.out.line(s.ID); s.Unattended {
+		c.err.linef("No server runs on this home. Start one with `reeve serve`, or work on it here: reeve %s resume %s", word, s.ID)
+	} else {
+		c.err.linef("Follow it in the browser, or with: reeve %s show %s", word, s.ID)
+	}
+}
+
+func (c *cli) cancelledStudy(s op.LeftStudy) {
+	c.err.linef("%s %s. To go on: reeve %s resume %[1]s", s.ID, either(s.Status == study.Running, "is stopping", "is stopped"), study.KindOf(s.ID).Command())
+}
+
+// documentCommand makes a command that prints an operation's document.
+func documentCommand[In any](c *cli, o op.Op[In, op.Document]) *cobra.Command {
+	return command(c, o, func(ctx context.Context, n *op.Node, in In) error { return c.document(o.Call(ctx, n, in)) })
+}
+
+// grid prints rows in aligned columns, under the first as a heading. The paint, if any, colours a cell of a later row.
+func (s *screen) grid(rows [][]string, paint func(row, column int, padded string) string) {
+	var widths []int
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	for r, row := range rows {
+		var line string
+		for i, cell := range row {
+			if i < len(row)-1 {
+				cell += strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)+2)
+			}
+			if r == 0 {
+				cell = s.paint(dim, cell)
+			} else if paint != nil {
+				cell = paint(r-1, i, cell)
+			}
+			line += cell
+		}
+		s.line(strings.TrimRight(line, " "))
+	}
+}
