@@ -19,7 +19,7 @@ const MaxRequestID = 200
 // Call carries the operation out for the caller that ctx names.
 func (o Op[In, Out]) Call(ctx context.Context, n *Node, in In) (out Out, err error) {
 	// Finding them reads the process table, which a plain run has no need of.
-	if n.Within != nil && agentOf(ctx) == nil && o.Changes() && (o.Scope != access.Run || o.Route != "" || n.Getenv(desk.Variable) != "") {
+	if n.Within != nil && agentOf(ctx) == nil && o.traced() && (o.Scope != access.Run || o.Route != "" || n.Getenv(desk.Variable) != "") {
 		caller := access.From(ctx)
 		caller.Within = n.Within()
 		ctx = access.With(ctx, caller)

@@ -11,6 +11,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
+	"reeve/internal/work/kv"
 )
 
 // maxScanned is how many events one page looks through for those that are wanted.
@@ -78,6 +79,9 @@ func placeOf(r store.Reader, stream string) (task, workspace string, err error) 
 		t, err := board.Find(r, stream)
 		return t.ID, t.Workspace, err
 	}
+	if workspace, ok := kv.WorkspaceOf(stream); ok {
+		return "", workspace, nil
+	}
 	s, err := store.Optional(session.Find(r, stream))
 	return s.Task, s.Workspace, err
 }
@@ -85,7 +89,7 @@ func placeOf(r store.Reader, stream string) (task, workspace string, err error) 
 // AcrossFilter picks events from all sessions.
 type AcrossFilter struct {
 	EventFilter
-	Workspace string   `json:"workspace,omitempty" value:"ID" doc:"only those of this workspace's sessions and tasks"`
+	Workspace string   `json:"workspace,omitempty" value:"ID" doc:"only those of this workspace's sessions, tasks and keys"`
 	Session   []string `json:"session,omitempty" value:"ID" doc:"only those of this session; repeatable"`
 }
 

@@ -54,6 +54,7 @@ func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 		// Hooks see the calls at the desk, and snapshots see what hooks change.
 		o.addHooks,
 		o.addMemory,
+		o.addValues,
 		o.addTools,
 		o.addVision,
 		o.addSnapshots,

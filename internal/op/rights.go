@@ -56,6 +56,16 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 		r = Right{inWorkspace, "name revision", true}
 	case "document history":
 		r = Right{inWorkspace, "name" + paging, true}
+	case "kv get":
+		r = Right{"", "key", true}
+	case "kv set":
+		r = Right{"", "key value if_revision", true}
+	case "kv delete":
+		r = Right{"", "key if_revision", true}
+	case "kv list":
+		r = Right{"", "prefix values" + paging, true}
+	case "kv changes", "kv watch":
+		r = Right{"", "prefix after" + paging, true}
 	case "skill list":
 		r = Right{"", paging, true}
 	case "skill show":
@@ -140,7 +150,7 @@ func agentOf(ctx context.Context) *access.Agent { return access.From(ctx).Agent 
 
 // holdAgent refuses what the caller may not do as an agent, and completes its input.
 func (n *Node) holdAgent(ctx context.Context, s Spec, in any) (_ context.Context, err error) {
-	if agentOf(ctx) == nil && s.Changes() {
+	if agentOf(ctx) == nil && s.traced() {
 		ctx, err = n.unmask(ctx, s)
 	}
 	a := agentOf(ctx)
@@ -173,11 +183,15 @@ func (n *Node) holdAgent(ctx context.Context, s Spec, in any) (_ context.Context
 	return ctx, err
 }
 
+// traced reports whether it matters that a command is an agent's. It does for a read of a
+// key too, since the folder of an agent's checkout does not lead to its workspace.
+func (s Spec) traced() bool { return s.Changes() || strings.HasPrefix(s.Name, "kv ") }
+
 // maxUnmasked is how many of the latest sessions a command may be traced to.
 const maxUnmasked = 2000
 
 // unmask finds the agent behind a caller that seems to be a person, as when one that is
-// not confined runs a command. One with no task is held only in what concerns the board and memory.
+// not confined runs a command. One with no task is held only in what concerns the board, memory and shared state.
 func (n *Node) unmask(ctx context.Context, s Spec) (context.Context, error) {
 	caller := access.From(ctx)
 	if len(caller.Within) == 0 {
@@ -185,7 +199,7 @@ func (n *Node) unmask(ctx context.Context, s Spec) (context.Context, error) {
 	}
 	latest, err := session.List(n.Store.Read(ctx), session.Filter{Shelf: session.Active, Children: true}, store.Place{}, maxUnmasked)
 	noun, _, _ := strings.Cut(s.Name, " ")
-	ofBoard := slices.Contains([]string{"task", "document", "work", "ask", "memory", "knowledge"}, noun)
+	ofBoard := slices.Contains([]string{"task", "document", "work", "ask", "memory", "knowledge", "kv"}, noun)
 	i := slices.IndexFunc(latest, func(own session.Session) bool {
 		return (own.Task != "" || ofBoard) && slices.Contains(caller.Within, sandbox.OwnerMark(own.ID))
 	})

@@ -19,7 +19,7 @@ import (
 
 // An input is an operation's input, as a command line fills it.
 type input struct {
-	positional []*string
+	positional []func(string)
 	dirs       []*string
 	// body is read from the file that the last argument names.
 	body *io.Reader
@@ -41,7 +41,7 @@ func bind(cmd *cobra.Command, in any) *input {
 			bound.body = body
 		case arg != "":
 			cmd.Use += " " + arg
-			if bound.positional = append(bound.positional, wordAt(target)); field.Required() {
+			if bound.positional = append(bound.positional, setter(target)); field.Required() {
 				required++
 			}
 		default:
@@ -55,21 +55,22 @@ func bind(cmd *cobra.Command, in any) *input {
 	}
 	if bound.body != nil {
 		cmd.Use += " [FILE]"
-		bound.positional = append(bound.positional, &bound.file)
+		bound.positional = append(bound.positional, setter(&bound.file))
 	}
 	cmd.Args = takes(required, len(bound.positional))
 	return bound
 }
 
-// wordAt returns a pointer to a string of any named type as a plain one.
-func wordAt(target any) *string {
-	return reflect.ValueOf(target).Convert(reflect.TypeFor[*string]()).Interface().(*string)
+// setter fills a string, or bytes, of any named type.
+func setter(target any) func(string) {
+	field := reflect.ValueOf(target).Elem()
+	return func(word string) { field.Set(reflect.ValueOf(word).Convert(field.Type())) }
 }
 
 // fill completes the input, and calls use while its file is open.
 func (in *input) fill(args []string, use func() error) (err error) {
 	for i, arg := range args {
-		*in.positional[i] = arg
+		in.positional[i](arg)
 	}
 	for _, dir := range in.dirs {
 		if *dir, err = os.Getwd(); err != nil {
@@ -124,6 +125,9 @@ func addFlag(cmd *cobra.Command, name, doc string, target any) {
 		flags.VarPF(optional[bool]{target, "", strconv.ParseBool}, name, "", doc).NoOptDefVal = "true"
 	case **int:
 		flags.Var(optional[int]{target, "whole number", strconv.Atoi}, name, doc)
+	case **int64:
+		parse := func(s string) (int64, error) { return strconv.ParseInt(s, 10, 64) }
+		flags.Var(optional[int64]{target, "whole number", parse}, name, doc)
 	case **float64:
 		parse := func(s string) (float64, error) { return strconv.ParseFloat(strings.TrimPrefix(s, "$"), 64) }
 		flags.Var(optional[float64]{target, "number", parse}, name, doc)

@@ -40,6 +40,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.skillCommands(),
 		c.taskCommands(),
 		c.upkeepCommands(),
+		c.valueCommands(),
 		c.workflowCommands(),
 		c.workspaceCommands(),
 		[]*cobra.Command{
@@ -74,6 +75,7 @@ func groupSummary(noun string) string {
 		"hook":        "See what runs around an agent's prompts, calls and tasks",
 		"hunk":        "Accept or revert a session's changes one by one",
 		"knowledge":   "Index folders of documents, search them and ask about them",
+		"kv":          "Read, write and watch the state that a workspace's tasks share",
 		"memory":      "Read, write and search the notes that outlive a session",
 		"message":     "Send messages to a session, and manage those that wait",
 		"model":       "See the models that can be used",

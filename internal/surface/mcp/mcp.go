@@ -53,11 +53,11 @@ func New(n *op.Node, operations []op.Operation, options Options) *sdk.Server {
 func Tools(n *op.Node, operations []op.Operation, options Options) (tools []desk.Tool) {
 	for _, o := range operations {
 		s := o.Describe()
-		in, _ := o.Types()
+		in, out := o.Types()
 		t := tool{Operation: o, node: n, options: options}
 		if a := options.Caller.Agent; a != nil {
 			right, ok := op.RightOf(*a, s.Name)
-			if !ok {
+			if !ok || out == reflect.TypeFor[op.Feed]() {
 				continue
 			}
 			t.fields = fieldsWithin(right, *a, op.Fields(in))

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"encoding"
+	"encoding/json"
 	"reflect"
 
 	"reeve/internal/op"
@@ -27,6 +28,9 @@ func objectSchema(fields []op.Field) schema {
 		if property.Description = f.Tag.Get("doc"); isDir(f) && property.Description == "" {
 			property.Description = "the folder to work in (default: the one that this server runs in)"
 		}
+		if isJSON(f.Type) {
+			property.Description += `; write it as JSON text, so a string has its own double quotes: "\"done\""`
+		}
 		if object.Properties[f.Name] = property; f.Required() {
 			object.Required = append(object.Required, f.Name)
 		}
@@ -38,7 +42,7 @@ func schemaOf(t reflect.Type) schema {
 	switch zero := reflect.Zero(t); {
 	case t.Kind() == reflect.Pointer:
 		return schemaOf(t.Elem())
-	case t.Kind() == reflect.String, t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
+	case t.Kind() == reflect.String, isJSON(t), t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		return schema{Type: "string"}
 	case t.Kind() == reflect.Bool:
 		return schema{Type: "boolean"}
@@ -55,3 +59,6 @@ func schemaOf(t reflect.Type) schema {
 }
 
 func isDir(f op.Field) bool { return f.Tag.Get("cli") == "dir" }
+
+// isJSON reports a value of any type. A schema has to name one, so a tool takes it as text.
+func isJSON(t reflect.Type) bool { return t == reflect.TypeFor[json.RawMessage]() }

@@ -94,6 +94,12 @@ func (t tool) fill(f op.Field, field reflect.Value, given json.RawMessage) error
 	switch absent := given == nil || string(given) == "null"; {
 	case absent && f.Required():
 		return hint.With(hint.Invalidf("the argument %s is missing", f.Name), "It is %s.", f.Tag.Get("doc"))
+	case !absent && isJSON(f.Type):
+		// What is not text can only be meant as the value itself.
+		if written := ""; json.Unmarshal(given, &written) == nil {
+			given = json.RawMessage(written)
+		}
+		field.SetBytes(given)
 	case !absent && json.Unmarshal(given, field.Addr().Interface()) != nil:
 		return hint.Invalidf("the argument %s must be of the type %s, not %s", f.Name, schemaOf(f.Type).Type, text.Shorten(string(given), 60))
 	case isDir(f) && !filepath.IsAbs(field.String()):
