@@ -15,7 +15,7 @@ func All() []Operation {
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), talkOps(), documentOps(), valueOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
 		skillOps(), hookOps(), packOps(), mcpOps(), memoryOps(),
-		evalOps(),
+		evalOps(), optimizeOps(),
 	)
 }
 

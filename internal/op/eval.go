@@ -66,7 +66,7 @@ func Evaluate() Op[EvalInput, eval.Evaluation] {
 		if err != nil {
 			return eval.Evaluation{}, err
 		}
-		return n.showEval(ctx, StudyID{id})
+		return n.showEval(context.WithoutCancel(ctx), StudyID{id})
 	}, Spec{Name: "eval", Summary: "Measure agents on tasks made from a repository's history, or on SWE-bench's", Scope: access.Run})
 }
 
@@ -77,7 +77,7 @@ func ResumeEval() Op[ResumeStudyInput, eval.Evaluation] {
 		if err != nil {
 			return eval.Evaluation{}, err
 		}
-		return n.showEval(ctx, StudyID{id})
+		return n.showEval(context.WithoutCancel(ctx), StudyID{id})
 	}, Spec{Name: "eval resume", Summary: "Go on with an evaluation; no finished attempt is made again", Scope: access.Run})
 }
 
@@ -129,7 +129,8 @@ func (n *Node) showEval(ctx context.Context, in StudyID) (e eval.Evaluation, err
 	if e, err = eval.Read(n.Store.Read(ctx), id); err != nil {
 		return e, err
 	}
-	return e, n.settle(ctx, &e.Standing)
+	err = n.settle(ctx, &e.Standing)
+	return e, err
 }
 
 // EntrantInput names one of an evaluation's agents.
@@ -145,7 +146,7 @@ func EvalPredictions() Op[EntrantInput, Document] {
 	return define(func(n *Node, ctx context.Context, in EntrantInput) (Document, error) {
 		e, errShow := n.showEval(ctx, in.StudyID)
 		by, err := e.Plan.Entrant(in.Agent)
-		return Document{jsonLines, func(w io.Writer) error { return n.shelfOf(e.ID).WritePredictions(w, e, by) }}, cmp.Or(errShow, err)
+		return Document{jsonLines, func(w io.Writer) error { return eval.Shelf{Shelf: n.shelfOf(e.ID)}.WritePredictions(w, e, by) }}, cmp.Or(errShow, err)
 	}, Spec{Name: "eval predictions", Summary: "Write an agent's patches in SWE-bench's predictions format", Route: "GET " + evalsPath + "/{id}/predictions", Scope: access.Read})
 }
 
@@ -153,7 +154,7 @@ func EvalPredictions() Op[EntrantInput, Document] {
 func EvalTasks() Op[StudyID, Document] {
 	return define(func(n *Node, ctx context.Context, in StudyID) (Document, error) {
 		e, err := n.showEval(ctx, in)
-		return Document{jsonLines, func(w io.Writer) error { return n.shelfOf(e.ID).WriteTasks(w, e) }}, err
+		return Document{jsonLines, func(w io.Writer) error { return eval.Shelf{Shelf: n.shelfOf(e.ID)}.WriteTasks(w, e) }}, err
 	}, Spec{Name: "eval tasks", Summary: "Write the tasks that were kept as SWE-bench JSONL, with their answers", Route: "GET " + evalsPath + "/{id}/tasks", Scope: access.Read})
 }
 
@@ -175,7 +176,7 @@ func EvalPatch() Op[EvalPatchInput, Document] {
 		if !a.Scored {
 			return Document{}, hint.With(hint.NotFound.Refusef("that agent has finished no task %.80q", in.Task), "See the tasks with: reeve eval show %s", e.ID)
 		}
-		patch, err := n.shelfOf(e.ID).Patch(a)
+		patch, err := n.shelfOf(e.ID).Patch(a.Session)
 		return plainText(patch), err
 	}, Spec{Name: "eval patch", Summary: "Write what an agent changed in one task", Route: "GET " + evalsPath + "/{id}/patch", Scope: access.Read})
 }
@@ -187,15 +188,9 @@ func plainText(data []byte) Document {
 	}}
 }
 
-func (n *Node) shelfOf(id string) eval.Shelf { return eval.Shelf{Data: n.Home.Data, ID: id} }
+func (n *Node) shelfOf(id string) study.Shelf { return study.Shelf{Data: n.Home.Data, ID: id} }
 
 func (in EvalInput) check() error {
-	within := func(flag string, n *int, most int) error {
-		if n != nil && (*n < 1 || *n > most) {
-			return hint.Invalidf("--%s must be from 1 to %d", flag, most)
-		}
-		return nil
-	}
 	switch {
 	case in.Tasks != "" && (in.From != "" || in.Depth != nil):
 		return hint.Invalidf("--from and --depth are for history, and not for --tasks")
@@ -210,7 +205,7 @@ func (in EvalInput) check() error {
 	case len(in.Hide) > MaxRules || len(in.Instances) > MaxEvalTasks:
 		return hint.Invalidf("an evaluation takes at most %d of --hide, and %d of --instance", MaxRules, MaxEvalTasks)
 	}
-	return cmp.Or(within("count", in.Count, MaxEvalTasks), within("depth", in.Depth, MaxEvalDepth), within("parallel", in.Parallel, MaxParallel))
+	return cmp.Or(inRange("count", in.Count, 1, MaxEvalTasks), inRange("depth", in.Depth, 1, MaxEvalDepth), inRange("parallel", in.Parallel, 1, MaxParallel))
 }
 
 // foundEval records an evaluation, once it has found nothing wrong with it.
@@ -329,5 +324,5 @@ func (p *draftStudy) stock(in EvalInput, plan *eval.Planned) (err error) {
 	if all, err = eval.Pick(all, in.Instances); err != nil {
 		return err
 	}
-	return p.shelfOf(p.id).Stock(all)
+	return eval.Shelf{Shelf: p.shelfOf(p.id)}.Stock(all)
 }

@@ -16,6 +16,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/eval"
+	"reeve/internal/work/optimize"
 	"reeve/internal/work/study"
 )
 
@@ -86,7 +87,12 @@ func (s *spell) work(ctx context.Context, stoppedAs session.Outcome, listener st
 	return s.Record(ctx, ending(err, cmp.Or(stopped.Load(), s.spent.Load())))
 }
 
-func runnerOf(study.Kind) func(context.Context, study.Lab) error { return eval.Run }
+func runnerOf(kind study.Kind) func(context.Context, study.Lab) error {
+	if kind == study.Optimisation {
+		return optimize.Run
+	}
+	return eval.Run
+}
 
 // ending says how a spell ended that returned err, after it was perhaps stopped.
 func ending(err error, stopped *session.Halt) study.Ended {

@@ -56,6 +56,14 @@ func (c StudyCaps) over(had config.Caps) (session.Caps, error) {
 	return o.resolve(had)
 }
 
+// inRange refuses a flag's number, if it is given and out of bounds.
+func inRange(flag string, n *int, least, most int) error {
+	if n != nil && (*n < least || *n > most) {
+		return hint.Invalidf("--%s must be from %d to %d", flag, least, most)
+	}
+	return nil
+}
+
 // A draftStudy is a study that has yet to be recorded. Every mistake is found before it is.
 type draftStudy struct {
 	*Node
@@ -242,7 +250,8 @@ func (n *Node) leftStudy(ctx context.Context, id string) (left LeftStudy, err er
 		return left, err
 	}
 	left.Attended, err = n.attended(ctx)
-	return left, cmp.Or(err, n.settle(ctx, &left.Standing))
+	err = cmp.Or(err, n.settle(ctx, &left.Standing))
+	return left, err
 }
 
 // steerStudy defines an operation that changes a study. It tells change whether any process is at work on it.

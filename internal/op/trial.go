@@ -85,6 +85,9 @@ func (s *spell) input(t study.Trial) (in RunInput, err error) {
 	in = RunInput{Session: t.Session, trial: &trial{t, s.Dir, s.shared}}
 	err = json.Unmarshal(t.Options, &in.Options)
 	in.Verify, in.Protect = t.Checks, t.Protect
+	if t.Mode != "" && !config.LooserMode(t.Mode, in.Mode) {
+		in.Mode = t.Mode
+	}
 	return in, err
 }
 
@@ -94,7 +97,7 @@ func (s *spell) Run(ctx context.Context, t study.Trial, prompt string) (verify.R
 	if err != nil {
 		return verify.RunEnded{}, err
 	}
-	in.Prompt, in.RequestID = prompt, "trial "+t.Session
+	in.Prompt, in.RequestID = prompt, fmt.Sprint("trial ", t.Session, " ", t.Turn)
 	// The study has its entry in the audit log already.
 	result, err := s.runOnce(context.WithValue(ctx, callKey{}, &call{audited: true}), in)
 	if err != nil {

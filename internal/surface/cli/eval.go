@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -153,11 +152,5 @@ func intervalBar(share *eval.Estimate) string {
 	if share == nil || share.Low == nil || share.High == nil {
 		return ""
 	}
-	bar := []rune(strings.Repeat("·", 15))
-	at := func(value float64) int { return int(math.Round(min(max(value, 0), 1) * float64(len(bar)-1))) }
-	for i := at(*share.Low); i <= at(*share.High); i++ {
-		bar[i] = '─'
-	}
-	bar[at(share.Value)] = '●'
-	return string(bar)
+	return whisker(15, *share.Low, share.Value, *share.High, "●")
 }

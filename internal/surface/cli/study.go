@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
+	"math"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -136,4 +138,15 @@ func (s *screen) grid(rows [][]string, paint func(row, column int, padded string
 		}
 		s.line(strings.TrimRight(line, " "))
 	}
+}
+
+// whisker draws a mark within an interval, on a scale from 0 to 1.
+func whisker(width int, low, value, high float64, mark string) string {
+	cells := slices.Repeat([]string{"·"}, width)
+	at := func(share float64) int { return int(math.Round(min(max(share, 0), 1) * float64(width-1))) }
+	for i := at(low); i <= at(high); i++ {
+		cells[i] = "─"
+	}
+	cells[at(value)] = mark
+	return strings.Join(cells, "")
 }

@@ -25,6 +25,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.execCommands(),
 		c.fileCommands(),
 		c.memoryCommands(),
+		c.optimizeCommands(),
 		c.messageCommands(),
 		c.packCommands(),
 		c.policyCommands(),

@@ -21,6 +21,7 @@ import (
 	"reeve/internal/surface/web/memory"
 	"reeve/internal/surface/web/rewind"
 	"reeve/internal/surface/web/settings"
+	"reeve/internal/surface/web/studies"
 	"reeve/internal/surface/web/task"
 	"reeve/internal/surface/web/ui"
 	"reeve/internal/surface/web/usage"
@@ -39,6 +40,7 @@ func routes() []ui.Route {
 		workbench.Routes(),
 		memory.Routes(),
 		usage.Routes(),
+		studies.Routes(),
 		settings.Routes(),
 		welcome.Routes(),
 		changes.Routes(),

@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/git"
@@ -125,15 +122,7 @@ func (a *arena) apply(ctx context.Context, name, patch string) (string, error) {
 func (p paper) guards() func(file string) bool {
 	named := p.suite.Named()
 	return func(file string) bool {
-		if p.suite.HoldsTests(file) || slices.Contains(p.files, file) || slices.Contains(named, file) {
-			return true
-		}
-		for ; file != "."; file = path.Dir(file) {
-			if slices.ContainsFunc(p.plan.Protect, func(glob string) bool { return doublestar.MatchUnvalidated(path.Clean(glob), file) }) {
-				return true
-			}
-		}
-		return false
+		return p.suite.HoldsTests(file) || slices.Contains(p.files, file) || slices.Contains(named, file) || verify.Covers(p.plan.Protect, file)
 	}
 }
 

@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,7 +10,6 @@ import (
 	"sync"
 
 	"reeve/internal/agent/session"
-	"reeve/internal/platform/git"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
@@ -35,7 +33,7 @@ func Run(ctx context.Context, lab study.Lab) error {
 	if err != nil {
 		return err
 	}
-	w := &work{lab, e.Plan, Shelf{lab.Data, lab.ID}}
+	w := &work{lab, e.Plan, Shelf{lab.Shelf()}}
 	if err := w.sweep(e); err != nil {
 		return err
 	}
@@ -145,7 +143,7 @@ func (w *work) sift(ctx context.Context, n int, c candidate) (Task, error) {
 	} else if err != nil {
 		return t, err
 	}
-	return t, keep(w.shelf.path("tasks", n), in)
+	return t, w.shelf.keep(n, in)
 }
 
 // vet returns an unfit unless a task's tests pass with its true change, and fail without.
@@ -236,19 +234,11 @@ const brief = "Make the change that is described above, in this repository. Nobo
 func (w *work) score(ctx context.Context, a *arena, ended verify.RunEnded) (Attempt, error) {
 	result := Attempt{Scored: true, Outcome: ended.Outcome, ChangedFiles: ended.ChangedFiles, Usage: ended.Usage, DurationMS: ended.DurationMS}
 	work := cmp.Or(ended.Tree, a.Plan.Base)
-	patch := bounded{room: MaxFile / 8}
-	if err := a.store.WritePatch(ctx, &patch, a.Plan.Base, work, "", nil, git.PatchForm{Binary: true}); err != nil {
-		return result, err
-	}
-	if patch.room < 0 {
-		patch.kept.Reset()
-		result.Detail = fmt.Sprintf("Its patch is larger than %d MiB, and is not kept.\n", MaxFile/8>>20)
-	}
-	if err := put(w.shelf.path("patches", a.Session), patch.kept.Bytes()); err != nil {
+	var err error
+	if result.Detail, err = w.shelf.KeepPatch(ctx, a.Session, a.store, a.Plan.Base, work); err != nil {
 		return result, err
 	}
 	var p paper
-	var err error
 	if w.plan.IsScored() {
 		if p, err = a.unveil(ctx); err != nil {
 			return result, err
@@ -280,17 +270,4 @@ func (w *work) score(ctx context.Context, a *arena, ended verify.RunEnded) (Atte
 		result.Reason = "nothing was changed"
 	}
 	return result, err
-}
-
-// bounded keeps what it has room for.
-type bounded struct {
-	kept bytes.Buffer
-	room int
-}
-
-func (b *bounded) Write(p []byte) (int, error) {
-	if b.room -= len(p); b.room >= 0 {
-		b.kept.Write(p)
-	}
-	return len(p), nil
 }

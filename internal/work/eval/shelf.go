@@ -4,12 +4,8 @@ import (
 	"bytes"
 	"encoding/gob"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"reeve/internal/platform/hint"
@@ -17,62 +13,30 @@ import (
 	"reeve/internal/work/study"
 )
 
-// A Shelf is an evaluation's files, which no sandbox shows: the answers, and the agents' patches.
-// They are not events, since a patch must come back byte for byte.
-type Shelf struct{ Data, ID string }
-
-func (s Shelf) path(kind string, name any) string {
-	return study.Folder(s.Data, s.ID, kind, fmt.Sprint(name))
-}
-
-// put writes a file durably and in one step.
-func put(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
-}
-
-func get(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = hint.With(hint.NotFound.Refusef("the evaluation's file %s is gone", path), "Its figures stay. For its patches, or to go on, run a new one.")
-	}
-	return data, err
-}
+// A Shelf holds an evaluation's answers, and the agents' patches.
+type Shelf struct{ study.Shelf }
 
 // keep uses gob, as JSON can't hold a patch that is not UTF-8.
-func keep(path string, value any) error {
+func (s Shelf) keep(name, value any) error {
 	var b bytes.Buffer
 	if err := gob.NewEncoder(&b).Encode(value); err != nil {
 		return err
 	}
-	return put(path, b.Bytes())
+	return s.Put("tasks", name, b.Bytes())
 }
 
-func fetch[T any](path string) (value T, err error) {
-	data, err := get(path)
-	if err != nil {
-		return value, err
+func fetch[T any](s Shelf, name any) (value T, err error) {
+	data, err := s.Get("tasks", name)
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(data)).Decode(&value)
 	}
-	return value, gob.NewDecoder(bytes.NewReader(data)).Decode(&value)
+	return value, err
 }
 
 // Stock keeps the instances that an evaluation is to sift, so that their file may change or go.
-func (s Shelf) Stock(all []Instance) error { return keep(s.path("tasks", "all"), all) }
+func (s Shelf) Stock(all []Instance) error { return s.keep("all", all) }
 
-func (s Shelf) instance(t Task) (Instance, error) { return fetch[Instance](s.path("tasks", t.N)) }
-
-// Patch returns what an attempt changed.
-func (s Shelf) Patch(a Attempt) ([]byte, error) { return get(s.path("patches", a.Session)) }
+func (s Shelf) instance(t Task) (Instance, error) { return fetch[Instance](s, t.N) }
 
 // WriteTasks writes the tasks that are kept as SWE-bench's JSON Lines, answers and all.
 func (s Shelf) WriteTasks(w io.Writer, e Evaluation) error {
@@ -101,7 +65,7 @@ func (s Shelf) WritePredictions(w io.Writer, e Evaluation, by Entrant) error {
 		if a.Entrant != by.Name || !a.Scored {
 			continue
 		}
-		patch, err := s.Patch(a)
+		patch, err := s.Patch(a.Session)
 		if err != nil {
 			return err
 		}

@@ -45,6 +45,9 @@ type Trial struct {
 	Options json.RawMessage
 	// Checks are all that its run is held to, and Protect is what that may not change.
 	Checks, Protect []string
+	// Turn tells apart the runs of a session that has several, and Mode narrows that of the Options for one.
+	Turn int
+	Mode string
 	// Seal, if set, keeps all that is outside the checkout and may hold an answer from it.
 	Seal *Seal
 }

@@ -8,10 +8,12 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// isProtected reports whether a glob matches a file, or a folder above it.
-func (r RunStarted) isProtected(file string) bool {
+func (r RunStarted) isProtected(file string) bool { return Covers(r.Protect, file) }
+
+// Covers reports whether a glob matches a file, or a folder above it.
+func Covers(globs []string, file string) bool {
 	for ; file != "." && file != ".."; file = path.Dir(file) {
-		if slices.ContainsFunc(r.Protect, func(glob string) bool { return doublestar.MatchUnvalidated(path.Clean(glob), file) }) {
+		if slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(path.Clean(glob), file) }) {
 			return true
 		}
 	}

@@ -1,0 +1,79 @@
+package study
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"reeve/internal/platform/git"
+	"reeve/internal/platform/hint"
+)
+
+// maxPatch is the most bytes of a trial's patch that are kept.
+const maxPatch = 32 << 20
+
+// A Shelf is a study's files, which no sandbox shows. They are not events, since they must come back byte for byte.
+type Shelf struct{ Data, ID string }
+
+// Shelf returns the study's.
+func (l Lab) Shelf() Shelf { return Shelf{l.Data, l.ID} }
+
+// Put writes a file durably and in one step.
+func (s Shelf) Put(kind string, name any, data []byte) error {
+	path := Folder(s.Data, s.ID, kind, fmt.Sprint(name))
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+// Get reads one.
+func (s Shelf) Get(kind string, name any) ([]byte, error) {
+	path := Folder(s.Data, s.ID, kind, fmt.Sprint(name))
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = hint.With(hint.NotFound.Refusef("the file %s is gone", path), "The figures of %s stay. For its files, or to go on, start anew.", s.ID)
+	}
+	return data, err
+}
+
+// KeepPatch keeps what a session changed between two trees. If that is too large it keeps nothing, and says so.
+func (s Shelf) KeepPatch(ctx context.Context, sessionID string, in git.Store, from, to string) (remark string, err error) {
+	patch := bounded{room: maxPatch}
+	if err := in.WritePatch(ctx, &patch, from, to, "", nil, git.PatchForm{Binary: true}); err != nil {
+		return "", err
+	}
+	if patch.room < 0 {
+		patch.kept.Reset()
+		remark = fmt.Sprintf("Its patch is larger than %d MiB, and is not kept.\n", maxPatch>>20)
+	}
+	return remark, s.Put("patches", sessionID, patch.kept.Bytes())
+}
+
+// Patch returns what a session changed.
+func (s Shelf) Patch(sessionID string) ([]byte, error) { return s.Get("patches", sessionID) }
+
+// bounded keeps what it has room for.
+type bounded struct {
+	kept bytes.Buffer
+	room int
+}
+
+func (b *bounded) Write(p []byte) (int, error) {
+	if b.room -= len(p); b.room >= 0 {
+		b.kept.Write(p)
+	}
+	return len(p), nil
+}
