@@ -12,7 +12,7 @@ func All() []Operation {
 	return slices.Concat(
 		runOps(), workspaceOps(), agentOps(), providerOps(), sessionOps(), editOps(), searchOps(), messageOps(), gaugeOps(), contextOps(), eventOps(), blobOps(),
 		rewindOps(), diffOps(), fileOps(), execOps(), reviewOps(), reviewerOps(),
-		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), talkOps(), documentOps(), valueOps(),
+		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), goalOps(), contestOps(), talkOps(), documentOps(), valueOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
 		skillOps(), hookOps(), packOps(), mcpOps(), memoryOps(),
 		evalOps(), optimizeOps(),

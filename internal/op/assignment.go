@@ -47,7 +47,11 @@ type hands struct {
 // options returns those of the task's next run. The agent is the step's, else the task's,
 // else the workflow's, else the workspace's.
 func (a *assignment) options(s session.Session, had Options, settings config.Settings) (Options, error) {
-	o, err := optionsOf(a.Task)
+	t := a.Task
+	if t.Planning() {
+		t.Agent, t.Options = t.Pursuit.Crew.Planner.Agent, t.Pursuit.Crew.Planner.Options
+	}
+	o, err := optionsOf(t)
 	o.Agent = cmp.Or(o.Agent, a.Flow.Agent, settings.Board.Agent, config.BuiltinAgent)
 	agent := cmp.Or(a.CurrentStep().Agent, o.Agent)
 	if s.Task != "" && s.ID != a.Session {
@@ -93,14 +97,21 @@ func (l *launch) planForTask(run *verify.RunStarted) {
 	switch wants := step.Wants(); {
 	case t.IsReviewer(l.session.ID):
 		run.Reading, run.Checks, run.RedGreen = true, nil, false
+		run.Criteria, run.OutputSchema = nil, ""
 	case t.judging():
+		run.OutputSchema = ""
 		if run.Claimed = !l.prompted && !l.resumes(); t.alone() {
 			run.Attempts = 1
 		}
 	case wants == workflow.None, run.Mode == "plan":
 		run.Checks, run.RedGreen, run.AllowEmpty = step.Verify, false, true
+		// A task that only reads is asked for nothing but its answer.
+		if run.Criteria = nil; wants == workflow.None {
+			run.OutputSchema = ""
+		}
 	case wants == workflow.Red:
 		run.WantRed, run.RedGreen = len(run.Checks) > 0, false
+		run.Criteria, run.OutputSchema = nil, ""
 	case wants == workflow.RedGreen:
 		run.RedGreen, run.TestsFrom = len(run.Checks) > 0, t.RedTree
 	}

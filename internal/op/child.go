@@ -27,6 +27,8 @@ type lineage struct {
 	gate *gate.Parent
 	// caps are the parent's.
 	caps session.Caps
+	// counsel is set if the child is a judge or a strategist.
+	counsel *verify.Consultation
 }
 
 // bound holds a subagent to its parent's caps where the parent's meter can't: when a price is
@@ -69,6 +71,9 @@ func (lin *lineage) bind(g *gate.Gate, run *verify.RunStarted, child string) {
 	above := lin.gate.Gate
 	g.Parent, g.Policy.Shared = lin.gate, above.Policy.Shared
 	g.Budget.Payer = &session.Meter{Runner: lin.gate.Runner, Budget: above.Budget, Purpose: "subagent " + child}
+	if lin.isCounsel() {
+		g.Budget.Payer.Purpose = lin.counsel.Role + " " + child
+	}
 }
 
 // childOptions returns those of a child with an agent: the parent's rules, the stricter

@@ -50,7 +50,7 @@ type succession struct {
 	AttemptsBefore int `json:"attempts_before,omitempty"`
 }
 
-// chosen returns the options that a session's next run starts from. Caps and
+// chosen returns the options that a session's next run starts from. Caps, a schema and
 // --allow-empty that were given for one piece of work carry over only to the same.
 func chosen(r store.Reader, sessionID string, sameWork bool) (c choice, err error) {
 	run, _, errRun := store.Last[verify.RunStarted](r, sessionID)
@@ -66,6 +66,7 @@ func chosen(r store.Reader, sessionID string, sameWork bool) (c choice, err erro
 	}
 	if c.lastCaps = c.CapOptions; !sameWork {
 		c.CapOptions, c.AllowEmpty, c.succession = standing.CapOptions, standing.AllowEmpty, succession{}
+		c.OutputSchema = standing.OutputSchema
 	}
 	return c, err
 }

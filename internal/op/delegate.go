@@ -11,6 +11,7 @@ import (
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
 	"reeve/internal/guard/rules"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
@@ -35,6 +36,9 @@ func (n *Node) delegate(ctx context.Context, a access.Agent, in AddTaskInput) (d
 	}
 	t, err := (&drafter{Node: n}).draft(ctx, in.TaskDraft, parent)
 	if t.ByAgent = true; err != nil {
+		return d, err
+	}
+	if err := n.castRole(ctx, &t, parent, in.Role); err != nil {
 		return d, err
 	}
 	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (_ string, err error) {
@@ -108,6 +112,8 @@ func vetEdit(r store.Reader, a access.Agent, t board.Task, in *EditTaskInput) (f
 		return !slices.ContainsFunc(splitCommas(in.After), func(kept string) bool { return board.Number(kept) == board.Number(id) })
 	}
 	switch {
+	case t.Pursuit != nil || t.Part != nil && t.Part.Starter == config.Planner:
+		return nil, hint.Forbidden.Refusef("%s is as the plan of %s has it, and only a person can change that", t.ID, t.Goal)
 	case in.Title != "" && in.Title != t.Title && t.Delegation.FirstTitle != "":
 		return nil, hint.Forbidden.Refusef("an agent sets a title once, and that of %s is set", t.ID)
 	case in.Description != nil && !t.ByAgent:

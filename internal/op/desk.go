@@ -94,6 +94,12 @@ func (p familyPurse) Request(ctx context.Context, r *session.Runner, purpose str
 		allowed, err := p.Purse.Request(ctx, r, purpose, q)
 		return min(cmp.Or(allowed, left), left), err
 	}
+	if root.Pursuit != nil {
+		return 0, &session.Halt{Outcome: session.Limit, Reason: fmt.Sprintf("the goal's cap of %s was reached", reached)}
+	}
+	if root.Contest != nil {
+		return 0, &session.Halt{Outcome: session.Limit, Reason: fmt.Sprintf("the cap of %s was reached by all the ways of %s together", reached, root.ID)}
+	}
 	return 0, &session.Halt{Outcome: session.Limit, Reason: fmt.Sprintf("the cap of %s was reached by %s and all that agents have set going for it", reached, root.ID)}
 }
 
@@ -107,5 +113,10 @@ func (n *Node) capsOf(ctx context.Context, t board.Task) (caps session.Caps, err
 		return caps, err
 	}
 	caps, err = l.resolve(l.ws.settings.Caps)
+	if t.Pursuit != nil {
+		caps.MaxCalls = cmp.Or(caps.MaxCalls, goalCalls)
+	} else if t.Contest != nil && caps.MaxCalls == 0 {
+		caps.MaxCalls = finite(caps).MaxCalls * len(t.Contest.Ways)
+	}
 	return finite(caps), err
 }

@@ -49,6 +49,7 @@ type TaskDraft struct {
 	Parent      string       `json:"parent,omitempty" value:"ID" doc:"the task that this is a subtask of, and inherits from"`
 	Share       bool         `json:"share,omitempty" doc:"work in the parent's checkout, and on its branch"`
 	ExternalID  string       `json:"external_id,omitempty" value:"ID" doc:"its id elsewhere; a repeat in the workspace returns the same task"`
+	Role        string       `json:"role,omitempty" cli:"-" doc:"for an agent in a goal: worker (the default), tester, reviewer or planner"`
 	Attachments []Attachment `json:"attachments,omitempty" cli:"-" doc:"files that go with it"`
 	TaskTerms
 }
@@ -57,6 +58,8 @@ type TaskDraft struct {
 // recorded. Drafts with the same terms cost one look at the repository.
 type drafter struct {
 	*Node
+	// forGoal is set if the task is to be one.
+	forGoal bool
 	settled map[string]board.Task
 	located map[checkout.Origin]checkout.Origin
 	looks   map[string]*launch
@@ -172,10 +175,15 @@ func (d *drafter) settle(ctx context.Context, in TaskTerms, parent board.Task) (
 	if err != nil {
 		return t, err
 	}
-	if t.Flow = parent.Flow; in.Workflow != "" || parent.Title == "" {
+	if t.Flow = parent.Flow; in.Workflow != "" || parent.Title == "" || parent.Pursuit != nil {
 		if t.Flow, err = d.flow(ctx, l.ws, cmp.Or(in.Workflow, l.ws.settings.Board.Workflow, workflow.Default)); err != nil {
 			return t, err
 		}
+	}
+	if _, plans := t.Flow.Planning(); plans && !d.forGoal {
+		return t, hint.With(hint.Invalidf("the workflow %s is for goals", t.Flow.Name), "Use it with: reeve goal TEXT --workflow %s", t.Flow.Name)
+	} else if d.forGoal && !plans {
+		return t, hint.With(hint.Invalidf("the workflow %s has no take_plan, so it is not for goals", t.Flow.Name), "Start from the built-in one: reeve workflow export goal")
 	}
 	t.Options, t.Agent, t.Verify = parent.Options, parent.Agent, parent.Verify
 	t.UsualAgent = cmp.Or(l.ws.settings.Board.Agent, config.BuiltinAgent)
@@ -211,7 +219,8 @@ func (l *launch) layOver(ctx context.Context, t *board.Task, given Options) erro
 		return err
 	}
 	own := l.Options
-	t.Agent, t.Verify, own.Agent, own.Verify = own.Agent, own.Verify, "", nil
+	t.Agent, t.Verify, t.Criteria = own.Agent, own.Verify, own.Criteria
+	own.Agent, own.Verify, own.Criteria = "", nil, nil
 	if t.Options, err = json.Marshal(own); err != nil {
 		return err
 	}
@@ -245,7 +254,7 @@ func optionsOf(t board.Task) (o Options, err error) {
 	if t.Options != nil {
 		err = json.Unmarshal(t.Options, &o)
 	}
-	o.Agent, o.Verify = t.Agent, slices.Clone(t.Verify)
+	o.Agent, o.Verify, o.Criteria = t.Agent, slices.Clone(t.Verify), slices.Clone(t.Criteria)
 	return o, err
 }
 

@@ -42,7 +42,8 @@ func (l *launch) hire(ctx context.Context) (hire, error) {
 		return hire{}, err
 	}
 	l.notes = spec.Notes(l.ws.root)
-	if l.pin.Driver != config.BuiltinAgent && (l.BaseURL != "" || len(l.in.Fallbacks) > 0) {
+	forCounsel := l.pin.Driver == config.ScriptDriver && (len(l.Criteria) > 0 || l.Persist)
+	if l.pin.Driver != config.BuiltinAgent && (l.BaseURL != "" && !forCounsel || len(l.in.Fallbacks) > 0) {
 		return hire{}, hint.With(hint.Invalidf("--base-url and --fallback-model are for Reeve's own agent, and %s calls its model itself", l.pin.Name),
 			"Set its address in a variable that its profile names.")
 	}
@@ -82,6 +83,7 @@ func (l *launch) hireBuiltin(ctx context.Context) (hire, error) {
 	return hire{client.Name(), union(client.Unpriced(), summariser.Unpriced()), client, func(_ outfitter, k *kit) session.Driver {
 		return &builtin.Driver{
 			Model: client, Summariser: summariser, UserDir: l.Home.Config, Instructions: l.pin.Instructions, Tools: l.pin.Tools, Extensions: k.Extensions,
+			Aloof: l.isJudge(),
 		}
 	}}, nil
 }

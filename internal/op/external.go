@@ -34,7 +34,7 @@ func (l *launch) hireExternal(spec cell.Spec) hire {
 		}
 		d := &external.Driver{
 			Spec: spec, Pool: &l.kept, Model: run.Model, Mode: cmp.Or(l.AgentMode, l.pin.AgentMode), Caps: run.Caps,
-			Unconfined: !g.Policy.Confined && g.Policy.Mode != rules.FullMode, Checked: len(run.Checks) > 0,
+			Unconfined: !g.Policy.Confined && g.Policy.Mode != rules.FullMode, Checked: run.Proves(),
 			MCP: l.desk.Among(o.sharedMCP(), spec.Profile.MCPOverHTTP), Own: l.desk.Has,
 		}
 		if plan := run.Checkout; plan.Private || d.Checked || fspath.Exists(filepath.Join(plan.Root, ".git")) || isSmall(plan.Root) {

@@ -24,6 +24,8 @@ type kit struct {
 	intake []session.Intake
 	// closers run when the run is over, however it ends.
 	closers []func() error
+	// aids are for the verifier.
+	aids verify.Aids
 	// driver is the one that they are all for, once it is made.
 	driver session.Driver
 }
@@ -44,7 +46,9 @@ type outfitter struct {
 func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 	k := new(kit)
 	k.Bell = tool.NewBell()
-	for _, add := range []func(context.Context, *kit) error{
+	type feature = func(context.Context, *kit) error
+	features := []feature{
+		o.addAids,
 		o.addEditor,
 		o.addDesk,
 		o.addSkills,
@@ -58,7 +62,11 @@ func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 		o.addTools,
 		o.addVision,
 		o.addSnapshots,
-	} {
+	}
+	if o.isJudge() {
+		features = []feature{o.addAids, o.addHooks}
+	}
+	for _, add := range features {
 		if err := add(ctx, k); err != nil {
 			return nil, errors.Join(err, k.close())
 		}

@@ -84,11 +84,12 @@ func (l *launch) over(repeatOf int) bool {
 	}
 	last := l.progress.Started
 	// A person's own files may have changed since they passed.
-	mayBeStale := len(last.Checks) > 0 && !last.Checkout.Private
+	mayBeStale := last.Proves() && !last.Checkout.Private
 	if l.in.Agent != "" && !strings.EqualFold(l.in.Agent, l.session.Agent) {
 		return false
 	}
-	return l.progress.Succeeded() && l.progress.Answered() && !mayBeStale && (len(l.in.Verify) == 0 || slices.Equal(l.in.Verify, last.Checks))
+	same := slices.Equal(orElse(l.in.Verify, last.Checks), last.Checks) && slices.Equal(orElse(l.in.Criteria, last.Criteria), last.Criteria)
+	return l.progress.Succeeded() && l.progress.Answered() && !mayBeStale && same
 }
 
 // start records the run, and takes it to its end, by as many agents as that takes.
@@ -133,7 +134,7 @@ func (l *launch) startAgent(ctx context.Context, runner *session.Runner) (ended 
 		// A check or a set-up command may be silent for as long as it may take.
 		l.shift.Supervise(runner.Quiet, l.longestCommand(run))
 	}
-	return verify.Run(ctx, runner, &l.progress, agent, files)
+	return verify.Run(ctx, runner, &l.progress, agent, files, extras.aids)
 }
 
 func (l *launch) longestCommand(run verify.RunStarted) time.Duration {

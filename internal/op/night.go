@@ -30,7 +30,7 @@ const MaxParallel = 256
 type WorkInput struct {
 	Dir      string `json:"dir" cli:"dir"`
 	All      bool   `json:"all,omitempty" doc:"work the tasks of every workspace, and not just this one's"`
-	Task     string `json:"task,omitempty" value:"ID" doc:"work only this task"`
+	Task     string `json:"task,omitempty" value:"ID" doc:"work only this task, or this goal and its tasks"`
 	Parallel *int   `json:"parallel,omitempty" value:"N" doc:"how many tasks to work on at once (default 4)"`
 	Land     bool   `json:"land,omitempty" doc:"land each task once it is proved"`
 	LandOptions
@@ -146,7 +146,12 @@ func (w *night) prepare(ctx context.Context, pool *worker.Pool) (err error) {
 	} else if in.LandOptions != (LandOptions{}) {
 		return hint.Invalidf("--strategy and --push need --land")
 	}
-	if w.Caps, err = in.resolve(config.Caps{MaxCost: settings.Board.MaxCost, Timeout: settings.Board.Timeout}); err != nil {
+	usual := config.Caps{MaxCost: settings.Board.MaxCost, Timeout: settings.Board.Timeout}
+	// A goal has a budget of its own, which outlasts any one spell of work.
+	if _, err := board.FindGoal(w.Store.Read(ctx), in.Task); err == nil {
+		usual.MaxCost = 0
+	}
+	if w.Caps, err = in.resolve(usual); err != nil {
 		return err
 	}
 	w.RunCaps, _ = CapOptions{}.resolve(settings.Caps)
@@ -246,7 +251,13 @@ func (w *night) follow(ctx context.Context, pool *worker.Pool) (stop func(), err
 
 func (w *night) taskOf(r store.Reader, stream string) (string, error) {
 	task, in, err := placeOf(r, stream)
-	if w.d.Scope.Task != "" && w.d.Scope.Task != task || w.d.Scope.Workspace != "" && w.d.Scope.Workspace != in {
+	within := task
+	if err == nil && task != "" && w.d.Scope.Task != "" && w.d.Scope.Task != task {
+		var t board.Task
+		t, err = board.Find(r, task)
+		within = t.Within()
+	}
+	if w.d.Scope.Task != "" && w.d.Scope.Task != within || w.d.Scope.Workspace != "" && w.d.Scope.Workspace != in {
 		return "", err
 	}
 	return task, err

@@ -30,7 +30,7 @@ func (w *night) result(ctx context.Context, cutShort error) (WorkResult, error) 
 			worsen(session.Failed)
 		}
 		d, _, err := w.describeTask(ctx, t)
-		if unchecked = unchecked || t.State.Succeeded() && len(t.Verify) == 0; t.Early && w.d.Scope.Landing && d.State == board.Open {
+		if unchecked = unchecked || t.State.Succeeded() && !t.Checked() && !t.Serves(); t.Early && w.d.Scope.Landing && d.State == board.Open {
 			d.Reason = "waits for " + strings.Join(t.After, " and ") + " to land"
 		}
 		result.Tasks = append(result.Tasks, d)
@@ -55,7 +55,7 @@ func (w *night) result(ctx context.Context, cutShort error) (WorkResult, error) 
 // outcomeOf says what a task at rest means for the work as a whole.
 func outcomeOf(t board.Task, landing bool) session.Outcome {
 	switch {
-	case t.State == board.Cancelled, t.Held:
+	case t.State == board.Cancelled, t.Held, t.Serves():
 		return session.Completed
 	case t.State == board.Failed && t.Stop.Outcome == session.Limit:
 		return session.Limit
@@ -65,7 +65,7 @@ func outcomeOf(t board.Task, landing bool) session.Outcome {
 		return session.Unverified
 	case !t.State.Succeeded(), t.Ask != "", t.State == board.Verified && t.Shares == "" && (landing || t.Wish != nil):
 		return session.NeedsPerson
-	case len(t.Verify) == 0:
+	case !t.Checked():
 		return session.Completed
 	}
 	return session.Verified

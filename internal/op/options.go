@@ -41,6 +41,7 @@ type Options struct {
 	AllowEmpty    bool     `json:"allow_empty,omitempty" doc:"count passing checks even though nothing changed"`
 	Protect       []string `json:"protect,omitempty" value:"GLOB" doc:"paths that are put back as they were before the checks run; repeatable"`
 	RedGreen      bool     `json:"red_green,omitempty" doc:"require a new test that fails without the change"`
+	ProofOptions
 
 	Worktree bool     `json:"worktree,omitempty" doc:"work in a checkout of its own, from HEAD, and leave the result as a branch"`
 	Copy     []string `json:"copy,omitempty" value:"PATH" doc:"a file to copy into that checkout, such as .env; repeatable"`
@@ -90,13 +91,19 @@ func (o *Options) check() error {
 	if _, err := duration("--verify-timeout", o.VerifyTimeout, 0); err != nil {
 		return err
 	}
-	return nil
+	return o.ProofOptions.check()
 }
 
 // anchor makes a script's path hold from any folder.
 func (o *Options) anchor(dir string) {
-	if name, path, _ := strings.Cut(o.Model, "/"); strings.EqualFold(name, "scripted") && path != "" && !filepath.IsAbs(path) {
-		o.Model = "scripted/" + filepath.Join(dir, path)
+	models := []*string{&o.Model, &o.Strategist}
+	for i := range o.JudgeModels {
+		models = append(models, &o.JudgeModels[i])
+	}
+	for _, model := range models {
+		if name, path, _ := strings.Cut(*model, "/"); strings.EqualFold(name, "scripted") && path != "" && !filepath.IsAbs(path) {
+			*model = "scripted/" + filepath.Join(dir, path)
+		}
 	}
 }
 

@@ -72,10 +72,14 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err e
 		return run, h, err
 	}
 	last, settings := l.progress.Started, l.ws.settings
+	if l.Persist {
+		settings.Attempts = persistentAttempts
+	}
 	run = verify.RunStarted{
 		Run: last.Run + 1, Title: cmp.Or(l.title(), last.Title, l.session.Title), Prompted: l.prompted, Served: l.shift != nil,
 		Agent: l.pin.Name, Model: h.model, Mode: cmp.Or(strings.ToLower(l.Mode), settings.Permissions.Mode),
 		Attempts: l.AttemptsBefore + *cmp.Or(l.Attempts, &settings.Attempts), AllowEmpty: l.AllowEmpty,
+		OutputSchema: l.OutputSchema, Persist: l.Persist,
 	}
 	if l.resumes() {
 		run.Run, run.Title = last.Run, last.Title
@@ -101,6 +105,12 @@ func (l *launch) plan(ctx context.Context) (run verify.RunStarted, h hire, err e
 	}
 	if l.task != nil {
 		l.planForTask(&run)
+		if err := l.planForGoal(ctx, &run); err != nil {
+			return run, h, err
+		}
+	}
+	if err := l.planCounsel(ctx, &run, h); err != nil {
+		return run, h, err
 	}
 	return run, h, l.keys.refuseIn(l.Options, append([]string{run.Setup, run.Cleanup, l.pin.Command}, run.Checks...)...)
 }
@@ -118,10 +128,10 @@ func (l *launch) checkSuccessors(ctx context.Context) (first string, err error) 
 
 func (l *launch) planChecks(run *verify.RunStarted) (err error) {
 	last, settings := l.progress.Started, l.ws.settings
-	run.Checks = orElse(l.Verify, settings.Verify, last.Checks)
+	run.Checks, run.Criteria = orElse(l.Verify, settings.Verify, last.Checks), l.Criteria
 	// A plan changes nothing, so it is held to no check that was not asked for,
 	// unless the session has work that is still unproved.
-	unproved := len(last.Checks) > 0 && (!l.progress.Succeeded() || !run.Prompted)
+	unproved := last.Proves() && (!l.progress.Succeeded() || !run.Prompted)
 	switch {
 	case l.task != nil:
 		run.Checks = l.task.Verify
@@ -129,7 +139,7 @@ func (l *launch) planChecks(run *verify.RunStarted) (err error) {
 		// Its parent's work is what is judged.
 		run.Checks = nil
 	case run.Mode == string(rules.PlanMode) && !unproved:
-		run.Checks = l.in.Verify
+		run.Checks, run.Criteria = l.in.Verify, l.in.Criteria
 	case len(l.Verify) == 0:
 		if err := l.ws.trustedChecks(); err != nil {
 			return err
@@ -147,6 +157,9 @@ func (l *launch) planProof(run *verify.RunStarted) error {
 		return hint.With(hint.Invalidf("--red-green needs a check that runs the tests"), "Give one with --verify.")
 	case run.Checkout.Private:
 		run.Protect, run.RedGreen = protect, redGreen && len(run.Checks) > 0
+		run.Strict, run.MayChange = l.Strict, l.MayChange
+	case l.Strict:
+		return hint.Invalidf("--strict needs --worktree")
 	case len(l.Protect) > 0 || l.RedGreen:
 		return hint.Invalidf("--protect and --red-green need --worktree")
 	case l.lineage == nil && (len(protect) > 0 || redGreen):

@@ -38,14 +38,14 @@ func (w *night) preflight(ctx context.Context) error {
 			return nil
 		}
 		for _, step := range t.Flow.Steps {
-			if t.Step = step.Name; once(t.Dir, t.Options, t.Agent, t.Flow.Agent, step.Agent) {
+			if t.Step = step.Name; once(t.Dir, t.Options, t.Agent, t.Flow.Agent, t.NextAgent()) {
 				if err := w.checkAgentOf(ctx, t, once); err != nil {
 					return unworkable(t, err)
 				}
 			}
 		}
 		o, err := optionsOf(t)
-		if err != nil || t.Fixed || t.Shares != "" || !once(fmt.Sprint(t.Repositories), o.Setup, o.Copy) {
+		if err != nil || t.Fixed || t.Shares != "" || t.Serves() || !once(fmt.Sprint(t.Repositories), o.Setup, o.Copy) {
 			return err
 		}
 		if err := w.checkBaseline(ctx, t, o); err != nil {

@@ -36,6 +36,8 @@ type Proof struct {
 	Commit string          `json:"commit,omitempty"`
 	Tree   string          `json:"tree,omitempty"`
 	Checks []verify.Result `json:"checks"`
+	// Judgements are models' opinions, which came after the checks.
+	Judgements []verify.Judgement `json:"judgements,omitempty"`
 	verify.Work
 	verify.Caveats
 	// OpenFlags are those of the flags that no person has let pass.
@@ -82,6 +84,7 @@ func (n *Node) proofOf(ctx context.Context, id string) (p Proof, err error) {
 		return p, err
 	}
 	p.Commit, p.Tree, p.Checks, p.Work, p.Caveats = ended.Commit, ended.Tree, ended.Checks, ended.Work, ended.Caveats
+	p.Judgements = ended.Judgements
 	run, _, errRun := store.Last[verify.RunStarted](r, t.Evidence().Session)
 	chain, err := n.verifySession(ctx, SessionID{t.Evidence().Session})
 	p.Sandbox, p.Ledger = run.Sandbox, &chain
@@ -96,7 +99,7 @@ func (p Proof) writeMarkdown(w io.Writer) error {
 		say("Branch %s at %s, from %s.\n", code(p.Branch), code(p.Commit), code(p.Base))
 	}
 	if len(p.Checks) == 0 {
-		say("No check has run on this work, so nothing is proved.\n")
+		say("No check has run on this work, so no command proves it.\n")
 	} else {
 		say("## Checks\n\nReeve ran each itself, on a clean copy of the tree (sandbox: %s).\n", p.Sandbox)
 	}
@@ -110,6 +113,7 @@ func (p Proof) writeMarkdown(w io.Writer) error {
 			say("\n%s", block("", c.Excerpt))
 		}
 	}
+	describeJudgements(say, p.Judgements)
 	if len(p.Flags)+len(p.Unseen)+len(p.Restored) > 0 {
 		say("\n## Audit\n")
 	}
@@ -134,6 +138,21 @@ func (p Proof) writeMarkdown(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
+}
+
+func describeJudgements(say func(string, ...any), all []verify.Judgement) {
+	if len(all) > 0 {
+		say("\n## Judged by a model\n\nThese are opinions, and no command has checked them.\n")
+	}
+	for _, j := range all {
+		say("- %s: **%s** on tree %s%s.", code(j.Criterion), j.Status(), code(j.Tree), map[bool]string{true: ", which is stale"}[j.Stale])
+		for _, r := range j.Rulings {
+			say("  - %s: %s", code(r.Model), code(r.Reason))
+			for _, c := range r.Citations {
+				say("    - From %s: %s", code(c.Source), code(c.Quote))
+			}
+		}
+	}
 }
 
 func describeLanding(say func(string, ...any), heading string, l *board.Landing) {

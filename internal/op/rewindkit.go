@@ -30,7 +30,7 @@ func (o outfitter) addSnapshots(ctx context.Context, k *kit) (err error) {
 		recorder.Seed = forked.Files
 	}
 	o.recorder, k.around = recorder, append(k.around, recorder.Around)
-	k.closers = append(k.closers, func() error { return recorder.Close(ctx, len(o.run.Checks) > 0 && !plan.Private) })
+	k.closers = append(k.closers, func() error { return recorder.Close(ctx, o.run.Proves() && !plan.Private) })
 	return err
 }
 

@@ -22,7 +22,7 @@ type reach string
 
 const (
 	ownTask     reach = "its own task"
-	ownOrBelow  reach = "its own task and the subtasks under it"
+	ownOrBelow  reach = "its own task, the subtasks under it and its goal"
 	ownOrAdded  reach = "its own task and the subtasks that agents added under it"
 	added       reach = "the subtasks that agents added under its task"
 	children    reach = "the direct subtasks that agents added to its task"
@@ -78,7 +78,7 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 		r = Right{"", "id", true}
 	case "task add":
 		if r = (Right{"", "title description after priority labels request_id", true}); a.Task != "" {
-			r.fields += " parent share no_start verify protect deny ask"
+			r.fields += " parent share no_start verify protect deny ask role"
 		}
 	case "task edit":
 		r = Right{ownOrAdded, "revision title description priority labels after base repo", false}
@@ -199,7 +199,7 @@ func (n *Node) unmask(ctx context.Context, s Spec) (context.Context, error) {
 	}
 	latest, err := session.List(n.Store.Read(ctx), session.Filter{Shelf: session.Active, Children: true}, store.Place{}, maxUnmasked)
 	noun, _, _ := strings.Cut(s.Name, " ")
-	ofBoard := slices.Contains([]string{"task", "document", "work", "ask", "memory", "knowledge", "kv"}, noun)
+	ofBoard := slices.Contains([]string{"task", "goal", "document", "work", "ask", "memory", "knowledge", "kv"}, noun)
 	i := slices.IndexFunc(latest, func(own session.Session) bool {
 		return (own.Task != "" || ofBoard) && slices.Contains(caller.Within, sandbox.OwnerMark(own.ID))
 	})
@@ -242,6 +242,8 @@ func (to reach) check(r store.Reader, a access.Agent, id string) error {
 	case err != nil:
 		return err
 	case to == inWorkspace && t.Workspace == a.Workspace:
+		return nil
+	case to == ownOrBelow && t.Pursuit != nil && slices.Contains(t.Delegation.Delegates, a.Task):
 		return nil
 	case mine && (to == inWorkspace || to == ownOrBelow || levels == 0 && (to == ownTask || to == ownOrAdded)):
 		return nil

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"reeve/internal/agent/ask"
@@ -174,7 +175,7 @@ func (n *Node) pickSession(ctx context.Context, in RunInput) (s session.Session,
 }
 
 func (in RunInput) fingerprint() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %t", in.Dir, in.Prompt, in.Verify, in.Worktree, in.AllowEmpty)))
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %t", in.Dir, in.Prompt, slices.Concat(in.Verify, in.Criteria), in.Worktree, in.AllowEmpty)))
 }
 
 // finalResult returns a run's result, or nil if the run is not over for good.

@@ -105,7 +105,7 @@ func (o outfitter) bearSubagent(tx *store.Tx, id string, r subagent.Request) err
 }
 
 func (o outfitter) runSubagent(ctx context.Context, s subagent.Started) subagent.Report {
-	lin := &lineage{o.launch, o.files, &gate.Parent{Gate: o.gate, Runner: o.runner, Child: s.String()}, o.run.Caps}
+	lin := &lineage{parent: o.launch, files: o.files, gate: &gate.Parent{Gate: o.gate, Runner: o.runner, Child: s.String()}, caps: o.run.Caps}
 	ended, err := lin.runChild(ctx, s.Session)
 	if err != nil {
 		ended.Outcome, ended.Reason = session.Ending(ctx, err)

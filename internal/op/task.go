@@ -52,15 +52,17 @@ type TaskDetail struct {
 	// Result is that of the run that proved it, or else of its latest.
 	Result *verify.RunEnded `json:"result,omitempty"`
 	// Flags are those of the audit that no person has let pass.
-	Flags      []audit.Flag    `json:"flags"`
-	Landing    *board.Landing  `json:"landing,omitempty"`
-	Reverted   *board.Landing  `json:"reverted,omitempty"`
-	Asks       []ask.Ask       `json:"asks"`
-	Sessions   []string        `json:"sessions"`
-	Subtasks   []string        `json:"subtasks"`
-	Dependents []string        `json:"dependents"`
-	Comments   []board.Comment `json:"comments"`
-	Review     TaskReview      `json:"review"`
+	Flags      []audit.Flag   `json:"flags"`
+	Landing    *board.Landing `json:"landing,omitempty"`
+	Reverted   *board.Landing `json:"reverted,omitempty"`
+	Asks       []ask.Ask      `json:"asks"`
+	Sessions   []string       `json:"sessions"`
+	Subtasks   []string       `json:"subtasks"`
+	Dependents []string       `json:"dependents"`
+	// Ways counts those in which it is tried, if that is more than one.
+	Ways     int             `json:"ways,omitempty"`
+	Comments []board.Comment `json:"comments"`
+	Review   TaskReview      `json:"review"`
 	// AwaitsSignal is set if only `task finish` has yet to complete its step.
 	AwaitsSignal bool `json:"awaits_signal,omitempty"`
 	// Due is set if it waits for a worker.
@@ -80,6 +82,7 @@ type TaskID struct {
 // AddTaskInput is a new task.
 type AddTaskInput struct {
 	TaskDraft
+	Ways
 	Once
 }
 
@@ -94,13 +97,16 @@ func (n *Node) addTask(ctx context.Context, in AddTaskInput) (d TaskDetail, err 
 	if a := agentOf(ctx); a != nil {
 		return n.delegate(ctx, *a, in)
 	}
+	if in.Role != "" {
+		return d, errNoRole()
+	}
 	var parent board.Task
 	if in.Parent != "" {
 		if parent, err = board.Find(n.Store.Read(ctx), in.Parent); err != nil {
 			return d, err
 		}
 	}
-	t, unfit := (&drafter{Node: n}).draft(ctx, in.TaskDraft, parent)
+	t, unfit := (&drafter{Node: n}).draftAsked(ctx, in, parent)
 	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
 		// A repeat gets its answer even if the request would no longer do.
 		if unfit != nil {
@@ -162,7 +168,9 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 		return d, err
 	}
 	d = TaskDetail{Steps: t.Flow.Names(), Port: t.Port(), Flags: t.Flags(), Landing: t.Landing, Reverted: t.Reverted, Due: !t.Due.IsZero()}
-	d.Rechecking, d.Saved = t.Head().Alone, t.Saved
+	if d.Rechecking, d.Saved = t.Head().Alone, t.Saved; t.Contest != nil {
+		d.Ways = len(t.Contest.Ways)
+	}
 	d.AwaitsSignal = t.State == board.Waiting && len(t.Agenda) == 0 && t.Proof != nil && t.CurrentStep().Signal && t.Signal == nil
 	var errs [7]error
 	var sessions []session.Session

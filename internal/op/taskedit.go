@@ -91,8 +91,8 @@ func (n *Node) editTask(ctx context.Context, in EditTaskInput) (d TaskDetail, er
 		if in.After != nil {
 			errs = append(errs, t.SetAfter(tx, splitCommas(in.After)))
 		}
-		if len(in.Verify) > 0 {
-			errs = append(errs, t.SetChecks(in.Verify))
+		if len(in.Verify)+len(in.Criteria) > 0 {
+			errs = append(errs, t.SetChecks(orElse(in.Verify, t.Verify), orElse(in.Criteria, t.Criteria)))
 		}
 		if in.Base != "" || len(in.Repo) > 0 {
 			errs = append(errs, t.SetRepositories(wanted.Repositories))
@@ -125,7 +125,13 @@ func (n *Node) editedTask(ctx context.Context, t board.Task, in EditTaskInput) (
 	if reflect.ValueOf(in.Options).IsZero() {
 		return t, nil
 	}
-	if err := n.notFromWithinTask(ctx, t); err != nil {
+	if t.Pursuit != nil {
+		return t, hint.With(hint.Conflict.Refusef("%s is a goal, whose terms hold for its tasks too", t.ID), "Change them with: reeve goal amend %s", t.ID)
+	}
+	if t.Goal != "" {
+		err = access.From(ctx).Need(access.Approve)
+	}
+	if err := cmp.Or(err, n.notFromWithinTask(ctx, t)); err != nil {
 		return t, err
 	}
 	return t, n.chooseFor(ctx, &t, in.Options)

@@ -38,6 +38,9 @@ func (n *Node) Work(ctx context.Context) {
 	if err := console.Recover(ctx, n.Store, n.Home.Data); err != nil {
 		n.Log.Error("commands that a crash cut short could not be settled", "error", err)
 	}
+	if err := n.pauseGoals(ctx); err != nil {
+		n.Log.Error("the goals under way could not be paused", "error", err)
+	}
 	pool := n.newPool()
 	d := n.newDispatcher(pool, hands{node: n})
 	n.pool.Store(pool)

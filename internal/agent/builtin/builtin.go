@@ -42,6 +42,8 @@ type Driver struct {
 	// Instructions are the agent's own, and Tools names those that it has, if not all.
 	Instructions string
 	Tools        []string
+	// Aloof keeps the project's instruction files from it, as another agent may have written them.
+	Aloof bool
 	Extensions
 
 	tools *tool.Set

@@ -49,7 +49,7 @@ func (t *turn) instructionsForTouched() []store.Payload {
 
 // search reads the instructions from the workspace's root down to path.
 func (t *turn) search(found *instructions, path string) {
-	if t.searched[path] || !fspath.Within(path, t.Root) {
+	if t.Aloof || t.searched[path] || !fspath.Within(path, t.Root) {
 		return
 	}
 	t.searched[path] = true

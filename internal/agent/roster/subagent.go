@@ -37,3 +37,10 @@ func ResolveSubagent(r store.Reader, settings config.Settings, name string) (Age
 	}
 	return a, err
 }
+
+// Counsel returns a judge or a strategist: an agent that can only look at files.
+func Counsel(role, instructions string) Agent {
+	return defined(config.Definition{Agent: config.Agent{
+		Name: role, Driver: config.BuiltinAgent, Instructions: instructions, Tools: []string{"read", "grep", "glob"}, Permissions: config.AgentPermissions{Mode: "plan"},
+	}}, Builtin)
+}

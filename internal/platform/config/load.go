@@ -91,6 +91,7 @@ func Merge(layers ...Layer) Settings {
 		Board:         Board{Strategy: "merge", LandRounds: 3, Parallel: 4, MaxCost: 50, Timeout: 12 * time.Hour},
 		Retention:     Retention{Trash: 30 * day},
 		Memory:        usualMemory(),
+		Goal:          usualGoal(),
 	}
 	for _, l := range layers {
 		protect, redGreen := slices.Concat(merged.Protect, l.Settings.Protect), merged.RedGreen || l.Settings.RedGreen

@@ -107,7 +107,9 @@ func TestLayersApplyInOrder(t *testing.T) {
 		Retention: config.Retention{Trash: 720 * time.Hour},
 		Memory:    config.Memory{Enabled: true, Scopes: config.MemoryScopes{User: true, Workspace: true, Agent: true}, MaxAge: 2160 * time.Hour, MaxCost: 1},
 		Offer:     config.Offer{Verify: []string{"make", "make lint"}, Trusted: true},
+		Goal:      config.Goal{Judges: 1, OnRestart: "resume"},
 	}
+	want.Goal.MayStart.Planner, want.Goal.MayStart.Worker = config.Team[int]{Worker: 48, Reviewer: 12, Tester: 12}, config.Team[int]{Worker: 4, Reviewer: 2, Tester: 2}
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}

@@ -21,6 +21,7 @@ type Settings struct {
 	Caps           Caps                `yaml:"caps"`
 	Worktree       Worktree            `yaml:"worktree"`
 	Board          Board               `yaml:"board"`
+	Goal           Goal                `yaml:"goal"`
 	Sandbox        Sandbox             `yaml:"sandbox"`
 	Budgets        Budgets             `yaml:"budgets"`
 	Server         Server              `yaml:"server"`

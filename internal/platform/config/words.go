@@ -51,7 +51,7 @@ func (d *decoder) parserOf(key string) parser {
 // parser is parserOf for the settings.
 func (l Layer) parser(key string) parser {
 	switch key {
-	case "model", "fallback_models", "judge_model", "summary_model", "vision_model", "embedding_model":
+	case "model", "fallback_models", "judge_model", "judge_models", "strategist_model", "summary_model", "vision_model", "embedding_model":
 		if l.Scope == Repository {
 			return parseRepositoryModel
 		}
@@ -86,7 +86,9 @@ func (l Layer) parser(key string) parser {
 		return oneOf("search engine", "searxng", "brave", "provider")
 	case "strategy":
 		return oneOf("strategy", "merge", "squash", "rebase")
-	case "agent":
+	case "on_restart":
+		return oneOf("choice", "resume", "pause")
+	case "agent", Planner, Worker, Reviewer, Tester:
 		// A command as the agent would run unseen by trust.
 		if l.Scope == Repository {
 			return ParseAgentName

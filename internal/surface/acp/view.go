@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -202,7 +203,7 @@ func verdict(r verify.RunEnded) string {
 	switch reason := text.Line(r.Reason); r.Outcome {
 	case session.Completed:
 	case session.Verified:
-		lines = append(lines, "**Verified:** "+text.Count(len(r.Checks), "check")+" passed.")
+		lines = append(lines, "**Verified:** "+cmp.Or(r.Grounds(), text.Count(len(r.Checks), "check")+" passed")+".")
 	case session.Unverified:
 		lines = append(lines, "**Not verified:** "+reason+". This work is not done.")
 	case session.Failed:

@@ -15,12 +15,15 @@ import (
 
 	"reeve/internal/op"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
 )
 
 // An input is an operation's input, as a command line fills it.
 type input struct {
 	positional []func(string)
 	dirs       []*string
+	// documents hold JSON, or else the name of a file that does.
+	documents []*string
 	// body is read from the file that the last argument names.
 	body *io.Reader
 	file string
@@ -45,6 +48,9 @@ func bind(cmd *cobra.Command, in any) *input {
 				required++
 			}
 		default:
+			if field.Tag.Get("cli") == "or-file" {
+				bound.documents = append(bound.documents, target.(*string))
+			}
 			name := field.Flag()
 			addFlag(cmd, name, field.Tag.Get("doc"), target)
 			if word := field.Tag.Get("value"); word != "" {
@@ -77,6 +83,11 @@ func (in *input) fill(args []string, use func() error) (err error) {
 			return err
 		}
 	}
+	for _, document := range in.documents {
+		if *document, err = orFile(*document); err != nil {
+			return err
+		}
+	}
 	switch {
 	case in.body == nil:
 	case in.file == "" && term.IsTerminal(int(os.Stdin.Fd())):
@@ -92,6 +103,26 @@ func (in *input) fill(args []string, use func() error) (err error) {
 		*in.body = file
 	}
 	return use()
+}
+
+// maxDocument is how many bytes are read of a file that a flag names.
+const maxDocument = 1 << 20
+
+// orFile returns JSON that is given as it is, or else the text of the file that is named.
+func orFile(given string) (string, error) {
+	if given == "" || strings.HasPrefix(strings.TrimSpace(given), "{") {
+		return given, nil
+	}
+	file, err := openFile(given)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, maxDocument+1))
+	if len(data) > maxDocument {
+		return "", hint.Invalidf("%s is longer than %d MiB", given, maxDocument>>20)
+	}
+	return strings.TrimSpace(text.Decode(data)), err
 }
 
 // openFile opens a file that a person named, to send its content.

@@ -23,9 +23,13 @@ const runExample = `reeve run "Fix the date parser" --verify "go test ./..." --w
 func (c *cli) runCommand() *cobra.Command {
 	var files []string
 	var detach bool
+	var ways op.Ways
 	cmd := command(c, op.Run(), func(ctx context.Context, n *op.Node, in op.RunInput) (err error) {
 		if in.Attachments, err = compose(ctx, n, &in.Prompt, files); err != nil {
 			return err
+		}
+		if ways.Asked() {
+			return c.runWays(ctx, n, in, ways, detach)
 		}
 		if detach {
 			return c.detach(ctx, n, in)
@@ -33,6 +37,9 @@ func (c *cli) runCommand() *cobra.Command {
 		return c.run(ctx, n, in)
 	})
 	attachFlag(cmd, &files)
+	repeatAgent(cmd, &ways.Agents)
+	cmd.Flags().IntVar(&ways.BestOf, "best-of", 0, "try it `N` ways at once, under one set of caps, and leave the best as a branch")
+	cmd.Flags().BoolVar(&ways.First, "first", false, "keep the first way that is proved, and cancel the rest")
 	cmd.Flags().BoolVar(&detach, "detach", false, "print the session's id, and leave the work to go on in the background")
 	cmd.Long = cmd.Short + ".\n\nA PROMPT of - is read from stdin. With --session or --continue it may be left out.\n\n" +
 		"Exit codes: 0 verified or completed, 1 failed, 2 bad usage, 3 unverified,\n4 needs a person, 5 a cap was reached, 130 cancelled."

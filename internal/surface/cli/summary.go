@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -27,10 +28,11 @@ func (c *cli) summarise(r op.RunResult, w *watcher) {
 		if len(r.Checks) > 0 {
 			c.err.line("")
 		}
-		c.out.paragraph(r.Answer)
+		c.out.paragraph(cmp.Or(string(r.Output), r.Answer))
 	}
 	verdict := c.err
-	if len(r.Checks) > 0 || r.Branch != "" {
+	// A program that has asked for JSON finds nothing else on stdout.
+	if r.Output == nil && (len(r.Checks)+len(r.Judgements) > 0 || r.Branch != "") {
 		verdict = c.out
 	}
 	verdict.line("")
@@ -104,7 +106,7 @@ func (s *screen) verdict(r verify.RunEnded) {
 	outcome, reason := strings.ReplaceAll(string(r.Outcome), "_", " "), text.Line(r.Reason)
 	switch r.Outcome {
 	case session.Verified:
-		outcome, reason = s.paint(green, "✓ "+outcome), "after "+text.Count(r.Attempts, "attempt")
+		outcome, reason = s.paint(green, "✓ "+outcome), text.Dotted("after "+text.Count(r.Attempts, "attempt"), r.Grounds())
 	case session.Completed:
 		outcome, reason = s.paint(accent, "• "+outcome), "on the agent's word: no checks were run"
 	case session.Failed, session.Unverified:
@@ -124,6 +126,10 @@ func (s *screen) verdict(r verify.RunEnded) {
 	for _, check := range r.Checks {
 		s.linef("  %s %-*s  %s", s.mark(check.Passed), width, text.Line(check.Command), s.beforeAndAfter(check))
 	}
+	s.judgements(r.Judgements)
+	if r.Outcome != session.Verified {
+		s.tries(r.Tried)
+	}
 	s.caveats(r.Caveats)
 	for _, change := range r.Changes[:min(len(r.Changes), changesShown)] {
 		size := s.paint(green, fmt.Sprint("+", change.Added)) + " " + s.paint(red, fmt.Sprint("-", change.Deleted))
@@ -137,6 +143,26 @@ func (s *screen) verdict(r verify.RunEnded) {
 	}
 	if r.Branch != "" {
 		s.linef("  %s %s  %s", s.paint(dim, "branch  "), s.paint(bold, text.Line(r.Branch)), s.paint(dim, short(r.Commit)))
+	}
+}
+
+func (s *screen) judgements(all []verify.Judgement) {
+	for _, j := range all {
+		s.linef("  %s %s  %s", s.mark(j.Passed), text.Line(j.Criterion), s.paint(dim, text.Dotted(j.Status(), either(j.Stale, "stale", ""))))
+		r := j.Telling()
+		s.line("      " + s.paint(dim, text.Line(r.Model+": "+r.Reason)))
+		for _, c := range r.Citations {
+			s.line("      " + s.paint(dim, text.Shorten(text.Line(c.Source+": "+c.Quote), 160)))
+		}
+	}
+}
+
+func (s *screen) tries(all []verify.Try) {
+	for _, t := range all {
+		s.linef("  %s %s", s.paint(dim, fmt.Sprintf("tried %-2d", t.Attempt)), text.Line(text.Dotted(text.Shorten(t.Agent, 30), t.Failure)))
+		if t.Advice != "" {
+			s.line("           " + s.paint(dim, text.Shorten(text.Line("the strategist: "+t.Advice), 300)))
+		}
 	}
 }
 

@@ -69,7 +69,7 @@ func (t *table) Began(n op.Night) {
 }
 
 func capWords(c session.Caps) string {
-	return text.Dotted(session.Dollars(c.MaxCost), (time.Duration(c.TimeoutMS) * time.Millisecond).String(), either(c.MaxCalls == 0, "", text.Count(c.MaxCalls, "model call")))
+	return text.Dotted(session.Dollars(c.MaxCost), either(c.TimeoutMS == 0, "", (time.Duration(c.TimeoutMS)*time.Millisecond).String()), either(c.MaxCalls == 0, "", text.Count(c.MaxCalls, "model call")))
 }
 
 // Checked implements op.Follower.
@@ -108,6 +108,14 @@ func (t *table) Event(task string, e store.Event) {
 			}
 		}),
 		store.On(func(b board.SentBack) { say(t.screen.paint(yellow, "↺ sent back "), b.Reason) }),
+		store.On(func(j verify.Judged) {
+			if i := slices.IndexFunc(j.Judgements, func(j verify.Judgement) bool { return j.Complaint() != "" }); i >= 0 {
+				say(t.screen.paint(yellow, "↺ not done  "), fmt.Sprintf("attempt %d: a judge rejected %q", j.Attempt, text.Shorten(j.Judgements[i].Criterion, 60)))
+			}
+		}),
+		store.On(func(c verify.Consulted) { doing("the " + c.Role + " is reading") }),
+		store.On(func(p board.Replanned) { say(t.screen.paint(yellow, "↺ replanning"), p.Reason) }),
+		store.On(func(k board.Kept) { say(t.screen.paint(accent, "• keeps     "), k.Task) }),
 		store.On(func(c session.ModelCalled) { r.usage, t.usage = r.usage.Plus(c.Receipt), t.usage.Plus(c.Receipt) }),
 		store.On(func(session.ModelRequested) { doing("the agent is working") }),
 		store.On(func(s session.ToolStarted) { doing(s.Tool + " " + s.Summary) }),

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -30,6 +29,8 @@ func (c *cli) taskCommands() []*cobra.Command {
 			c.showStanding(f.Task)
 		}),
 		seenThrough(c, op.VerifyTask(), func(t op.TaskDetail) bool { return t.State.Succeeded() }),
+		view(c, op.CompareWays(), c.showComparison),
+		seenThrough(c, op.KeepWay(), func(t op.TaskDetail) bool { return t.State.Succeeded() }),
 		seenThrough(c, op.LandTask(), func(t op.TaskDetail) bool { return t.State == board.Landed && t.Ask == "" && !t.Unpushed }),
 		seenThrough(c, op.RevertTask(), func(t op.TaskDetail) bool { return t.Reverted != nil }),
 		command(c, op.TaskProof(), func(ctx context.Context, n *op.Node, in op.ProofInput) error {
@@ -42,8 +43,11 @@ func (c *cli) taskCommands() []*cobra.Command {
 }
 
 func (c *cli) addTaskCommand() *cobra.Command {
-	var files []string
+	var files, agents []string
 	cmd := command(c, op.AddTask(), func(ctx context.Context, n *op.Node, in op.AddTaskInput) (err error) {
+		if len(agents) > 1 {
+			in.Agents = agents
+		}
 		if in.Attachments, err = compose(ctx, n, &in.Description, files); err != nil {
 			return err
 		}
@@ -57,6 +61,7 @@ func (c *cli) addTaskCommand() *cobra.Command {
 		return err
 	})
 	attachFlag(cmd, &files)
+	repeatAgent(cmd, &agents)
 	cmd.Long = cmd.Short + ".\n\nA TITLE or --description of - is read from stdin. A task always has a checkout of its own."
 	cmd.Example = `  reeve task add "Fix the date parser" --verify "go test ./..."` + "\n" + `  reeve task add "Show the weekday" --after t1`
 	return cmd
@@ -150,45 +155,16 @@ func seenThrough[In any](c *cli, o op.Op[In, op.TaskDetail], wanted func(op.Task
 	})
 }
 
-func (c *cli) seeThrough(ctx context.Context, n *op.Node, t op.TaskDetail) (_ op.TaskDetail, err error) {
-	if n.Remote == nil {
-		table := showTable(c.err, false)
-		_, err = op.WorkBoard().Call(ctx, n, op.WorkInput{Task: t.ID, Follower: table})
-		table.stop()
-	} else {
-		err = awaitTask(ctx, n, t.ID)
-	}
+func (c *cli) seeThrough(ctx context.Context, n *op.Node, t op.TaskDetail) (op.TaskDetail, error) {
+	id := op.TaskID{ID: t.ID}
+	_, err := c.workOffWith(ctx, n, op.WorkInput{Task: t.ID}, false, func() (bool, error) {
+		now, err := op.ShowTask().Call(ctx, n, id)
+		return now.Due, err
+	})
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return t, err
 	}
-	return op.ShowTask().Call(ctx, n, op.TaskID{ID: t.ID})
-}
-
-// awaitTask returns once a server has nothing more to do for a task.
-func awaitTask(ctx context.Context, n *op.Node, id string) error {
-	var in op.FollowAllInput
-	// The last event is asked for, so that there is a look after the feed has begun.
-	in.Tail, in.Deltas = new(1), new(false)
-	feed, err := op.FollowAllEvents().Call(ctx, n, in)
-	if err != nil {
-		return err
-	}
-	const atRest = exitCode(exitOK)
-	looked := false
-	err = feed.Follow(ctx, func(e store.Event) error {
-		if looked && e.Stream != id {
-			return nil
-		}
-		t, err := op.ShowTask().Call(ctx, n, op.TaskID{ID: id})
-		if looked = true; err == nil && !t.Due {
-			return atRest
-		}
-		return err
-	})
-	if errors.Is(err, atRest) {
-		return nil
-	}
-	return err
+	return op.ShowTask().Call(ctx, n, id)
 }
 
 // state shows a state by word and shape, as well as by colour.
@@ -218,7 +194,7 @@ func (c *cli) advise(t op.TaskDetail) {
 	switch {
 	case t.Due && t.Unattended && t.State != board.Running:
 		advice = "Nothing runs until: reeve work"
-	case t.Archived:
+	case t.Archived, advice == "" && t.Serves():
 	case advice == "" && t.State.Succeeded() && t.State != board.Landed && t.Shares == "" && !t.Due && t.Reason == "":
 		advice = fmt.Sprintf("See it with `reeve task diff %s`, and land it with `reeve task land %[1]s`.", t.ID)
 	}
@@ -246,6 +222,9 @@ func (c *cli) showTask(t op.TaskDetail) {
 		field{t.Workflow, text.Line(strings.Join(steps, " → "))}, field{"in", strings.Join(repositories, "\n")}, field{"agent", text.Line(cmp.Or(t.Agent, t.Glance.Agent))},
 		field{"priority", either(t.Priority == board.Normal, "", string(t.Priority))}, field{"labels", joined(t.Labels)},
 		field{"checks", either(t.Result != nil && len(t.Result.Checks) > 0, "", strings.Join(t.Verify, "\n"))},
+		field{"criteria", either(t.Result != nil && len(t.Result.Judgements) > 0, "", strings.Join(t.Criteria, "\n"))},
+		field{"goal", either(t.Goal == t.ID, "see: reeve goal show "+t.ID, text.Dotted(t.Goal, t.Role))},
+		field{"ways", either(t.Ways == 0 && t.WayOf == "", "", "see: reeve task compare "+cmp.Or(t.WayOf, t.ID))},
 		field{"after", joined(t.After)}, field{"before", joined(t.Dependents)}, field{"parent", t.Parent}, field{"subtasks", joined(t.Subtasks)},
 		field{"external id", t.ExternalID}, field{"attached", joined(files)}, field{"sessions", joined(t.Sessions)}, field{"checkout", text.Line(t.WorkDir)},
 		field{"review", reviewStanding(t)},

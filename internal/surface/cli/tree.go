@@ -24,6 +24,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.evalCommands(),
 		c.execCommands(),
 		c.fileCommands(),
+		c.goalCommands(),
 		c.memoryCommands(),
 		c.optimizeCommands(),
 		c.messageCommands(),

@@ -64,6 +64,10 @@ func watch(s *screen) *watcher {
 		store.On(func(c verify.CheckFinished) { w.evidence("", c.Evidence) }),
 		store.On(func(c verify.CheckRepeated) { w.again(c.Evidence) }),
 		store.On(w.onChecksEnded),
+		store.On(w.onConsulted),
+		store.On(w.onAdvised),
+		store.On(func(j verify.Judged) { w.s.judgements(j.Judgements) }),
+		store.On(func(o verify.OutputRefused) { w.notes("The answer goes back, as " + text.Line(o.Reason)) }),
 		store.On(w.onExam),
 		store.On(func(c verify.ExamChecked) { w.evidence("", c.Evidence) }),
 		store.On(func(c verify.CommandStarted) { w.doing(c.Command) }),
@@ -150,7 +154,7 @@ func (w *watcher) onRun(e store.Event, run verify.RunStarted) error {
 		}
 	}
 	w.notes(run.Notes...)
-	if len(run.Checks) == 0 && run.Mode != string(rules.PlanMode) {
+	if !run.Proves() && run.OutputSchema == "" && run.Mode != string(rules.PlanMode) {
 		if command := cmp.Or(verify.Suggest(run.Checkout.Dir), verify.Suggest(run.Checkout.Source)); command != "" {
 			w.notes(fmt.Sprintf("No checks are set, so nothing will be proved. Try: --verify %q", command))
 		}
@@ -200,6 +204,15 @@ func (w *watcher) onChecksEnded(c verify.ChecksEnded) {
 	if c.Objection != nil {
 		w.s.linef("  %s %s", w.s.mark(false), text.Line(c.Objection.Reason))
 	}
+}
+
+func (w *watcher) onConsulted(c verify.Consulted) {
+	w.heading(text.Line(fmt.Sprintf("A %s looks at the work (%s)", c.Role, c.Model)))
+	w.doing("waiting for the " + text.Line(c.Role))
+}
+
+func (w *watcher) onAdvised(a verify.Advised) {
+	w.aside(text.Line(cmp.Or(a.Advice, "It gave no advice: "+a.Reason)))
 }
 
 func (w *watcher) onExam(e verify.ExamStarted) {

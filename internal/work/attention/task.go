@@ -31,10 +31,10 @@ func followTask(tx *store.Tx, id string) error {
 }
 
 // standing returns the item for a task. It has no kind if the task goes on by itself,
-// has been dealt with, or has an ask to speak for it.
+// has been dealt with, or has an ask or another task to speak for it.
 func standing(t board.Task) Item {
 	switch {
-	case t.Archived, t.State == board.Cancelled, t.Ask != "", !t.Due.IsZero():
+	case t.Archived, t.Serves(), t.State == board.Cancelled, t.Ask != "", !t.Due.IsZero():
 		return Item{}
 	case t.Stop != nil:
 		byPerson := t.Stop.Outcome == session.Aborted || t.State == board.Unverified && t.Head().Kind == workflow.Approval
@@ -64,7 +64,7 @@ func landed(t board.Task) Item {
 }
 
 func outcomeOf(t board.Task) session.Outcome {
-	if len(t.Verify) == 0 {
+	if !t.Checked() {
 		return session.Completed
 	}
 	return session.Verified

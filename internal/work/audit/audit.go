@@ -49,6 +49,9 @@ type Flag struct {
 // Key stays the same while the flagged change does, wherever in its file it moves.
 func (f Flag) Key() string { return f.Kind + " " + f.Path + " " + f.Digest }
 
+// Weakens reports whether the flagged change may be why the checks pass.
+func (f Flag) Weakens() bool { return f.Kind != SecretAdded }
+
 func (f Flag) String() string {
 	if f.Line == 0 {
 		return fmt.Sprintf("%s: %s", f.Path, f.Detail)

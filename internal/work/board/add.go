@@ -28,7 +28,9 @@ func Add(tx *store.Tx, t Task) (Task, error) {
 	}
 	t.ID, t.Revision, t.Created, t.Updated = fmt.Sprint(idPrefix, last+1), 1, tx.Now, tx.Now
 	t.Workflow, t.Step, t.Priority = t.Flow.Name, t.Flow.First().Name, cmp.Or(t.Priority, Normal)
-	t.first(t.item(enter, t.Step, ""))
+	if t.Agenda = append(t.Agenda, t.item(enter, t.Step, "")); t.Pursuit != nil {
+		t.Goal = t.ID
+	}
 	after, attachments := t.After, t.Attachments
 	t.After, t.Attachments = nil, nil
 	if err := cmp.Or(tx.Append(t.ID, Created{t.Workspace, t.Title, t.Parent, t.By}), t.Attach(tx, attachments)); err != nil {

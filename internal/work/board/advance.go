@@ -81,6 +81,16 @@ func (t *Task) proceed(tx *store.Tx) (*rest, error) {
 		return t.awaitApproval(tx, item)
 	case workflow.Land:
 		return t.awaitLanding(tx, item)
+	case consent:
+		return t.awaitConsent(tx, item)
+	case workflow.RunPlan:
+		return nil, t.runPlan(tx)
+	case awaitTasks:
+		return t.awaitMembers(tx)
+	case awaitWays:
+		return t.awaitWays(tx)
+	case replan:
+		return nil, t.replan(tx, item)
 	case notice:
 		return t.awaitNotice(tx, item)
 	case Revert, CatchUp:
@@ -120,7 +130,7 @@ func (t *Task) restraint(r store.Reader) (*rest, error) {
 	}
 	needed, err := t.Dependencies(r)
 	t.Early = slices.ContainsFunc(needed, t.awaitsLandingOf)
-	if t.Early && t.Wish != nil {
+	if t.Early && (t.Wish != nil || t.OnGoalBranch()) {
 		return &rest{state: Blocked, reason: "waits for the landing of " + describeAll(slices.DeleteFunc(needed, func(n Task) bool { return !t.awaitsLandingOf(n) }))}, err
 	}
 	if unmet := slices.DeleteFunc(needed, func(n Task) bool { return n.State.Succeeded() }); len(unmet) > 0 {
@@ -184,7 +194,8 @@ func (t *Task) settle() *rest {
 			state: Waiting, reason: fmt.Sprintf("the agent has not said that %s is finished", t.Step),
 			hint: fmt.Sprintf("Answer it with `reeve task message %s TEXT`, or go on with `reeve task finish %[1]s`.", t.ID),
 		}
-	case len(t.Flags()) > 0:
+	// The task that keeps a way asks about its flags.
+	case len(t.Flags()) > 0 && t.WayOf == "":
 		t.first(t.item(workflow.Approval, "", byTurn))
 	case pulled:
 		t.first(t.item(workflow.Move, puller.Name, byTurn))
@@ -192,7 +203,7 @@ func (t *Task) settle() *rest {
 		return &rest{state: Open, reason: "nothing is done in " + t.Step, hint: fmt.Sprintf("Move it on with: reeve task move %s next", t.ID)}
 	case t.Wish != nil:
 		t.first(t.item(workflow.Land, "", byTurn))
-	case len(t.Verify) > 0 && !t.Proof.Full:
+	case t.Checked() && !t.Proof.Full:
 		return &rest{
 			state: Waiting, reason: fmt.Sprintf("its checks have not passed, and %s does not lead on", t.Step),
 			hint: fmt.Sprintf("Move it on with `reeve task move %s next`, or run them with `reeve task verify %[1]s`.", t.ID),
@@ -204,7 +215,7 @@ func (t *Task) settle() *rest {
 }
 
 func (t *Task) provedState() State {
-	if len(t.Verify) == 0 {
+	if !t.Checked() {
 		return Done
 	}
 	return Verified
@@ -228,8 +239,8 @@ func (t *Task) mayGoRound() bool {
 	most := cmp.Or(t.Flow.MaxMoves, workflow.DefaultMaxMoves)
 	if t.Moves++; t.Moves > most {
 		t.Stop = &Stop{
-			Failed, session.Limit, fmt.Sprintf("it has moved or started its agent %d times with no person acting (max_moves)", most),
-			"Look for a loop in its workflow. To let it go on: reeve task retry " + t.ID,
+			State: Failed, Outcome: session.Limit, Reason: fmt.Sprintf("it has moved or started its agent %d times with no person acting (max_moves)", most),
+			Hint: "Look for a loop in its workflow. To let it go on: reeve task retry " + t.ID,
 		}
 	}
 	return t.Stop == nil

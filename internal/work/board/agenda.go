@@ -24,6 +24,11 @@ type Course struct {
 	// Moves counts what it has set going by itself since a person last acted.
 	Moves      int        `json:"moves,omitempty"`
 	Delegation Delegation `json:"delegation,omitzero"`
+	// Pursuit is set for a goal, and Part for a task that works for one.
+	Pursuit *Pursuit `json:"pursuit,omitempty"`
+	Part    *Part    `json:"part,omitempty"`
+	// Contest is set for one that is tried several ways.
+	Contest *Contest `json:"contest,omitempty"`
 	// Started is set once a worker has taken it up, and Fixed once its checks and its
 	// checkout are settled.
 	Started  bool          `json:"started,omitempty"`
@@ -73,6 +78,8 @@ type Stop struct {
 	Outcome session.Outcome `json:"outcome"`
 	Reason  string          `json:"reason"`
 	Hint    string          `json:"hint,omitempty"`
+	// Paused is set if it stands still with its goal.
+	Paused bool `json:"paused,omitempty"`
 }
 
 // A Ref names an event of a session.
@@ -111,6 +118,16 @@ const (
 	Clear    workflow.Kind = "clear"    // deletes the checkout of a task that has landed
 	enter    workflow.Kind = "enter"    // the second half of a move
 	notice   workflow.Kind = "notice"   // asks about a landing that went beside its target
+
+	consent    workflow.Kind = "consent"     // waits for a yes to a goal's plan
+	Spawn      workflow.Kind = "spawn"       // makes its branch and its tasks
+	awaitTasks workflow.Kind = "await_tasks" // waits until none of them can move
+	Gather     workflow.Kind = "gather"      // brings their work into its files
+	replan     workflow.Kind = "replan"      // has what is left planned anew
+
+	awaitWays workflow.Kind = "await_ways" // waits until one of a contest's ways can be kept
+	Compare   workflow.Kind = "compare"    // sets a judge to rank the best
+	Take      workflow.Kind = "take"       // copies the branch that is its argument into the task's files
 )
 
 // A Cause says why an item is on the agenda, where that matters later.
@@ -145,6 +162,9 @@ func (t *Task) CurrentStep() workflow.Step {
 
 // NextAgent names the agent that its step would start.
 func (t *Task) NextAgent() string {
+	if t.Planning() {
+		return cmp.Or(t.CurrentStep().Agent, t.Pursuit.Crew.Planner.Agent, t.UsualAgent)
+	}
 	return cmp.Or(t.CurrentStep().Agent, t.Agent, t.Flow.Agent, t.UsualAgent)
 }
 

@@ -15,13 +15,16 @@ import (
 
 // approval returns the ask for an item, which it opens if need be.
 func (t *Task) approval(tx *store.Tx, callID, question, reason string) (ask.Ask, error) {
+	return t.ask(tx, ask.Question{CallID: callID, Summary: question, Reason: reason})
+}
+
+func (t *Task) ask(tx *store.Tx, q ask.Question) (ask.Ask, error) {
 	if err := t.EnsureSession(tx); err != nil {
 		return ask.Ask{}, err
 	}
-	a, _, err := ask.Open(tx, t.Session, ask.Question{
-		Kind: ask.Approval, Task: t.ID, CallID: callID, Tool: string(ask.Approval),
-		Summary: fmt.Sprintf("%s %s: %s", t.ID, t.Title, question), Reason: reason, Workspace: t.Repositories[0].Path,
-	})
+	q.Kind, q.Task, q.Tool, q.Workspace = ask.Approval, t.ID, string(ask.Approval), t.Repositories[0].Path
+	q.Summary = fmt.Sprintf("%s %s: %s", t.ID, t.Title, q.Summary)
+	a, _, err := ask.Open(tx, t.Session, q)
 	return a, err
 }
 
@@ -61,7 +64,7 @@ func (t *Task) awaitApproval(tx *store.Tx, item Item) (*rest, error) {
 	// If the task comes here again, it asks again.
 	t.Agenda[0].ID = t.item("", "", "").ID
 	if t.Moves = 0; a.Text == "" {
-		t.Stop = &Stop{Unverified, session.Unverified, "turned down by " + a.By, fmt.Sprintf("Say what to change with: reeve task message %s TEXT", t.ID)}
+		t.Stop = &Stop{State: Unverified, Outcome: session.Unverified, Reason: "turned down by " + a.By, Hint: fmt.Sprintf("Say what to change with: reeve task message %s TEXT", t.ID)}
 		return nil, nil
 	}
 	_, err = t.Tell(tx, session.UserMessage{Source: session.FromPerson, By: a.By, Text: a.Text})

@@ -21,6 +21,12 @@ func (t *Task) brief(tx *store.Tx, prompt string) error {
 	if t.ByAgent {
 		m.Source, title, task = session.FromAgent, t.ID, session.Relayed("Your task, as written by "+t.By, task)
 	}
+	if t.Planning() && !t.Briefed {
+		job, err := t.plannerBrief(tx.Reader)
+		if prompt = strings.TrimSpace(prompt + "\n\n" + job); err != nil {
+			return err
+		}
+	}
 	switch {
 	case strings.Contains(prompt, workflow.Placeholder):
 		prompt = strings.ReplaceAll(prompt, workflow.Placeholder, task)
@@ -64,7 +70,14 @@ func (t *Task) background(r store.Reader) (parts, hearsay []string, err error) {
 		return parts, hearsay, err
 	}
 	comments, errComments := Comments(r, t.ID)
-	needed, errNeeded := t.Dependencies(r)
+	// A way is told what its task would be.
+	own := *t
+	if t.WayOf != "" {
+		if own, err = Find(r, t.WayOf); err != nil {
+			return nil, nil, err
+		}
+	}
+	needed, errNeeded := own.Dependencies(r)
 	var said, relayed, others strings.Builder
 	for _, c := range comments {
 		to := &said
@@ -79,11 +92,14 @@ func (t *Task) background(r store.Reader) (parts, hearsay []string, err error) {
 	add(&parts, "Comments on the task", said.String())
 	add(&hearsay, "Comments by agents", text.Tail(relayed.String(), 4*maxReports))
 	add(&hearsay, "The tasks that it builds on", reports(needed))
+	papers, errPapers := t.sharedPapers(r)
+	add(&hearsay, "Documents, which Reeve's document_show tool reads", papers)
+	errNeeded = cmp.Or(errNeeded, errPapers)
 	add(&parts, "Other repositories of the task, checked out beside this one", others.String())
 	if t.Proof != nil {
 		add(&parts, "The work so far", fmt.Sprintf("It is in your files. See it with: git diff %s", t.Checkout.Base))
 	}
-	if t.Parent != "" {
+	if t.Parent != "" && t.WayOf == "" {
 		parent, err := Find(r, t.Parent)
 		to := &parts
 		if parent.ByAgent {
@@ -95,13 +111,40 @@ func (t *Task) background(r store.Reader) (parts, hearsay []string, err error) {
 	return parts, hearsay, cmp.Or(errComments, errNeeded)
 }
 
+// reports says what some tasks have found. Each has a fair share of the room, and an
+// output is given whole or not at all.
 func reports(tasks []Task) string {
 	var b strings.Builder
 	for _, t := range tasks {
-		if fmt.Fprintf(&b, "- %s (%s): %s", t.ID, t.State, t.Title); t.Proof != nil && t.Proof.Answer != "" {
-			fmt.Fprintf(&b, "\n  Its agent said: %s", text.Line(t.Proof.Answer))
+		fmt.Fprintf(&b, "- %s (%s): %s", t.ID, t.State, t.Title)
+		switch proof, share := cmp.Or(t.Proof, &Proof{}), maxReports/len(tasks)-len(t.Title)-100; {
+		case proof.Output != nil && len(proof.Output) <= share:
+			fmt.Fprintf(&b, "\n  Its output: %s", proof.Output)
+		case proof.Output != nil:
+			b.WriteString("\n  Its output is long. Read it with Reeve's task_show tool.")
+		case proof.Answer != "":
+			fmt.Fprintf(&b, "\n  Its agent said: %s", text.Shorten(text.Line(proof.Answer), max(share, 100)))
 		}
 		b.WriteString("\n")
 	}
 	return text.Head(b.String(), maxReports)
+}
+
+// sharedPapers lists the documents of the task's goal, and of the tasks that it builds on.
+func (t *Task) sharedPapers(r store.Reader) (string, error) {
+	var b strings.Builder
+	owners := t.After
+	if t.Part != nil {
+		owners = append([]string{t.Goal}, owners...)
+	}
+	for _, id := range owners {
+		papers, err := Papers(r, id)
+		if err != nil {
+			return "", err
+		}
+		for _, p := range papers {
+			fmt.Fprintf(&b, "- %s of %s (%s)\n", p.Name, id, text.Size(int64(p.Size)))
+		}
+	}
+	return text.Head(b.String(), maxReports/4), nil
 }

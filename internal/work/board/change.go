@@ -48,10 +48,26 @@ func (t *Task) commit(tx *store.Tx, before Task) error {
 			return err
 		}
 	}
-	if t.State == before.State && t.Archived == before.Archived && t.Fixed == before.Fixed {
-		return nil
+	if t.State != before.State || t.Archived != before.Archived || t.Fixed != before.Fixed {
+		if err := cmp.Or(t.tellDependents(tx), t.tellParent(tx, before)); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(t.tellDependents(tx), t.tellParent(tx, before))
+	return t.tellGoal(tx, before)
+}
+
+// tellGoal passes news between a goal and its tasks, or a task and its ways. A new task is no news.
+func (t *Task) tellGoal(tx *store.Tx, before Task) (err error) {
+	switch {
+	case before.ID == "":
+	case t.Pursuit != nil:
+		err = t.lead(tx, before)
+	case t.Contest != nil:
+		err = t.marshal(tx, before)
+	case t.Within() != "" && (t.State != before.State || t.Ask != before.Ask || t.Archived != before.Archived || t.hasDelivered() != before.hasDelivered()):
+		_, err = Change(tx, t.Within(), nil)
+	}
+	return err
 }
 
 // admitNext lets in the first task that waits for a place in a step.

@@ -3,6 +3,7 @@ package board
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/config"
@@ -45,8 +46,12 @@ type Outlay struct {
 }
 
 // Attend notes that a person has acted, which gives the task a fresh start against its bounds.
+// A goal's budget is for all time, and only an amendment raises it.
 func (t *Task) Attend(r store.Reader) (err error) {
-	if t.Moves, t.Delegation.Prods = 0, 0; t.Started {
+	if t.Pursuit != nil {
+		t.Pursuit.Attended = time.Now()
+	}
+	if t.Moves, t.Delegation.Prods = 0, 0; t.Started && t.Goal == "" {
 		_, t.Delegation.Before, err = t.family(r)
 	}
 	return err
@@ -73,7 +78,7 @@ func (t *Task) family(r store.Reader) (root Task, spent Outlay, err error) {
 // The root is zero if agents have set nothing going there.
 func (t *Task) Drawn(r store.Reader) (root Task, spent Outlay, err error) {
 	d := t.Delegation
-	if d.Root == "" && len(d.Delegates) == 0 && d.Prods == 0 {
+	if t.Goal == "" && d.Root == "" && len(d.Delegates) == 0 && d.Prods == 0 {
 		return root, spent, nil
 	}
 	root, spent, err = t.family(r)
@@ -91,18 +96,30 @@ func Delegate(tx *store.Tx, t Task) (Task, error) {
 		above, err = Find(tx.Reader, above.Parent)
 	}
 	siblings = slices.DeleteFunc(siblings, func(s Task) bool { return !s.ByAgent })
+	added := len(root.Delegation.Delegates)
+	if root.Pursuit != nil {
+		added -= len(root.Pursuit.Members)
+		siblings = slices.DeleteFunc(siblings, func(s Task) bool { return root.Pursuit.Member(s.ID).Key != "" })
+	}
 	const advice = "Do the work yourself, or say in your answer what is left."
 	switch err = cmp.Or(errParent, errRoot, err, parent.takesWork()); {
 	case err != nil:
 		return t, err
 	case depth > MaxAgentDepth:
 		return t, hint.With(hint.Forbidden.Refusef("agents' subtasks go at most %d levels deep", MaxAgentDepth), advice)
+	case parent.WayOf != "":
+		return t, hint.With(hint.Forbidden.Refusef("%s is one of several tries at %s, and takes no subtasks", parent.ID, parent.WayOf), advice)
 	case len(siblings) >= MaxAgentSubtasks:
 		return t, hint.With(hint.Forbidden.Refusef("agents add at most %d subtasks to a task", MaxAgentSubtasks), advice)
-	case len(root.Delegation.Delegates) >= MaxDelegates:
+	case added >= MaxDelegates:
 		return t, hint.With(hint.Forbidden.Refusef("agents add at most %d tasks under %s in all", MaxDelegates, root.ID), advice)
 	}
 	t.Workspace, t.Delegation = parent.Workspace, Delegation{Root: root.ID, Rebased: parent.Delegation.Rebased}
+	if parent.Goal != "" {
+		if err := t.recruit(tx.Reader, parent); err != nil {
+			return t, err
+		}
+	}
 	if t, err = Add(tx, t); err != nil {
 		return t, err
 	}

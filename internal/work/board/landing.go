@@ -64,6 +64,8 @@ func (t *Task) Land(w Wish) error {
 	switch {
 	case t.Shares != "":
 		return hint.With(hint.Conflict.Refusef("%s shares the branch of %s", t.ID, t.Shares), "Land that: reeve task land %s", t.Shares)
+	case t.WayOf != "":
+		return hint.With(hint.Conflict.Refusef("%s is one way of %s", t.ID, t.WayOf), "Take it with `reeve task keep %s`, and land %s.", t.ID, t.WayOf)
 	case t.Landing != nil:
 		return nil
 	case t.Archived:
@@ -96,12 +98,12 @@ func (t *Task) awaitLanding(tx *store.Tx, item Item) (*rest, error) {
 		// What was asked of the task while it waited comes first.
 		t.Agenda = slices.Concat(t.Agenda[urgent:urgent+1], t.Agenda[:urgent], t.Agenda[urgent+1:])
 		return nil, nil
-	case t.Proof == nil, len(t.Verify) > 0 && !t.Proof.Full:
+	case t.Proof == nil, t.Checked() && !t.Proof.Full:
 		if t.mayGoRound() {
 			t.first(t.recheck(byLanding))
 		}
 		return nil, nil
-	case len(t.Verify) == 0 && !t.wish().ByPerson:
+	case !t.Checked() && !t.wish().ByPerson:
 		t.first(t.item(workflow.Approval, "It has no checks. Land it?", byLanding))
 		return nil, nil
 	case t.Delegation.Rebased && !t.wish().ByPerson:
@@ -193,7 +195,7 @@ func (t *Task) SendBack(tx *store.Tx, most int, reason, report string, failed []
 		return err
 	}
 	if t.first(t.item(Absorb, "", "")); t.Rounds > most {
-		t.Stop = &Stop{Unverified, session.Unverified, reason, "Its agent has had its rounds (board.land_rounds). To give it more: reeve task retry " + t.ID}
+		t.Stop = &Stop{State: Unverified, Outcome: session.Unverified, Reason: reason, Hint: "Its agent has had its rounds (board.land_rounds). To give it more: reeve task retry " + t.ID}
 		return nil
 	}
 	return tx.Append(t.ID, SentBack{t.Rounds, reason})

@@ -26,13 +26,13 @@ func scanTicket(row store.Row) (t Ticket, err error) {
 
 // A Scope says which tasks a worker takes.
 type Scope struct {
-	// Workspace and Task, if set, narrow it.
+	// Workspace and Task, if set, narrow it. A goal brings its tasks.
 	Workspace, Task string
 	// Landing is set if proved tasks land, so that others wait for that before they start.
 	Landing bool
 }
 
-const inScope = `AND $2 IN ('', workspace) AND $3 IN ('', id) `
+const inScope = `AND $2 IN ('', workspace) AND $3 IN ('', id, goal) `
 
 // Ready returns the first tasks that are due by a time: those for an agent or a command,
 // by priority, and those of each land queue, as they came.
@@ -90,7 +90,7 @@ func (t *Task) Fail(item Item, outcome session.Outcome, reason, advice string) {
 		t.Finish(item)
 		t.Landing.Note, t.Landing.Unpushed, t.Landing.Failed = reason, false, true
 	default:
-		t.Stop = &Stop{Failed, outcome, reason, advice + "\nThen go on with: reeve task retry " + t.ID}
+		t.Stop = &Stop{State: Failed, Outcome: outcome, Reason: reason, Hint: advice + "\nThen go on with: reeve task retry " + t.ID}
 	}
 }
 

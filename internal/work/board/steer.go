@@ -94,7 +94,7 @@ func (t *Task) Cancel(tx *store.Tx, by string) error {
 	if err := t.takesWork(); err != nil {
 		return err
 	}
-	t.Stop, t.Wish = &Stop{State: Cancelled, Outcome: session.Aborted, Reason: "cancelled by " + by}, nil
+	t.Stop, t.Wish = &Stop{State: Cancelled, Outcome: session.Aborted, Reason: "cancelled by " + by}, t.wishOfGoal()
 	t.drop(func(i Item) bool { return i.Kind == workflow.Land && i.Cause == byTurn })
 	return t.stopTurns(tx, by)
 }
@@ -122,7 +122,14 @@ func (t *Task) Retry(tx *store.Tx) error {
 	if stop == nil {
 		return hint.With(hint.Conflict.Refusef("%s is %s, and has not stopped", t.ID, t.State), "%s", t.Hint)
 	}
-	t.Moves, t.Rounds = 0, 0
+	if t.Moves, t.Rounds = 0, 0; t.Pursuit != nil {
+		if t.Pursuit.Resuming = true; t.Head().Kind == replan {
+			t.Pursuit.Replans = 0
+		}
+	}
+	if t.Head().Kind == awaitWays {
+		t.Contest.Resuming = true
+	}
 	if err := t.handBack(tx); err != nil {
 		return err
 	}
@@ -144,10 +151,7 @@ func (t *Task) handBack(tx *store.Tx) error {
 		return err
 	}
 	t.Agenda[0].Judging = false
-	report := "The work was not accepted: " + ended.Reason + ". Try again.\n"
-	for _, c := range ended.Checks {
-		report += c.Complaint()
-	}
+	report := "The work was not accepted: " + ended.Reason + ". Try again.\n" + complaints(ended)
 	_, err = session.Post(tx, head.Session, session.UserMessage{Source: session.FromVerifier, Text: report})
 	return err
 }
@@ -194,7 +198,7 @@ func (t *Task) SkipsApproval(name string) bool {
 	has := func(kind workflow.Kind, actions ...[]workflow.Action) bool {
 		return slices.ContainsFunc(slices.Concat(actions...), func(a workflow.Action) bool { return a.Kind == kind })
 	}
-	return t.Ask != "" || has(workflow.Land, to.OnEnter) || slices.ContainsFunc(t.Flow.Steps[here:max(here, there)], func(s workflow.Step) bool {
+	return t.Ask != "" || t.Pursuit != nil || has(workflow.Land, to.OnEnter) || slices.ContainsFunc(t.Flow.Steps[here:max(here, there)], func(s workflow.Step) bool {
 		return has(workflow.Approval, s.OnEnter, s.OnTurnComplete)
 	})
 }
@@ -243,12 +247,12 @@ func (t *Task) Attach(tx *store.Tx, attachments []session.Attachment) error {
 	return tx.Append(t.Session, Attached{attachments})
 }
 
-// SetChecks replaces the task's checks. What was proved by the old ones is proved again.
-func (t *Task) SetChecks(checks []string) error {
-	if err := t.takesWork(); err != nil || slices.Equal(t.Verify, checks) {
+// SetChecks replaces the task's checks and criteria. What was proved by the old ones is proved again.
+func (t *Task) SetChecks(checks, criteria []string) error {
+	if err := t.takesWork(); err != nil || slices.Equal(t.Verify, checks) && slices.Equal(t.Criteria, criteria) {
 		return err
 	}
-	if t.Verify = checks; t.Proof != nil || t.State == Running {
+	if t.Verify, t.Criteria = checks, criteria; t.Proof != nil || t.State == Running {
 		t.Agenda = slices.Insert(t.Agenda, min(len(t.Agenda), t.turnOf(t.Session)+1), t.item(workflow.Verify, "", ""))
 	}
 	if t.Proof != nil {
@@ -259,7 +263,7 @@ func (t *Task) SetChecks(checks []string) error {
 
 // Retitle gives the task a title. While its agent is at work, the branch gets a name to match.
 func (t *Task) Retitle(title string) {
-	if title != t.Title && t.Fixed && t.Shares == "" && t.turnOf(t.Session) >= 0 {
+	if title != t.Title && t.Fixed && t.Pursuit == nil && t.Shares == "" && t.turnOf(t.Session) >= 0 {
 		t.soon(t.item(Rename, "", ""))
 	}
 	t.Title = title
@@ -271,6 +275,9 @@ func (t *Task) SetRepositories(origins []checkout.Origin) error {
 		return hint.With(hint.Conflict.Refusef("%s shares the checkout of %s", t.ID, t.Shares), "Change that task's repositories.")
 	}
 	if err := t.takesWork(); err != nil || slices.Equal(t.Repositories, origins) {
+		return err
+	}
+	if err := t.refuseForGoal("where it lands"); err != nil {
 		return err
 	}
 	if t.Repositories = origins; t.Fixed {

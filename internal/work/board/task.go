@@ -88,11 +88,18 @@ type Card struct {
 	Labels   []string `json:"labels"`
 	Agent    string   `json:"agent,omitempty"`
 	// Verify lists its checks. If it was given none, they are its workspace's from its start on.
-	Verify       []string             `json:"verify"`
+	Verify []string `json:"verify"`
+	// Criteria are the statements that a judge must accept.
+	Criteria     []string             `json:"criteria,omitempty"`
 	After        []string             `json:"after"`
 	Repositories []checkout.Origin    `json:"repositories"`
 	Attachments  []session.Attachment `json:"attachments,omitempty"`
 	Parent       string               `json:"parent,omitempty"`
+	// Goal names the one that it is, or works for in a Role.
+	Goal string `json:"goal,omitempty"`
+	Role string `json:"role,omitempty"`
+	// WayOf names the task that this is one of several tries at.
+	WayOf string `json:"way_of,omitempty"`
 	// Shares names the task whose checkout and branch this one works in.
 	Shares     string `json:"shares,omitempty"`
 	ExternalID string `json:"external_id,omitempty"`
@@ -136,6 +143,15 @@ func Number(typed string) int64 {
 	n, _ := strconv.ParseUint(digits, 10, 32)
 	return int64(n)
 }
+
+// Within names the goal that the task is or works for, or the task that it is a way of.
+func (c Card) Within() string { return cmp.Or(c.Goal, c.WayOf) }
+
+// Serves reports whether another task answers for this one's result.
+func (c Card) Serves() bool { return c.Within() != "" && c.Within() != c.ID }
+
+// Checked reports whether the task's work is held to anything, by command or by judge.
+func (c Card) Checked() bool { return len(c.Verify)+len(c.Criteria) > 0 }
 
 // Owner names the task whose checkout this one works in, which may be itself.
 func (c Card) Owner() string { return cmp.Or(c.Shares, c.ID) }

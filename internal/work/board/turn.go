@@ -10,6 +10,7 @@ import (
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/audit"
@@ -27,6 +28,8 @@ type Proof struct {
 	Flags  []audit.Flag `json:"flags,omitempty"`
 	// Answer is the start of what the agent said of its work.
 	Answer string `json:"answer,omitempty"`
+	// Output is the answer as a value, if that was to fit a schema.
+	Output json.RawMessage `json:"output,omitempty"`
 }
 
 // maxAnswer is how many bytes of an answer a task keeps, for the tasks after it.
@@ -93,6 +96,13 @@ func (t *Task) startAgent(tx *store.Tx, item Item) error {
 		t.Agenda = slices.Delete(t.Agenda, i, i+1)
 		return nil
 	}
+	if t.Planning() && t.Pursuit.Preset != nil {
+		return t.proposePreset(tx)
+	}
+	if t.undecided() {
+		t.replace(t.item(Spawn, "", ""), t.item(awaitWays, "", ""))
+		return nil
+	}
 	if !t.mayGoRound() {
 		return nil
 	}
@@ -127,6 +137,13 @@ func (t *Task) Rouse(tx *store.Tx, sessionID string) error {
 	}
 	if t.IsReviewer(sessionID) {
 		return t.rouseReviewer(tx, sessionID)
+	}
+	if t.Pursuit != nil && t.CurrentStep().Does(workflow.RunPlan) {
+		return hint.With(hint.Conflict.Refusef("the goal %s has no agent of its own while its tasks run", t.ID),
+			"Message one of them, or change the goal: reeve goal amend %s TEXT", t.ID)
+	}
+	if t.undecided() {
+		return hint.With(hint.Conflict.Refusef("%s has no agent of its own until one of its ways is kept", t.ID), "Message one of them. See: reeve task compare %s", t.ID)
 	}
 	// A signal was for the work that stopped, and not for what is asked after it.
 	if t.Stop != nil && sessionID == t.Session {
@@ -195,7 +212,9 @@ func (t *Task) awaitTurn(tx *store.Tx, item Item) (*rest, error) {
 	case session.Verified, session.Completed:
 		t.complete(item, ended)
 	default:
-		t.giveUp(ended)
+		if !t.failsLast(item, ended) {
+			t.giveUp(ended)
+		}
 	}
 	return nil, nil
 }
@@ -236,7 +255,10 @@ func (t *Task) complete(item Item, ended verify.RunEnded) {
 
 // prove notes what a run has shown. One that changed nothing takes nothing away.
 func (t *Task) prove(ended verify.RunEnded) {
-	proof := &Proof{Ref: t.Result, Tree: ended.Tree, Flags: ended.Flags, Answer: text.Shorten(strings.TrimSpace(ended.Answer), maxAnswer)}
+	proof := &Proof{Ref: t.Result, Tree: ended.Tree, Flags: ended.Flags, Output: ended.Output, Answer: text.Shorten(strings.TrimSpace(ended.Answer), maxAnswer)}
+	if t.Accepted = Union(t.Accepted, ended.LetPass); t.Contest != nil && !t.Briefed {
+		proof.Answer, proof.Output = t.Contest.Answer, t.Contest.Output
+	}
 	var passed []string
 	for _, c := range ended.Checks {
 		if c.Passed && !c.Stale {
@@ -245,10 +267,17 @@ func (t *Task) prove(ended verify.RunEnded) {
 			}
 		}
 	}
-	proof.Full = ended.Outcome == session.Verified && !slices.ContainsFunc(t.Verify, func(c string) bool { return !slices.Contains(passed, c) })
+	for _, j := range ended.Judgements {
+		if j.Passed && !j.Stale {
+			passed = append(passed, j.Criterion)
+		}
+	}
+	proof.Full = ended.Outcome == session.Verified && !slices.ContainsFunc(slices.Concat(t.Verify, t.Criteria), func(c string) bool { return !slices.Contains(passed, c) })
 	if old := t.Proof; old == nil || old.Tree != proof.Tree || proof.Full || !old.Full {
 		if t.Proof = proof; old != nil {
-			proof.Answer = cmp.Or(proof.Answer, old.Answer)
+			if proof.Answer = cmp.Or(proof.Answer, old.Answer); proof.Output == nil {
+				proof.Output = old.Output
+			}
 		}
 	}
 }
@@ -261,7 +290,7 @@ func (t *Task) giveUp(ended verify.RunEnded) {
 		t.replace()
 		return
 	}
-	t.Stop = &Stop{Failed, ended.Outcome, ended.Reason, ended.Hint}
+	t.Stop = &Stop{State: Failed, Outcome: ended.Outcome, Reason: ended.Reason}
 	switch ended.Outcome {
 	case session.Unverified:
 		t.Stop.State = Unverified
@@ -269,6 +298,11 @@ func (t *Task) giveUp(ended verify.RunEnded) {
 		t.Stop.State = Waiting
 	}
 	t.Stop.Hint = strings.TrimSpace(fmt.Sprintf("%s\nGo on with `reeve task retry %s`, or `reeve task message %[2]s TEXT`.", ended.Hint, t.ID))
+	if t.Pursuit != nil && ended.Outcome == session.Limit {
+		t.Stop.Hint = t.adviceAtCap()
+	} else if t.Pursuit != nil {
+		t.Stop.Hint = strings.TrimSpace(fmt.Sprintf("%s\nGo on with `reeve goal resume %s`, or first change it with `reeve goal amend %[2]s`.", ended.Hint, t.ID))
+	}
 }
 
 // Reprove has the checks run on the files as they are, before anything builds on them.

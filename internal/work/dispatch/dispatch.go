@@ -43,6 +43,10 @@ type Hands interface {
 	Turn(ctx context.Context, t board.Task, shift *worker.Shift) (ran bool, err error)
 	// Examine lends an examiner with these checks, which records in the task's session.
 	Examine(ctx context.Context, t board.Task, checks []string, use func(verify.Examiner) error) error
+	// Doubt says why the task's agent could not run these commands unasked, or is "".
+	Doubt(ctx context.Context, t board.Task, commands []string) (string, error)
+	// Patch returns the start of a task's diff, with secrets masked.
+	Patch(ctx context.Context, id string, most int) (string, error)
 	// Vacate ends what people have running in the task's checkout, and waits for that.
 	Vacate(ctx context.Context, t board.Task) error
 }

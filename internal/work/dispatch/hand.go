@@ -121,7 +121,8 @@ func failure(ctx context.Context, item board.Item, err error) upshot {
 // report tells the dispatcher how the task has ended, if it has.
 func (h *hand) report(ctx context.Context, worked bool) error {
 	switch {
-	case !worked:
+	// A goal answers for its own tasks.
+	case !worked, h.Serves():
 	case h.State == board.Verified && h.lane == "", h.State == board.Done && h.lane == "":
 		h.tally(h.Task, session.Completed, "", nil)
 	case h.State == board.Failed, h.State == board.Unverified:
@@ -138,4 +139,12 @@ func (h *hand) report(ctx context.Context, worked bool) error {
 		return err
 	}
 	return nil
+}
+
+// orFail stops the task at an item that was refused, and returns any other error.
+func orFail(ctx context.Context, tx *store.Tx, t *board.Task, item board.Item, err error) error {
+	if !hint.IsInvalid(err) {
+		return err
+	}
+	return failure(ctx, item, err)(tx, t)
 }

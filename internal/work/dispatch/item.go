@@ -30,6 +30,16 @@ func (h *hand) do(ctx context.Context, item board.Item) (upshot, error) {
 		return h.turn(ctx, item)
 	case workflow.Run:
 		return h.command(ctx, item, files)
+	case workflow.TakePlan:
+		return h.takePlan(ctx, item)
+	case board.Spawn:
+		return h.spawn(ctx, item)
+	case board.Gather:
+		return h.gather(ctx, item)
+	case board.Compare:
+		return h.compare(ctx, item)
+	case board.Take:
+		return h.take(ctx, item)
 	case board.Clear:
 		return h.clear(ctx, item)
 	case board.Absorb, board.Retarget, board.Rename:
@@ -56,7 +66,8 @@ func (h *hand) fix(ctx context.Context) (upshot, error) {
 	var terms Terms
 	var plan checkout.Plan
 	var err error
-	if len(h.Verify) == 0 {
+	// A goal has settled its own checks, and those of its tasks. A way has its task's.
+	if len(h.Verify) == 0 && h.Within() == "" {
 		terms, err = h.Hands.Terms(ctx, h.Task)
 	}
 	if err == nil && h.Shares == "" {

@@ -50,6 +50,10 @@ func (h *hand) land(ctx context.Context, item board.Item, files *checkout.Checko
 	if err != nil {
 		return nil, err
 	}
+	// The workspace's checks are for a goal's whole result, and may fail half-way there.
+	if h.OnGoalBranch() {
+		terms.Checks = nil
+	}
 	for range maxOvertaken {
 		if h.Intent == nil {
 			if err := h.intend(ctx, item, files, terms); err != nil || h.Intent == nil {

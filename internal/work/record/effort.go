@@ -49,7 +49,7 @@ func begin(tx *store.Tx, e store.Event, t session.TurnStarted) error {
 	}
 	return tx.Exec(`INSERT INTO efforts (tenant, session, agent, model, task, day, unjudged) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (tenant, session, agent, model) DO UPDATE SET latest = TRUE, gave_up = FALSE, day = $6, unjudged = $7`,
-		e.Stream, t.Agent, t.Model, run.Task, spend.Day(e.Time), len(run.Checks) > 0 && !run.WantRed)
+		e.Stream, t.Agent, t.Model, run.Task, spend.Day(e.Time), run.Proves() && !run.WantRed)
 }
 
 // conclude gives a proof to all who have worked towards it.

@@ -132,6 +132,11 @@ func (p *prover) describeChanges(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return p.describeDiff(ctx, tree)
+}
+
+// describeDiff shows how a tree differs from the baseline's, less what a rule hides.
+func (p *prover) describeDiff(ctx context.Context, tree string) (string, error) {
 	changes, err := p.checkout.Changes(ctx, p.baseline.Tree, tree)
 	var b strings.Builder
 	var shown []string
@@ -165,5 +170,5 @@ func (p *prover) describeChecks() string {
 			fmt.Fprintf(&b, "When last run it %s.\n%s\n", e.Status(), e.Excerpt)
 		}
 	}
-	return b.String()
+	return b.String() + p.criteriaTerms()
 }

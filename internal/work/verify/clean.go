@@ -18,7 +18,7 @@ func (p *prover) base() string { return p.checkout.Plan().Bases() }
 // needsBaseline reports whether there is none, or a task's is of another base or other checks.
 func (p *prover) needsBaseline() bool {
 	if p.baseline == nil {
-		return p.Started.Checkout.Private && !p.Started.Reading || len(p.Started.Checks) > 0
+		return p.Started.Checkout.Private && !p.Started.Reading || p.Started.Proves()
 	}
 	return p.Started.Task != "" && (p.baseline.Tree != p.base() || !slices.Equal(p.baseline.Checks, p.Started.Checks))
 }
@@ -29,7 +29,10 @@ func (p *prover) checkClean(ctx context.Context, s sitting) (*Objection, error) 
 	if s.attempt == 0 {
 		return nil, p.takeBaseline(ctx, s)
 	}
-	if objection, err := p.unresolved(ctx, s.tree); objection != nil || err != nil || len(s.checks) == 0 {
+	if objection, err := p.unresolved(ctx, s.tree); objection != nil || err != nil {
+		return objection, err
+	}
+	if objection, err := p.tampering(ctx, s.tree); objection != nil || err != nil || len(s.checks) == 0 {
 		return objection, err
 	}
 	all, err := p.examiner().sitTwice(ctx, s, func(seen Evidence) store.Payload { return CheckRepeated{s.attempt, seen} })

@@ -44,6 +44,18 @@ type RunStarted struct {
 	Attempts       int      `json:"attempts"`
 	AllowEmpty     bool     `json:"allow_empty,omitempty"`
 
+	// Criteria are decided once the checks pass, by a judge with each of the models in Judges.
+	Criteria []string `json:"criteria,omitempty"`
+	Judges   []string `json:"judges,omitempty"`
+	// OutputSchema is the JSON Schema that the agent's answer must fit.
+	OutputSchema string `json:"output_schema,omitempty"`
+	// Strict turns down work that weakens its checks, unless a glob of MayChange has the file.
+	Strict    bool     `json:"strict,omitempty"`
+	MayChange []string `json:"may_change,omitempty"`
+	// Persist changes course at a failure that comes twice, first by the model Strategist, if set.
+	Persist    bool   `json:"persist,omitempty"`
+	Strategist string `json:"strategist,omitempty"`
+
 	// Task is set for a task's run. Its work is measured against the checkout's
 	// base, whatever earlier runs and sessions did.
 	Task string `json:"task,omitempty"`
@@ -71,6 +83,9 @@ type RunStarted struct {
 
 // Verbatim keeps the run's commands as they were given.
 func (RunStarted) Verbatim() {}
+
+// Proves reports whether the run has anything to hold the work to.
+func (r RunStarted) Proves() bool { return len(r.Checks)+len(r.Criteria) > 0 }
 
 // SetupStarted is the intent to run the set-up command.
 type SetupStarted struct {
@@ -182,6 +197,12 @@ type RunEnded struct {
 	// Checks is the latest attempt's evidence.
 	Checks   []Result `json:"checks"`
 	Attempts int      `json:"attempts"`
+	// Judgements are models' opinions of the criteria. There are none unless the checks passed.
+	Judgements []Judgement `json:"judgements,omitempty"`
+	// Output is the answer as a value, if it was to fit a schema.
+	Output json.RawMessage `json:"output,omitempty"`
+	// Tried lists the attempts that were turned down, if the run was to persist.
+	Tried []Try `json:"tried,omitempty"`
 	Work
 	Caveats
 	DurationMS int64 `json:"duration_ms"`
@@ -193,6 +214,8 @@ type Caveats struct {
 	Unseen []string `json:"unseen,omitempty"`
 	// Flags are what the audit of a branch found. They leave the outcome alone.
 	Flags []audit.Flag `json:"flags,omitempty"`
+	// LetPass has the keys of those that are in paths which a person said may change.
+	LetPass []string `json:"let_pass,omitempty"`
 	// Restored are the edits to protected paths, which the branch lacks.
 	Restored []Restored `json:"restored,omitempty"`
 	// Lingering is what git still has of settings that the sandbox undid in the person's own files.

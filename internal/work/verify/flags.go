@@ -4,7 +4,9 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"reeve/internal/platform/text"
 	"reeve/internal/work/audit"
 )
 
@@ -41,3 +43,26 @@ func (p *prover) edits(ctx context.Context, from, to string, wanted func(string)
 	}
 	return files, err
 }
+
+// tampering objects to a strict run's work if it has weakened what it is checked by.
+func (p *prover) tampering(ctx context.Context, tree string) (*Objection, error) {
+	if !p.Started.Strict {
+		return nil, nil
+	}
+	flags, err := p.audit(ctx, tree)
+	var paths, details []string
+	for _, f := range flags {
+		if f.Weakens() && !p.Started.allows(f) {
+			paths, details = append(paths, f.Path), append(details, "- "+text.Line(f.String()))
+		}
+	}
+	if err != nil || len(paths) == 0 {
+		return nil, err
+	}
+	return &Objection{
+		"it changes what it is checked by, in " + some(slices.Compact(paths)),
+		strings.Join(details, "\n") + "\nUndo that. If the work can't be done without it, say so: only a person can allow it, with --may-change.",
+	}, nil
+}
+
+func (r RunStarted) allows(f audit.Flag) bool { return f.Weakens() && Covers(r.MayChange, f.Path) }

@@ -28,7 +28,10 @@ func (p *prover) deliverable(ctx context.Context) error {
 // keep fills in the evidence, and delivers a private checkout as a branch.
 func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 	result.Answer, result.Attempts, result.Checks = p.answer, p.attempts, []Result{}
-	result.Lingering = p.lingering(ctx)
+	result.Lingering, result.Output = p.lingering(ctx), p.output
+	if p.Started.Persist {
+		result.Tried = p.tries
+	}
 	if p.baseline == nil {
 		return nil
 	}
@@ -50,6 +53,10 @@ func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 			r.Stale = tree != e.Tree && tree != p.left
 			result.Checks = append(result.Checks, r)
 		}
+		for _, j := range p.judged.judgements {
+			j.Stale = tree != j.Tree && tree != p.left
+			result.Judgements = append(result.Judgements, j)
+		}
 	}
 	if !p.Started.Checkout.Private {
 		return nil
@@ -59,6 +66,11 @@ func (p *prover) keep(ctx context.Context, result *RunEnded) (err error) {
 	var errAudit error
 	if result.Flags, errAudit = p.audit(ctx, tree); errAudit != nil {
 		result.Outcome, result.Reason = session.Failed, "the work could not be audited: "+errAudit.Error()
+	}
+	for _, f := range result.Flags {
+		if p.Started.allows(f) {
+			result.LetPass = append(result.LetPass, f.Key())
+		}
 	}
 	delivery, err := p.checkout.Deliver(ctx, tree, p.Mask(commitMessage(p.Started.Title, result)), p.Secrets)
 	result.Branch, result.Commit = delivery.Branch, delivery.Commit
@@ -91,6 +103,11 @@ func commitMessage(title string, result *RunEnded) string {
 	for _, check := range result.Checks {
 		if !check.Stale {
 			trailers = append(trailers, fmt.Sprintf("Reeve-Check: %s: %s", check.Status(), text.Line(check.Command)))
+		}
+	}
+	for _, j := range result.Judgements {
+		if !j.Stale {
+			trailers = append(trailers, fmt.Sprintf("Reeve-Criterion: %s: %s", j.Status(), text.Line(j.Criterion)))
 		}
 	}
 	caveat := func(name string, paths []string) {

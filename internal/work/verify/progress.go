@@ -51,14 +51,20 @@ type Progress struct {
 	// claimed is set while the agent's "done" stands.
 	claimed bool
 	answer  string
+	// tries lists the run's attempts that were turned down.
+	tries []Try
+	// mistrials counts the judges that gave no ruling, and misshapen the latest answers
+	// that missed their schema.
+	mistrials, misshapen int
 }
 
 // A round is the checks of one tree.
 type round struct {
 	seq int64
 	ChecksStarted
-	evidence  []Evidence
-	objection *Objection
+	evidence   []Evidence
+	objection  *Objection
+	judgements []Judgement
 }
 
 func (r *round) failures() []Evidence {
@@ -119,6 +125,9 @@ func (p *Progress) CatchUp(r store.Reader, sessionID string) (err error) {
 			p.restored = append(slices.DeleteFunc(p.restored, func(o Restored) bool { return o.Tree == r.Tree }), r)
 		}),
 		store.On(p.onChecksEnded),
+		store.On(p.onJudged),
+		store.On(p.onAdvised),
+		store.On(func(OutputRefused) { p.misshapen++ }),
 	))
 	return err
 }
@@ -161,12 +170,12 @@ func (p *Progress) Succeeded() bool {
 // judges reports whether the run's attempts are judged. A task's are even with
 // no checks, since a merge may have left conflicts in its files.
 func (p *Progress) judges() bool {
-	return len(p.Started.Checks) > 0 || p.Started.Task != "" && !p.Started.Reading
+	return p.Started.Proves() || p.Started.Task != "" && !p.Started.Reading
 }
 
 // turnedDown reports whether the latest attempt was judged, and failed.
 func (p *Progress) turnedDown() bool {
-	return p.judged != nil && (p.judged.objection != nil || len(p.judged.failures()) > 0 && !p.Started.WantRed)
+	return p.judged != nil && (p.judged.objection != nil || len(p.judged.rejections()) > 0 || len(p.judged.failures()) > 0 && !p.Started.WantRed)
 }
 
 // attemptToJudge numbers the next round. Judging the same work again, as after
@@ -190,6 +199,7 @@ func (p *Progress) onToolStarted(t session.ToolStarted) {
 func (p *Progress) onRunStarted(s RunStarted) {
 	if s.Run != p.Started.Run {
 		p.receipts, p.clock.worked, p.attempts, p.restored, p.undone = nil, 0, 0, nil, false
+		p.tries = nil
 		// Work that is still unproved goes on being compared with its own start.
 		if s.Task == "" && p.Succeeded() && (s.Prompted || !p.claimed) {
 			p.baseline, p.judged = nil, nil
@@ -207,8 +217,11 @@ func (p *Progress) onRunStarted(s RunStarted) {
 		p.cancel = 0
 	}
 	// Other checks may well accept what the last ones turned down.
-	if p.judged != nil && !slices.Equal(s.Checks, p.judged.Checks) {
+	if p.judged != nil && (!slices.Equal(s.Checks, p.judged.Checks) || !slices.Equal(s.Criteria, p.Started.Criteria) || !slices.Equal(s.MayChange, p.Started.MayChange)) {
 		p.judged = nil
+	}
+	if s.Run != p.Started.Run || s.Agent != p.Started.Agent {
+		p.misshapen = 0
 	}
 	p.Started, p.Ended = s, nil
 }
@@ -222,6 +235,9 @@ func (p *Progress) onChecksEnded(c ChecksEnded) {
 	case r.Attempt == 0:
 		p.baseline, p.judged = r, nil
 	default:
-		p.judged, p.attempts, p.tried = r, r.Attempt, false
+		p.judged, p.attempts, p.tried, p.misshapen = r, r.Attempt, false, 0
+		if p.turnedDown() || len(p.Started.Criteria) == 0 {
+			p.noteTry()
+		}
 	}
 }

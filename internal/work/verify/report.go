@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -26,14 +27,29 @@ func (p *prover) stateCriteria(ctx context.Context) error {
 			fmt.Fprintf(&b, "Before your work it %s.\n%s", before.Status(), before.Excerpt)
 		}
 	}
+	b.WriteString(p.criteriaTerms())
+	if p.Started.Strict {
+		b.WriteString("\nWork that deletes, skips or weakens a test, or edits what runs the checks, is turned down")
+		if len(p.Started.MayChange) > 0 {
+			b.WriteString(", except in: " + strings.Join(p.Started.MayChange, ", "))
+		}
+		b.WriteString(".\n")
+	}
 	if len(p.Started.Protect) > 0 {
 		fmt.Fprintf(&b, "\nThese paths are protected, and any change to them is undone: %s\n", strings.Join(p.Started.Protect, ", "))
 	}
-	if b.Len() == 0 || p.baseline == nil {
+	if b.WriteString(p.outputTerms()); b.Len() == 0 {
 		return nil
 	}
-	key := fmt.Sprintf("criteria %d %x", p.baseline.seq, sha256.Sum256([]byte(b.String())))
+	key := fmt.Sprintf("criteria %d %x", cmp.Or(p.baseline, &round{}).seq, sha256.Sum256([]byte(b.String())))
 	return p.postOnce(ctx, key, session.UserMessage{Source: session.FromCriteria, Text: strings.TrimSpace(b.String())})
+}
+
+func (p *prover) criteriaTerms() string {
+	if len(p.Started.Criteria) == 0 {
+		return ""
+	}
+	return "\nA judge, who sees your changes and not your words, must accept each of these:\n- " + strings.Join(p.Started.Criteria, "\n- ") + "\n"
 }
 
 func (p *prover) terms() string {
@@ -58,6 +74,11 @@ func (p *prover) report(ctx context.Context) error {
 	var b strings.Builder
 	if o := p.judged.objection; o != nil {
 		fmt.Fprintf(&b, "The work is not done: %s.\n%s\n", o.Reason, strings.TrimSpace(o.Detail))
+	} else if rejected := p.judged.rejections(); len(rejected) > 0 {
+		b.WriteString("The work is not done: not every criterion holds.\n")
+		for _, j := range rejected {
+			b.WriteString(j.Complaint())
+		}
 	} else {
 		b.WriteString("The work is not done: Reeve ran the checks on your files.\n")
 	}
@@ -74,6 +95,7 @@ func (p *prover) report(ctx context.Context) error {
 	if p.judged.ChangedFiles == 0 {
 		b.WriteString("\nYou have changed no file.")
 	}
+	b.WriteString(p.advice())
 	fmt.Fprintf(&b, "\nFind the cause and fix it; don't weaken the checks. This is attempt %d of %d. Any background jobs of yours were stopped.",
 		p.attempts+1, p.Started.Attempts)
 	return p.postOnce(ctx, fmt.Sprint("report ", p.judged.seq), session.UserMessage{Source: session.FromVerifier, Text: b.String()})

@@ -24,6 +24,10 @@ func (e RunEnded) After(w session.Rewound) RunEnded {
 	for i := range e.Checks {
 		e.Checks[i].Stale = true
 	}
+	e.Judgements = slices.Clone(e.Judgements)
+	for i := range e.Judgements {
+		e.Judgements[i].Stale = true
+	}
 	return e
 }
 

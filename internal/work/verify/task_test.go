@@ -113,7 +113,7 @@ func (k *task) run(want session.Outcome, run verify.RunStarted, turns ...string)
 	k.must(k.runner.Record(k.Context(), run))
 	e := k.examiner(run)
 	agent := session.Agent{Name: "test", Driver: k, Gate: e.Gate, Budget: session.NewBudget(session.Caps{}), Dir: k.plan.Dir, Root: k.plan.Root}
-	ended, err := verify.Run(k.Context(), k.runner, &progress, agent, e.Files)
+	ended, err := verify.Run(k.Context(), k.runner, &progress, agent, e.Files, verify.Aids{})
 	if k.must(err); ended.Outcome != want || len(k.turns) > 0 {
 		k.Fatalf("%s with %d turns left, want %s: %s", ended.Outcome, len(k.turns), want, ended.Reason)
 	}

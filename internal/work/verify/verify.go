@@ -4,12 +4,14 @@
 // A run is verified only if every check passed on the very tree that it
 // delivers, and the agent changed something. An agent's word is a claim. For a
 // private checkout the checks run on a clean copy of that tree, so nothing else
-// that the agent has touched can make them pass.
+// that the agent has touched can make them pass. Criteria that no command can
+// decide go to judges, which are asked only after that, and can only add a no.
 package verify
 
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -29,6 +31,9 @@ type prover struct {
 	*Progress
 	agent    session.Agent
 	checkout *checkout.Checkout
+	aids     Aids
+	// output is the latest answer, if that fits the run's schema.
+	output json.RawMessage
 }
 
 // ErrHandOff is returned for a run that stays open for its successor.
@@ -48,8 +53,8 @@ func (HandedOff) EventType() string { return "run.handed_off" }
 
 // Run carries the session's latest run, which has been started, to its end. Any
 // error but ErrHandOff or ErrRelaunch means that even the result could not be recorded.
-func Run(ctx context.Context, r *session.Runner, progress *Progress, agent session.Agent, files *checkout.Checkout) (RunEnded, error) {
-	p := &prover{r, progress, agent, files}
+func Run(ctx context.Context, r *session.Runner, progress *Progress, agent session.Agent, files *checkout.Checkout, aids Aids) (RunEnded, error) {
+	p := &prover{Runner: r, Progress: progress, agent: agent, checkout: files, aids: aids}
 	p.agent.Brief = p.brief
 	start := time.Now()
 	if err := p.catchUp(ctx); err != nil {
@@ -74,7 +79,7 @@ func Run(ctx context.Context, r *session.Runner, progress *Progress, agent sessi
 
 // Abandon ends an open run that no agent can go on with, and keeps its work.
 func Abandon(ctx context.Context, r *session.Runner, progress *Progress, files *checkout.Checkout, why error) (RunEnded, error) {
-	p := &prover{r, progress, session.Agent{Budget: session.NewBudget(session.Caps{})}, files}
+	p := &prover{Runner: r, Progress: progress, agent: session.Agent{Budget: session.NewBudget(session.Caps{})}, checkout: files}
 	for _, receipt := range p.receipts {
 		p.agent.Budget.Charge(receipt)
 	}
@@ -130,10 +135,18 @@ func (p *prover) prove(ctx context.Context) (session.Outcome, error) {
 		if err := p.attempt(ctx); err != nil {
 			return "", err
 		}
+		if again, err := p.takeOutput(ctx); err != nil {
+			return "", err
+		} else if again {
+			continue
+		}
 		if !p.judges() {
 			return session.Completed, nil
 		}
 		if err := p.judge(ctx); err != nil {
+			return "", err
+		}
+		if err := p.hear(ctx); err != nil {
 			return "", err
 		}
 		if !p.turnedDown() {
@@ -148,7 +161,7 @@ func (p *prover) prove(ctx context.Context) (session.Outcome, error) {
 // accept gives the outcome of an attempt that nothing speaks against.
 func (p *prover) accept(ctx context.Context) (session.Outcome, error) {
 	switch {
-	case len(p.Started.Checks) == 0 || p.Started.WantRed:
+	case !p.Started.Proves() || p.Started.WantRed:
 		return session.Completed, nil
 	case p.judged.ChangedFiles > 0 || p.Started.AllowEmpty:
 		return session.Verified, p.deliverable(ctx)
@@ -162,6 +175,9 @@ func (p *prover) shortfall() string {
 	attempts := text.Count(p.attempts, "attempt")
 	if o := p.judged.objection; o != nil {
 		return fmt.Sprintf("%s, after %s", o.Reason, attempts)
+	}
+	if rejected := p.judged.rejections(); len(rejected) > 0 {
+		return fmt.Sprintf("a judge rejected %d of %d criteria after %s", len(rejected), len(p.Started.Criteria), attempts)
 	}
 	return fmt.Sprintf("%d of %s failed after %s", len(p.judged.failures()), text.Count(len(p.Started.Checks), "check"), attempts)
 }
@@ -194,6 +210,9 @@ func (p *prover) prepare(ctx context.Context) error {
 func (p *prover) attempt(ctx context.Context) error {
 	if p.Started.Claimed && p.attempts == 0 {
 		return nil
+	}
+	if err := p.persist(ctx); err != nil {
+		return err
 	}
 	if err := p.handOff(ctx); err != nil {
 		return err

@@ -68,6 +68,7 @@ func (c *checker) check() {
 		c.checkStep(i, &c.Steps[i])
 	}
 	if c.mistakes.Err() == nil {
+		c.checkGoal()
 		c.checkLoops()
 		c.checkReach()
 	}
@@ -131,7 +132,7 @@ func (c *checker) checkStep(i int, s *Step) {
 }
 
 func (c *checker) checkAction(s Step, t Trigger, j int) error {
-	a, all := t.Actions[j], []Kind{StartAgent, FreshContext, Run, Verify, Approval, Move, Land}
+	a, all := t.Actions[j], []Kind{StartAgent, FreshContext, Run, Verify, Approval, Move, Land, TakePlan, RunPlan}
 	allowed := all
 	switch t.Name {
 	case "on_exit":
@@ -147,6 +148,8 @@ func (c *checker) checkAction(s Step, t Trigger, j int) error {
 		return fmt.Errorf("%s can't be done in %s, which takes only %s", a.Kind, t.Name, join(allowed))
 	case j > 0 && t.Actions[j-1].Kind == Move:
 		return hint.With(fmt.Errorf("%s is never done, as it follows a move", a.Kind), "Put the move last.")
+	case a.Kind == TakePlan || a.Kind == RunPlan:
+		return checkGoalAction(s, t, j)
 	case a.Arg == "" && (a.Kind == Run || a.Kind == Move):
 		return hint.With(fmt.Errorf("%s needs an argument", a.Kind), `Write it as "- run: make fmt" or "- move: next".`)
 	case a.Arg != "" && a.Kind == Verify:
@@ -254,6 +257,9 @@ func (c *checker) checkReach() {
 		s, _ := c.Step(reached[i])
 		puller, _ := c.Puller(s.Name)
 		ways := []string{cmp.Or(puller.Name, s.Name)}
+		if s.Does(TakePlan) {
+			ways = append(ways, c.intakes()...)
+		}
 		for _, t := range s.Triggers() {
 			for _, a := range t.Actions {
 				if to, _ := c.Destination(s.Name, a.Arg); a.Kind == Move {

@@ -6,6 +6,8 @@ package workflow
 import (
 	"slices"
 	"strings"
+
+	"reeve/internal/work/goal"
 )
 
 // DefaultMaxMoves bounds the loops of a workflow that sets no bound of its own.
@@ -18,8 +20,11 @@ type Workflow struct {
 	// Agent works where neither the step nor the task names one.
 	Agent string `json:"agent,omitempty" yaml:"agent,omitempty"`
 	// MaxMoves is how many moves a task may make by itself, with no person acting between.
-	MaxMoves int    `json:"max_moves,omitempty" yaml:"max_moves,omitempty"`
-	Steps    []Step `json:"steps" yaml:"steps"`
+	MaxMoves int `json:"max_moves,omitempty" yaml:"max_moves,omitempty"`
+	// Plan makes it a template: a goal starts from that, with the values of Params put in.
+	Params goal.Params `json:"params,omitempty" yaml:"params,omitempty"`
+	Plan   *goal.Plan  `json:"plan,omitempty" yaml:"plan,omitempty"`
+	Steps  []Step      `json:"steps" yaml:"steps"`
 }
 
 // A Step is one column.
@@ -95,6 +100,8 @@ const (
 	Approval     Kind = "approval"      // by a person, who is asked the argument
 	Move         Kind = "move"          // to Next, Previous or a step's name; nothing after it is done
 	Land         Kind = "land"
+	TakePlan     Kind = "take_plan" // a goal's planner's answer, to the step that its intake leads to
+	RunPlan      Kind = "run_plan"  // its tasks, until their work is on the goal's branch
 )
 
 // The steps that a move can name by their place.
