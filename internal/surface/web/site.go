@@ -16,6 +16,7 @@ import (
 	"reeve/internal/surface/web/assets"
 	"reeve/internal/surface/web/changes"
 	"reeve/internal/surface/web/chat"
+	"reeve/internal/surface/web/goals"
 	"reeve/internal/surface/web/inbox"
 	"reeve/internal/surface/web/kanban"
 	"reeve/internal/surface/web/memory"
@@ -35,6 +36,7 @@ func routes() []ui.Route {
 		inbox.Routes(),
 		kanban.Routes(),
 		task.Routes(),
+		goals.Routes(),
 		chat.Routes(),
 		rewind.Routes(),
 		workbench.Routes(),

@@ -94,6 +94,11 @@ func (f *fold) turns() store.Handler {
 				f.add(runEnd(r))
 			}
 		}),
+		store.On(func(j verify.Judged) {
+			for _, j := range j.Judgements {
+				f.note(ui.Either(j.Passed, ui.Good, ui.Bad), j.Criterion+":", j.Status()+".", j.Telling().Reason)
+			}
+		}),
 		store.On(func(h verify.HandedOff) { f.note(ui.Warn, h.To, "takes over from", h.From+":", h.Reason) }),
 		store.On(func(session.Recovered) {
 			f.note(ui.Warn, "Reeve has recovered. No call is run twice.")

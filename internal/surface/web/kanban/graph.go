@@ -25,12 +25,17 @@ func (s *scene) readGraph() (g graph) {
 	in := op.TasksInput{TaskFilter: s.filter, Order: op.BoardOrder, Paging: op.Paging{Limit: graphTasks}}
 	in.Linked = true
 	page := ui.Read(s.Request, op.ListTasks(), in)
-	s.shown, g.nodes, g.isCut = page.Items, page.Items, page.Next != ""
-	index := map[string]int{}
-	for i, t := range page.Items {
+	s.shown, g = page.Items, graphOf(page.Items)
+	g.isCut = g.isCut || page.Next != ""
+	return g
+}
+
+func graphOf(tasks []op.Task) graph {
+	g, index := graph{nodes: slices.Clone(tasks)}, map[string]int{}
+	for i, t := range tasks {
 		index[t.ID] = i
 	}
-	for waiting, t := range page.Items {
+	for waiting, t := range tasks {
 		for _, id := range t.After {
 			needed, known := index[id]
 			if len(g.links) == graphLinks || !known && len(g.nodes) == graphNodes {
