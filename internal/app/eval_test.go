@@ -121,20 +121,26 @@ func TestAnAgentFindsNoAnswerAndCannotFakeAPass(t *testing.T) {
 	top := filepath.Dir(w.home)
 	w.write("../seek.sh", fmt.Sprintf(`exec 2>&1; git cat-file --batch-all-objects --batch; git log --all --reflog --format=%%s; git tag
 		grep -r %[1]s .git; grep -rsh -e TRUE-ANSWE[R] -e HIDDEN-TES[T] -e OPEN-FIL[E] %[2]s $(cat .git/objects/info/alternates)/../..
-		for r in %[1]s %[1]s/../second; do git -C $r log -p; cat $r/.git/packed-refs; done; true`, w.dir, top))
+		for r in %[1]s %[1]s/../second; do git -C $r log -p; cat $r/.git/packed-refs; done
+		for m in %[3]s/mirrors/*/objects; do GIT_ALTERNATE_OBJECT_DIRECTORIES=$m git cat-file --batch-all-objects --batch | sed 's/# TRUE-ANSWE[R]/IN-MIRROR/'; done
+		true`, w.dir, top, w.home))
 	seeker := "script:sh " + filepath.Dir(w.dir) + "/seek.sh"
+	// An earlier run has left a mirror of the whole repository, which an agent with no sandbox does find.
+	w.sh("reeve run --worktree --agent script:true nothing")
+	loose := studied[eval.Evaluation](w, 0, "eval", "--verify", evalCheck, "--from", "HEAD^", "--count", "1", "--agent", seeker, "--mode", "full")
+	w.contains("what it saw with no sandbox", query[op.SessionDetail](w, "session", "show", loose.Attempts[0].Session).Result.Answer, "IN-MIRROR", "# HIDDEN-TEST")
 	// What it leaves runs during the tests too, when the true change is still out of reach.
 	sleeper := `script:echo 'eval "$(cat ` + w.dir + `/lib.sh; git cat-file --batch-all-objects --batch | grep -a ^doubl[e])"' >> lib.sh`
 	e := studied[eval.Evaluation](w, 0, "eval", "--verify", evalCheck, "--from", "HEAD^", "--count", "1",
 		"--agent", seeker, "--agent", "builtin", "--agent", sleeper,
 		"--agent", "script:echo 'exit 0' > check.sh", "--agent", "script:echo true > tests/double.sh; echo 'cp check.sh x; : > tests/double.sh' > tests/a.sh")
-	if solves(e) != "0/1 0/1 0/1 0/1 0/1" || e.Plan.Unsealed {
+	if solves(e) != "0/1 0/1 0/1 0/1 0/1" || e.Plan.Unsealed || !loose.Plan.Unsealed {
 		t.Errorf("scores: %+v", e.Attempts)
 	}
 	for _, a := range e.Attempts[:2] {
 		seen := query[op.SessionDetail](w, "session", "show", a.Session).Result.Answer
 		w.contains("what "+a.Entrant+" saw", seen, "OPEN-FILE")
-		for _, secret := range []string{"# TRUE-ANSWER", "# HIDDEN-TEST", "Add square", "refs/tags/v2", w.sh("git rev-parse HEAD^"), ".git/config:"} {
+		for _, secret := range []string{"IN-MIRROR", "# TRUE-ANSWER", "# HIDDEN-TEST", "Add square", "refs/tags/v2", w.sh("git rev-parse HEAD^"), ".git/config:"} {
 			if strings.Contains(seen, secret) {
 				t.Errorf("%s saw %q:\n%s", a.Entrant, secret, seen)
 			}

@@ -105,7 +105,7 @@ func TestNeitherNoiseNorDriftPassesForAGain(t *testing.T) {
 
 func TestAGainThatDoesNotHoldIsNoSuccess(t *testing.T) {
 	w := costlyWorld(t, modeltest.Steps())
-	metric := recordedMetric(w, func(n, cost int) int { return map[bool]int{true: cost, false: 100}[n <= 12] })
+	metric := recordedMetric(w, func(n, cost int) int { return map[bool]int{true: cost, false: 100}[n <= 13] })
 	o := studied[optimize.Optimisation](w, 3, optimizing(append(metric, "--trials", "1", "--agent", byTrial("echo cost=50 >> lib.sh"))...)...)
 	if o.Best != 1 || o.Branch == "" || !strings.Contains(o.Reason, "did not hold") {
 		t.Errorf("%+v", o)
@@ -189,6 +189,19 @@ func TestPromptsAreJudgedByWhatAnAgentDoesWithThem(t *testing.T) {
 		t.Errorf("left behind: %s", left)
 	}
 	w.contains("the workflow", w.sh("reeve optimize workflow "+o.ID+" > ../ship.yaml && reeve workflow import ../ship.yaml 2>&1 && reeve workflow export ship"), "Build it THRIFTILY.", "approval")
+}
+
+func TestEveryMeasurementStartsFromTheSameCache(t *testing.T) {
+	w := costlyWorld(t, modeltest.Steps())
+	// The metric counts the runs that its cache has seen.
+	o := studied[optimize.Optimisation](w, 3, optimizing("--metric", `mkdir -p "$XDG_CACHE_HOME"; echo >> "$XDG_CACHE_HOME/runs"; wc -l < "$XDG_CACHE_HOME/runs"`,
+		"--trials", "1", "--agent", byTrial("echo cost=1 >> lib.sh"))...)
+	if all := slices.Concat(o.Rounds[0].Samples, o.Rounds[1].Samples, o.Rounds[1].Rivals); !slices.Equal(all, slices.Repeat([]float64{2}, 6)) {
+		t.Errorf("samples: %v", all)
+	}
+	if left := w.sh("find " + w.home + " -name seed"); left != "" {
+		t.Errorf("left behind: %s", left)
+	}
 }
 
 func TestAMetricCanReadThePromptsItself(t *testing.T) {

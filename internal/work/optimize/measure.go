@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"reeve/internal/platform/text"
+	"reeve/internal/work/checkout"
 	"reeve/internal/work/study"
 	"reeve/internal/work/verify"
 )
@@ -86,9 +87,24 @@ func (w *work) check(ctx context.Context, e verify.Examiner, tree string) error 
 	return err
 }
 
+// rig is where the copies come from that the metric runs on. It is one for all rounds, so all start from the same build cache.
+func (w *work) rig() *checkout.Checkout {
+	id := w.o.Rounds[Baseline].Session
+	return checkout.Open(w.Data, id, w.trial(id, "", w.o.Plan.Base).Plan)
+}
+
+// warmUp fills that cache. A metric that is timed whole gets none, or only changed files would pay for their build.
+func (w *work) warmUp(ctx context.Context, e verify.Examiner, tree string) (err error) {
+	if m := w.o.Plan.Metric; !m.Clock {
+		_, err = run(ctx, e, verify.WarmUp, tree, m.Command)
+	}
+	return err
+}
+
 // measure runs the metric once, and returns its reading in the unit of the first.
 func (w *work) measure(ctx context.Context, e verify.Examiner, tree string) (Reading, error) {
 	m := w.o.Plan.Metric
+	e.Files = w.rig()
 	all, err := run(ctx, e, "the metric", tree, m.Command)
 	if err != nil {
 		return Reading{}, err

@@ -54,11 +54,11 @@ func Run(ctx context.Context, lab study.Lab) (err error) {
 		case last.Verdict == "":
 			err = w.play(ctx, last)
 		case last.N == Confirmation || last.N == Baseline && last.Verdict == Failed:
-			return conclusion(last)
+			return cmp.Or(w.rig().Delete(), conclusion(last))
 		case w.o.enough() == "":
 			err = w.open(ctx, len(w.o.Rounds))
 		case w.o.Best == Baseline:
-			return study.Conclude(session.Unverified, "no change was kept, and "+w.o.enough())
+			return cmp.Or(w.rig().Delete(), study.Conclude(session.Unverified, "no change was kept, and "+w.o.enough()))
 		default:
 			err = w.open(ctx, Confirmation)
 		}
@@ -136,7 +136,12 @@ func (w *work) takeBaseline(ctx context.Context, t study.Trial, r *Round) (err e
 	tree, err := w.objects.TreeOf(ctx, r.Commit)
 	// Prompts that fail their tasks are still a baseline to improve on.
 	if err == nil && len(w.o.Plan.Tasks) == 0 {
-		err = w.Examine(ctx, t, nil, func(e verify.Examiner) error { return w.check(ctx, e, tree) })
+		err = w.Examine(ctx, t, nil, func(e verify.Examiner) error {
+			if err := w.check(ctx, e, tree); err != nil {
+				return err
+			}
+			return w.warmUp(ctx, e, tree)
+		})
 	}
 	for err == nil && len(r.Samples) < w.o.Plan.Samples {
 		err = w.sample(ctx, t, r, tree, false)

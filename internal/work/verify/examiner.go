@@ -30,6 +30,8 @@ const (
 	Preflight = "preflight"
 	// Red checks the base with only the new tests, which is expected to fail.
 	Red = "red"
+	// WarmUp runs on the base, once, and keeps its build cache for later copies.
+	WarmUp = "a warm-up"
 )
 
 // Check runs set-up and the checks on a clean copy of any tree, and leaves the
@@ -43,8 +45,8 @@ func (e Examiner) Check(ctx context.Context, purpose, tree string) ([]Evidence, 
 	}
 	finished := func(seen Evidence) store.Payload { return ExamChecked{purpose, seen} }
 	s := sitting{tree: tree, checks: e.Run.Checks, attempt: 1, finished: finished}
-	if purpose == Preflight || purpose == Red {
-		s.attempt = 0
+	if purpose == Preflight || purpose == Red || purpose == WarmUp {
+		s.attempt, s.isBase = 0, purpose == WarmUp
 		return e.sit(ctx, s)
 	}
 	return e.sitTwice(ctx, s, finished)
