@@ -83,7 +83,7 @@ func (c *cli) followStudy(st *status) store.Handler {
 func (c *cli) studyEnd(s study.Standing) {
 	c.out.linef("\n%s", c.out.paint(dim, text.Dotted(s.ID, s.Status, text.TookMS(s.DurationMS), spending(s.Usage))))
 	if s.Reason != "" {
-		c.err.line(either(s.Final, "", "Stopped early: ") + text.Line(s.Reason) + ".")
+		c.err.line(either(s.Final, "Ended: ", "Stopped early: ") + text.Line(s.Reason) + ".")
 	}
 	if s.Hint != "" {
 		c.err.line(text.Clean(s.Hint))
