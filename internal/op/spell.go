@@ -116,7 +116,7 @@ func (s *spell) follow(ctx context.Context, listener store.Handler, after int64,
 	for _, id := range s.Sessions {
 		own[id] = true
 	}
-	handle := func(e store.Event) error {
+	handle := store.Handler(func(e store.Event) error {
 		if e.Stream == s.ID {
 			// A damaged event must not stop the work.
 			_ = store.Each(store.On(func(e study.Enlisted) { own[e.Session] = true }), store.On(cancelled))(e)
@@ -125,7 +125,7 @@ func (s *spell) follow(ctx context.Context, listener store.Handler, after int64,
 			_ = listener(e)
 		}
 		return nil
-	}
+	})
 	following, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	var follower sync.WaitGroup
 	// The work goes on unwatched if the feed fails, and its result is read from the store.

@@ -67,7 +67,7 @@ func (k Kind) List(r store.Reader, after store.Place, limit int) ([]store.Place,
 func Wanted(r store.Reader, among int) (ids []string, err error) {
 	evaluations, errEvaluations := Evaluation.List(r, store.Place{}, among)
 	optimisations, err := Optimisation.List(r, store.Place{}, among)
-	all := append(evaluations, optimisations...)
+	all := slices.Concat(evaluations, optimisations)
 	slices.SortFunc(all, func(a, b store.Place) int { return cmp.Compare(a.Rank, b.Rank) })
 	for _, p := range all {
 		requested, since, errRequested := store.Last[Requested](r, p.ID)
