@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -88,4 +89,53 @@ func TestWaysShareTheirCapsAndGoOnTogether(t *testing.T) {
 	for _, bad := range []string{"--best-of 9", "--best-of -1", "--first", "--best-of 2 --agent a --agent b --agent c"} {
 		w.contains(bad, w.sh("! reeve task add Title "+bad+" 2>&1"), "2 to 8 ways")
 	}
+}
+
+func TestAWayThatDidNothingDoesNotWinByItsSize(t *testing.T) {
+	w := newWorld(t, nil)
+	w.write(w.home+"/config.yaml", "permissions: {mode: full}\n")
+	w.commit()
+	if w.run(0, "Make the file", "--agent", "script:true", "--agent", "script:touch made"); w.ranked("t1") != "t3:done* t2:done" {
+		t.Error(w.ranked("t1"))
+	}
+}
+
+func TestWaysBuildOnATaskFollowAWorkflowAndLand(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(writes("made/a"), say("Done.")))
+	w.commit()
+	first := w.addTask("Make z", "--agent", maker, "--verify", "test -f made/z")
+	id := w.addTask("Make a", "--best-of", "2", "--verify", "test -f made/a -a -f made/z", "--after", first, "--workflow", "plan-and-build")
+	w.work(4)
+	w.steer("approve", id)
+	w.work(0, "--land")
+	w.task(id, board.Landed, "Done")
+	w.sh("test -f made/a")
+}
+
+func TestWaysOutliveKillsAndACancel(t *testing.T) {
+	w := newWorld(t, nil)
+	w.env = append(w.env, "TMPDIR="+t.TempDir())
+	w.commit()
+	id := w.addTask("Make a", "--agent", maker, "--best-of", "2", "--verify", "test -f made/a", "--land")
+	random := rand.New(rand.NewPCG(9, 6))
+	for kills := 0; kills < 8 && !query[op.TaskDetail](w, "task", "show", id).State.Ended(); kills++ {
+		p := w.startWork()
+		for range 5 + random.IntN(8) {
+			p.next()
+		}
+		p.killAtRandom(random)
+		if p.wait(); kills == 1 {
+			w.steer("cancel", id)
+			w.steer("retry", id)
+		}
+	}
+	w.work(0, "--land")
+	w.task(id, board.Landed, "Done")
+}
+
+func TestWaysAreTriedThroughAServer(t *testing.T) {
+	w := newWorld(t, nil)
+	w.commit()
+	r := w.serve().remote().run(0, "Make a", "--agent", maker, "--best-of", "2", "--verify", "test -f made/a")
+	w.sh("git cat-file -e " + r.Branch + ":made/a")
 }

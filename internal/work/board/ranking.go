@@ -3,6 +3,7 @@ package board
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"slices"
 
 	"reeve/internal/platform/store"
@@ -25,7 +26,8 @@ type Place struct {
 	// Lines counts those that it adds and deletes.
 	Lines int `json:"lines"`
 
-	tree string
+	tree    string
+	changed bool
 }
 
 // A Ranking has the best way first.
@@ -33,6 +35,14 @@ type Ranking struct {
 	Places []Place
 	// Opinion is the reason that the comparing judge gave.
 	Opinion string
+}
+
+// size is what the smallest diff wins by. To do nothing is no way to win.
+func (p Place) size() int {
+	if !p.changed {
+		return math.MaxInt
+	}
+	return p.Lines
 }
 
 // merit compares by checks, audit and criteria.
@@ -63,7 +73,7 @@ func (t *Task) Ranking(r store.Reader) (ranking Ranking, err error) {
 	ranking.Opinion = said.Reason
 	slices.SortStableFunc(ranking.Places, func(a, b Place) int {
 		last := len(said.Ranking) + 1
-		return cmp.Or(merit(a, b), cmp.Compare(cmp.Or(a.Preferred, last), cmp.Or(b.Preferred, last)), cmp.Compare(a.Lines, b.Lines))
+		return cmp.Or(merit(a, b), cmp.Compare(cmp.Or(a.Preferred, last), cmp.Or(b.Preferred, last)), cmp.Compare(a.size(), b.size()))
 	})
 	return ranking, err
 }
@@ -74,7 +84,7 @@ func (t *Task) placing(r store.Reader) (Place, error) {
 	if ended == nil {
 		return p, err
 	}
-	p.Flags, p.tree = len(ended.Flags), ended.Tree
+	p.Flags, p.tree, p.changed = len(ended.Flags), ended.Tree, ended.ChangedFiles > 0
 	for _, c := range ended.Checks {
 		if c.Passed && !c.Stale {
 			p.Passed++
