@@ -14,6 +14,7 @@ import (
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
 	"reeve/internal/work/upkeep"
 )
 
@@ -146,7 +147,13 @@ func pause(ctx context.Context, s *store.Store, masker *secret.Masker, id string
 		}
 		unknown := session.ToolFinished{Status: session.ToolUnknown, Brief: "outcome unknown",
 			Output: "Outcome unknown: this session was restored from a backup, and the call may have run since. Look at the current state before you repeat it."}
-		return cmp.Or(err, ask.WithdrawAll(tx, id), closeCalls(tx, id, unknown), session.SetDue(tx, id, time.Time{}), tx.Append(id, ended))
+		own, errOwn := session.Find(tx.Reader, id)
+		err = cmp.Or(err, errOwn, ask.WithdrawAll(tx, id), closeCalls(tx, id, unknown), session.SetDue(tx, id, time.Time{}), tx.Append(id, ended))
+		// Its task may be waiting for an ask that is now withdrawn.
+		if err == nil && own.Task != "" {
+			_, err = board.Change(tx, own.Task, nil)
+		}
+		return err
 	})
 	return errors.Join(err, runner.Release(ctx))
 }
