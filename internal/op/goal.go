@@ -29,6 +29,7 @@ type GoalInput struct {
 	Roles  []string `json:"roles,omitempty" flag:"role" value:"ROLE=AGENT" doc:"the agent of the planner, worker, reviewer or tester; repeatable"`
 	Plan   string   `json:"plan,omitempty" audit:"-" cli:"or-file" value:"FILE" doc:"start from this plan, and not the planner's: YAML or JSON, or on the command line its file"`
 	Params []string `json:"params,omitempty" flag:"param" value:"NAME=VALUE" doc:"a parameter of the plan that --workflow has; repeatable"`
+	After  []string `json:"after,omitempty" value:"ID" doc:"a task that must be proved first; repeatable"`
 	// Attachments go to its planner.
 	Attachments []Attachment `json:"attachments,omitempty" cli:"-" doc:"files that go with it"`
 	TaskTerms
@@ -73,7 +74,7 @@ func (n *Node) draftGoal(ctx context.Context, in GoalInput) (t board.Task, err e
 	if err := (&ProofOptions{MayChange: p.MayChange}).check(); err != nil {
 		return t, err
 	}
-	if t, err = d.draft(ctx, TaskDraft{Title: in.Text, Attachments: in.Attachments, TaskTerms: in.TaskTerms}, board.Task{}); err != nil {
+	if t, err = d.draft(ctx, TaskDraft{Title: in.Text, After: in.After, Attachments: in.Attachments, TaskTerms: in.TaskTerms}, board.Task{}); err != nil {
 		return t, err
 	}
 	l, err := d.lookAt(ctx, t.Dir)
@@ -141,10 +142,7 @@ func CancelGoal() Op[TaskID, GoalDetail] {
 // ResumeGoal has a goal go on, however it stopped.
 func ResumeGoal() Op[TaskID, GoalDetail] {
 	return steeringGoal("resume", "Go on with a goal that was paused, killed, capped or stuck", func(t *board.Task, tx *store.Tx, _ string) error {
-		if t.Held = false; t.Stop == nil {
-			return nil
-		}
-		return t.Retry(tx)
+		return t.Resume(tx)
 	})
 }
 

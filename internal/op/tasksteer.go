@@ -110,12 +110,16 @@ func RestoreTask() Op[TaskID, TaskDetail] {
 
 // VerifyTask has a task's files checked as they are.
 func VerifyTask() Op[TaskID, TaskDetail] {
-	return steering("verify", "Run a task's checks on its files as they are", access.Run, func(_ *store.Tx, t *board.Task, _ string) error { return t.Recheck() })
+	return steering("verify", "Run a task's checks on its files as they are", access.Run, func(_ *store.Tx, t *board.Task, _ string) error {
+		return cmp.Or(t.RefuseWhileLeading(), t.Recheck())
+	})
 }
 
 // RevertTask takes a landed task's change out of its target, by a commit that passes too.
 func RevertTask() Op[TaskID, TaskDetail] {
-	return steering("revert", "Take a landed task's change out of its target", access.Approve, func(_ *store.Tx, t *board.Task, _ string) error { return t.Revert() })
+	return steering("revert", "Take a landed task's change out of its target", access.Approve, func(tx *store.Tx, t *board.Task, _ string) error {
+		return t.Revert(tx.Reader)
+	})
 }
 
 // ApproveTask says yes to what a task waits for.

@@ -23,7 +23,10 @@ func Add(tx *store.Tx, t Task) (Task, error) {
 	if err != nil {
 		return t, err
 	}
-	if err := checkRoomUnder(tx.Reader, t.Parent); err != nil {
+	if t.Pursuit != nil {
+		err = refuseSecret(tx, "plan", t.Pursuit.Preset)
+	}
+	if err = cmp.Or(err, checkRoomUnder(tx.Reader, t.Parent)); err != nil {
 		return t, err
 	}
 	t.ID, t.Revision, t.Created, t.Updated = fmt.Sprint(idPrefix, last+1), 1, tx.Now, tx.Now
@@ -79,6 +82,10 @@ func (t *Task) SetAfter(tx *store.Tx, typed []string) error {
 		needed, err := Find(tx.Reader, id)
 		if err != nil {
 			return err
+		}
+		// Any other may be waiting for the goal.
+		if t.OnGoalBranch() && (needed.Goal != t.Goal || needed.ID == t.Goal) {
+			return hint.Invalidf("the tasks of the goal %s wait only on each other, and not on %s", t.Goal, needed.ID)
 		}
 		if !slices.Contains(t.After, needed.ID) {
 			t.After = append(t.After, needed.ID)

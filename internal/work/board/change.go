@@ -64,7 +64,9 @@ func (t *Task) tellGoal(tx *store.Tx, before Task) (err error) {
 		err = t.lead(tx, before)
 	case t.Contest != nil:
 		err = t.marshal(tx, before)
-	case t.Within() != "" && (t.State != before.State || t.Ask != before.Ask || t.Archived != before.Archived || t.hasDelivered() != before.hasDelivered()):
+	case t.OnGoalBranch() && before.Due.IsZero() && !t.Due.IsZero():
+		_, err = Change(tx, t.Goal, func(g *Task) error { return g.heed(tx) })
+	case t.Within() != "" && (t.State != before.State || t.Lane != before.Lane || t.Ask != before.Ask || t.Archived != before.Archived || t.hasDelivered() != before.hasDelivered()):
 		_, err = Change(tx, t.Within(), nil)
 	}
 	return err

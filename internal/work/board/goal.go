@@ -49,7 +49,7 @@ type Pursuit struct {
 	Grounds string `json:"grounds,omitempty"`
 	// Amended is set from a person's new words until a planner has them.
 	Amended bool `json:"amended,omitempty"`
-	// Attended is when a person last acted on it, from which its time cap counts.
+	// Attended is when it started or a person last acted on it, from which its time cap counts.
 	Attended time.Time `json:"attended,omitzero"`
 	// Resuming is set while its tasks are being told to go on.
 	Resuming bool `json:"resuming,omitempty"`
@@ -80,6 +80,8 @@ type Part struct {
 	OnBranch bool `json:"on_branch,omitempty"`
 	// Output is the JSON Schema of its answer.
 	Output string `json:"output,omitempty"`
+	// Dropped is set once a new plan has taken its place, after which it does no more.
+	Dropped bool `json:"dropped,omitempty"`
 }
 
 // Planning reports whether the task is a goal in the step where it is planned.
@@ -171,8 +173,10 @@ func (t *Task) WholePlan(r store.Reader) (goal.Plan, error) {
 			plan.Tasks[i].After = Union(plan.Tasks[i].After, []string{piece.Key})
 		}
 	}
-	plan.Tasks = append(earlier, plan.Tasks...)
-	return plan, err
+	if plan.Tasks = append(earlier, plan.Tasks...); p.Proposal != nil {
+		return plan.Under(plan.Contract).Covering(), err
+	}
+	return plan.Under(t.Contract()).Covering(), err
 }
 
 // Pause stops a goal and its tasks until Retry. Their work is kept.
@@ -184,6 +188,23 @@ func (t *Task) Pause(tx *store.Tx, by string) error {
 		return hint.With(hint.Conflict.Refusef("%s is %s, and not under way", t.ID, t.State), "%s", t.Hint)
 	}
 	return t.standStill(tx, by)
+}
+
+// Resume has a goal go on, and those of its tasks that stopped through no fault of their own.
+func (t *Task) Resume(tx *store.Tx) error {
+	if t.Held = false; t.Stop != nil {
+		return t.Retry(tx)
+	}
+	tasks, err := OfGoal(tx.Reader, t.ID)
+	for i := 0; i < len(tasks) && err == nil; i++ {
+		_, err = Change(tx, tasks[i].ID, func(own *Task) error {
+			if !own.isHalted() {
+				return nil
+			}
+			return own.Retry(tx)
+		})
+	}
+	return err
 }
 
 func (t *Task) standStill(tx *store.Tx, by string) error {
@@ -203,11 +224,11 @@ func (Amended) EventType() string { return "goal.amended" }
 
 // Amend changes what a goal is, or is held to. One that is paused stays so.
 func (t *Task) Amend(tx *store.Tx, a Amended) error {
-	if err := cmp.Or(t.takesWork(), tx.Append(t.ID, a)); err != nil {
+	if err := cmp.Or(t.takesWork(), refuseSecret(tx, "contract", a.Contract), tx.Append(t.ID, a)); err != nil {
 		return err
 	}
-	p, stop := t.Pursuit, t.Stop
-	changed := fmt.Sprintf("%q", a.Contract) != fmt.Sprintf("%q", t.Contract())
+	p, stop, had := t.Pursuit, t.Stop, t.Contract()
+	changed, waits := fmt.Sprintf("%q", a.Contract) != fmt.Sprintf("%q", had), t.Head().Kind == consent
 	t.Verify, t.Criteria, p.MayChange, p.Firm = a.Contract.Checks, a.Contract.Criteria, a.Contract.MayChange, p.Firm || changed
 	if a.Text = tx.Mask(a.Text); a.Text != "" {
 		t.Description = strings.TrimSpace(t.Description + "\n\nAmended: " + a.Text)
@@ -216,13 +237,25 @@ func (t *Task) Amend(tx *store.Tx, a Amended) error {
 	switch {
 	case a.Intake != "" && a.Intake != t.Intake():
 		err = t.overrule(tx, a)
-	case a.Text == "" && !changed, t.Planning() && !t.Briefed:
+	case a.Text == "" && !changed, t.Planning() && !t.Briefed && !waits:
+	case a.Text == "" && waits && p.Proposal.By != config.Planner:
+		plan := p.Proposal.Plan
+		if err = t.EditPlan(tx, plan.Under(a.Contract.With(plan.Beyond(had))), 0, a.By); hint.IsInvalid(err) {
+			err = hint.With(err, "Change the plan along with its contract: reeve goal edit %s", t.ID)
+		}
 	case t.Intake() == goal.AsPlan && !t.Planning():
 		err = t.amendProject(tx, a)
 	default:
 		words := a.Text
 		if changed {
 			words += "\n\nI have changed the contract. It is now:\n" + a.Contract.String()
+		}
+		if waits {
+			words += p.Proposal.unseen()
+		}
+		// The run under way is held to the contract that it began with.
+		if i := t.turnOf(t.Session); changed && i >= 0 && t.State == Running && !t.Planning() {
+			t.Agenda = slices.Insert(t.Agenda, i+1, t.item(workflow.Verify, "", ""))
 		}
 		t.Proof = nil
 		_, err = t.Tell(tx, session.UserMessage{Source: session.FromPerson, By: a.By, Text: strings.TrimSpace(words), Delivery: session.Steer})
@@ -255,17 +288,19 @@ func (t *Task) Preset(plan *goal.Plan) {
 // amendProject lets the tasks under way finish. New words then replan what is left, and a
 // new contract is what the result is checked by.
 func (t *Task) amendProject(tx *store.Tx, a Amended) error {
+	t.Pursuit.Amended = t.Pursuit.Amended || a.Text != ""
+	return t.backToTasks(tx, a.By)
+}
+
+// backToTasks has a goal wait for its tasks again, and then check what they have landed.
+func (t *Task) backToTasks(tx *store.Tx, by string) error {
 	if t.Head().Kind == awaitTasks || t.Head().Kind == Spawn {
-		t.Pursuit.Amended = t.Pursuit.Amended || a.Text != ""
 		return nil
 	}
-	if err := t.stopTurns(tx, a.By); err != nil {
-		return err
-	}
 	step, _ := t.Flow.Taking(goal.AsPlan)
-	t.Pursuit.Amended = a.Text != ""
+	err := t.stopTurns(tx, by)
 	t.Stop, t.Proof, t.Session, t.Briefed, t.Agenda = nil, nil, "", false, []Item{t.item(enter, step.Name, byPerson)}
-	return nil
+	return err
 }
 
 // planAnew takes a goal to its planner, who has a fresh context.

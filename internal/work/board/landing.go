@@ -285,8 +285,16 @@ func (t *Task) awaitNotice(tx *store.Tx, item Item) (*rest, error) {
 }
 
 // Revert has a landed task's change taken out of its target again.
-func (t *Task) Revert() error {
+func (t *Task) Revert(r store.Reader) (err error) {
+	var g Task
+	if t.OnGoalBranch() {
+		g, err = Find(r, t.Goal)
+	}
 	switch {
+	case err != nil:
+		return err
+	case g.Landing != nil || g.Intent != nil:
+		return hint.With(hint.Conflict.Refusef("%s has landed as part of the goal %s", t.ID, g.ID), "Revert all of that: reeve task revert %s", g.ID)
 	case t.Shares != "":
 		return hint.With(hint.Conflict.Refusef("%s shares the branch of %s", t.ID, t.Shares), "Revert that: reeve task revert %s", t.Shares)
 	case t.Reverted != nil:

@@ -142,34 +142,50 @@ type tally struct {
 
 func (t *Task) tally(r store.Reader) (y tally, err error) {
 	tasks, err := OfGoal(r, t.ID)
-	var stuck []string
+	stuck := stuckAmong(tasks)
 	for _, own := range tasks {
 		m := t.Pursuit.Member(own.ID)
 		planned := m.Key != "" && !m.Dropped
 		if planned {
 			y.planned++
 		}
-		behind := slices.ContainsFunc(own.After, func(id string) bool { return slices.Contains(stuck, id) })
 		switch {
 		case own.Ask != "", own.State == Waiting:
 			y.asking = append(y.asking, own)
-		case own.hasDelivered():
+		case own.hasDelivered() && own.Lane == "":
 			if planned {
 				y.delivered++
 			}
-		case own.State.GaveUp() || own.Held || own.Archived:
-			if stuck = append(stuck, own.ID); planned && own.Stop != nil && own.Stop.Outcome == session.Limit {
+		case own.hasStopped():
+			if planned && own.Stop != nil && own.Stop.Outcome == session.Limit {
 				y.capped = append(y.capped, own)
 			} else if planned {
 				y.failed = append(y.failed, own)
 			}
-		case behind && own.Due.IsZero():
-			stuck = append(stuck, own.ID)
-		default:
+		case !stuck[own.ID]:
 			y.moving = append(y.moving, own)
 		}
 	}
 	return y, err
+}
+
+func (t *Task) hasStopped() bool {
+	return !t.hasDelivered() && (t.State.GaveUp() || t.Held || t.Archived)
+}
+
+// stuckAmong returns the tasks that have stopped, and all that wait for those.
+func stuckAmong(tasks []Task) map[string]bool {
+	stuck := map[string]bool{}
+	for known := -1; known < len(stuck); {
+		known = len(stuck)
+		for _, t := range tasks {
+			behind := slices.ContainsFunc(t.After, func(id string) bool { return stuck[id] })
+			if t.hasStopped() || behind && t.Due.IsZero() && !t.hasDelivered() {
+				stuck[t.ID] = true
+			}
+		}
+	}
+	return stuck
 }
 
 // awaitMembers waits for as long as any of a goal's tasks can move, so that a failure
@@ -184,8 +200,11 @@ func (t *Task) awaitMembers(tx *store.Tx) (*rest, error) {
 		return &rest{state: Blocked, reason: progress}, nil
 	case len(y.asking) > 0:
 		return &rest{state: Waiting, reason: text.Shorten(progress+"; waits for "+describeAll(y.asking), 400), hint: y.asking[0].Hint}, nil
-	case len(y.moving) > 0:
+	case slices.ContainsFunc(y.moving, func(own Task) bool { return !own.Due.IsZero() || own.QueuedFor != "" }):
 		return &rest{state: Blocked, reason: progress}, nil
+	case len(y.moving) > 0:
+		idle := y.moving[0]
+		return &rest{state: Waiting, reason: text.Shorten(fmt.Sprintf("%s; %s does not go on: %s", progress, idle.ID, idle.Reason), 400), hint: idle.Hint}, nil
 	case len(y.capped) > 0:
 		t.Stop = &Stop{State: Failed, Outcome: session.Limit, Reason: y.capped[0].Reason, Hint: t.adviceAtCap()}
 	case t.Pursuit.Amended:
@@ -298,7 +317,15 @@ func (t *Task) lead(tx *store.Tx, before Task) error {
 func (t *Task) obey(tx *store.Tx, g *Task, stopped bool) error {
 	p, by := g.Pursuit, "its goal "+g.ID
 	dropped, over := p.Member(t.ID).Dropped, t.hasDelivered() || t.Stop != nil && !t.Stop.Paused
+	// An amendment of the caps or rules holds for it, unless it has terms of its own.
+	if hand := p.Crew.Of(t.Role); t.Revision == 1 && p.Member(t.ID).Key != "" && t.Agent == hand.Agent {
+		t.Options = hand.Options
+	}
+	// This comes last, as from then on it can't even be cancelled.
+	defer func() { t.Part.Dropped = dropped && t.Intent == nil && t.Landing == nil }()
 	switch {
+	case t.Archived && dropped && !over:
+		t.Stop = &Stop{State: Cancelled, Outcome: session.Aborted, Reason: "cancelled by a new plan"}
 	case t.Intent != nil || t.Archived:
 	case !over && (dropped || p.Amended && !t.Fixed):
 		return t.Cancel(tx, "a new plan")
@@ -306,10 +333,42 @@ func (t *Task) obey(tx *store.Tx, g *Task, stopped bool) error {
 		return t.Cancel(tx, by)
 	case !over && stopped && t.Stop == nil:
 		return t.standStill(tx, by)
-	case p.Resuming && !dropped && t.Stop != nil && (t.Stop.Paused || t.Stop.Outcome == session.Limit || t.Stop.Reason == "cancelled by "+by):
+	case p.Resuming && !dropped && t.isHalted():
 		return t.Retry(tx)
 	}
 	return nil
+}
+
+// isHalted reports whether one of a goal's tasks has stopped through no fault of its own.
+func (t *Task) isHalted() bool {
+	return t.Stop != nil && t.Intent == nil && !t.Archived && !t.Part.Dropped &&
+		(t.Stop.State == Waiting || t.Stop.Outcome == session.Limit || t.Stop.Reason == "cancelled by its goal "+t.Goal)
+}
+
+// heed takes the news that a task is at work again on the goal's branch, of which nothing is then proved.
+func (t *Task) heed(tx *store.Tx) error {
+	if t.Planning() || t.takesWork() != nil {
+		return nil
+	}
+	stop := t.Stop
+	err := t.backToTasks(tx, "reeve")
+	if stop != nil && stop.Paused {
+		t.Stop = stop
+	}
+	return err
+}
+
+// leads reports whether other tasks are at work for this one, on files that it has yet to get.
+func (t *Task) leads() bool {
+	return slices.ContainsFunc(t.Agenda, func(i Item) bool { return i.Kind == awaitTasks || i.Kind == awaitWays })
+}
+
+// RefuseWhileLeading keeps a task from what would leave those that work for it behind.
+func (t *Task) RefuseWhileLeading() error {
+	if !t.leads() {
+		return nil
+	}
+	return hint.With(hint.Conflict.Refusef("%s has yet to get the work of its tasks, and is checked then", t.ID), "To stop them all: reeve task cancel %s", t.ID)
 }
 
 // refuseForGoal keeps a goal, and the tasks of its plan, from a change that only its contract or plan can make.

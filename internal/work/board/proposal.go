@@ -52,17 +52,23 @@ func (t *Task) Propose(tx *store.Tx, plan goal.Plan, by, doubt string) error {
 		return hint.Invalid(err)
 	}
 	tasks, err := OfGoal(tx.Reader, t.ID)
-	if err != nil {
+	if err = cmp.Or(err, refuseSecret(tx, "plan", plan)); err != nil {
 		return err
-	}
-	if data, _ := json.Marshal(plan); string(tx.MaskJSON(data)) != string(data) {
-		return hint.Invalidf("the plan holds what looks like a secret")
 	}
 	p := t.Pursuit
 	p.Proposals++
 	p.Proposal = &Proposed{p.Proposals, plan, by, cmp.Or(t.doubt(plan, tasks), doubt)}
 	t.replace(t.item(consent, "", byTurn))
 	return tx.Append(t.ID, p.Proposal)
+}
+
+// refuseSecret keeps a plan or a contract that holds one out of the store. Masked, it would mean something else.
+func refuseSecret(tx *store.Tx, what string, terms any) error {
+	data, err := json.Marshal(terms)
+	if err == nil && string(tx.MaskJSON(data)) != string(data) {
+		err = hint.With(hint.Invalidf("the %s holds what looks like a secret", what), "Put it in an environment variable, and name that under sandbox.env in your settings.")
+	}
+	return err
 }
 
 // EditPlan puts a person's plan in the place of the one that waits for them.
@@ -138,14 +144,19 @@ func (t *Task) awaitConsent(tx *store.Tx, item Item) (*rest, error) {
 		t.Stop = &Stop{State: Unverified, Outcome: session.Unverified, Reason: "its " + noun + " was turned down by " + a.By, Hint: "Say what to change with: reeve goal amend " + t.ID + " TEXT"}
 		return nil, nil
 	}
-	if proposal.By != config.Planner {
-		data, _ := json.Marshal(proposal.Plan) // Its types can't fail.
-		a.Text += "\n\nThe plan as it stands:\n" + string(data)
-	}
 	// They have asked to see what comes of it.
 	t.Pursuit.Yes = false
-	_, err = t.Tell(tx, session.UserMessage{Source: session.FromPerson, By: a.By, Text: a.Text})
+	_, err = t.Tell(tx, session.UserMessage{Source: session.FromPerson, By: a.By, Text: a.Text + proposal.unseen()})
 	return nil, err
+}
+
+// unseen tells the planner of a plan that is not its own.
+func (p *Proposed) unseen() string {
+	if p.By == config.Planner {
+		return ""
+	}
+	data, _ := json.Marshal(p.Plan) // Its types can't fail.
+	return "\n\nThe plan as it stands:\n" + string(data)
 }
 
 // adopt makes the proposal the goal's plan, and its contract binding.

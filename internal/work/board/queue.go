@@ -64,6 +64,9 @@ func Expired(r store.Reader, by time.Time, limit int) ([]string, error) {
 
 // Take has a worker take up the next item that needs one, if it is in the worker's lane.
 func (t *Task) Take(tx *store.Tx, lane string) error {
+	if t.Pursuit != nil && !t.Started {
+		t.Pursuit.Attended = tx.Now
+	}
 	t.Started = t.Started || !t.Due.IsZero()
 	if err := t.advance(tx); err != nil {
 		return err

@@ -23,6 +23,8 @@ func (t *Task) takesWork() error {
 		return hint.With(hint.Conflict.Refusef("%s has landed", t.ID), "Add a task for what is left: reeve task add TITLE --after %s", t.ID)
 	case t.Intent != nil:
 		return hint.With(hint.Conflict.Refusef("%s is landing", t.ID), "Let that finish: reeve task land %s", t.ID)
+	case t.Part != nil && t.Part.Dropped:
+		return hint.With(hint.Conflict.Refusef("a new plan has taken the place of %s", t.ID), "Say what is missing with: reeve goal amend %s TEXT", t.Goal)
 	case t.Archived:
 		return hint.With(hint.Conflict.Refusef("%s is archived", t.ID), "Bring it back with: reeve task restore %s", t.ID)
 	case t.Stop != nil && t.Stop.State == Cancelled:
@@ -71,10 +73,16 @@ func (t *Task) Recheck() error {
 	if !t.Fixed {
 		return hint.With(hint.Conflict.Refusef("%s has no files yet", t.ID), "Start it with: reeve work --task %s", t.ID)
 	}
-	if head := t.Head(); t.Stop != nil && head.Kind == Turn {
+	switch head := t.Head(); {
+	case t.leads(), t.Planning():
+		// Its files are checked once the work is in them.
+		return nil
+	case t.Stop != nil && head.Kind == Turn:
 		// If they pass, the turn that stopped counts as complete.
 		t.replace(t.recheck(afterStop))
-	} else {
+	case head.Kind == replan && !t.CurrentStep().Does(workflow.RunPlan):
+		t.Agenda = []Item{t.item(enter, t.Step, byPerson)}
+	default:
 		t.reprove(t.recheck(""))
 	}
 	t.Stop = nil
@@ -166,7 +174,7 @@ func (t *Task) MoveTo(tx *store.Tx, name, by string, now bool) error {
 		t.Step = step.Name
 		return nil
 	}
-	if err := t.takesWork(); err != nil {
+	if err := cmp.Or(t.takesWork(), t.RefuseWhileLeading()); err != nil {
 		return err
 	}
 	if t.Held = false; !t.Started {
@@ -228,7 +236,7 @@ func (t *Task) FinishStep(tx *store.Tx, s Signal) (first bool, err error) {
 
 // Archive takes a task off the board, or puts it back.
 func (t *Task) Archive(archived bool) error {
-	if archived && (t.State == Running || t.Lane != "") {
+	if archived && (t.State == Running || t.Lane != "" || t.Pursuit != nil && t.Stop == nil && t.leads()) {
 		return hint.With(hint.Conflict.Refusef("%s is at work", t.ID), "Wait for it, or first: reeve task cancel %s", t.ID)
 	}
 	t.Archived, t.ArchiveAt = archived, time.Time{}

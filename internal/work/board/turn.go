@@ -142,6 +142,9 @@ func (t *Task) Rouse(tx *store.Tx, sessionID string) error {
 		return hint.With(hint.Conflict.Refusef("the goal %s has no agent of its own while its tasks run", t.ID),
 			"Message one of them, or change the goal: reeve goal amend %s TEXT", t.ID)
 	}
+	if t.Planning() && sessionID != t.Session {
+		return hint.With(hint.Conflict.Refusef("the goal %s has only its planner, until a plan goes ahead", t.ID), "Change it with: reeve goal amend %s TEXT", t.ID)
+	}
 	if t.undecided() {
 		return hint.With(hint.Conflict.Refusef("%s has no agent of its own until one of its ways is kept", t.ID), "Message one of them. See: reeve task compare %s", t.ID)
 	}

@@ -45,22 +45,23 @@ func (c *Checkout) loadSettled(ctx context.Context) (record, error) {
 }
 
 // Follow brings what has landed on the checkout's own branch into its files, as work that
-// it has delivered. Changes that it has not delivered stay, or are a *ConflictError.
-func (c *Checkout) Follow(ctx context.Context) error {
-	for _, part := range c.Parts() {
-		if err := part.follow(ctx); err != nil {
+// it has delivered. Changes that it has not delivered stay, or are a *ConflictError. Opened
+// is what OpenBranch returned, which a checkout that was restored from a backup has forgotten.
+func (c *Checkout) Follow(ctx context.Context, opened []Origin) error {
+	for i, part := range c.Parts()[:min(len(c.Parts()), len(opened))] {
+		if err := part.follow(ctx, opened[i].Base); err != nil {
 			return fmt.Errorf("bring the branch into the checkout: %w", err)
 		}
 	}
 	return nil
 }
 
-func (c *Checkout) follow(ctx context.Context) error {
+func (c *Checkout) follow(ctx context.Context, opened string) error {
 	r, err := c.loadSettled(ctx)
-	if err != nil || r.Delivered.Commit == "" {
+	if err != nil {
 		return err
 	}
-	t, err := c.Branch(ctx, r.Delivered.Branch)
+	t, err := c.Branch(ctx, cmp.Or(r.Delivered.Branch, opened))
 	if err == nil && t.Parked != "" {
 		err = hint.With(fmt.Errorf("some of the work is on %s, and not on %s", t.Side, t.Name), "Merge the first into the second, and delete it.")
 	}
@@ -68,7 +69,7 @@ func (c *Checkout) follow(ctx context.Context) error {
 		return err
 	}
 	r.Intended = Delivery{t.Name, t.At}
-	return c.exchange(ctx, r, t, r.Delivered.Commit)
+	return c.exchange(ctx, r, t, cmp.Or(r.Delivered.Commit, c.head(r)))
 }
 
 // Take puts the work of another branch in the files, in the place of the commit that was
@@ -81,7 +82,7 @@ func (c *Checkout) Take(ctx context.Context, before, branch string) (string, err
 	}
 	t, err := c.Branch(ctx, branch)
 	if err == nil {
-		err = c.exchange(ctx, r, t, cmp.Or(before, r.Delivered.Commit))
+		err = c.exchange(ctx, r, t, cmp.Or(before, r.Delivered.Commit, c.head(r)))
 	}
 	if err != nil {
 		return "", fmt.Errorf("take the work of %s: %w", branch, err)

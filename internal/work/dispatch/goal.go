@@ -40,7 +40,12 @@ func (h *hand) takePlan(ctx context.Context, item board.Item) (upshot, error) {
 func (h *hand) spawn(ctx context.Context, item board.Item) (upshot, error) {
 	var branches []checkout.Origin
 	err := h.withFiles(ctx, func(files *checkout.Checkout) (err error) {
-		branches, err = files.OpenBranch(ctx)
+		if h.Pursuit != nil {
+			err = files.Follow(ctx, h.Pursuit.Branches)
+		}
+		if err == nil {
+			branches, err = files.OpenBranch(ctx)
+		}
 		return err
 	})
 	if err != nil {
@@ -67,7 +72,7 @@ func (h *hand) gather(ctx context.Context, item board.Item) (upshot, error) {
 	if err := h.Hands.Vacate(ctx, h.Task); err != nil {
 		return nil, err
 	}
-	if err := h.withFiles(ctx, func(files *checkout.Checkout) error { return files.Follow(ctx) }); err != nil {
+	if err := h.withFiles(ctx, func(files *checkout.Checkout) error { return files.Follow(ctx, h.Pursuit.Branches) }); err != nil {
 		return nil, err
 	}
 	return func(_ *store.Tx, t *board.Task) error {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 )
 
@@ -125,6 +126,28 @@ func (p Plan) Commands() []string {
 		all = distinct(all, piece.Checks)
 	}
 	return all
+}
+
+// Under returns the plan with another contract. Its tasks cover nothing that this lacks.
+func (p Plan) Under(c Contract) Plan {
+	p.Contract, p.Tasks = c, slices.Clone(p.Tasks)
+	for i, piece := range p.Tasks {
+		p.Tasks[i].Covers = slices.DeleteFunc(slices.Clone(piece.Covers), func(s string) bool { return !slices.Contains(c.Terms(), s) })
+	}
+	return p
+}
+
+// Covering returns the plan with all that no task covers left to the last one that changes files.
+func (p Plan) Covering() Plan {
+	p.Tasks = slices.Clone(p.Tasks)
+	for i, piece := range slices.Backward(p.Tasks) {
+		if piece.Role != config.Reviewer {
+			open := slices.DeleteFunc(p.Terms(), func(term string) bool { return covered([]string{term}, p.Tasks) == nil })
+			p.Tasks[i].Covers = distinct(piece.Covers, open)
+			break
+		}
+	}
+	return p
 }
 
 // Waves groups the tasks of a checked plan so that each waits only on those of earlier waves.
