@@ -186,6 +186,9 @@ func TestParallelTasksShareOneBudget(t *testing.T) {
 	if paid < 10 || paid > 10+parallel-1 || g.Usage.Calls != len(w.asked()) || len(g.Setbacks) > 0 {
 		t.Fatalf("%d calls of $%v were made, and %d reported in all: %s", paid, price, g.Usage.Calls, g.Reason)
 	}
+	if shown := query[op.TaskDetail](w, "task", "show", "t1").Usage; shown.Calls != g.Usage.Calls {
+		t.Errorf("as a task it shows %d calls", shown.Calls)
+	}
 	// Only an amendment buys more.
 	if w.pursue(5, "resume", "t1"); len(w.askedAs("worker")) != paid {
 		t.Errorf("%d calls after a resume", len(w.askedAs("worker")))

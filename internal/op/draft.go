@@ -33,7 +33,7 @@ type TaskTerms struct {
 	Repo      []string `json:"repo,omitempty" value:"PATH|URL[#BRANCH]" doc:"work on this repository or folder instead, from this base branch; repeatable"`
 	Base      string   `json:"base,omitempty" value:"BRANCH" doc:"the branch to start from and land on (default: the one that is checked out)"`
 	From      string   `json:"from,omitempty" value:"BRANCH" doc:"go on from this branch, which exists"`
-	Workflow  string   `json:"workflow,omitempty" value:"NAME" doc:"the steps that it goes through (default kanban)"`
+	Workflow  string   `json:"workflow,omitempty" value:"NAME" doc:"the steps that it goes through (default kanban, or for a goal: goal)"`
 	Priority  string   `json:"priority,omitempty" value:"WORD" doc:"urgent, high, normal (the default) or low"`
 	Labels    []string `json:"labels,omitempty" flag:"label" value:"WORD" doc:"a label; repeatable"`
 	NoStart   bool     `json:"no_start,omitempty" doc:"leave it alone until it is started or moved"`

@@ -40,7 +40,8 @@ type Task struct {
 	Glance glance.Glance `json:"glance"`
 }
 
-// A TaskDetail is a Task with its evidence, and all that belongs to it.
+// A TaskDetail is a Task with its evidence, and all that belongs to it. Its usage includes
+// that of its ways, or of a goal's tasks.
 type TaskDetail struct {
 	Task
 	Options Options `json:"options"`
@@ -189,11 +190,29 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 	for _, s := range subtasks {
 		d.Subtasks = append(d.Subtasks, s.ID)
 	}
+	if t.Pursuit != nil || t.Contest != nil {
+		theirs, errTheirs := usageWithin(r, t)
+		d.Usage, err = d.Usage.And(theirs), cmp.Or(err, errTheirs)
+	}
 	for _, s := range sessions {
 		asks, errAsks := ask.ListOpen(r, s.ID, store.Place{}, MaxPage)
 		d.Sessions, d.Asks, err = append(d.Sessions, s.ID), append(d.Asks, asks...), cmp.Or(err, errAsks)
 	}
 	return d, errors.Join(err, errPlan, errors.Join(errs[:]...))
+}
+
+// usageWithin sums what a goal's tasks, or a task's ways, have used.
+func usageWithin(r store.Reader, t board.Task) (session.Usage, error) {
+	usage := session.NoUsage()
+	tasks, err := board.OfGoal(r, t.ID)
+	for _, own := range tasks {
+		sessions, errOwn := session.OfTask(r, own.ID)
+		for _, s := range sessions {
+			usage = usage.And(s.Usage)
+		}
+		err = cmp.Or(err, errOwn)
+	}
+	return usage, err
 }
 
 // TaskEventsInput picks a page of a task's own events.
