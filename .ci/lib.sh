@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What .ci/run and .ci/long share: the pinned tools, and the running of steps.
-# The machine needs Go, git, Python 3.11 or later, Node.js, Rust and micromamba.
+# The machine needs Go, git, Python 3.11 or later, Node.js, Rust, flock and micromamba.
 
 set -euo pipefail
 shopt -s inherit_errexit
@@ -33,16 +33,19 @@ digest() {
 }
 
 # cached NAME INSTALLER prints the folder that INSTALLER has filled, in this run
-# or an earlier one. An install that was cut short starts again.
+# or an earlier one. An install that was cut short starts again, and one under way is waited for.
 cached() {
 	local dir=$cache/$1
-	if [[ ! -e $dir/.installed ]]; then
-		echo "installing $dir" >&2
-		rm -rf "$dir"
-		mkdir -p "$cache"
-		"$2" "$dir" >&2
-		touch "$dir/.installed"
-	fi
+	mkdir -p "$cache"
+	{
+		flock 9
+		if [[ ! -e $dir/.installed ]]; then
+			echo "installing $dir" >&2
+			rm -rf "$dir"
+			"$2" "$dir" >&2 9>&-
+			touch "$dir/.installed"
+		fi
+	} 9>"$dir.lock"
 	echo "$dir"
 }
 
@@ -137,14 +140,19 @@ gopls_dir() { cached "gopls-$gopls_version" install_gopls; }
 node_dir() { cached "node-$node_version" install_node; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
 
-# fuzz_each AMOUNT runs every fuzz target for a time (30s) or a count (500x).
+# fuzz_each AMOUNT [FLAG...] runs every fuzz target for a time (30s) or a count (500x).
+# The flags are for the build of its package's tests.
 fuzz_each() {
-	local found file target
+	local found file target built=
 	found=$(git grep --untracked --only-matching -E '^func Fuzz[[:alnum:]_]*' -- '*_test.go') || fail "found no fuzz target"
 	while IFS=': ' read -r -u 3 file _ target; do
 		echo "$target"
-		go test "./$(dirname "$file")" -run '^$' -fuzz "^$target\$" -fuzztime "$1" -fuzzminimizetime 100x >"$scratch/fuzz" ||
-			fail "$(cat "$scratch/fuzz")"
+		if [[ $built != "${file%/*}" ]]; then
+			built=${file%/*}
+			go test -c -vet=off -o "$scratch/fuzzer" "${@:2}" "./$built"
+		fi
+		(cd "$built" && "$scratch/fuzzer" -test.run '^$' -test.fuzz "^$target\$" -test.fuzztime "$1" -test.fuzzminimizetime 100x \
+			-test.fuzzcachedir "$cache/corpus/$built") >"$scratch/fuzz" 2>&1 || fail "$(cat "$scratch/fuzz")"
 	done 3<<<"$found"
 }
 
