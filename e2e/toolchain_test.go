@@ -12,7 +12,8 @@ import (
 	"testing"
 )
 
-// Each toolchain has a test that passes only once the file value says "right".
+// Each toolchain has a test that passes only once the file value says "right". Go's
+// imports little, as it is built in an empty cache.
 var projects = map[string]string{
 	"value":      "wrong",
 	".gitignore": "target\nCargo.lock\n__pycache__\n.pytest_cache\n",
@@ -20,14 +21,13 @@ var projects = map[string]string{
 	"go.mod": "module sample\n\ngo 1.22\n",
 	"sample_test.go": `package sample
 
-import ("net/http"; "net/http/httptest"; "io"; "testing")
+import ("net"; "os"; "testing")
 
 func TestValue(t *testing.T) {
-	server := httptest.NewServer(http.FileServer(http.Dir(".")))
-	defer server.Close()
-	response, err := http.Get(server.URL + "/value")
+	server, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil { t.Fatal(err) }
-	if body, _ := io.ReadAll(response.Body); string(body) != "right" { t.Fatal(string(body)) }
+	if _, err := net.Dial("tcp", server.Addr().String()); err != nil { t.Fatal(err) }
+	if value, _ := os.ReadFile("value"); string(value) != "right" { t.Fatal(string(value)) }
 }
 `,
 	"package.json":   `{"name": "sample", "scripts": {"test": "node --test sample.test.js"}}`,
