@@ -33,8 +33,8 @@ func TestASchemaThatCantBeUsedIsRefused(t *testing.T) {
 	for source, want := range map[string]string{
 		`{"$ref":"#"}`: "back to itself",
 		`{"properties":{"a":{"$ref":"#/$defs/a"}},"$defs":{"a":{"anyOf":[{"$ref":"#/$defs/a"}]}}}`: "back to itself",
-		`{"$ref":"https://example.com/s.json"}`:                 "must point into",
-		`{"$schema":"http://json-schema.org/draft-04/schema#"}`: "only draft",
+		`{"$ref":"https://example.com/s.json"}`:                                                    "must point into",
+		`{"$schema":"http://json-schema.org/draft-04/schema#"}`:                                    "only draft",
 		`type: object`: "no JSON Schema",
 	} {
 		if _, err := shape.Parse(source); err == nil || !strings.Contains(err.Error(), want) {
