@@ -122,7 +122,12 @@ func orFile(given string) (string, error) {
 	if len(data) > maxDocument {
 		return "", hint.Invalidf("%s is longer than %d MiB", given, maxDocument>>20)
 	}
-	return strings.TrimSpace(text.Decode(data)), err
+	content := strings.TrimSpace(text.Decode(data))
+	// It would pass for a flag that was never given.
+	if content == "" && err == nil {
+		err = hint.Invalidf("%s is empty", given)
+	}
+	return content, err
 }
 
 // openFile opens a file that a person named, to send its content.
