@@ -277,3 +277,30 @@ func TestAGoalKeepsNoSecret(t *testing.T) {
 	w.refuses("secret", "goal", "amend", "t1", "--verify", "echo hunter2hunter2zebra99")
 	w.lacks("the home", w.sh(`find "$REEVE_HOME" -maxdepth 1 -type f -exec cat {} + | grep -ao hunter2hunter2zebra99 || true`), "zebra99")
 }
+
+func TestAnEmptyPlanFileBuysNoPlanner(t *testing.T) {
+	w := newWorld(t, nil)
+	w.write("plan.yaml", "\r\n")
+	w.refuses("plan.yaml is empty", "goal", "Build the parts", "--plan", "plan.yaml", "--yes")
+}
+
+func TestAGoalWaitsForWorkThatLandedBesideItsBranch(t *testing.T) {
+	w := halfWay(t, nil)
+	w.sh("git switch -q " + w.goal("t1").Branch + " && echo mine > made/b")
+	w.allowAsk()
+	w.pursue(4, "resume", "t1")
+	w.sh("grep -q mine made/b && rm made/b && git switch -q -")
+	w.allowAsk()
+	w.endsWith("t1", "made/a made/b")
+}
+
+func TestATaskThatAPersonArchivesIsReplannedAndStaysStopped(t *testing.T) {
+	w := halfWay(t, plans("b", `"a"`))
+	w.steer("archive", "t3")
+	w.pursue(4, "resume", "t1")
+	w.steer("restore", "t3")
+	w.allowAsk()
+	if g := w.endsWith("t1", "made/a made/b"); states(g) != "a:landed b:cancelled b:landed" {
+		t.Error(states(g))
+	}
+}

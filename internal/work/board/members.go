@@ -152,7 +152,7 @@ func (t *Task) tally(r store.Reader) (y tally, err error) {
 		switch {
 		case own.Ask != "", own.State == Waiting:
 			y.asking = append(y.asking, own)
-		case own.hasDelivered() && own.Lane == "":
+		case own.hasDelivered() && !own.movesBranch():
 			if planned {
 				y.delivered++
 			}
@@ -167,6 +167,12 @@ func (t *Task) tally(r store.Reader) (y tally, err error) {
 		}
 	}
 	return y, err
+}
+
+// movesBranch reports whether a task may yet move its target: to land, to revert, or to bring
+// it up to a landing that went beside it.
+func (t *Task) movesBranch() bool {
+	return t.Lane != "" || slices.ContainsFunc(t.Agenda, func(i Item) bool { return i.Kind == notice })
 }
 
 func (t *Task) hasStopped() bool {
@@ -326,6 +332,7 @@ func (t *Task) obey(tx *store.Tx, g *Task, stopped bool) error {
 	switch {
 	case t.Archived && dropped && !over:
 		t.Stop = &Stop{State: Cancelled, Outcome: session.Aborted, Reason: "cancelled by a new plan"}
+		return t.stopTurns(tx, "a new plan")
 	case t.Intent != nil || t.Archived:
 	case !over && (dropped || p.Amended && !t.Fixed):
 		return t.Cancel(tx, "a new plan")
