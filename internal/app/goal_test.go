@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"reeve/internal/agent/ask"
+	"reeve/internal/agent/external/acptest"
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/store"
@@ -197,6 +199,29 @@ func TestParallelTasksShareOneBudget(t *testing.T) {
 	if w.pursue(5, "resume", "t1"); len(w.askedAs("worker")) < 20 || len(w.askedAs("worker")) > 20+parallel-1 {
 		t.Errorf("%d calls under twice the cap", len(w.askedAs("worker")))
 	}
+}
+
+func TestAnACPAgentPlansWorksAndReviews(t *testing.T) {
+	w := newWorld(t, nil)
+	script, err := json.Marshal(acptest.Script{Turns: []acptest.Turn{
+		{When: "You are the planner", Steps: []acptest.Step{{Say: `{"intake":"plan","checks":["test -f made"],"tasks":[` +
+			`{"key":"look","title":"Look around","role":"reviewer"},{"key":"make","title":"Make it","after":["look"],"checks":["test -f made"]}]}`}}},
+		{When: "Nothing is in the way", Steps: []acptest.Step{{Run: "touch made"}}},
+		{When: "Look around", Steps: []acptest.Step{{Say: "Nothing is in the way."}}},
+	}})
+	w.must(err)
+	w.write("../agent.json", string(script))
+	w.commit()
+	if g := w.pursue(0, "Make the file", "--agent", "acp:fake-acp ~/agent.json", "--yes"); states(g) != "look:done make:landed" || len(w.asked()) > 0 {
+		t.Errorf("%s, after %d calls of Reeve's own", states(g), len(w.asked()))
+	}
+}
+
+func TestAPlanThatWasSentBackIsShownAgain(t *testing.T) {
+	w := newWorld(t, troupe{planner: modeltest.Steps(say(`{"intake":"task","checks":["test -f notes"],"may_change":["tests"]}`), say(`{"intake":"task"}`))}.answer)
+	w.commit()
+	w.pursue(4, "Write some notes", "--verify", "test -f notes", "--yes")
+	w.contains("the doubt", w.pursue(4, "reject", "t1", "Leave the tests alone.").Proposal.Doubt, "you asked for changes")
 }
 
 func TestAGoalsTimeCapIsForAllItsTasks(t *testing.T) {

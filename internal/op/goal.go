@@ -159,6 +159,9 @@ func ApproveGoal() Op[SeenPlan, GoalDetail] {
 			if err := t.CheckProposal(in.Revision); err != nil {
 				return err
 			}
+			if t.Stop != nil && t.Stop.Paused {
+				return hint.With(hint.Conflict.Refusef("%s is paused", t.ID), "First: reeve goal resume %s", t.ID)
+			}
 			return t.Approve(tx, access.From(ctx).Name)
 		})
 	}

@@ -223,7 +223,7 @@ func (c *cli) showTask(t op.TaskDetail) {
 		field{"priority", either(t.Priority == board.Normal, "", string(t.Priority))}, field{"labels", joined(t.Labels)},
 		field{"checks", either(t.Result != nil && len(t.Result.Checks) > 0, "", strings.Join(t.Verify, "\n"))},
 		field{"criteria", either(t.Result != nil && len(t.Result.Judgements) > 0, "", strings.Join(t.Criteria, "\n"))},
-		field{"goal", either(t.Goal == t.ID, "see: reeve goal show "+t.ID, text.Dotted(t.Goal, t.Role))},
+		field{either(t.Goal == t.ID, "plan", "works for"), either(t.Goal == t.ID, "see: reeve goal show "+t.ID, text.Dotted(t.Goal, t.Role))},
 		field{"ways", either(t.Ways == 0 && t.WayOf == "", "", "see: reeve task compare "+cmp.Or(t.WayOf, t.ID))},
 		field{"after", joined(t.After)}, field{"before", joined(t.Dependents)}, field{"parent", t.Parent}, field{"subtasks", joined(t.Subtasks)},
 		field{"external id", t.ExternalID}, field{"attached", joined(files)}, field{"sessions", joined(t.Sessions)}, field{"checkout", text.Line(t.WorkDir)},

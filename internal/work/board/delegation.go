@@ -68,7 +68,7 @@ func (t *Task) family(r store.Reader) (root Task, spent Outlay, err error) {
 	}
 	for _, id := range append([]string{root.ID}, root.Delegation.Delegates...) {
 		own, errOwn := store.One(r, scan, `SELECT coalesce(sum(calls), 0), coalesce(sum(cost), 0) FROM spend
-			WHERE tenant = $1 AND session IN (SELECT id FROM sessions WHERE tenant = $1 AND task = $2 AND task <> '')`, id)
+			WHERE tenant = $1 AND task = $2 AND task <> ''`, id)
 		spent, err = Outlay{spent.Calls + own.Calls, spent.Cost + own.Cost}, cmp.Or(err, errOwn)
 	}
 	return root, spent, err

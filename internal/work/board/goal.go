@@ -31,6 +31,8 @@ type Pursuit struct {
 	// TaskFlow is the workflow of its tasks.
 	TaskFlow workflow.Workflow `json:"task_flow"`
 
+	// Disputed is set from when they ask for changes until they have agreed to what comes of it.
+	Disputed bool `json:"disputed,omitempty"`
 	// Preset is a plan that is proposed in place of the planner's first.
 	Preset *goal.Plan `json:"preset,omitempty"`
 	// Proposal waits for a yes, and Proposals counts all that there have been.

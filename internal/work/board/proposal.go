@@ -106,6 +106,8 @@ func (t *Task) doubt(plan goal.Plan, earlier []Task) string {
 	switch {
 	case len(added.MayChange) > 0:
 		return "it would let the work weaken " + strings.Join(added.MayChange, ", ")
+	case p.Disputed:
+		return "you asked for changes"
 	case p.Yes || p.Plan != nil:
 		return ""
 	case plan.Intake == goal.AsPlan:
@@ -144,8 +146,7 @@ func (t *Task) awaitConsent(tx *store.Tx, item Item) (*rest, error) {
 		t.Stop = &Stop{State: Unverified, Outcome: session.Unverified, Reason: "its " + noun + " was turned down by " + a.By, Hint: "Say what to change with: reeve goal amend " + t.ID + " TEXT"}
 		return nil, nil
 	}
-	// They have asked to see what comes of it.
-	t.Pursuit.Yes = false
+	t.Pursuit.Disputed = true
 	_, err = t.Tell(tx, session.UserMessage{Source: session.FromPerson, By: a.By, Text: a.Text + proposal.unseen()})
 	return nil, err
 }
@@ -165,6 +166,7 @@ func (t *Task) adopt(tx *store.Tx, by string) error {
 	if by != "" {
 		p.Attended = tx.Now
 	}
+	p.Disputed = false
 	agreed := Agreed{p.Proposal.Revision, p.Proposal.Plan.Intake, by}
 	plan := p.Proposal.Plan
 	p.Plan, p.Proposal, p.Pending, p.Grounds = &plan, nil, plan.Intake == goal.AsPlan, ""

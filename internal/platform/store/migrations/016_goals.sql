@@ -2,3 +2,5 @@
 -- The goal that a task is, or works for.
 ALTER TABLE tasks ADD COLUMN goal TEXT NOT NULL DEFAULT '';
 CREATE INDEX tasks_by_goal ON tasks (tenant, goal, number) WHERE goal <> '';
+-- A shared budget is read before each call, from rows that outlast their sessions.
+CREATE INDEX spend_by_task ON spend (tenant, task) WHERE task <> '';
