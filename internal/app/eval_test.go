@@ -316,3 +316,11 @@ func TestAServerCarriesAnEvaluationThroughARestartAndACancel(t *testing.T) {
 	}
 	w.contains("the attempt's page", s.reads("/sessions/"+e.Attempts[0].Session), "Add square")
 }
+
+func TestAnEvaluationGivesATokenNoLooserModeThanTheSettings(t *testing.T) {
+	w := costlyWorld(t, modeltest.Steps())
+	w.write(w.home+"/config.yaml", w.read(w.home+"/config.yaml")+"permissions: {mode: plan}\n")
+	s, ask := w.serve(), object{"dir": w.dir, "verify": []string{evalCheck}}
+	s.refused(403, "POST /v1/evals", ask, s.bearer("ci", "read", "run")...)
+	s.expect(202, "POST /v1/evals", ask)
+}

@@ -288,7 +288,11 @@ func (l *launch) confine(ctx context.Context) error {
 	if l.Mode != "" && !strings.EqualFold(l.Mode, string(rules.SandboxedMode)) {
 		return hint.With(hint.Invalidf("an evaluation can't run in %s mode", l.Mode), "Nobody answers its asks, and no model may let an agent out. Leave out --mode.")
 	}
-	l.Mode = string(rules.SandboxedMode)
+	// That may be looser than the settings' mode, and a server makes the runs as the owner.
+	l.Mode, l.in.Mode = string(rules.SandboxedMode), string(rules.SandboxedMode)
+	if err := l.checkWidening(ctx); err != nil {
+		return err
+	}
 	_, support, err := l.gate(ctx, l.ws, l.RuleOptions, l.ws.root)
 	if err == nil && support.Level == sandbox.None {
 		err = hint.With(hint.Invalidf("there is no sandbox, so an agent could read the answers"),
