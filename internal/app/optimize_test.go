@@ -236,3 +236,15 @@ func TestAnOptimisationRefusesBadInputBeforeAnyAgentRuns(t *testing.T) {
 		}
 	}
 }
+
+func TestATrialsPatchHoldsNoSecret(t *testing.T) {
+	const key = "abcd1234efgh5678ijkl"
+	w := costlyWorld(t, modeltest.Steps())
+	w.write(".env", "API_KEY="+key+"\n")
+	w.write(w.home+"/config.yaml", w.read(w.home+"/config.yaml")+"worktree: {copy: [.env]}\n")
+	o := studied[optimize.Optimisation](w, 3, optimizing("--trials", "1", "--agent", `script:echo cost=1 >> lib.sh; cp .env notes; printf '\0' | cat .env - > binary`)...)
+	got := w.sh("reeve optimize patch " + o.ID + " 1 > ../patch; git apply ../patch; cat ../patch notes binary lib.sh")
+	if w.contains("the patch", got, `# A secret is masked in "notes".`, "+cost=1"); strings.Contains(got, key) {
+		t.Errorf("it holds the key: %s", got)
+	}
+}

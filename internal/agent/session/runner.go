@@ -84,6 +84,9 @@ func (r *Runner) Dismiss() error {
 // Mask replaces the secrets in a text.
 func (r *Runner) Mask(text string) string { return r.masker.Mask(text) }
 
+// MaskKnown replaces only those that Reeve was given, and nothing that merely looks like one.
+func (r *Runner) MaskKnown(text string) string { return r.masker.MaskKnown(text) }
+
 // Secrets yields the places in a text that Mask would replace.
 func (r *Runner) Secrets(text string) iter.Seq[secret.Span] { return r.masker.Find(text) }
 

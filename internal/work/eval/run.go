@@ -234,17 +234,17 @@ const brief = "Make the change that is described above, in this repository. Nobo
 func (w *work) score(ctx context.Context, a *arena, ended verify.RunEnded) (Attempt, error) {
 	result := Attempt{Scored: true, Outcome: ended.Outcome, ChangedFiles: ended.ChangedFiles, Usage: ended.Usage, DurationMS: ended.DurationMS}
 	work := cmp.Or(ended.Tree, a.Plan.Base)
-	var err error
-	if result.Detail, err = w.shelf.KeepPatch(ctx, a.Session, a.store, a.Plan.Base, work); err != nil {
-		return result, err
-	}
 	var p paper
+	var err error
 	if w.plan.IsScored() {
 		if p, err = a.unveil(ctx); err != nil {
 			return result, err
 		}
 	}
-	err = w.Examine(ctx, a.Trial, p.checks, func(e verify.Examiner) error {
+	err = w.Examine(ctx, a.Trial, p.checks, func(e verify.Examiner) (err error) {
+		if result.Detail, err = w.shelf.KeepPatch(ctx, a.Session, a.store, e.Runner.MaskKnown, a.Plan.Base, work); err != nil {
+			return err
+		}
 		// The agent's folder goes first, so that the tests can run on nothing but the tree.
 		if err := cmp.Or(study.Dismantle(ctx, e), e.Files.Stock(ctx)); err != nil || !w.plan.IsScored() {
 			return err

@@ -36,7 +36,11 @@ func (w *work) try(ctx context.Context, t study.Trial, r *Round) error {
 	}
 	idea, _, _ := strings.Cut(strings.TrimSpace(ended.Answer), "\n")
 	r.Idea, r.ChangedFiles = text.Shorten(text.Line(idea), 200), ended.ChangedFiles
-	if r.Detail, err = w.Shelf().KeepPatch(ctx, t.Session, w.objects, t.Plan.Base, cmp.Or(ended.Tree, t.Plan.Base)); err != nil {
+	err = w.Examine(ctx, t, nil, func(e verify.Examiner) (err error) {
+		r.Detail, err = w.Shelf().KeepPatch(ctx, t.Session, w.objects, e.Runner.MaskKnown, t.Plan.Base, cmp.Or(ended.Tree, t.Plan.Base))
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	if err := w.vet(ctx, t.Plan.Base, ended); err != nil {
