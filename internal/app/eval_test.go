@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -323,4 +324,37 @@ func TestAnEvaluationGivesATokenNoLooserModeThanTheSettings(t *testing.T) {
 	s, ask := w.serve(), object{"dir": w.dir, "verify": []string{evalCheck}}
 	s.refused(403, "POST /v1/evals", ask, s.bearer("ci", "read", "run")...)
 	s.expect(202, "POST /v1/evals", ask)
+}
+
+// oneTask commits a change with its test, and expects that only an agent that makes it solves it.
+func (w *world) oneTask(test string) eval.Evaluation {
+	w.Helper()
+	w.write("lib.sh", "two=2\n")
+	w.write("tests/two.sh", ". ./lib.sh; test $two = 2 && "+test+"\n")
+	w.sh("git add -A; git -c user.name=P -c user.email=p@example.com commit -qm 'Add two'")
+	e := studied[eval.Evaluation](w, 0, "eval", "--verify", "sh tests/two.sh", "--agent", "script:grep -qs old data.bin dep/data.bin && echo two=2 > lib.sh")
+	if left := w.sh("cd " + w.home + "; find labs mirrors checkouts -mindepth 1"); solves(e) != "1/1" || left != "" {
+		w.Errorf("attempts: %+v; left behind: %s", e.Attempts, left)
+	}
+	return e
+}
+
+func TestATaskHasItsSubmodules(t *testing.T) {
+	w := costlyWorld(t, modeltest.Steps())
+	w.sh(`commit() { git add -A && git -c user.name=P -c user.email=p@example.com commit -qm "$1"; }
+		git init -q ../dep; (cd ../dep; echo old > data.bin; commit old)
+		git -c protocol.file.allow=always submodule add -q ../dep dep; echo true > tests/two.sh; commit "Add dep"`)
+	if e := w.oneTask("grep -q old dep/data.bin"); !strings.Contains(e.Dropped[0].Dropped, "moves a submodule") {
+		t.Errorf("dropped: %+v", e.Dropped)
+	}
+}
+
+func TestATaskHasItsLFSFiles(t *testing.T) {
+	if _, err := exec.LookPath("git-lfs"); err != nil {
+		t.Skip("git-lfs is not installed")
+	}
+	w := costlyWorld(t, modeltest.Steps())
+	w.sh(`git lfs install --local; git lfs track '*.bin'; echo old > data.bin
+		git add -A; git -c user.name=P -c user.email=p@example.com commit -qm Data; echo new > tests/wanted.bin`)
+	w.oneTask("grep -q old data.bin && grep -q new tests/wanted.bin")
 }

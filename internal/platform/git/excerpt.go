@@ -57,7 +57,7 @@ func (s Source) Patch(ctx context.Context, from, to string, paths []string, limi
 func (s Source) asStored() runner { return s.git.with("GIT_NO_REPLACE_OBJECTS=1") }
 
 // Excerpt makes a new repository at dir, whose one branch is at commit and has its newest
-// depth commits. It has no other object, no files checked out, and no path that leads to the source.
+// depth commits. It has no other object but that commit's LFS files, none checked out, and no path that leads to the source.
 func (s Source) Excerpt(ctx context.Context, dir, commit string, depth int) error {
 	if err := errors.Join(checkIDs(commit), os.MkdirAll(dir, 0o700)); err != nil {
 		return err
@@ -92,7 +92,53 @@ func (s Source) Excerpt(ctx context.Context, dir, commit string, depth int) erro
 	if err := there.stream(ctx, pack, nil, "index-pack", "--stdin"); err != nil {
 		return err
 	}
+	if err := s.lendLFSOf(ctx, dir, commit); err != nil {
+		return err
+	}
 	return os.WriteFile(filepath.Join(dir, ".git", "refs", "heads", "main"), []byte(commit+"\n"), 0o600)
+}
+
+// A Submodule is a commit that a tree names, and the person's copy of its repository.
+type Submodule struct {
+	Source
+	Path, Commit string
+}
+
+// Submodules lists those of a commit, and theirs in turn, as far as the person's copies have them.
+func (s Source) Submodules(ctx context.Context, commit string) (all []Submodule, err error) {
+	if err := checkIDs(commit); err != nil {
+		return nil, err
+	}
+	lines, err := s.asStored().list(ctx, "ls-tree", "-z", "-r", "-d", "--full-tree", commit)
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range lines {
+		about, path, _ := strings.Cut(line, "\t")
+		id, isSubmodule := strings.CutPrefix(about, "160000 commit ")
+		theirs := filepath.Join(s.root, path)
+		if !isSubmodule || !filepath.IsLocal(path) || gitDirOf(theirs) == "" {
+			continue
+		}
+		sub := Submodule{Path: path}
+		if sub.Source, err = OpenSource(ctx, theirs); err != nil {
+			return nil, err
+		}
+		if sub.Commit, err = sub.Resolve(ctx, id); err != nil {
+			return nil, err
+		} else if sub.Commit == "" {
+			continue
+		}
+		nested, err := sub.Submodules(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, sub)
+		for _, n := range nested {
+			all = append(all, Submodule{n.Source, filepath.Join(path, n.Path), n.Commit})
+		}
+	}
+	return all, nil
 }
 
 // newest returns the newest commits of a history, and those of them at which it is cut off.

@@ -21,12 +21,14 @@ func StoreBeside(ctx context.Context, dataDir, dir, root string) (git.Source, gi
 }
 
 // Erase deletes all that is kept for a checkout whose repository was made for it alone: its folder,
-// its record, and the mirror of the store that StoreBeside has made at storeDir.
-func Erase(dataDir, id, storeDir string) error {
+// its record, and the mirrors of the stores that StoreBeside has made at storeDirs.
+func Erase(dataDir, id string, storeDirs ...string) error {
 	c := Open(dataDir, id, Plan{})
 	err := errors.Join(c.Delete(), removeTree(c.Folder()+draftSuffix), removeTree(c.dir))
-	if objects, errLink := os.Readlink(filepath.Join(storeDir, "objects")); errLink == nil && filepath.Dir(filepath.Dir(objects)) == c.mirrors() {
-		err = errors.Join(err, removeTree(filepath.Dir(objects)))
+	for _, storeDir := range storeDirs {
+		if objects, errLink := os.Readlink(filepath.Join(storeDir, "objects")); errLink == nil && filepath.Dir(filepath.Dir(objects)) == c.mirrors() {
+			err = errors.Join(err, removeTree(filepath.Dir(objects)))
+		}
 	}
 	return err
 }

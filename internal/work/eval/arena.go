@@ -26,6 +26,7 @@ type arena struct {
 	study.Trial
 	plan     Planned
 	instance Instance
+	source   git.Source
 	store    git.Store
 }
 
@@ -39,24 +40,36 @@ func (w *work) enter(ctx context.Context, sessionID, title string, in Instance, 
 	if err != nil {
 		return nil, err
 	}
+	submodules, err := source.Submodules(ctx, base)
+	if err != nil {
+		return nil, err
+	}
 	home := w.Path("arenas", sessionID)
 	repository := filepath.Join(home, "repository")
 	if draft := repository + ".partial"; !fspath.Exists(repository) {
 		if err := os.RemoveAll(draft); err != nil {
 			return nil, err
 		}
-		if err := source.Excerpt(ctx, draft, base, historyDepth); err != nil {
-			return nil, fmt.Errorf("make the repository of %s: %w", in.ID, err)
+		for _, part := range append([]git.Submodule{{Source: source, Commit: base}}, submodules...) {
+			if err := part.Excerpt(ctx, filepath.Join(draft, part.Path), part.Commit, historyDepth); err != nil {
+				return nil, fmt.Errorf("make the repository of %s: %w", in.ID, err)
+			}
 		}
 		if err := os.Rename(draft, repository); err != nil {
 			return nil, err
 		}
 	}
-	a := &arena{plan: w.plan, instance: in, Trial: study.Trial{
+	a := &arena{plan: w.plan, instance: in, source: source, Trial: study.Trial{
 		Session: sessionID, Title: title, Dir: repository, Options: by.Options,
 		Plan: w.Plan(sessionID, repository, w.plan.Subfolder, base, "reeve/work"),
 		Seal: &study.Seal{Hide: slices.Concat(places, w.plan.Hide), Cache: filepath.Join(home, "cache")},
 	}}
+	// By these stores, clear finds the submodules' mirrors.
+	for n, sub := range submodules {
+		if _, _, err := checkout.StoreBeside(ctx, w.Data, filepath.Join(home, fmt.Sprint("git-", n)), filepath.Join(repository, sub.Path)); err != nil {
+			return nil, err
+		}
+	}
 	_, a.store, err = checkout.StoreBeside(ctx, w.Data, filepath.Join(home, "git"), repository)
 	return a, err
 }
@@ -64,7 +77,14 @@ func (w *work) enter(ctx context.Context, sessionID, title string, in Instance, 
 // clear deletes a session's arena, and its checkout.
 func (w *work) clear(sessionID string) error {
 	home := w.Path("arenas", sessionID)
-	if err := checkout.Erase(w.Data, sessionID, filepath.Join(home, "git")); err != nil {
+	var stores []string
+	entries, _ := os.ReadDir(home) // It may not have been made.
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "git") {
+			stores = append(stores, filepath.Join(home, entry.Name()))
+		}
+	}
+	if err := checkout.Erase(w.Data, sessionID, stores...); err != nil {
 		return err
 	}
 	return checkout.RemoveTree(home)
@@ -112,9 +132,15 @@ func (a *arena) unveil(ctx context.Context) (p paper, err error) {
 func (a *arena) apply(ctx context.Context, name, patch string) (string, error) {
 	tree, err := a.store.Apply(ctx, a.Plan.Base, patch)
 	if errors.Is(err, git.ErrPatch) {
-		err = unfit{fmt.Sprintf("its %s does not apply", name), err.Error()}
+		return "", unfit{fmt.Sprintf("its %s does not apply", name), err.Error()}
+	} else if err != nil {
+		return "", err
 	}
-	return tree, err
+	differences, err := a.store.Differences(ctx, a.Plan.Base, tree)
+	if slices.ContainsFunc(differences, func(d git.Difference) bool { return d.To.IsSubmodule() }) {
+		return "", unfitf("it adds or moves a submodule, which no agent can")
+	}
+	return tree, errors.Join(err, a.source.LendLFS(a.Dir, patch))
 }
 
 // guards reports a file that is scored as the task has it, whatever an agent did to it: a test, a script that a check runs,

@@ -44,8 +44,8 @@ func Run(ctx context.Context, lab study.Lab) error {
 		return err
 	}
 	if len(e.Tasks) == 0 {
-		return hint.With(study.Conclude(session.Failed, "no task is left: all "+fmt.Sprint(len(e.Dropped))+" were dropped"),
-			"The reasons are listed. If the tests fail even with the true change, mend --verify or --setup.")
+		return cmp.Or(os.RemoveAll(lab.Path()), hint.With(study.Conclude(session.Failed, "no task is left: all "+fmt.Sprint(len(e.Dropped))+" were dropped"),
+			"The reasons are listed. If the tests fail even with the true change, mend --verify or --setup."))
 	}
 	grid := e.Grid()
 	var jobs []func() error
@@ -184,6 +184,8 @@ func (w *work) vet(ctx context.Context, t *Task, in Instance) (err error) {
 		switch after, err := p.sit(ctx, e, "the true change", truth); {
 		case err != nil:
 			return err
+		case !after.passed() && len(e.Run.Copy) > 0:
+			return unfit{"with the true change, and without the files of worktree.copy, " + after.fault.reason, after.fault.detail}
 		case !after.passed():
 			return unfit{"with the true change, " + after.fault.reason, after.fault.detail}
 		case slices.ContainsFunc(after.evidence, func(seen verify.Evidence) bool { return seen.Flaky }):
