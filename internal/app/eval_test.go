@@ -358,3 +358,25 @@ func TestATaskHasItsLFSFiles(t *testing.T) {
 		git add -A; git -c user.name=P -c user.email=p@example.com commit -qm Data; echo new > tests/wanted.bin`)
 	w.oneTask("grep -q old data.bin && grep -q new tests/wanted.bin")
 }
+
+func TestAStudyGoesOnAfterARestoreToAnotherHome(t *testing.T) {
+	stalled := make(chan struct{})
+	var asked atomic.Int32
+	w := historyWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if asked.Add(1) <= 2 {
+			stalled <- struct{}{}
+			<-r.Context.Done()
+		}
+		return solver(r)
+	})
+	for _, args := range [][]string{{"eval", "--count", "1"}, {"optimize", "--metric", "echo 1", "--trials", "1", "--samples", "2"}} {
+		p := w.startCommand(append(args, "--json", "--verify", evalCheck)...)
+		<-stalled
+		w.must(p.Process.Kill())
+		p.wait()
+	}
+	e, o := query[[]op.EvalBrief](w, "eval", "list")[0].ID, query[[]op.OptimizationBrief](w, "optimize", "list")[0].ID
+	got := w.sh(fmt.Sprintf(`reeve backup ../b.zip; mv %[1]s %[1]s.old; export REEVE_HOME=%[1]s.new; reeve restore ../b.zip
+		reeve eval resume %s; reeve optimize resume %s || test $? = 3`, w.home, e, o))
+	w.contains("the reports", got, "1/1 100%", "all trials are made")
+}

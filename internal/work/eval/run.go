@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
@@ -204,6 +205,10 @@ func (w *work) attempt(ctx context.Context, t Task, by Entrant, begun string, vo
 	in, err := w.shelf.instance(t)
 	if err != nil {
 		return err
+	}
+	// No backup holds an arena, so after a restore the attempt begins anew.
+	if begun != "" && !fspath.IsDir(w.Path("arenas", begun)) {
+		begun = ""
 	}
 	intent := Attempting{t.ID, by.Name, cmp.Or(begun, store.NewID())}
 	a, err := w.enter(ctx, intent.Session, "Evaluation: "+t.Title, in, by)

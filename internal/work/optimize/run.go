@@ -51,6 +51,8 @@ func Run(ctx context.Context, lab study.Lab) (err error) {
 		switch last := w.o.latest(); {
 		case last.Session == "":
 			err = w.open(ctx, Baseline)
+		case last.Verdict == "" && last.N > Baseline && w.isStranded(ctx, last.Session):
+			err = cmp.Or(w.clear(ctx, last.Session), w.Record(ctx, Voided{last.N, "it was begun in a home that is gone"}))
 		case last.Verdict == "":
 			err = w.play(ctx, last)
 		case last.N == Confirmation || last.N == Baseline && last.Verdict == Failed:
@@ -69,6 +71,12 @@ func Run(ctx context.Context, lab study.Lab) (err error) {
 			return err
 		}
 	}
+}
+
+// isStranded reports a session that can't go on, as after a restore to another place.
+func (w *work) isStranded(ctx context.Context, id string) bool {
+	s, err := session.Find(w.Store.Read(ctx), id)
+	return err == nil && !fspath.IsDir(s.Dir)
 }
 
 // conclusion is that of an optimisation whose last round this is.
