@@ -380,3 +380,11 @@ func TestAStudyGoesOnAfterARestoreToAnotherHome(t *testing.T) {
 		reeve eval resume %s; reeve optimize resume %s || test $? = 3`, w.home, e, o))
 	w.contains("the reports", got, "1/1 100%", "all trials are made")
 }
+
+func TestARestoredStudyWaitsForAPerson(t *testing.T) {
+	w := costlyWorld(t, modeltest.Steps())
+	w.sh("reeve eval start --verify true; reeve backup ../b.zip; reeve restore --force ../b.zip")
+	if e := query[[]op.EvalBrief](w, "eval", "list")[0]; e.Status != "aborted" || e.Final {
+		t.Errorf("it is %+v", e.Standing)
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
+	"reeve/internal/work/study"
 	"reeve/internal/work/upkeep"
 )
 
@@ -112,7 +113,20 @@ func (done *Restored) review(ctx context.Context, dir string) (err error) {
 		return s.Write(ctx, func(tx *store.Tx) error { return session.SetDue(tx, id, time.Time{}) })
 	})
 	// Only the database's own file is installed.
-	return cmp.Or(err, s.Checkpoint(ctx))
+	return cmp.Or(err, pauseStudies(ctx, s), s.Checkpoint(ctx))
+}
+
+// pauseStudies keeps a server from paying again for those that it may have finished after the backup.
+func pauseStudies(ctx context.Context, s *store.Store) error {
+	return s.Write(ctx, func(tx *store.Tx) error {
+		ids, err := study.Wanted(tx.Reader, MaxPage)
+		for _, id := range ids {
+			// The cancel stops its clock, or the age of the backup would count against its time cap.
+			err = cmp.Or(err, tx.Append(id, study.CancelRequested{By: "a restore"},
+				study.Ended{Outcome: session.Aborted, Reason: "it was restored from a backup, and may have gone on after that"}))
+		}
+		return err
+	})
 }
 
 // breakIn returns the first fault in a session's chain, or nil.
