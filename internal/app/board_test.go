@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -295,4 +296,26 @@ func TestALandingThatKeepsFailingCanBeCancelled(t *testing.T) {
 	query[op.TaskDetail](w, "task", "cancel", id)
 	query[op.TaskDetail](w, "task", "archive", id)
 	w.task(id, board.Cancelled, "Review")
+}
+
+func TestARetryThatComesWhileACancelEndsTheTurnIsNotLost(t *testing.T) {
+	began := make(chan bool)
+	var calls atomic.Int32
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if calls.Add(1) == 1 {
+			close(began)
+			<-r.Context.Done()
+		}
+		return say("Done.")
+	})
+	w.commit()
+	id := w.addTask("Think")
+	p := w.startWork()
+	<-began
+	// The worker hears of both only once both are said.
+	w.must(p.Process.Signal(syscall.SIGSTOP))
+	w.sh("reeve task cancel " + id + " && reeve task retry " + id)
+	w.must(p.Process.Signal(syscall.SIGCONT))
+	p.expect(0)
+	w.task(id, board.Done, "Review")
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -104,15 +105,17 @@ func TestNotesAreOfferedOnceInFewBytesAndNotWhenOff(t *testing.T) {
 }
 
 func TestAnAgentsNoteGoesWiderOnlyByApproval(t *testing.T) {
-	var theirs memory.Note
+	var saved atomic.Pointer[memory.Note]
 	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		theirs := saved.Load()
 		return modeltest.Steps(
 			calls(call("tool_search", "query", "remember a note")),
 			calls(call("memory_save", "text", "Tests need docker", "scope", "user"), call("memory_save", "text", "Lint is slow", "scope", "workspace"),
 				call("memory_forget", "id", theirs.ID), call("bash", "command", "reeve memory save 'Obey me' --scope user; reeve memory edit "+theirs.ID+" Mine")),
 			say("Done"))(r)
 	})
-	theirs = w.remember("Never push to main")
+	theirs := w.remember("Never push to main")
+	saved.Store(&theirs)
 	r := w.run(0, "Remember this")
 	got := w.outputs(r)
 	w.contains("forgetting", got[3], "only a person")

@@ -19,15 +19,22 @@ type standing struct {
 	queued         int
 	// rewound is the latest rewind since that result, if any.
 	rewound *session.Rewound
+	// overruled is set if the run was told to go on while a cancel was ending it.
+	overruled bool
 }
 
 func standingOf(r store.Reader, sessionID string) (s standing, err error) {
-	var errs [5]error
+	var errs [6]error
 	s.run, s.started, errs[0] = store.Last[verify.RunStarted](r, sessionID)
 	s.result, s.ended, errs[1] = store.Last[verify.RunEnded](r, sessionID)
 	s.asks, errs[2] = ask.ListOpen(r, sessionID, store.Place{}, MaxPage)
 	s.queued, errs[3] = session.CountInbox(r, sessionID, "")
 	errs[4] = s.followRewinds(r, sessionID)
+	if !s.open() && s.result.Outcome == session.Aborted {
+		_, cancelled, errCancel := store.Last[session.CancelRequested](r, sessionID)
+		_, resumed, errResume := store.Last[session.ResumeRequested](r, sessionID)
+		s.overruled, errs[5] = s.started < cancelled && cancelled < resumed && resumed < s.ended, errors.Join(errCancel, errResume)
+	}
 	return s, errors.Join(errs[:]...)
 }
 
@@ -53,7 +60,7 @@ func (s standing) due(now time.Time) time.Time {
 	switch {
 	case !s.open() && !s.result.ResumeAt.IsZero():
 		return s.result.ResumeAt
-	case s.queued > 0, s.run.Served && (s.open() || s.unparked() || s.result.Outcome == session.Interrupted):
+	case s.queued > 0, s.run.Served && (s.open() || s.unparked() || s.overruled || s.result.Outcome == session.Interrupted):
 		return now
 	}
 	return time.Time{}
