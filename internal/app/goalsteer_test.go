@@ -19,7 +19,7 @@ tasks:
 `
 
 // halfWay returns a world whose goal t1 has landed t2, while t3 waits for a permission.
-func halfWay(t *testing.T, planner answer, flags ...string) *world {
+func halfWay(t *testing.T, planner answer) *world {
 	w := newWorld(t, troupe{planner: planner, worker: func(r modeltest.Request) modeltest.Reply {
 		_, task, _ := strings.Cut(string(r.Body), "Your task, as written by")
 		_, name, _ := strings.Cut(task, "Make ")
@@ -30,7 +30,7 @@ func halfWay(t *testing.T, planner answer, flags ...string) *world {
 	}}.answer)
 	w.commit()
 	w.write("../plan.yaml", chain)
-	g := w.pursue(4, append([]string{"Build the parts", "--plan", "../plan.yaml", "--yes", "--ask", "Bash(touch:*)"}, flags...)...)
+	g := w.pursue(4, "Build the parts", "--plan", "../plan.yaml", "--yes", "--ask", "Bash(touch:*)")
 	if states(g) != "a:landed b:waiting" || len(g.Asks) != 1 {
 		t.Fatalf("%s: %s", states(g), g.Reason)
 	}
@@ -39,11 +39,11 @@ func halfWay(t *testing.T, planner answer, flags ...string) *world {
 
 func (w *world) allowAsk() { w.sh("reeve ask answer " + w.onlyAsk().ID + " allow") }
 
-// endsWith resumes a goal, which must end verified with these files beside the README.
-func (w *world) endsWith(id, files string) op.GoalDetail {
+// endsWith resumes the goal t1, which must end verified with these files beside the README.
+func (w *world) endsWith(files string) op.GoalDetail {
 	w.Helper()
-	w.startCommand("goal", "resume", id, "--json").wait()
-	g := w.goal(id)
+	w.startCommand("goal", "resume", "t1", "--json").wait()
+	g := w.goal("t1")
 	if g.State != board.Verified {
 		w.Fatalf("%s (%s), with %s", g.State, g.Reason, states(g))
 	}
@@ -68,7 +68,7 @@ func TestAPlannerAsksThePersonAQuestion(t *testing.T) {
 		t.Fatalf("%+v", g)
 	}
 	w.sh("reeve ask answer " + w.onlyAsk().ID + " 1")
-	w.endsWith("t1", "made/a")
+	w.endsWith("made/a")
 }
 
 func TestAGoalsTasksThatConflictAreSentBack(t *testing.T) {
@@ -78,7 +78,7 @@ func TestAGoalsTasksThatConflictAreSentBack(t *testing.T) {
 checks: [grep -q t2 list, grep -q t3 list]
 tasks: [{key: a, title: One, checks: [grep -q t2 list]}, {key: b, title: Two, checks: [grep -q t3 list]}]`)
 	w.pursue(0, "Fill the list", "--plan", "../plan.yaml", "--yes", "--agent", `script:if [ -f list ]; then sed -i '/^[<=>|]/d' list; fi; echo $REEVE_TASK >> list`)
-	if g := w.endsWith("t1", "list"); len(g.Setbacks) > 0 {
+	if g := w.endsWith("list"); len(g.Setbacks) > 0 {
 		t.Error(g.Setbacks)
 	}
 }
@@ -87,12 +87,12 @@ func TestNewWordsLetTheTaskUnderWayFinishAndReplanTheRest(t *testing.T) {
 	w := halfWay(t, plans("c", `"b"`))
 	w.sh("reeve goal amend t1 'Add the third part.'")
 	w.allowAsk()
-	w.endsWith("t1", "made/a made/b made/c")
+	w.endsWith("made/a made/b made/c")
 	w.contains("the replan", w.askedAs("planner")[0].LastText(), "Add the third part.")
 
 	// A template has all the work, under the contract as it is now.
 	w.sh("reeve goal amend t1 --verify 'test -f made/c' --verify 'test -d made'")
-	w.endsWith("t1", "made/a made/b made/c")
+	w.endsWith("made/a made/b made/c")
 	w.sh("reeve goal save t1 parts")
 	g := w.pursue(0, "Build them again", "--workflow", "parts", "--yes", "--agent", maker)
 	if states(g) != "a:landed b:landed c:landed" || len(g.Contract) != 2 || g.Contract[1].Text != "test -d made" {
@@ -105,7 +105,7 @@ func TestATaskThatANewPlanHasReplacedStaysStopped(t *testing.T) {
 	w.steer("cancel", "t3")
 	w.pursue(4, "resume", "t1")
 	w.allowAsk()
-	if g := w.endsWith("t1", "made/a made/b"); states(g) != "a:landed b:cancelled b:landed" {
+	if g := w.endsWith("made/a made/b"); states(g) != "a:landed b:cancelled b:landed" {
 		t.Error(states(g))
 	}
 	w.refuses("a new plan", "task", "retry", "t3")
@@ -114,14 +114,14 @@ func TestATaskThatANewPlanHasReplacedStaysStopped(t *testing.T) {
 func TestAGoalIsCheckedAgainWhenItsBranchChanges(t *testing.T) {
 	w := halfWay(t, plans("b", `"a"`))
 	w.allowAsk()
-	w.endsWith("t1", "made/a made/b")
+	w.endsWith("made/a made/b")
 	w.startCommand("task", "revert", "t3").wait()
 	if g := w.goal("t1"); g.State == board.Verified {
 		t.Errorf("it is verified, with %s", states(g))
 	}
 	w.pursue(4, "resume", "t1")
 	w.allowAsk()
-	w.endsWith("t1", "made/a made/b")
+	w.endsWith("made/a made/b")
 }
 
 func TestAStuckGoalGoesOnWhenAPersonMendsItsTask(t *testing.T) {
@@ -157,7 +157,7 @@ func TestAContractThatIsAmendedDuringTheWorkIsWhatIsProved(t *testing.T) {
 	w.sh("reeve goal amend t1 --verify 'test -f b'")
 	close(amended)
 	p.expect(0)
-	w.endsWith("t1", "a b")
+	w.endsWith("a b")
 }
 
 func TestAGoalIsNotTakenAwayFromItsTasks(t *testing.T) {
@@ -168,20 +168,20 @@ func TestAGoalIsNotTakenAwayFromItsTasks(t *testing.T) {
 	w.refuses("wait only", "task", "edit", "t3", "--after", "t1")
 	w.steer("message", "t3", "Take care.")
 	w.allowAsk()
-	w.endsWith("t1", "made/a made/b")
+	w.endsWith("made/a made/b")
 }
 
 func TestAGoalGoesOnFromABackup(t *testing.T) {
 	w := halfWay(t, nil)
 	w.sh("reeve backup ../all.zip && reeve restore ../all.zip --force")
-	w.endsWith("t1", "made/a made/b")
+	w.endsWith("made/a made/b")
 }
 
 func TestAGoalOutlivesItsCheckouts(t *testing.T) {
 	w := halfWay(t, nil)
 	w.sh("reeve gc --all")
 	w.allowAsk()
-	w.endsWith("t1", "made/a made/b")
+	w.endsWith("made/a made/b")
 	w.sh("reeve gc --all && reeve task land t1 && test -f made/b")
 	w.refuses("reeve task revert t1", "task", "revert", "t3")
 }
@@ -190,7 +190,7 @@ func TestAPersonChecksOutAGoalsBranchAndCommitsThere(t *testing.T) {
 	w := halfWay(t, nil)
 	w.sh("git switch -q " + w.goal("t1").Branch + " && touch mine && git add mine && git -c user.name=P -c user.email=p@example.com commit -qm mine")
 	w.allowAsk()
-	w.endsWith("t1", "made/a made/b mine")
+	w.endsWith("made/a made/b mine")
 	w.sh("git switch -q - && reeve task land t1 && test -f mine")
 }
 
@@ -206,7 +206,7 @@ func TestAnAmendmentHoldsForAPlanThatWaits(t *testing.T) {
 	w.pursue(4, "resume", "t1")
 	w.contains("the planner's request", string(w.lastAsked().Body), "Only c is needed.", "The plan as it stands")
 	w.pursue(0, "approve", "t1")
-	w.endsWith("t1", "made/c")
+	w.endsWith("made/c")
 }
 
 func TestARaisedCapHoldsForTheTasksUnderWay(t *testing.T) {
@@ -291,7 +291,7 @@ func TestAGoalWaitsForWorkThatLandedBesideItsBranch(t *testing.T) {
 	w.pursue(4, "resume", "t1")
 	w.sh("grep -q mine made/b && rm made/b && git switch -q -")
 	w.allowAsk()
-	w.endsWith("t1", "made/a made/b")
+	w.endsWith("made/a made/b")
 }
 
 func TestATaskThatAPersonArchivesIsReplannedAndStaysStopped(t *testing.T) {
@@ -300,7 +300,7 @@ func TestATaskThatAPersonArchivesIsReplannedAndStaysStopped(t *testing.T) {
 	w.pursue(4, "resume", "t1")
 	w.steer("restore", "t3")
 	w.allowAsk()
-	if g := w.endsWith("t1", "made/a made/b"); states(g) != "a:landed b:cancelled b:landed" {
+	if g := w.endsWith("made/a made/b"); states(g) != "a:landed b:cancelled b:landed" {
 		t.Error(states(g))
 	}
 }
