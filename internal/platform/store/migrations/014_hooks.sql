@@ -11,6 +11,7 @@ CREATE TABLE due_hooks (
     reason  TEXT NOT NULL,
     PRIMARY KEY (tenant, task, seq)
 );
+CREATE INDEX due_hooks_in_order ON due_hooks (tenant, created, task, seq);
 
 -- The state of each task that was last noted there.
 CREATE TABLE hooked_states (
