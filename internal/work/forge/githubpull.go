@@ -1,0 +1,278 @@
+package forge
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"reeve/internal/platform/text"
+)
+
+type hubBranch struct {
+	Ref string `json:"ref"`
+	// Label is Gitea's name for the branch, which outlasts it.
+	Label string `json:"label"`
+	SHA   string `json:"sha"`
+	// Repo is null once a fork is deleted.
+	Repo struct {
+		ID int64 `json:"id"`
+	} `json:"repo"`
+}
+
+type hubPull struct {
+	hubIssue
+	Head      hubBranch  `json:"head"`
+	Base      hubBranch  `json:"base"`
+	Draft     bool       `json:"draft"`
+	Mergeable *bool      `json:"mergeable"`
+	Merged    *time.Time `json:"merged_at"`
+}
+
+func (h hubPull) pull() Pull {
+	p := Pull{Item: h.item(), Head: h.Head.Ref, Commit: h.Head.SHA, Base: h.Base.Ref, FetchRef: "refs/pull/" + number(h.Number) + "/head",
+		Fork: h.Head.Repo.ID != h.Base.Repo.ID, Draft: h.Draft, Merged: h.Merged != nil}
+	p.Ref.Pull = true
+	p.Conflicts = !p.Closed && h.Mergeable != nil && !*h.Mergeable
+	return p
+}
+
+func (g github) Pulls(ctx context.Context, q Query) (pulls []Pull, err error) {
+	// A search returns pull requests as issues, without their branches.
+	found := map[int64]bool{}
+	if q.Text != "" {
+		err := g.search(ctx, "pr", q, func(i hubIssue) bool {
+			found[i.Number] = true
+			return len(found) < MaxOpen
+		})
+		if err != nil || len(found) == 0 {
+			return nil, err
+		}
+	}
+	err = list(ctx, g.api, g.repo("/pulls"), url.Values{"state": {"open"}, "sort": {"created"}, "direction": {"desc"}}, func(h hubPull) bool {
+		if p := h.pull(); q.matches(p.Item) && (q.Text == "" || found[h.Number]) {
+			pulls = append(pulls, p)
+		}
+		return len(pulls) < MaxOpen
+	})
+	return pulls, err
+}
+
+func (g github) Pull(ctx context.Context, key string) (Pull, error) {
+	if err := checkNumber(key); err != nil {
+		return Pull{}, err
+	}
+	var h hubPull
+	if err := g.get(ctx, g.repo("/pulls/"+key), nil, &h); err != nil {
+		return Pull{}, err
+	}
+	return h.pull(), nil
+}
+
+func (g github) PullFrom(ctx context.Context, branch string) (latest Pull, err error) {
+	if err := checkBranch(branch); err != nil {
+		return Pull{}, err
+	}
+	// The filter needs the owner's present name, and finds nothing by a former one.
+	repository, err := g.Repository(ctx)
+	if err != nil {
+		return Pull{}, err
+	}
+	owner, _, _ := strings.Cut(strings.TrimPrefix(repository.CloneURL, g.web+"/"), "/")
+	query := url.Values{"state": {"all"}, "head": {owner + ":" + branch}, "sort": {"created"}, "direction": {"desc"}}
+	err = list(ctx, g.api, g.repo("/pulls"), query, func(h hubPull) bool {
+		if p := h.pull(); p.Head == branch && !p.Fork {
+			latest = p
+		}
+		return latest.Key == ""
+	})
+	return latest, err
+}
+
+func (g github) OpenPull(ctx context.Context, p Proposal) (Pull, error) {
+	var h hubPull
+	if err := g.send(ctx, http.MethodPost, g.repo("/pulls"), map[string]string{"title": p.Title, "body": p.Body, "head": p.Head, "base": p.Base}, &h); err != nil {
+		return Pull{}, err
+	}
+	return h.pull(), nil
+}
+
+func (g github) Describe(ctx context.Context, key, body string) error {
+	if err := checkNumber(key); err != nil {
+		return err
+	}
+	return g.send(ctx, http.MethodPatch, g.repo("/pulls/"+key), map[string]string{"body": body}, nil)
+}
+
+type hubReview struct {
+	hubComment
+	State     string    `json:"state"`
+	Commit    string    `json:"commit_id"`
+	Submitted time.Time `json:"submitted_at"`
+}
+
+func (r hubReview) review(key string, v Verdict) Comment {
+	c := r.comment(Ref{key, true})
+	c.ID, c.Created, c.Verdict, c.Commit = "review-"+c.ID, r.Submitted, v, r.Commit
+	return c
+}
+
+func (g github) Reviews(ctx context.Context, key string) (said []Comment, err error) {
+	if err := checkNumber(key); err != nil {
+		return nil, err
+	}
+	verdicts := map[string]Verdict{"APPROVED": Approved, "CHANGES_REQUESTED": ChangesRequested}
+	pending := map[int64]bool{}
+	err = list(ctx, g.api, g.repo("/pulls/"+key+"/reviews"), nil, func(r hubReview) bool {
+		if r.State == "PENDING" {
+			pending[r.ID] = true
+		} else if r.State != "COMMENTED" || r.Body != "" {
+			said = append(said, r.review(key, verdicts[r.State]))
+		}
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	type onLine struct {
+		hubComment
+		Review       int64  `json:"pull_request_review_id"`
+		Path         string `json:"path"`
+		Line         int    `json:"line"`
+		OriginalLine int    `json:"original_line"`
+		Commit       string `json:"original_commit_id"`
+	}
+	err = list(ctx, g.api, g.repo("/pulls/"+key+"/comments"), nil, func(l onLine) bool {
+		if !pending[l.Review] {
+			c := l.comment(Ref{key, true})
+			c.ID, c.Path, c.Line, c.Commit = "line-"+c.ID, l.Path, cmp.Or(l.Line, l.OriginalLine), l.Commit
+			said = append(said, c)
+		}
+		return true
+	})
+	return oldestFirst(said), err
+}
+
+func (g github) Merge(ctx context.Context, key, commit, method string) error {
+	if err := cmp.Or(checkNumber(key), checkCommit(commit), checkMethod(method)); err != nil {
+		return err
+	}
+	return g.send(ctx, http.MethodPut, g.repo("/pulls/"+key+"/merge"), map[string]string{"sha": commit, "merge_method": method}, nil)
+}
+
+func (g github) Tip(ctx context.Context, branch string) (string, error) {
+	if err := checkBranch(branch); err != nil {
+		return "", err
+	}
+	var ref struct {
+		Object struct {
+			SHA string `json:"sha"`
+		} `json:"object"`
+	}
+	err := g.get(ctx, g.repo("/git/ref/heads/"+escapeParts(branch)), nil, &ref)
+	return ref.Object.SHA, err
+}
+
+type hubRun struct {
+	ID         int64  `json:"id"`
+	Name       string `json:"name"`
+	URL        string `json:"html_url"`
+	Status     string `json:"status"`
+	Conclusion string `json:"conclusion"`
+	Output     struct {
+		Title   string `json:"title"`
+		Summary string `json:"summary"`
+		Text    string `json:"text"`
+	} `json:"output"`
+	App struct {
+		Slug string `json:"slug"`
+	} `json:"app"`
+}
+
+func (r hubRun) check() Check {
+	c := Check{ID: "run-" + number(r.ID), Name: r.Name, Description: r.Output.Title, URL: r.URL, Result: Failed}
+	// A job of Actions has the id of its check run.
+	if r.App.Slug == "github-actions" {
+		c.ID = "job-" + number(r.ID)
+	}
+	switch {
+	case r.Status != "completed":
+		c.Result = Pending
+	case r.Conclusion == "success" || r.Conclusion == "neutral" || r.Conclusion == "skipped":
+		c.Result = Passed
+	}
+	return c
+}
+
+type hubStatus struct {
+	ID          int64  `json:"id"`
+	Context     string `json:"context"`
+	Description string `json:"description"`
+	URL         string `json:"target_url"`
+	State       string `json:"state"`
+}
+
+func (s hubStatus) check() Check {
+	c := Check{ID: "status-" + number(s.ID), Name: s.Context, Description: s.Description, URL: s.URL, Result: Failed}
+	switch s.State {
+	case "pending":
+		c.Result = Pending
+	case "success", "skipped":
+		c.Result = Passed
+	}
+	return c
+}
+
+func (g github) Checks(ctx context.Context, commit string) (checks []Check, err error) {
+	if err := checkCommit(commit); err != nil {
+		return nil, err
+	}
+	type runs struct {
+		Runs []hubRun `json:"check_runs"`
+	}
+	err = listIn(ctx, g.api, g.repo("/commits/"+commit+"/check-runs"), url.Values{"filter": {"latest"}}, func(r runs) []hubRun { return r.Runs }, func(r hubRun) bool {
+		checks = append(checks, r.check())
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	type combined struct {
+		Statuses []hubStatus `json:"statuses"`
+	}
+	err = listIn(ctx, g.api, g.repo("/commits/"+commit+"/status"), nil, func(c combined) []hubStatus { return c.Statuses }, func(s hubStatus) bool {
+		checks = append(checks, s.check())
+		return true
+	})
+	return checks, err
+}
+
+func (g github) Log(ctx context.Context, c Check, most int) (string, error) {
+	kind, id, _ := strings.Cut(c.ID, "-")
+	switch {
+	case kind == "job" && isNumber(id):
+		return g.tail(ctx, g.repo("/actions/jobs/"+id+"/logs"), most)
+	case kind == "run" && isNumber(id):
+		var r hubRun
+		err := g.get(ctx, g.repo("/check-runs/"+id), nil, &r)
+		return text.Tail(strings.TrimSpace(r.Output.Summary+"\n\n"+r.Output.Text), max(most, 0)), err
+	}
+	return "", nil
+}
+
+// maxDescription is the most that GitHub takes to describe a status.
+const maxDescription = 140
+
+func (g github) SetStatus(ctx context.Context, commit string, c Check) error {
+	if err := cmp.Or(checkCommit(commit), checkResult(c.Result)); err != nil {
+		return err
+	}
+	states := map[Result]string{Pending: "pending", Passed: "success", Failed: "failure"}
+	status := map[string]string{"state": states[c.Result], "context": c.Name, "description": text.Shorten(c.Description, maxDescription)}
+	if c.URL != "" {
+		status["target_url"] = c.URL
+	}
+	return g.send(ctx, http.MethodPost, g.repo("/statuses/"+commit), status, nil)
+}
