@@ -55,10 +55,9 @@ func (c *Cache) Load(repoRoot string, trusts func(Offer) bool) (Settings, error)
 	var layers []Layer
 	var stamps []stamp
 	for _, s := range sources(c.home, repoRoot, c.getenv) {
-		for _, path := range s.files() {
-			stamps = append(stamps, stampOf(path))
-		}
-		layer, news, err := c.layer(s, stamps, layers)
+		own := s.stamps()
+		stamps = append(stamps, own...)
+		layer, news, err := c.layer(s, own, stamps, layers)
 		if err != nil {
 			return Settings{}, err
 		}
@@ -71,7 +70,7 @@ func (c *Cache) Load(repoRoot string, trusts func(Offer) bool) (Settings, error)
 }
 
 // layer returns the source's last good layer, and any problem not yet reported.
-func (c *Cache) layer(s source, stamps []stamp, beneath []Layer) (_ Layer, news, err error) {
+func (c *Cache) layer(s source, own, stamps []stamp, beneath []Layer) (_ Layer, news, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.uses++
@@ -84,7 +83,12 @@ func (c *Cache) layer(s source, stamps []stamp, beneath []Layer) (_ Layer, news,
 	if !slices.ContainsFunc(stamps, func(s stamp) bool { return s.young }) {
 		next.stamps = slices.Clone(stamps)
 	}
-	if next.layer, err = s.over(beneath); err != nil {
+	next.layer, err = s.over(beneath)
+	// Many programs empty a file before they write it, and it would lose its deny rules for that moment.
+	if last != nil && (slices.ContainsFunc(own, stamp.isBeingSaved) || !slices.EqualFunc(own, s.stamps(), stamp.same)) {
+		return last.layer.tightened(beneath), nil, nil
+	}
+	if err != nil {
 		if last == nil {
 			return Layer{}, nil, err
 		}
@@ -115,8 +119,22 @@ func (c *Cache) keep(name string, next *cached) {
 type stamp struct {
 	inode         uint64
 	size, changed int64
-	young         bool
+	young, file   bool
 	err           error
+}
+
+func (s stamp) isBeingSaved() bool { return s.file && s.young && s.size == 0 }
+
+func (s stamp) same(other stamp) bool {
+	other.young = s.young
+	return s == other
+}
+
+func (s source) stamps() (all []stamp) {
+	for _, path := range s.files() {
+		all = append(all, stampOf(path))
+	}
+	return all
 }
 
 func stampOf(path string) stamp {
@@ -129,5 +147,5 @@ func stampOf(path string) stamp {
 		err = unix.Stat(path, &info)
 	}
 	changed := time.Unix(info.Ctim.Unix())
-	return stamp{info.Ino, info.Size, changed.UnixNano(), time.Since(changed) < clockGrain, err}
+	return stamp{info.Ino, info.Size, changed.UnixNano(), time.Since(changed) < clockGrain, info.Mode&unix.S_IFMT == unix.S_IFREG, err}
 }

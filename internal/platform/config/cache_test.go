@@ -94,7 +94,7 @@ func TestABadFileKeepsItsLastGoodSettingsAndIsReportedOnce(t *testing.T) {
 		_, err := config.NewCache(home, env(), nil).Load(root, trusting)
 		refused(t, err, "permissionz")
 
-		put(t, root+"/.reeve/config.yaml", "")
+		put(t, root+"/.reeve/config.yaml", "# Nothing is set.")
 		put(t, agent, "description: mended")
 		expect("1 0 2 2", 2)
 	})
@@ -150,4 +150,27 @@ func TestTheCacheForgetsTheRepositoryThatWasUsedLeastLately(t *testing.T) {
 	if _, err = cache.Load(root, trusting); err == nil || !strings.HasPrefix(err.Error(), ".reeve/config.yaml") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAFileThatIsEmptiedToBeSavedKeepsItsRules(t *testing.T) {
+	home, _ := lay(t, "permissions: {deny: Bash}", "")
+	cache := config.NewCache(home, env(), nil)
+	rules := func() int {
+		s, err := cache.Load("", trusting)
+		must(t, err)
+		return len(s.Rules)
+	}
+	// On this clock, every file has only just been written.
+	synctest.Test(t, func(t *testing.T) {
+		for _, content := range []string{"permissions: {deny: Bash}", "", "permisions: {}", ""} {
+			if put(t, home.Config+"/config.yaml", content); rules() != 1 {
+				t.Errorf("the rule is gone after %q", content)
+			}
+		}
+	})
+	withOldFiles(t, func(t *testing.T) {
+		if rules() != 0 {
+			t.Error("a file that stays empty still has its rule")
+		}
+	})
 }
