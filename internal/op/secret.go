@@ -32,7 +32,7 @@ type secrets struct {
 	// getenv reads the environment, and the vault for what is not set there.
 	getenv func(string) string
 	// confined and unconfined are the environments of commands. Neither has a
-	// provider's key, and the first has nothing that looks like a secret.
+	// provider's or a forge's key, and the first has nothing that looks like a secret.
 	confined, unconfined []string
 	// copied are those of the files that a private checkout is given.
 	copied []string
@@ -44,7 +44,7 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings, more ...st
 	var stored map[string]string
 	stored, s.locked = n.vault().All(ctx)
 	s.getenv = func(name string) string { return cmp.Or(n.Getenv(name), stored[name]) }
-	keys := connect.KeyVariables(settings.Providers)
+	keys := append(connect.KeyVariables(settings.Providers), settings.Credentials()...)
 	environ := slices.Clone(n.Environ)
 	for _, name := range settings.Sandbox.Env {
 		if n.Getenv(name) == "" && stored[name] != "" {

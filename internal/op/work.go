@@ -57,6 +57,7 @@ func (n *Node) Work(ctx context.Context) {
 		}
 		return n.serve(ctx, id, shift)
 	}
+	n.addDuties(pool, n.outboxDuty())
 	var announcing sync.WaitGroup
 	defer announcing.Wait()
 	announcing.Go(func() { n.announceWorkers(ctx) })

@@ -28,6 +28,8 @@ type Settings struct {
 	Retention      Retention           `yaml:"retention"`
 	Memory         Memory              `yaml:"memory"`
 	WebSearch      WebSearch           `yaml:"web_search"`
+	Forges         map[string]Service  `yaml:"forges"`
+	Trackers       map[string]Service  `yaml:"trackers"`
 	// LanguageServers are by name.
 	LanguageServers map[string]LanguageServer `yaml:"language_servers"`
 	// MCPServers are by name, from every layer that counts.

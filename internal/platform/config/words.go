@@ -66,7 +66,9 @@ func (l Layer) parser(key string) parser {
 		return oneOf("thinking level", "off", "minimal", "low", "medium", "high", "max")
 	case "base_url":
 		return parseBaseURL
-	case "api_key_env", "env":
+	case "kind":
+		return oneOf("kind", "github", "gitlab", "gitea", "forgejo", "jira", "linear", "sentry")
+	case "api_key_env", "token_env", "secret_env", "env":
 		return parseVariable
 	case "name":
 		return ParseAgentName
@@ -109,6 +111,8 @@ func naming(section string) (spell parser, fold func(string) string) {
 	switch section {
 	case "providers":
 		return parseProvider, strings.ToLower
+	case "forges", "trackers":
+		return parseServiceName, strings.ToLower
 	case "headers":
 		return parseHeaderName, strings.ToLower
 	case mcpKey:
@@ -160,6 +164,13 @@ func oneOf(noun string, choices ...string) parser {
 func parseProvider(s string) (string, error) {
 	if !madeOf(s, letters+digits+"-_.") {
 		return "", errors.New(`a provider's name is made of letters, digits, "-", "_" and "."`)
+	}
+	return strings.ToLower(s), nil
+}
+
+func parseServiceName(s string) (string, error) {
+	if !madeOf(s, letters+digits+"-_.") {
+		return "", errors.New(`a name is made of letters, digits, "-", "_" and "."`)
 	}
 	return strings.ToLower(s), nil
 }

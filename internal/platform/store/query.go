@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"path/filepath"
 	"time"
@@ -95,6 +96,15 @@ func One[T any](r Reader, scan func(Row) (T, error), query string, args ...any) 
 func Column[T any](row Row) (value T, err error) {
 	err = row.Scan(&value)
 	return value, err
+}
+
+// JSON scans a row of one column that holds a value as JSON.
+func JSON[T any](row Row) (value T, err error) {
+	var data []byte
+	if err := row.Scan(&data); err != nil {
+		return value, err
+	}
+	return value, json.Unmarshal(data, &value)
 }
 
 // Optional turns ErrNotFound into the zero value.

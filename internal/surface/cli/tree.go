@@ -83,6 +83,7 @@ func groupSummary(noun string) string {
 		"model":       "See the models that can be used",
 		"index":       "Manage the repositories that list packs",
 		"key":         "Manage the keys that sign packs",
+		"outbox":      "See what Reeve does at forges, trackers and chats, and send it again",
 		"pack":        "Install, make and sign sets of agents, skills, hooks and MCP servers",
 		"policy":      "See what the rules decide",
 		"prompt":      "Save text that any message can name as @name",

@@ -1,5 +1,5 @@
 // Package attention keeps one list of what a person should look at: open asks,
-// how each task stands, the latest result of each other session, and budget warnings.
+// how each task stands, the latest result of each other session, budget warnings, and notices.
 //
 // The list changes in the transaction of the event that it tells of, so it is
 // never behind the ledger, and it holds nothing that has been dealt with.
@@ -48,6 +48,8 @@ type Item struct {
 	// Title is the task's, or else the session's.
 	Title   string `json:"title"`
 	Summary string `json:"summary"`
+	// Page is set for a notice, which has neither: the path of the web page that has more.
+	Page string `json:"page,omitempty"`
 	// Ask is the id to answer, and Outcome is that of the run.
 	Ask     string          `json:"ask,omitempty"`
 	Outcome session.Outcome `json:"outcome,omitempty"`
@@ -57,14 +59,14 @@ type Item struct {
 
 const (
 	ofSession   = `FROM sessions s WHERE s.tenant = $1 AND s.id = attention.session`
-	title       = `coalesce((SELECT title FROM tasks t WHERE t.tenant = $1 AND t.id = attention.task), (SELECT title ` + ofSession + `))`
+	title       = `coalesce((SELECT title FROM tasks t WHERE t.tenant = $1 AND t.id = attention.task), (SELECT title ` + ofSession + `), subject)`
 	whereShown  = `WHERE tenant = $1 AND (session IS NULL OR (SELECT shelf ` + ofSession + `) <> 'trash') `
-	selectItems = `SELECT id, kind, coalesce(session, ''), task, state, ` + title + `, summary, ask, outcome, time, NOT unread FROM attention ` + whereShown
+	selectItems = `SELECT id, kind, coalesce(session, ''), task, state, ` + title + `, summary, ask, outcome, time, NOT unread, page FROM attention ` + whereShown
 )
 
 func scan(row store.Row) (i Item, err error) {
 	var micros int64
-	err = row.Scan(&i.ID, &i.Kind, &i.Session, &i.Task, &i.State, &i.Title, &i.Summary, &i.Ask, &i.Outcome, &micros, &i.Read)
+	err = row.Scan(&i.ID, &i.Kind, &i.Session, &i.Task, &i.State, &i.Title, &i.Summary, &i.Ask, &i.Outcome, &micros, &i.Read, &i.Page)
 	i.Time = store.Time(micros)
 	return i, err
 }

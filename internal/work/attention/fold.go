@@ -41,6 +41,7 @@ func Fold(tx *store.Tx, e store.Event) error {
 			}
 			return put(tx, resultSlot(e.Stream), item)
 		}),
+		store.Try(func(_ store.Event, n Notice) error { return n.put(tx) }),
 		store.Try(func(store.Event, board.Changed) error { return followTask(tx, e.Stream) }),
 		store.Try(func(store.Event, board.Review) error {
 			return tx.Exec(`UPDATE attention SET unread = FALSE WHERE tenant = $1 AND slot = $2`, resultSlot(e.Stream))
@@ -81,10 +82,11 @@ func summarise(words string) string {
 // put fills a slot. The item has an id of its own, so that marking the one before
 // it as read can't hide it.
 func put(tx *store.Tx, slot string, i Item) error {
-	return tx.Exec(`INSERT INTO attention (tenant, slot, id, kind, session, task, state, ask, outcome, summary, time, unread)
-		VALUES ($1, $2, $3, $4, nullif($5, ''), $6, $7, $8, $9, $10, $11, $12)
-		ON CONFLICT (tenant, slot) DO UPDATE SET id = $3, kind = $4, session = nullif($5, ''), task = $6, state = $7, outcome = $9, summary = $10, time = $11, unread = $12`,
-		slot, store.NewID(), i.Kind, i.Session, i.Task, i.State, i.Ask, i.Outcome, summarise(i.Summary), tx.Now.UnixMicro(), !i.Read)
+	return tx.Exec(`INSERT INTO attention (tenant, slot, id, kind, session, task, state, ask, outcome, summary, time, unread, subject, page)
+		VALUES ($1, $2, $3, $4, nullif($5, ''), $6, $7, $8, $9, $10, $11, $12, $13, $14)
+		ON CONFLICT (tenant, slot) DO UPDATE SET id = $3, kind = $4, session = nullif($5, ''), task = $6, state = $7, outcome = $9, summary = $10, time = $11, unread = $12,
+			subject = $13, page = $14`,
+		slot, store.NewID(), i.Kind, i.Session, i.Task, i.State, i.Ask, i.Outcome, summarise(i.Summary), tx.Now.UnixMicro(), !i.Read, i.Title, i.Page)
 }
 
 func vacate(tx *store.Tx, slot string) error {

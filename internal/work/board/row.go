@@ -10,13 +10,7 @@ import (
 
 const selectTasks = `SELECT data FROM tasks WHERE tenant = $1 `
 
-func scan(row store.Row) (t Task, err error) {
-	var data []byte
-	if err := row.Scan(&data); err != nil {
-		return t, err
-	}
-	return t, json.Unmarshal(data, &t)
-}
+func scan(row store.Row) (Task, error) { return store.JSON[Task](row) }
 
 // Find returns the task whose id a person typed.
 func Find(r store.Reader, typed string) (Task, error) {

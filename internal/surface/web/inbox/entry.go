@@ -16,7 +16,7 @@ import (
 // fill reads what an entry shows beside its item. An agent's ask has all in itself.
 func (e *entry) fill(r *ui.Request) {
 	switch {
-	case e.Kind == attention.Ask && e.ask.Kind != ask.Approval:
+	case e.Kind == attention.Ask && e.ask.Kind != ask.Approval, e.Page != "":
 		return
 	case e.Task != "":
 		e.task = ui.Read(r, op.ShowTask(), op.TaskID{ID: e.Task})

@@ -1,0 +1,94 @@
+package op
+
+import (
+	"context"
+
+	"reeve/internal/guard/access"
+	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
+	"reeve/internal/work/outbox"
+	"reeve/internal/work/worker"
+)
+
+func outboxOps() []Operation {
+	return []Operation{ListLetters(), ShowLetter(), RetryLetter(), DropLetter()}
+}
+
+func (n *Node) outboxDuty() duty {
+	return duty{"outbox", outbox.DueLanes, func(ctx context.Context, lane string) error {
+		// While the settings are broken, letters wait.
+		_, keys, err := n.keyedSettings(ctx)
+		if err != nil {
+			return err
+		}
+		return outbox.Deliver(ctx, n.Store.Masking(keys.masker), lane, n.couriers(keys))
+	}}
+}
+
+// couriers are by the names that letters give.
+func (n *Node) couriers(secrets) map[string]outbox.Courier {
+	return map[string]outbox.Courier{}
+}
+
+// LettersInput picks letters.
+type LettersInput struct {
+	State string `json:"state,omitempty" value:"WORD" doc:"only those that are pending, sent, failed, unknown or dropped"`
+	Task  string `json:"task,omitempty" value:"ID" doc:"only those of this task"`
+	Paging
+}
+
+// ListLetters lists the outbox, newest first.
+func ListLetters() Op[LettersInput, Page[outbox.Letter]] {
+	list := func(n *Node, ctx context.Context, in LettersInput) (p Page[outbox.Letter], err error) {
+		r := n.Store.Read(ctx)
+		state, err := outbox.ParseState(in.State)
+		var t board.Task
+		if in.Task != "" && err == nil {
+			t, err = board.Find(r, in.Task)
+		}
+		if err != nil {
+			return p, err
+		}
+		fetch := func(after store.Place, limit int) ([]outbox.Letter, error) {
+			return outbox.List(r, state, t.ID, after.Rank, limit)
+		}
+		return page(in.Paging, fetch, func(l outbox.Letter) store.Place { return store.Place{Rank: l.Number} })
+	}
+	return define(list, Spec{Name: "outbox list", Summary: "List what Reeve has done at other services, or is to", Route: "GET /v1/outbox", Scope: access.Read})
+}
+
+// LetterID names one letter.
+type LetterID struct {
+	ID string `json:"id" arg:"ID" doc:"the letter's id, or the start of it"`
+}
+
+// ShowLetter describes a letter.
+func ShowLetter() Op[LetterID, outbox.Letter] {
+	show := func(n *Node, ctx context.Context, in LetterID) (outbox.Letter, error) {
+		return outbox.Find(n.Store.Read(ctx), in.ID)
+	}
+	return define(show, Spec{Name: "outbox show", Summary: "Show a letter, and what came of it", Route: "GET /v1/outbox/{id}", Scope: access.Read})
+}
+
+// RetryLetter has a letter sent again.
+func RetryLetter() Op[LetterID, outbox.Letter] {
+	return changingLetter("retry", "Send a letter now; one whose delivery is unknown may arrive twice", outbox.Retry)
+}
+
+// DropLetter gives a letter up.
+func DropLetter() Op[LetterID, outbox.Letter] {
+	return changingLetter("drop", "Give up a letter that has not been sent", outbox.Drop)
+}
+
+func changingLetter(verb, summary string, change func(*store.Tx, string) (outbox.Letter, error)) Op[LetterID, outbox.Letter] {
+	do := func(n *Node, ctx context.Context, in LetterID) (l outbox.Letter, err error) {
+		err = n.write(ctx, func(tx *store.Tx) (err error) {
+			if l, err = change(tx, in.ID); err != nil {
+				return err
+			}
+			return worker.Stir(tx)
+		})
+		return l, err
+	}
+	return define(do, Spec{Name: "outbox " + verb, Summary: summary, Route: "POST /v1/outbox/{id}/" + verb, Scope: access.Approve})
+}

@@ -1,0 +1,34 @@
+package api
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"reeve/internal/op"
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/webhook"
+)
+
+// Webhook adds the route of deliveries to things of one kind, which a signature admits in
+// place of a token.
+func (s *Server) Webhook(kind string, receive func(context.Context, op.Delivery) (op.Received, error)) {
+	s.Open("POST /webhooks/"+kind+"/{name}", func(w http.ResponseWriter, r *http.Request) error {
+		release, err := s.holdBody(w, r, false)
+		if err != nil {
+			return err
+		}
+		defer release()
+		body, err := io.ReadAll(io.LimitReader(r.Body, webhook.MaxBody+1))
+		if err != nil {
+			return hint.Invalidf("the body can't be read: %w", err)
+		} else if len(body) > webhook.MaxBody {
+			return hint.TooLarge.Refusef("a delivery takes at most %d MiB", webhook.MaxBody>>20)
+		}
+		received, err := receive(r.Context(), op.Delivery{Name: r.PathValue("name"), Header: r.Header, Body: body})
+		if err != nil {
+			return s.failed(r, err)
+		}
+		return writeJSON(w, http.StatusAccepted, mediaJSON, received)
+	})
+}
