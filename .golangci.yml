@@ -69,3 +69,4 @@ linters:
           files: ["!$test", "!${config-path}/bench/**"]
           deny:
             - {pkg: reeve/internal/platform/model/modeltest, desc: only tests and bench may use the fake model server}
+            - {pkg: reeve/internal/work/forge/forgetest, desc: only tests and bench may use the fake forges}

@@ -4,19 +4,25 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"reeve/internal/platform/hint"
 )
 
-// linearWindow is how far from now Linear's docs let a delivery's time be.
-const linearWindow = time.Minute
+// How far from now each service's docs let the signed time of a delivery be.
+const (
+	linearWindow = time.Minute
+	gitlabWindow = 5 * time.Minute
+)
 
 // CheckDelivery verifies that a webhook's delivery came from one who has the secret. It returns
 // an id that a replay has too. That is a hash of the body, since the headers that number deliveries are not signed.
@@ -30,7 +36,13 @@ func CheckDelivery(kind Kind, secret string, h http.Header, body []byte, now tim
 		genuine = signs(h.Get("X-Hub-Signature-256"), "sha256=", secret, body)
 	case GitLab:
 		given, want := sha256.Sum256([]byte(h.Get("X-Gitlab-Token"))), sha256.Sum256([]byte(secret))
-		genuine = hmac.Equal(given[:], want[:])
+		if genuine = hmac.Equal(given[:], want[:]); !genuine && signsStandard(h, secret, body) {
+			sent, _ := strconv.ParseInt(h.Get("Webhook-Timestamp"), 10, 48)
+			if err := recent(time.Unix(sent, 0), now, gitlabWindow); err != nil {
+				return "", err
+			}
+			genuine = true
+		}
 	case Gitea:
 		genuine = signs(cmp.Or(h.Get("X-Gitea-Signature"), h.Get("X-Forgejo-Signature")), "", secret, body)
 	case Jira:
@@ -63,6 +75,18 @@ func signs(header, prefix, secret string, body []byte) bool {
 	signature, prefixed := strings.CutPrefix(header, prefix)
 	given, err := hex.DecodeString(signature)
 	return prefixed && err == nil && hmac.Equal(given, mac([]byte(secret), body))
+}
+
+// signsStandard checks a signature of Standard Webhooks, which GitLab makes with a signing token.
+func signsStandard(h http.Header, secret string, body []byte) bool {
+	encoded, prefixed := strings.CutPrefix(secret, "whsec_")
+	key, err := base64.StdEncoding.DecodeString(encoded)
+	if !prefixed || err != nil || len(key) == 0 {
+		return false
+	}
+	signed := append([]byte(h.Get("Webhook-Id")+"."+h.Get("Webhook-Timestamp")+"."), body...)
+	want := []byte("v1," + base64.StdEncoding.EncodeToString(mac(key, signed)))
+	return slices.ContainsFunc(strings.Fields(h.Get("Webhook-Signature")), func(given string) bool { return hmac.Equal([]byte(given), want) })
 }
 
 func mac(key, message []byte) []byte {

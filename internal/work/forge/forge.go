@@ -32,7 +32,7 @@ type Forge interface {
 	MayWrite(ctx context.Context, user string) (bool, error)
 	// Labeller names who last gave an item a label, or nobody if that can't be told.
 	Labeller(ctx context.Context, on Ref, label string) (string, error)
-	// Remarks returns the comments made since a time on any issue or pull request.
+	// Remarks returns the comments made since a time on the thread of any issue or pull request, the oldest first.
 	Remarks(ctx context.Context, since time.Time) ([]Comment, error)
 
 	// Pulls returns the open ones that match, the newest first.
@@ -44,9 +44,10 @@ type Forge interface {
 	// Describe replaces a pull request's body.
 	Describe(ctx context.Context, key, body string) error
 	// Reviews returns what has been said of a pull request's code, the oldest first: each
-	// submitted review, and each comment on a line. Comments has the rest.
+	// submitted review with a verdict or words, and each comment on a line. Comments has the rest.
 	Reviews(ctx context.Context, key string) ([]Comment, error)
 	// Merge merges a pull request if its head is still this commit. The method is merge, squash or rebase.
+	// Status 409 means that the head has moved. 405 means that it can't be merged, or not yet.
 	Merge(ctx context.Context, key, commit, method string) error
 
 	// Tip returns the commit that a branch is at.
@@ -88,7 +89,7 @@ type Pull struct {
 	FetchRef string
 	// Fork is set if its branch is in another repository.
 	Fork, Draft bool
-	// Conflicts is set only once the forge knows of some.
+	// Conflicts is set only once the forge knows of some. Gitea never tells.
 	Conflicts bool
 	// Merged implies Closed.
 	Merged bool

@@ -168,14 +168,18 @@ func (g github) Comment(ctx context.Context, on Ref, body string) (Comment, erro
 }
 
 func (g github) Remarks(ctx context.Context, since time.Time) (comments []Comment, err error) {
-	err = list(ctx, g.api, g.repo("/issues/comments"), url.Values{"since": {stamp(since)}}, func(c hubComment) bool {
-		// The service goes by the last edit.
+	err = list(ctx, g.api, g.repo("/issues/comments"), url.Values{"since": {stamp(since)}}, madeSince(since, &comments))
+	return oldestFirst(comments), err
+}
+
+// madeSince collects the comments that are new. The service also sends old ones that were edited.
+func madeSince(since time.Time, comments *[]Comment) func(hubComment) bool {
+	return func(c hubComment) bool {
 		if reached(c.Created, since) {
-			comments = append(comments, c.comment(c.on()))
+			*comments = append(*comments, c.comment(c.on()))
 		}
 		return true
-	})
-	return oldestFirst(comments), err
+	}
 }
 
 func (g github) Repository(ctx context.Context) (Repository, error) {

@@ -125,11 +125,12 @@ func (g github) Reviews(ctx context.Context, key string) (said []Comment, err er
 	}
 	verdicts := map[string]Verdict{"APPROVED": Approved, "CHANGES_REQUESTED": ChangesRequested}
 	pending := map[int64]bool{}
+	var reviews []Comment
 	err = list(ctx, g.api, g.repo("/pulls/"+key+"/reviews"), nil, func(r hubReview) bool {
 		if r.State == "PENDING" {
 			pending[r.ID] = true
 		} else if r.State != "COMMENTED" || r.Body != "" {
-			said = append(said, r.review(key, verdicts[r.State]))
+			reviews = append(reviews, r.review(key, verdicts[r.State]))
 		}
 		return true
 	})
@@ -152,7 +153,8 @@ func (g github) Reviews(ctx context.Context, key string) (said []Comment, err er
 		}
 		return true
 	})
-	return oldestFirst(said), err
+	// Within one second, comments on lines go before the review that sums them up.
+	return oldestFirst(append(said, reviews...)), err
 }
 
 func (g github) Merge(ctx context.Context, key, commit, method string) error {

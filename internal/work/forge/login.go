@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,46 +21,77 @@ const (
 )
 
 // Login returns the token of the person's gh or glab login at a host, or "" if there is none.
-// The program is found on environ's PATH.
+// The program is found on environ's PATH. A login made in a browser expires, so ask again for each use.
 func Login(ctx context.Context, kind Kind, host string, environ []string) (token string, err error) {
-	var args []string
-	switch host = strings.ToLower(host); kind {
-	case GitHub:
-		args = []string{"gh", "auth", "token", "--hostname=" + host}
-	case GitLab:
-		args = []string{"glab", "config", "get", "token", "--host=" + host}
-	default:
+	name := map[Kind]string{GitHub: "gh", GitLab: "glab"}[kind]
+	if name == "" || host == "" {
 		return "", nil
 	}
-	program := find(args[0], environ)
-	if program == "" || host == "" {
+	host = strings.ToLower(host)
+	c := cli{path: find(name, environ), environ: loginEnviron(environ, host)}
+	if c.path == "" {
 		return "", nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, loginTime)
 	defer cancel()
-	var out capped
-	cmd := exec.CommandContext(ctx, program, args[1:]...)
-	// Both would give a token in the environment for whichever host they are asked about.
-	cmd.Env = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+	if kind == GitHub {
+		token = c.ask(ctx, "auth", "token", "--hostname="+host)
+	} else {
+		token = c.glabToken(ctx, host)
+	}
+	if ctx.Err() != nil {
+		return "", hint.With(fmt.Errorf("%s did not tell its login: %w", name, ctx.Err()), "Unlock the keychain, or give Reeve a token of its own.")
+	} else if c.err != nil {
+		return "", fmt.Errorf("can't ask %s for its login: %w", name, c.err)
+	}
+	return token, nil
+}
+
+// loginEnviron leaves out the tokens that either program would give for whichever host it is asked about.
+func loginEnviron(environ []string, host string) []string {
+	environ = slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		own := host == "github.com" && (name == "GH_TOKEN" || name == "GITHUB_TOKEN")
 		return strings.HasSuffix(name, "TOKEN") && !own
 	})
+	return append(environ, "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=false", "GLAB_CHECK_UPDATE=false", "GLAB_SEND_TELEMETRY=false")
+}
+
+// A cli is gh or glab.
+type cli struct {
+	path    string
+	environ []string
+	// err is why it could not be run.
+	err error
+}
+
+// ask returns the one word that it prints, or "".
+func (c *cli) ask(ctx context.Context, args ...string) string {
+	var out capped
+	cmd := exec.CommandContext(ctx, c.path, args...)
 	// In a repository, glab would read that repository's settings too.
-	cmd.Dir, cmd.Stdout, cmd.WaitDelay = "/", &out, time.Second
-	err = cmd.Run()
-	if ctx.Err() != nil {
-		return "", hint.With(fmt.Errorf("%s did not tell its login: %w", args[0], ctx.Err()), "Unlock the keychain, or give Reeve a token of its own.")
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = "/", c.environ, &out, time.Second
+	err := cmd.Run()
+	if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
+		c.err = err
 	}
-	if _, none := errors.AsType[*exec.ExitError](err); none {
-		return "", nil
-	} else if err != nil {
-		return "", fmt.Errorf("can't ask %s for its login: %w", args[0], err)
+	if words := strings.Fields(string(out)); err == nil && len(words) == 1 {
+		return words[0]
 	}
-	if words := strings.Fields(string(out)); len(words) == 1 {
-		return words[0], nil
+	return ""
+}
+
+func (c *cli) glabToken(ctx context.Context, host string) string {
+	if c.ask(ctx, "config", "get", "is_oauth2", "--host="+host) == "true" {
+		// Such a token lasts two hours, and glab renews it only when it calls the API.
+		c.ask(ctx, "auth", "status", "--hostname="+host)
 	}
-	return "", nil
+	token := c.ask(ctx, "config", "get", "token", "--host="+host)
+	// For a host that it doesn't know, glab gives the token that is set for no host.
+	if token != "" && token == c.ask(ctx, "config", "get", "token") && host != cmp.Or(c.ask(ctx, "config", "get", "host"), "gitlab.com") {
+		return ""
+	}
+	return token
 }
 
 // find looks only in absolute folders, so that no repository can supply the program.

@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
@@ -25,6 +26,13 @@ func number(n int64) string { return strconv.FormatInt(n, 10) }
 func checkNumber(key string) error {
 	if !isNumber(key) {
 		return hint.Invalidf("%q is not the number of an issue or a pull request", text.Shorten(key, 80))
+	}
+	return nil
+}
+
+func (a *api) checkKey(key string) error {
+	if !a.service.Kind.isKey(key) {
+		return hint.Invalidf("%q is not the key of an issue at %s", text.Shorten(key, 80), a.name())
 	}
 	return nil
 }
@@ -91,4 +99,9 @@ func stamp(since time.Time) string {
 func oldestFirst(comments []Comment) []Comment {
 	slices.SortStableFunc(comments, func(a, b Comment) int { return a.Created.Compare(b.Created) })
 	return comments
+}
+
+// newestFirst orders numbered items by time, and then by number.
+func newestFirst(a, b Item) int {
+	return cmp.Or(b.Created.Compare(a.Created), len(b.Key)-len(a.Key), strings.Compare(b.Key, a.Key))
 }

@@ -10,7 +10,9 @@ import (
 
 const (
 	pageSize = 100
-	maxPages = 100
+	// smallPage is the most that Gitea sends, and keeps a query cheap at Linear.
+	smallPage = 50
+	maxPages  = 100
 	// MaxOpen is how many of the newest Issues or Pulls are returned.
 	MaxOpen = 500
 	// MaxListed bounds every other list. A longer one is an error, since a part of it would
@@ -20,17 +22,14 @@ const (
 
 // list calls visit with each entry of an array that comes in pages, until it returns false.
 func list[T any](ctx context.Context, a *api, path string, query url.Values, visit func(T) bool) error {
-	return listIn(ctx, a, path, query, func(page []T) []T { return page }, visit)
+	return listIn(ctx, a, path, query, whole[T], visit)
 }
 
 // listIn is list for pages that hold their entries in an object.
 func listIn[P, T any](ctx context.Context, a *api, path string, query url.Values, entries func(P) []T, visit func(T) bool) error {
 	sizeKey, size := "per_page", pageSize
-	switch a.service.Kind {
-	case Gitea:
-		sizeKey, size = "limit", 50
-	case Sentry:
-		sizeKey = "limit"
+	if a.service.Kind == Gitea || a.service.Kind == Sentry {
+		sizeKey, size = "limit", smallPage
 	}
 	if query == nil {
 		query = url.Values{}
@@ -52,6 +51,26 @@ func listIn[P, T any](ctx context.Context, a *api, path string, query url.Values
 		return entries(page), true, nil
 	})
 }
+
+// listByNumber is listIn for the lists that Gitea sends in pages, but with no links. A page
+// may be short before the end, so only an empty one ends it.
+func listByNumber[P, T any](ctx context.Context, a *api, path string, query url.Values, entries func(P) []T, visit func(T) bool) error {
+	if query == nil {
+		query = url.Values{}
+	}
+	query.Set("limit", number(smallPage))
+	var n int64
+	return walk(a, visit, func() ([]T, bool, error) {
+		n++
+		query.Set("page", number(n))
+		var page P
+		err := a.get(ctx, path, query, &page)
+		return entries(page), len(entries(page)) > 0, err
+	})
+}
+
+// whole is the entries of a page that is an array.
+func whole[T any](page []T) []T { return page }
 
 // walk visits the entries of each page that turn returns, within the bounds.
 func walk[T any](a *api, visit func(T) bool, turn func() (entries []T, more bool, err error)) error {

@@ -45,7 +45,8 @@ func answered(err error, status int) bool {
 	return ok && e.Status == status && e.Wait == 0
 }
 
-func (a *api) refusal(resp *http.Response, body []byte) *Error {
+// refused returns the error for an answer, and holds back further requests if it is a rate limit.
+func (a *api) refused(path string, resp *http.Response, body []byte) error {
 	e := &Error{Status: resp.StatusCode}
 	said, now := reason(body), a.client.now()
 	wait := retryAfter(resp.Header, now)
@@ -53,8 +54,9 @@ func (a *api) refusal(resp *http.Response, body []byte) *Error {
 	switch {
 	case a.service.Kind == GitHub && e.Status == http.StatusForbidden:
 		limited = wait > 0 || untilReset(resp.Header, now) > 0 || strings.Contains(strings.ToLower(said), "rate limit")
-	case a.service.Kind == Linear && bytes.Contains(body, []byte(`"RATELIMITED"`)):
-		limited, e.Status = true, http.StatusTooManyRequests
+	case a.service.Kind == Linear && (e.Status == http.StatusOK || e.Status == http.StatusBadRequest):
+		e.Status = linearStatus(body)
+		limited = e.Status == http.StatusTooManyRequests
 	case e.Status == http.StatusServiceUnavailable:
 		limited = wait > 0
 	}
@@ -65,22 +67,18 @@ func (a *api) refusal(resp *http.Response, body []byte) *Error {
 		if e.Wait == 0 {
 			e.Wait = usualWait
 		}
+		a.client.limit(a.allowance(path), e.Wait)
 	}
 	e.Message = strings.TrimSpace(fmt.Sprintf("%s answered %d %s", a.name(), e.Status, http.StatusText(e.Status)))
 	if said != "" {
 		e.Message += ": " + a.quote(said)
 	}
-	return e
+	return a.advise(e)
 }
 
 // held is the answer that a request would get, were it sent during a rate limit.
 func (a *api) held(wait time.Duration) error {
 	return a.advise(&Error{Status: http.StatusTooManyRequests, Message: a.name() + "'s rate limit is used up", Wait: wait})
-}
-
-// missing is the answer for a thing that the service has, but not as what was asked for.
-func (a *api) missing(format string, args ...any) error {
-	return &Error{Status: http.StatusNotFound, Message: a.name() + " has no " + fmt.Sprintf(format, args...)}
 }
 
 func (a *api) advise(e *Error) error {

@@ -145,15 +145,7 @@ func (a *api) tail(ctx context.Context, path string, most int) (string, error) {
 
 // do is the one place where a request is sent. It calls read only for a success.
 func (a *api) do(ctx context.Context, r request, read func(*http.Response) error) error {
-	account := a.digest(a.root)
-	if a.service.Kind == GitHub && strings.HasPrefix(r.path, "/search/") {
-		// Searches have a much smaller allowance of their own.
-		if wait := a.client.wait(account); wait > 0 {
-			return a.held(wait)
-		}
-		account = a.digest(a.root + "/search")
-	}
-	if wait := a.client.wait(account); wait > 0 {
+	if wait := max(a.client.wait(a.digest(a.root)), a.client.wait(a.allowance(r.path))); wait > 0 {
 		return a.held(wait)
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTime)
@@ -169,16 +161,20 @@ func (a *api) do(ctx context.Context, r request, read func(*http.Response) error
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode/100 == 2 || resp.StatusCode == http.StatusNotModified && r.etag != "" {
 		if wait := untilReset(resp.Header, a.client.now()); wait > 0 {
-			a.client.limit(account, wait)
+			a.client.limit(a.allowance(r.path), wait)
 		}
 		return read(resp)
 	}
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusal))
-	refused := a.refusal(resp, body)
-	if refused.Wait > 0 {
-		a.client.limit(account, refused.Wait)
+	return a.refused(r.path, resp, body)
+}
+
+// allowance names the rate limit that a path counts against. GitHub's searches have a small one of their own.
+func (a *api) allowance(path string) digest {
+	if a.service.Kind == GitHub && strings.HasPrefix(path, "/search/") {
+		return a.digest(a.root + "/search")
 	}
-	return a.advise(refused)
+	return a.digest(a.root)
 }
 
 func (a *api) build(ctx context.Context, r request) (*http.Request, error) {

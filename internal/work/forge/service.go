@@ -47,7 +47,7 @@ func (k Kind) traits() traits {
 			"the api scope and the Developer role, or the Maintainer role to merge into a protected branch"}
 	case Gitea:
 		return traits{"Gitea", "https://gitea.com", part + "/" + part, "owner/name",
-			"the write:repository, write:issue and read:user scopes"}
+			"the write:repository, write:issue and read:user scopes, and in an organization's repository an administrator as its owner"}
 	case Jira:
 		return traits{"Jira", "", `[A-Za-z]\w*`, "APP",
 			"the Browse Projects, Create Issues and Add Comments permissions, and at Jira Cloud its owner's email as the user"}
@@ -156,8 +156,18 @@ func (c *Client) Tracker(s Service, project string) (Tracker, error) {
 	switch s.Kind {
 	case GitHub:
 		return github{a}, nil
+	case GitLab:
+		return gitlab{a}, nil
+	case Gitea:
+		return gitea{github{a}}, nil
+	case Jira:
+		a.project = strings.ToUpper(a.project)
+		return jira{a}, nil
+	case Linear:
+		a.project = strings.ToUpper(a.project)
+		return linear{a}, nil
 	}
-	return nil, ErrUnsupported
+	return sentry{a}, nil
 }
 
 // Forge returns a repository, which is named owner/name. It sends nothing.
