@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"reeve/internal/op"
@@ -386,5 +387,59 @@ func TestARestoredStudyWaitsForAPerson(t *testing.T) {
 	w.sh("reeve eval start --verify true; reeve backup ../b.zip; reeve restore --force ../b.zip")
 	if e := query[[]op.EvalBrief](w, "eval", "list")[0]; e.Status != "aborted" || e.Final {
 		t.Errorf("it is %+v", e.Standing)
+	}
+}
+
+func TestAStudysRunsStandInTheServersLineAndDrainWithIt(t *testing.T) {
+	arrived, goOn := make(chan struct{}), make(chan struct{})
+	var asked atomic.Int32
+	w := historyWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if asked.Add(1) == 1 {
+			close(arrived)
+			<-goOn
+		}
+		return solver(r)
+	})
+	w.addSettings("server: {max_turns_at_once: 1}")
+	s := w.serve()
+	id := request[op.LeftStudy](s, "POST /v1/evals", object{"dir": w.dir, "verify": []string{evalCheck}, "count": 2, "parallel": 2}).ID
+	<-arrived
+	for !strings.Contains(string(s.expect(200, "GET /metrics", nil).body), "reeve_turns_waiting 1") {
+		if asked.Load() > 1 {
+			t.Fatal("two runs had one place")
+		}
+	}
+	// The run under way gets to its end, and the one in line does not begin.
+	s.signal(syscall.SIGTERM)
+	for strings.Contains(string(s.expect(200, "GET /metrics", nil).body), "reeve_turns_waiting 1") {
+		continue
+	}
+	close(goOn)
+	s.wait()
+	if e := query[eval.Evaluation](w, "eval", "show", id); e.Status != "interrupted" || e.Usage.Calls != 2 || asked.Load() != 2 {
+		t.Fatalf("after the drain, and %d calls: %+v", asked.Load(), e)
+	}
+	if e := studied[eval.Evaluation](w, 0, "eval", "resume", id); solves(e) != "2/2" || asked.Load() != 4 {
+		t.Errorf("in the end, after %d calls: %+v", asked.Load(), e)
+	}
+}
+
+func TestAStudysTimeCapAndAStallEndItsRuns(t *testing.T) {
+	w := historyWorld(t, func(r modeltest.Request) modeltest.Reply {
+		<-r.Context.Done()
+		return say("")
+	})
+	e := studied[eval.Evaluation](w, 5, "eval", "--verify", evalCheck, "--count", "1", "--timeout", "1s")
+	w.contains("the reason", e.Reason, "the time cap of 1s was reached")
+	w.addSettings("server: {stall_timeout: 1s}")
+	w.contains("the reason", studied[eval.Evaluation](w, 1, "eval", "resume", e.ID, "--timeout", "1h").Reason, "the turn stalled")
+}
+
+func TestDeletingAStudysSessionsRefundsNothing(t *testing.T) {
+	w := historyWorld(t, solver)
+	e := studied[eval.Evaluation](w, 5, "eval", "--verify", evalCheck, "--count", "2", "--parallel", "1", "--max-turns", "2")
+	w.sh("id=" + e.Attempts[0].Session + "; reeve session trash $id; reeve session delete $id")
+	if again := studied[eval.Evaluation](w, 5, "eval", "resume", e.ID); len(w.asked()) != 2 || again.Usage.Calls != 2 || *again.Usage.CostUSD != *e.Usage.CostUSD {
+		t.Errorf("after %d calls: %+v", len(w.asked()), again.Standing)
 	}
 }

@@ -181,7 +181,7 @@ func TestPromptsAreJudgedByWhatAnAgentDoesWithThem(t *testing.T) {
 	o := studied[optimize.Optimisation](w, 0, optimizing("--workflow", "Ship", "--task", "Make it cheap", "--trials", "4", "--agent", "script:sh agent.sh",
 		"--metric", "test ! -e plan && grep -q cheap reeve-task.md && grep -q cost= reeve-answer.md && sh bench.sh")...)
 	if want := []string{
-		"measured", "failed `sh check.sh` failed (exit 1)", "failed it changed more of the workflow than its prompts", "failed it changed lib.sh, which is not the workflow", "kept",
+		"measured", "failed a task stopped in Build: 1 of 1 check failed after 1 attempt", "failed it changed more of the workflow than its prompts", "failed it changed lib.sh, which is not the workflow", "kept",
 	}; !slices.Equal(verdicts(o), want) || o.Confirmation.Comparison.Rival != 140 || o.Confirmation.Comparison.Value != 40 {
 		t.Errorf("verdicts: %q, and %+v", verdicts(o), o.Confirmation)
 	}

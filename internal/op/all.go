@@ -5,6 +5,7 @@ import (
 
 	"reeve/internal/platform/store"
 	"reeve/internal/work/glance"
+	"reeve/internal/work/study"
 )
 
 // All lists every operation. One that is listed here is on every surface.
@@ -22,5 +23,5 @@ func All() []Operation {
 // Folds lists what keeps the operations' rows in step with the ledger. A node's
 // store is opened with them.
 func Folds() []store.Fold {
-	return slices.Concat([]store.Fold{dueFold, taskHookFold, reflectionFold, glance.Fold}, searchFolds(), upkeepFolds(), usageFolds(), attentionFolds())
+	return slices.Concat([]store.Fold{dueFold, taskHookFold, reflectionFold, study.Fold, glance.Fold}, searchFolds(), upkeepFolds(), usageFolds(), attentionFolds())
 }

@@ -135,13 +135,18 @@ func unassigned(s session.Session) error {
 }
 
 func (h hands) Masked(ctx context.Context, t board.Task) (*store.Store, error) {
-	// The run itself says what is wrong with the settings.
-	w, _ := h.node.site(ctx, t.Dir)
-	keys, err := h.node.secrets(ctx, w.settings)
+	return h.node.maskedAt(ctx, t.Dir)
+}
+
+// maskedAt returns the store, masking what a folder's workspace keeps secret.
+func (n *Node) maskedAt(ctx context.Context, dir string) (*store.Store, error) {
+	// A run there says what is wrong with the settings.
+	w, _ := n.site(ctx, dir)
+	keys, err := n.secrets(ctx, w.settings)
 	if keys.masker == nil {
 		return nil, err
 	}
-	return h.node.Store.Masking(keys.masker), nil
+	return n.Store.Masking(keys.masker), nil
 }
 
 func (h hands) Terms(ctx context.Context, t board.Task) (dispatch.Terms, error) {

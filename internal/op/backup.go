@@ -119,7 +119,7 @@ func (done *Restored) review(ctx context.Context, dir string) (err error) {
 // pauseStudies keeps a server from paying again for those that it may have finished after the backup.
 func pauseStudies(ctx context.Context, s *store.Store) error {
 	return s.Write(ctx, func(tx *store.Tx) error {
-		ids, err := study.Wanted(tx.Reader, MaxPage)
+		ids, err := study.Due(tx.Reader)
 		for _, id := range ids {
 			// The cancel stops its clock, or the age of the backup would count against its time cap.
 			err = cmp.Or(err, tx.Append(id, study.CancelRequested{By: "a restore"},

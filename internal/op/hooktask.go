@@ -27,11 +27,14 @@ type dueHook struct {
 // taskHookFold notes what is due in the transaction of its event, so no crash loses any.
 func taskHookFold(tx *store.Tx, e store.Event) error {
 	add := func(event string, c board.Changed) error {
+		if c.Study != "" {
+			return nil
+		}
 		return tx.Exec(`INSERT INTO due_hooks (tenant, task, seq, created, event, state, step, reason) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
 			e.Stream, e.Seq, tx.Now.UnixMicro(), event, c.State, c.Step, c.Reason)
 	}
 	return store.Each(
-		store.Try(func(store.Event, board.Created) error { return add("TaskCreated", board.Changed{}) }),
+		store.Try(func(_ store.Event, c board.Created) error { return add("TaskCreated", board.Changed{Study: c.Study}) }),
 		store.Try(func(_ store.Event, c board.Changed) error {
 			was, err := store.Optional(store.One(tx.Reader, store.Column[string], `SELECT state FROM hooked_states WHERE tenant = $1 AND task = $2`, e.Stream))
 			if err != nil || was == string(c.State) {

@@ -130,9 +130,9 @@ func (l *launch) startAgent(ctx context.Context, runner *session.Runner) (ended 
 	}
 	ctx, stop := runner.Watch(ctx, watchAfter)
 	defer stop()
-	if l.shift != nil {
+	if shift := cmp.Or(l.shift, cmp.Or(l.in.trial, &trial{}).shift); shift != nil {
 		// A check or a set-up command may be silent for as long as it may take.
-		l.shift.Supervise(runner.Quiet, l.longestCommand(run))
+		shift.Supervise(runner.Quiet, l.longestCommand(run))
 	}
 	return verify.Run(ctx, runner, &l.progress, agent, files, extras.aids)
 }

@@ -31,7 +31,7 @@ const (
 // reflectionFold makes a reflection due in the transaction that first ends its task.
 func reflectionFold(tx *store.Tx, e store.Event) error {
 	return store.Try(func(_ store.Event, c board.Changed) error {
-		if !c.State.Ended() || c.State == board.Cancelled || c.Session == "" {
+		if !c.State.Ended() || c.State == board.Cancelled || c.Session == "" || c.Study != "" {
 			return nil
 		}
 		return tx.Exec(`INSERT INTO reflections (tenant, task) VALUES ($1, $2) ON CONFLICT DO NOTHING`, e.Stream)

@@ -3,7 +3,6 @@ package op
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"sync"
 	"time"
@@ -11,14 +10,12 @@ import (
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/access"
-	"reeve/internal/platform/awake"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
 	"reeve/internal/work/checkout"
-	"reeve/internal/work/dispatch"
 	"reeve/internal/work/worker"
 	"reeve/internal/work/workspace"
 )
@@ -80,33 +77,26 @@ func WorkBoard() Op[WorkInput, WorkResult] {
 	return define((*Node).workBoard, Spec{Name: "work", Summary: "Work the board until nothing more can move", Scope: access.Run})
 }
 
-// A night is one spell of work on the board.
+// A night is a spell of work on the board.
 type night struct {
-	*Node
+	spell
 	Night
 	in    WorkInput
 	began time.Time
-	hands hands
-	d     *dispatch.Dispatcher
 }
 
 func (n *Node) workBoard(ctx context.Context, in WorkInput) (WorkResult, error) {
-	w := &night{Node: n, in: in, began: time.Now()}
-	pool := n.newPool()
-	if err := w.prepare(ctx, pool); err != nil {
+	w := &night{spell: spell{Node: n, pool: n.newPool()}, in: in, began: time.Now()}
+	if err := w.prepare(ctx); err != nil {
 		return WorkResult{}, err
 	}
-	if w.Tasks > 0 {
-		var letSleep func()
-		w.Awake, letSleep = awake.Keep("Reeve works its board")
-		defer letSleep()
-	}
-	if in.Follower != nil {
+	ctx, isAwake, end := w.begin(ctx, map[bool]string{true: "Reeve works its board"}[w.Tasks > 0], 0)
+	defer end()
+	tell := func(string, store.Event) {}
+	if w.Awake = isAwake; in.Follower != nil {
 		in.Follower.Began(w.Night)
+		tell = in.Follower.Event
 	}
-	limit := time.Duration(w.Caps.TimeoutMS) * time.Millisecond
-	ctx, stop := context.WithTimeoutCause(ctx, limit, &session.Halt{Outcome: session.Limit, Reason: fmt.Sprintf("the time cap of %s was reached", limit)})
-	defer stop()
 	if !in.NoPreflight && in.Task == "" {
 		if err := w.preflight(ctx); err != nil && ctx.Err() == nil {
 			return WorkResult{}, err
@@ -114,11 +104,12 @@ func (n *Node) workBoard(ctx context.Context, in WorkInput) (WorkResult, error) 
 	}
 	defer n.followTaskHooks(ctx)()
 	defer n.followReflections(ctx, w.hands.shared.Budget)()
-	unfollow, err := w.follow(ctx, pool)
+	head, err := n.Store.Read(context.WithoutCancel(ctx)).Head(store.AllStreams)
 	if err != nil {
 		return WorkResult{}, err
 	}
-	err = pool.WorkOff(ctx, w.over)
+	unfollow := w.follow(ctx, head, w.taskOf, tell)
+	err = w.pool.WorkOff(ctx, w.over)
 	unfollow()
 	if err != nil && ctx.Err() == nil {
 		return WorkResult{}, err
@@ -126,8 +117,8 @@ func (n *Node) workBoard(ctx context.Context, in WorkInput) (WorkResult, error) 
 	return w.result(ctx, err)
 }
 
-func (w *night) prepare(ctx context.Context, pool *worker.Pool) (err error) {
-	in := &w.in
+func (w *night) prepare(ctx context.Context) (err error) {
+	in, pool := &w.in, w.pool
 	o := Options{OnAsk: in.OnAsk, CapOptions: in.CapOptions}
 	wish, errWish := in.wish()
 	wish.Blanket = true
@@ -156,9 +147,8 @@ func (w *night) prepare(ctx context.Context, pool *worker.Pool) (err error) {
 	}
 	w.RunCaps, _ = CapOptions{}.resolve(settings.Caps)
 	w.RunCaps = finite(w.RunCaps)
-	w.hands = hands{node: w.Node, shared: &session.Shared{Budget: session.NewBudget(w.Caps)}, refuses: in.OnAsk == string(gate.DenyOnAsk)}
-	w.d = w.newDispatcher(pool, w.hands)
-	w.hands.shared.Spent, w.d.Wish, w.d.Parallel = w.d.Halt, wish, func() int { return w.Parallel }
+	w.spell = w.newSpell(pool, w.Caps, in.OnAsk == string(gate.DenyOnAsk))
+	w.d.Wish, w.d.Parallel = wish, func() int { return w.Parallel }
 	pool.StoppedAs = session.Interrupted
 	pool.Offer = func(ctx context.Context, start worker.Start) error { return offerTasks(ctx, w.d, start) }
 	pool.Run = func(ctx context.Context, id string, shift *worker.Shift) (bool, error) {
@@ -219,45 +209,17 @@ func (w *night) each(ctx context.Context, handle func(board.Task) error) error {
 	return handle(t)
 }
 
-// follow passes events on, and has the pool look again whenever a task has changed,
-// which another process may have done.
-func (w *night) follow(ctx context.Context, pool *worker.Pool) (stop func(), err error) {
-	s := w.Store
-	head, err := s.Read(ctx).Head(store.AllStreams)
-	tasks := map[string]string{} // by stream; "" for one that is out of scope
-	handle := func(e store.Event) (err error) {
-		task, known := tasks[e.Stream]
-		if !known {
-			task, err = w.taskOf(s.Read(ctx), e.Stream)
-			tasks[e.Stream] = task
-		}
-		if task != "" && w.in.Follower != nil {
-			w.in.Follower.Event(task, e)
-		}
-		if e.Type == (board.Changed{}).EventType() {
-			pool.Nudge()
-		}
-		return err
-	}
-	following, end := context.WithCancelCause(context.WithoutCancel(ctx))
-	var follower sync.WaitGroup
-	// The work goes on unwatched if the feed fails, and its result is read from the store.
-	follower.Go(func() { _ = s.Follow(following, store.AllStreams, head, false, handle) })
-	return func() {
-		end(store.ErrLastCall)
-		follower.Wait()
-	}, err
-}
-
+// taskOf names the task that a stream is or works for, if that is in scope.
 func (w *night) taskOf(r store.Reader, stream string) (string, error) {
 	task, in, err := placeOf(r, stream)
 	within := task
-	if err == nil && task != "" && w.d.Scope.Task != "" && w.d.Scope.Task != task {
-		var t board.Task
-		t, err = board.Find(r, task)
-		within = t.Within()
+	var t board.Task
+	if err == nil && task != "" {
+		if t, err = board.Find(r, task); w.d.Scope.Task != task {
+			within = t.Within()
+		}
 	}
-	if w.d.Scope.Task != "" && w.d.Scope.Task != within || w.d.Scope.Workspace != "" && w.d.Scope.Workspace != in {
+	if t.Study != "" || w.d.Scope.Task != "" && w.d.Scope.Task != within || w.d.Scope.Workspace != "" && w.d.Scope.Workspace != in {
 		return "", err
 	}
 	return task, err

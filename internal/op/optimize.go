@@ -19,6 +19,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/audit"
+	"reeve/internal/work/board"
 	"reeve/internal/work/optimize"
 	"reeve/internal/work/study"
 	"reeve/internal/work/verify"
@@ -244,7 +245,7 @@ func (n *Node) foundOptimization(ctx context.Context, in OptimizeInput, served b
 	plan.Protect = union(in.Protect, p.instruments(plan))
 	title := cmp.Or(plan.Goal, "Optimise "+text.Line(in.Metric))
 	if in.Workflow != "" {
-		if err := p.shelveWorkflow(ctx, in.Workflow, &plan); err != nil {
+		if err := p.shelveWorkflow(ctx, in, &plan); err != nil {
 			return "", err
 		}
 		title = cmp.Or(plan.Goal, "Prompts of "+plan.Workflow)
@@ -258,7 +259,6 @@ func (p *draftStudy) engage(ctx context.Context, in OptimizeInput, plan *optimiz
 	if err != nil {
 		return err
 	}
-	// It is spelt out, so that a step's narrower mode ends with the step.
 	if l.Mode = strings.ToLower(cmp.Or(l.Mode, l.ws.settings.Permissions.Mode)); l.Mode == string(rules.PlanMode) || l.Mode == string(rules.AskMode) {
 		return hint.With(hint.Invalidf("in %s mode the agent could change nothing, as nobody answers its asks", l.Mode), "Add --mode sandboxed.")
 	}
@@ -279,17 +279,35 @@ func (p *draftStudy) instruments(plan optimize.Planned) (globs []string) {
 }
 
 // shelveWorkflow keeps a workflow with the optimisation, as it is at this moment.
-func (p *draftStudy) shelveWorkflow(ctx context.Context, name string, plan *optimize.Planned) error {
-	d, err := workflow.Find(p.Store.Read(ctx), p.site.settings, name)
+func (p *draftStudy) shelveWorkflow(ctx context.Context, in OptimizeInput, plan *optimize.Planned) error {
+	d, err := workflow.Find(p.Store.Read(ctx), p.site.settings, in.Workflow)
 	if err != nil {
 		return err
 	}
-	if plan.Workflow = d.Name; !d.Does(workflow.StartAgent) || len(plan.Tasks) > 0 && len(optimize.Cues(d.Workflow)) == 0 {
-		return hint.With(hint.Invalidf("a new task of the workflow %s comes to no step that starts an agent", d.Name), "See: reeve workflow show %s", d.Name)
+	if plan.Workflow = d.Name; !d.Does(workflow.StartAgent) {
+		return hint.With(hint.Invalidf("the workflow %s has no step that starts an agent", d.Name), "See: reeve workflow show %s", d.Name)
+	}
+	if len(plan.Tasks) > 0 {
+		if plan.Rehearser, err = p.rehearser(ctx, in, *plan, d.Workflow); err != nil {
+			return err
+		}
 	}
 	file, err := d.YAML()
 	if err != nil {
 		return err
 	}
 	return optimize.Shelf{Shelf: p.shelfOf(p.id)}.KeepWorkflow(optimize.Baseline, file)
+}
+
+// rehearser settles what the sample tasks are given, and finds what would keep any step's agent from running.
+func (p *draftStudy) rehearser(ctx context.Context, in OptimizeInput, plan optimize.Planned, flow workflow.Workflow) (board.Hand, error) {
+	if _, plans := flow.Planning(); plans {
+		return board.Hand{}, hint.With(hint.Invalidf("the workflow %s is for goals, and --task makes plain tasks", flow.Name), "Leave out --task, and have the metric read the prompts.")
+	}
+	given, err := p.terms(Options{Agent: in.Agent, Model: in.Model, Attempts: in.Attempts, Protect: plan.Protect})
+	t := board.Task{Dir: p.Dir, Course: board.Course{Flow: flow}}
+	if err == nil {
+		err = p.chooseFor(ctx, &t, given)
+	}
+	return board.Hand{Agent: t.Agent, Options: t.Options}, err
 }

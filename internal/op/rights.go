@@ -165,6 +165,9 @@ func (n *Node) holdAgent(ctx context.Context, s Spec, in any) (_ context.Context
 	if err := n.holdReviewer(ctx, *a, s); err != nil {
 		return ctx, err
 	}
+	if right, err = n.holdRehearsal(ctx, *a, s, right); err != nil {
+		return ctx, err
+	}
 	input := reflect.ValueOf(in).Elem()
 	for _, f := range Fields(input.Type()) {
 		switch value := input.FieldByIndex(f.Index); {
@@ -181,6 +184,23 @@ func (n *Node) holdAgent(ctx context.Context, s Spec, in any) (_ context.Context
 		}
 	}
 	return ctx, err
+}
+
+// holdRehearsal leaves the agent of a study's task no way to change anything outside that task.
+func (n *Node) holdRehearsal(ctx context.Context, a access.Agent, s Spec, right Right) (Right, error) {
+	if a.Task == "" || !s.Changes() {
+		return right, nil
+	}
+	switch t, err := board.Find(n.Store.Read(ctx), a.Task); {
+	case err != nil || t.Study == "":
+		return right, err
+	case right.reach == "" && s.Name != "task add":
+		return right, hint.With(hint.Forbidden.Refusef("`reeve %s` is not available in this task", s.Name), "Go on without it. Nobody can answer questions.")
+	case right.reach == inWorkspace:
+		right.reach = ownOrBelow
+	}
+	right.fields = strings.TrimSuffix(right.fields, " base repo")
+	return right, nil
 }
 
 // traced reports whether it matters that a command is an agent's. It does for a read of a

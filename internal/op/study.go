@@ -19,6 +19,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/study"
+	"reeve/internal/work/worker"
 	"reeve/internal/work/workspace"
 )
 
@@ -124,18 +125,27 @@ func (p *draftStudy) checks(given []string) ([]string, error) {
 	return p.site.settings.Verify, p.site.trustedChecks()
 }
 
-// audition finds all that would keep an agent from running under these options, and
-// returns a launch that has them settled: its model, and caps that are finite.
-func (p *draftStudy) audition(ctx context.Context, o Options, commands ...string) (*launch, error) {
+// terms lays the study's options for every run over an agent's own, and checks them.
+func (p *draftStudy) terms(o Options) (Options, error) {
 	o.BaseURL, o.Thinking, o.Setup, o.VerifyTimeout, o.RuleOptions = p.BaseURL, p.Thinking, p.Setup, p.VerifyTimeout, p.RuleOptions
 	o.Worktree, o.OnAsk = true, string(gate.DenyOnAsk)
 	if err := o.check(); err != nil {
-		return nil, err
+		return o, err
 	}
 	o.anchor(p.Dir)
 	o.CapOptions = CapOptions{p.RunMaxTurns, p.RunMaxCost, p.RunTimeout}
 	if err := o.check(); err != nil {
-		return nil, hint.Invalidf("%s", strings.Replace(err.Error(), "--", "--run-", 1))
+		return o, hint.Invalidf("%s", strings.Replace(err.Error(), "--", "--run-", 1))
+	}
+	return o, nil
+}
+
+// audition finds all that would keep an agent from running under these options, and
+// returns a launch that has them settled: its model, and caps that are finite.
+func (p *draftStudy) audition(ctx context.Context, o Options, commands ...string) (*launch, error) {
+	o, err := p.terms(o)
+	if err != nil {
+		return nil, err
 	}
 	l := &launch{Node: p.Node, in: RunInput{Options: o}, session: session.Session{ID: store.NewID(), Dir: p.Dir}}
 	if err := l.look(ctx); err != nil {
@@ -169,7 +179,11 @@ func (p *draftStudy) found(ctx context.Context, title string, served bool, plan 
 		if err != nil {
 			return "", err
 		}
-		return p.id, tx.Append(p.id, study.Created{Workspace: w.ID, Dir: p.Dir, Title: session.Title(tx.Mask(title))}, plan, study.Requested{Caps: p.caps, Served: served})
+		created := study.Created{Workspace: w.ID, Dir: p.Dir, Title: session.Title(tx.Mask(title))}
+		if err := tx.Append(p.id, created, plan, study.Requested{Caps: p.caps, Served: served}); err != nil || !served {
+			return p.id, err
+		}
+		return p.id, worker.Stir(tx)
 	})
 	if id != p.id {
 		err = errors.Join(err, os.RemoveAll(study.Folder(p.Home.Data, p.id)))
@@ -210,7 +224,16 @@ func (n *Node) carryOut(ctx context.Context, w Watched, caps StudyCaps, found fu
 			return "", err
 		}
 	}
-	return id, s.work(ctx, session.Aborted, w.Listener, head)
+	pool := n.newPool()
+	pool.Offer, pool.Run, pool.StoppedAs = s.offer, s.run, session.Interrupted
+	if w.Listener == nil {
+		w.Listener = store.Each()
+	}
+	if err := s.start(ctx, n, pool, w.Listener, head); err != nil {
+		return "", err
+	}
+	_ = pool.WorkOff(ctx, s.over) // Its only error is the end of ctx.
+	return id, s.finish(ctx, session.Aborted)
 }
 
 func request(s study.Standing, given StudyCaps, served bool) (study.Requested, error) {
@@ -224,7 +247,9 @@ func (n *Node) settle(ctx context.Context, s *study.Standing) error {
 	if !held && (s.Status == study.Running || s.Status == study.Queued && !s.Served) {
 		s.Status, s.Reason = string(session.Interrupted), "the process that worked on it has gone"
 	}
-	return cmp.Or(err, s.Tally(n.Store.Read(ctx)))
+	tab, errTab := study.Tab(n.Store.Read(ctx), s.Enlisted)
+	s.Usage = tab.Usage
+	return cmp.Or(err, errTab)
 }
 
 // StudyID names an evaluation or an optimisation.
@@ -293,7 +318,7 @@ func queueStudy(kind study.Kind, path string) Op[ResumeStudyInput, LeftStudy] {
 			if err != nil {
 				return err
 			}
-			return tx.Append(s.ID, again)
+			return cmp.Or(tx.Append(s.ID, again), worker.Stir(tx))
 		})
 }
 

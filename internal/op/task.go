@@ -103,8 +103,8 @@ func (n *Node) addTask(ctx context.Context, in AddTaskInput) (d TaskDetail, err 
 	}
 	var parent board.Task
 	if in.Parent != "" {
-		if parent, err = board.Find(n.Store.Read(ctx), in.Parent); err != nil {
-			return d, err
+		if parent, err = board.Find(n.Store.Read(ctx), in.Parent); err != nil || parent.Study != "" {
+			return d, cmp.Or(err, parent.RefuseRehearsal())
 		}
 	}
 	t, unfit := (&drafter{Node: n}).draftAsked(ctx, in, parent)

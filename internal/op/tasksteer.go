@@ -33,7 +33,7 @@ func (n *Node) changeTask(ctx context.Context, id string, change func(*store.Tx,
 			if agentOf(ctx) != nil {
 				return change(tx, t)
 			}
-			return cmp.Or(t.Attend(tx.Reader), change(tx, t))
+			return cmp.Or(t.RefuseRehearsal(), t.Attend(tx.Reader), change(tx, t))
 		})
 	})
 	if err != nil {

@@ -4,18 +4,18 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
 
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
-	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
+	"reeve/internal/work/checkout"
 	"reeve/internal/work/study"
 	"reeve/internal/work/verify"
+	"reeve/internal/work/worker"
 )
 
 // A trial is what a study asks of one of its sessions.
@@ -24,6 +24,8 @@ type trial struct {
 	// home is the person's folder, whose settings hold.
 	home   string
 	shared *session.Shared
+	// shift is the pool's, of the job that it is part of.
+	shift *worker.Shift
 }
 
 // ownSite returns the site whose settings hold for the launch.
@@ -66,12 +68,12 @@ func (l *launch) bindTrial(g *gate.Gate) {
 }
 
 // Record implements study.Hands.
-func (s *spell) Record(ctx context.Context, events ...store.Payload) error {
+func (s *sitting) Record(ctx context.Context, events ...store.Payload) error {
 	return s.lease.Write(ctx, func(tx *store.Tx) error { return tx.Append(s.ID, events...) })
 }
 
 // Enlist implements study.Hands.
-func (s *spell) Enlist(ctx context.Context, t study.Trial, events ...store.Payload) error {
+func (s *sitting) Enlist(ctx context.Context, t study.Trial, events ...store.Payload) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -81,50 +83,87 @@ func (s *spell) Enlist(ctx context.Context, t study.Trial, events ...store.Paylo
 	})
 }
 
-func (s *spell) input(t study.Trial) (in RunInput, err error) {
-	in = RunInput{Session: t.Session, trial: &trial{t, s.Dir, s.shared}}
+func (s *sitting) input(ctx context.Context, t study.Trial) (in RunInput, err error) {
+	in = RunInput{Session: t.Session, trial: &trial{t, s.Dir, s.hands.shared, shiftOf(ctx)}}
 	err = json.Unmarshal(t.Options, &in.Options)
 	in.Verify, in.Protect = t.Checks, t.Protect
-	if t.Mode != "" && !config.LooserMode(t.Mode, in.Mode) {
-		in.Mode = t.Mode
-	}
 	return in, err
 }
 
 // Run implements study.Hands.
-func (s *spell) Run(ctx context.Context, t study.Trial, prompt string) (verify.RunEnded, error) {
-	in, err := s.input(t)
+func (s *sitting) Run(ctx context.Context, t study.Trial, prompt string) (verify.RunEnded, error) {
+	in, err := s.input(ctx, t)
 	if err != nil {
 		return verify.RunEnded{}, err
 	}
-	in.Prompt, in.RequestID = prompt, fmt.Sprint("trial ", t.Session, " ", t.Turn)
+	in.Prompt, in.RequestID = prompt, "trial "+t.Session
+	l := &launch{Node: s.Node, in: in, session: session.Session{ID: t.Session}}
+	// In a drain, giving up the place ends the job.
+	defer in.trial.shift.Rest()
+	if err := in.trial.shift.Begin(l.provider(ctx)); err != nil {
+		return verify.RunEnded{}, err
+	}
 	// The study has its entry in the audit log already.
 	result, err := s.runOnce(context.WithValue(ctx, callKey{}, &call{audited: true}), in)
-	if err != nil {
-		return result.RunEnded, err
-	}
-	found, err := session.Find(s.Store.Read(ctx), t.Session)
-	why := hint.With(errors.New(result.Reason), "%s", result.Hint)
-	switch {
-	case err != nil:
-	case result.Outcome == session.Failed && result.Resumable():
-		err = why
-	case result.Resumable():
-		err = &session.Halt{Outcome: result.Outcome, Reason: result.Reason}
-	case result.Outcome == session.Failed && result.Usage.Calls == 0 && (found.Turns > 0 || result.BadUsage):
-		err = study.NoStart{Why: fmt.Errorf("%s could not start: %w", found.Agent, why)}
+	if err == nil {
+		err = study.Unfair(s.Store.Read(context.WithoutCancel(ctx)), t.Session, result.RunEnded)
 	}
 	return result.RunEnded, err
 }
 
 // Examine implements study.Hands.
-func (s *spell) Examine(ctx context.Context, t study.Trial, checks []string, use func(verify.Examiner) error) (err error) {
+func (s *sitting) Examine(ctx context.Context, t study.Trial, checks []string, use func(verify.Examiner) error) (err error) {
 	l := &launch{Node: s.Node}
-	if l.in, err = s.input(t); err != nil {
+	if l.in, err = s.input(ctx, t); err != nil {
 		return err
 	}
 	if l.session, err = session.Find(s.Store.Read(ctx), t.Session); err != nil {
 		return err
 	}
 	return l.examine(ctx, checks, use)
+}
+
+// Rehearse implements study.Hands.
+func (s *sitting) Rehearse(ctx context.Context, t board.Task, event func(string) store.Payload) (err error) {
+	if t.Title, t.Description, err = taskWords(t.Title, ""); err != nil {
+		return err
+	}
+	t.Workspace, t.Study, t.By = s.Workspace, s.ID, s.ID
+	return s.lease.Write(ctx, func(tx *store.Tx) error {
+		added, err := board.Add(tx, t)
+		if err != nil {
+			return err
+		}
+		return tx.Append(s.ID, study.Enlisted{Task: added.ID}, event(added.ID))
+	})
+}
+
+// Strike implements study.Hands. The task itself is put away last, so one that is archived has left nothing.
+func (s *sitting) Strike(ctx context.Context, id string) error {
+	t, err := board.Find(s.Store.Read(ctx), id)
+	if err != nil || t.Archived && t.Delegation.Root == "" {
+		return err
+	}
+	for _, subtask := range t.Delegation.Delegates {
+		if err := s.Strike(ctx, subtask); err != nil {
+			return err
+		}
+	}
+	if t.Checkout.ID != "" {
+		files := checkout.Open(s.Home.Data, t.ID, t.Checkout)
+		if err := cmp.Or(s.hands.Vacate(ctx, t), files.Withdraw(ctx)); err != nil {
+			return err
+		}
+		// With its session deleted, there is nowhere to record a clean-up command.
+		if err = s.hands.Examine(ctx, t, nil, func(e verify.Examiner) error { return study.Dismantle(ctx, e) }); ctx.Err() == nil {
+			err = files.Delete()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.lease.Write(ctx, func(tx *store.Tx) error {
+		_, err := board.Change(tx, id, func(t *board.Task) error { return t.Strike(tx) })
+		return err
+	})
 }

@@ -18,6 +18,7 @@ import (
 	"reeve/internal/work/board"
 	"reeve/internal/work/console"
 	"reeve/internal/work/dispatch"
+	"reeve/internal/work/study"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/worker"
 )
@@ -34,7 +35,6 @@ func (n *Node) Work(ctx context.Context) {
 	defer n.Console.Close()
 	defer n.followTaskHooks(ctx)()
 	defer n.followReflections(ctx, nil)()
-	defer n.serveStudies(ctx)()
 	if err := console.Recover(ctx, n.Store, n.Home.Data); err != nil {
 		n.Log.Error("commands that a crash cut short could not be settled", "error", err)
 	}
@@ -44,16 +44,20 @@ func (n *Node) Work(ctx context.Context) {
 	pool := n.newPool()
 	d := n.newDispatcher(pool, hands{node: n})
 	n.pool.Store(pool)
+	studies := &servedStudies{Node: n, pool: pool}
+	defer studies.close(ctx)
 	var pause *store.Lease
 	defer func() { n.announcePause(ctx, pause, false) }()
 	pool.Jobs = n.upkeepJobs()
 	pool.Offer = func(ctx context.Context, start worker.Start) error {
 		defer func() { pause = n.announcePause(ctx, pause, d.Halted() != nil) }()
-		return errors.Join(offerTasks(ctx, d, start), worker.DueSessions(n.Store.Read(ctx), start))
+		return errors.Join(offerTasks(ctx, d, start), worker.DueSessions(n.Store.Read(ctx), start), studies.offer(ctx, start))
 	}
 	pool.Run = func(ctx context.Context, id string, shift *worker.Shift) (bool, error) {
 		if board.IsID(id) {
 			return false, d.Run(ctx, id, shift)
+		} else if study.IsID(id) {
+			return studies.run(ctx, id, shift)
 		}
 		return n.serve(ctx, id, shift)
 	}
@@ -237,7 +241,7 @@ func (n *Node) dueSession(ctx context.Context, id string) (s session.Session, du
 // provider names the one that a session's next run will call. If that can't be told,
 // the run itself says why.
 func (l *launch) provider(ctx context.Context) string {
-	l.ws, _ = l.site(ctx, l.session.Dir)
+	l.ws, _ = l.ownSite(ctx)
 	if err := l.choose(ctx, true); err != nil {
 		return ""
 	}

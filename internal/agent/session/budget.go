@@ -76,7 +76,9 @@ func (b *Budget) Start(ctx context.Context, used time.Duration) (_ context.Conte
 	limit := time.Duration(b.caps.TimeoutMS) * time.Millisecond
 	b.left, b.since = limit-used, time.Now()
 	timeUp := &Halt{Limit, fmt.Sprintf("the time cap of %s was reached", limit)}
-	b.timer = time.AfterFunc(b.left, func() { cancel(timeUp) })
+	if b.timer = time.AfterFunc(b.left, func() { cancel(timeUp) }); b.left <= 0 {
+		cancel(timeUp)
+	}
 	return ctx, func() {
 		b.timer.Stop()
 		cancel(nil)
@@ -123,6 +125,13 @@ func (b *Budget) Charge(r model.Receipt) {
 	if r.CostUSD != nil {
 		b.spent += *r.CostUSD
 	}
+}
+
+// Carry starts a budget with what was used before it was made, of whose cost a part is known.
+func (b *Budget) Carry(u Usage, known float64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.usage, b.spent = b.usage.And(u), b.spent+known
 }
 
 // Usage is the sum of what was charged.

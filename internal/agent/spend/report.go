@@ -52,7 +52,7 @@ type Filter struct {
 // only the terms that are given, so that each can use its index.
 func (f Filter) where() (condition string, args []any) {
 	condition = "tenant = $1"
-	for _, term := range [...][2]string{{"day >=", f.Since}, {"day <=", f.Until}, {"workspace =", f.Workspace}, {"session =", f.Session}, {"task =", f.Task}} {
+	for _, term := range [...][2]string{{"day >=", f.Since}, {"day <=", f.Until}, {"workspace =", f.Workspace}, {"session =", f.Session}, {"task <> '' AND task =", f.Task}} {
 		if term[1] != "" {
 			args = append(args, term[1])
 			condition += fmt.Sprintf(" AND %s $%d", term[0], len(args)+1)

@@ -36,7 +36,7 @@ func Add(tx *store.Tx, t Task) (Task, error) {
 	}
 	after, attachments := t.After, t.Attachments
 	t.After, t.Attachments = nil, nil
-	if err := cmp.Or(tx.Append(t.ID, Created{t.Workspace, t.Title, t.Parent, t.By}), t.Attach(tx, attachments)); err != nil {
+	if err := cmp.Or(tx.Append(t.ID, Created{t.Workspace, t.Title, t.Parent, t.By, t.Study}), t.Attach(tx, attachments)); err != nil {
 		return t, err
 	}
 	if len(after) > 0 {
@@ -82,6 +82,9 @@ func (t *Task) SetAfter(tx *store.Tx, typed []string) error {
 		needed, err := Find(tx.Reader, id)
 		if err != nil {
 			return err
+		}
+		if needed.Study != t.Study {
+			return cmp.Or(needed.RefuseRehearsal(), t.RefuseRehearsal())
 		}
 		// Any other may be waiting for the goal.
 		if t.OnGoalBranch() && (needed.Goal != t.Goal || needed.ID == t.Goal) {

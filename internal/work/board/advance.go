@@ -194,8 +194,8 @@ func (t *Task) settle() *rest {
 			state: Waiting, reason: fmt.Sprintf("the agent has not said that %s is finished", t.Step),
 			hint: fmt.Sprintf("Answer it with `reeve task message %s TEXT`, or go on with `reeve task finish %[1]s`.", t.ID),
 		}
-	// The task that keeps a way asks about its flags.
-	case len(t.Flags()) > 0 && t.WayOf == "":
+	// The task that keeps a way asks about its flags, and a study sees to those of a rehearsal.
+	case len(t.Flags()) > 0 && t.WayOf == "" && t.Study == "":
 		t.first(t.item(workflow.Approval, "", byTurn))
 	case pulled:
 		t.first(t.item(workflow.Move, puller.Name, byTurn))
@@ -248,7 +248,7 @@ func (t *Task) mayGoRound() bool {
 
 func (t *Task) enter(tx *store.Tx, item Item) (*rest, error) {
 	step, _ := t.Flow.Step(item.Arg)
-	if step.WIP > 0 && t.Landing == nil {
+	if step.WIP > 0 && t.Landing == nil && t.Study == "" {
 		others, err := store.One(tx.Reader, store.Column[int], `SELECT count(*) FROM tasks
 			WHERE tenant = $1 AND workspace = $2 AND workflow = $3 AND step = $4 AND occupies AND id <> $5`,
 			t.Workspace, t.Workflow, strings.ToLower(step.Name), t.ID)

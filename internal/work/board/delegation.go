@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/agent/spend"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
@@ -57,21 +58,21 @@ func (t *Task) Attend(r store.Reader) (err error) {
 	return err
 }
 
+// Tab returns all that the task and its delegates have used.
+func (t *Task) Tab(r store.Reader) (spend.Tab, error) { return spend.TabOf(r, nil, t.Family()) }
+
+// Family lists the task, and its delegates.
+func (t *Task) Family() []string { return append([]string{t.ID}, t.Delegation.Delegates...) }
+
 // family returns the task's root, which may be itself, and all that its family has spent.
 func (t *Task) family(r store.Reader) (root Task, spent Outlay, err error) {
 	if root = *t; t.Delegation.Root != "" {
-		root, err = Find(r, t.Delegation.Root)
+		if root, err = Find(r, t.Delegation.Root); err != nil {
+			return root, spent, err
+		}
 	}
-	scan := func(row store.Row) (o Outlay, err error) {
-		err = row.Scan(&o.Calls, &o.Cost)
-		return o, err
-	}
-	for _, id := range append([]string{root.ID}, root.Delegation.Delegates...) {
-		own, errOwn := store.One(r, scan, `SELECT coalesce(sum(calls), 0), coalesce(sum(cost), 0) FROM spend
-			WHERE tenant = $1 AND task = $2 AND task <> ''`, id)
-		spent, err = Outlay{spent.Calls + own.Calls, spent.Cost + own.Cost}, cmp.Or(err, errOwn)
-	}
-	return root, spent, err
+	tab, err := root.Tab(r)
+	return root, Outlay{tab.Calls, tab.Known}, err
 }
 
 // Drawn returns the task's root, and what its family has spent since a person last acted.
@@ -114,7 +115,7 @@ func Delegate(tx *store.Tx, t Task) (Task, error) {
 	case added >= MaxDelegates:
 		return t, hint.With(hint.Forbidden.Refusef("agents add at most %d tasks under %s in all", MaxDelegates, root.ID), advice)
 	}
-	t.Workspace, t.Delegation = parent.Workspace, Delegation{Root: root.ID, Rebased: parent.Delegation.Rebased}
+	t.Workspace, t.Study, t.Delegation = parent.Workspace, parent.Study, Delegation{Root: root.ID, Rebased: parent.Delegation.Rebased}
 	if parent.Goal != "" {
 		if err := t.recruit(tx.Reader, parent); err != nil {
 			return t, err

@@ -14,6 +14,8 @@ type Created struct {
 	Title     string `json:"title"`
 	Parent    string `json:"parent,omitempty"`
 	By        string `json:"by"`
+	// Study is set for a rehearsal, which is no news to anything but that study.
+	Study string `json:"study,omitempty"`
 }
 
 // Changed gives how the task stands, whenever any of that is new.
@@ -27,6 +29,8 @@ type Changed struct {
 	Archived bool   `json:"archived,omitempty"`
 	// Due is set while it has something for a worker to do.
 	Due bool `json:"due,omitempty"`
+	// Study is as in Created.
+	Study string `json:"study,omitempty"`
 }
 
 // Edited names the fields that someone has set.
@@ -78,7 +82,7 @@ func (reverted) EventType() string { return "task.reverted" }
 func (Attached) EventType() string { return "task.attached" }
 
 func (t *Task) standing() Changed {
-	return Changed{t.Title, t.State, t.Step, t.Reason, t.Session, t.Branch, t.Archived, !t.Due.IsZero()}
+	return Changed{t.Title, t.State, t.Step, t.Reason, t.Session, t.Branch, t.Archived, !t.Due.IsZero(), t.Study}
 }
 
 // Comments returns a task's comments, in order.

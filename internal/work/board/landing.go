@@ -103,6 +103,8 @@ func (t *Task) awaitLanding(tx *store.Tx, item Item) (*rest, error) {
 			t.first(t.recheck(byLanding))
 		}
 		return nil, nil
+	case t.Study != "":
+		return &rest{state: t.provedState(), reason: "a rehearsal does not land"}, nil
 	case !t.Checked() && !t.wish().ByPerson:
 		t.first(t.item(workflow.Approval, "It has no checks. Land it?", byLanding))
 		return nil, nil

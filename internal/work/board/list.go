@@ -10,7 +10,7 @@ import (
 )
 
 // A Filter picks tasks. What it leaves unset picks all, except that archived tasks
-// are listed only apart.
+// are listed only apart, and rehearsals never.
 type Filter struct {
 	Workspace, Workflow, Parent, Step, Label string
 	// Agent is the one that last worked on a task, or else the one that is to.
@@ -45,7 +45,10 @@ func (q *query) add(words string, values ...any) {
 
 func (f Filter) query(selection string) *query {
 	q := &query{text: selection}
-	q.add(`AND archived = $%d`, f.Archived)
+	// The row of a rehearsal counts as archived, so only that list has to leave them out.
+	if q.add(`AND archived = $%d`, f.Archived); f.Archived {
+		q.add(`AND study = ''`)
+	}
 	where := func(condition, value string) {
 		if value != "" {
 			q.add("AND "+condition, value)

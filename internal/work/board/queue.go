@@ -28,6 +28,8 @@ func scanTicket(row store.Row) (t Ticket, err error) {
 type Scope struct {
 	// Workspace and Task, if set, narrow it. A goal brings its tasks.
 	Workspace, Task string
+	// Study, if set, makes it that study's rehearsals, which are in no other scope.
+	Study string
 	// Landing is set if proved tasks land, so that others wait for that before they start.
 	Landing bool
 }
@@ -37,16 +39,16 @@ const inScope = `AND $2 IN ('', workspace) AND $3 IN ('', id, goal) `
 // Ready returns the first tasks that are due by a time: those for an agent or a command,
 // by priority, and those of each land queue, as they came.
 func Ready(r store.Reader, s Scope, by time.Time, limit int) (work, landings []Ticket, err error) {
-	const due = `FROM tasks WHERE tenant = $1 ` + inScope + `AND due > 0 AND due <= $4 `
-	work, err = store.All(r, scanTicket, `SELECT id, lane, owner, 0 `+due+`AND lane = '' AND NOT (early AND $5) ORDER BY priority, number LIMIT $6 + 0`,
-		s.Workspace, s.Task, by.UnixMicro(), s.Landing, limit)
+	const due = `FROM tasks WHERE tenant = $1 ` + inScope + `AND due > 0 AND due <= $4 AND study = $5 `
+	work, err = store.All(r, scanTicket, `SELECT id, lane, owner, 0 `+due+`AND lane = '' AND NOT (early AND $6) ORDER BY priority, number LIMIT $7 + 0`,
+		s.Workspace, s.Task, by.UnixMicro(), s.Study, s.Landing, limit)
 	if err != nil {
 		return nil, nil, err
 	}
 	landings, err = store.All(r, scanTicket, `SELECT id, lane, owner, CASE place WHEN 1 THEN others ELSE 0 END FROM (
 		SELECT id, lane, owner, count(*) OVER (PARTITION BY lane) - 1 AS others,
-			row_number() OVER (PARTITION BY lane ORDER BY due, number) AS place `+due+`AND lane > '') AS queued WHERE place <= $5 ORDER BY place`,
-		s.Workspace, s.Task, by.UnixMicro(), limit)
+			row_number() OVER (PARTITION BY lane ORDER BY due, number) AS place `+due+`AND lane > '') AS queued WHERE place <= $6 ORDER BY place`,
+		s.Workspace, s.Task, by.UnixMicro(), s.Study, limit)
 	return work, landings, err
 }
 

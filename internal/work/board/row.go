@@ -61,11 +61,11 @@ func labelled(labels ...string) string {
 // occupies reports whether the task counts against its step's limit. One that gave
 // up must not hold the rest up all night.
 func (t *Task) occupies() bool {
-	return t.Started && !t.Archived && !t.State.GaveUp() && t.State != Landed && t.QueuedFor != t.Step
+	return t.Started && !t.Archived && t.Study == "" && !t.State.GaveUp() && t.State != Landed && t.QueuedFor != t.Step
 }
 
 func (t *Task) landable() bool {
-	return t.State == Verified && t.Wish == nil && t.Shares == "" && t.WayOf == "" && !t.Archived && len(t.Agenda) == 0
+	return t.State == Verified && t.Wish == nil && t.Shares == "" && t.WayOf == "" && t.Study == "" && !t.Archived && len(t.Agenda) == 0
 }
 
 func (t *Task) save(tx *store.Tx) error {
@@ -78,17 +78,18 @@ func (t *Task) save(tx *store.Tx) error {
 		return err
 	}
 	var archiveAt int64
-	if t.State.Ended() && !t.Archived && len(t.Agenda) == 0 {
+	offBoard := t.Archived || t.Study != ""
+	if t.State.Ended() && !offBoard && len(t.Agenda) == 0 {
 		archiveAt = max(t.ArchiveAt.UnixMicro(), 0)
 	}
 	words := strings.ToLower(strings.Join(append([]string{t.Title, t.Description, t.ExternalID}, t.Labels...), "\n"))
 	return tx.Exec(`INSERT INTO tasks (tenant, id, number, workspace, parent, external_id, workflow, step, state, priority, archived, archive_at,
-			occupies, queued_for, due, lane, early, landable, labels, words, data, owner, title, place, agent, goal)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)
+			occupies, queued_for, due, lane, early, landable, labels, words, data, owner, title, place, agent, goal, study)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)
 		ON CONFLICT (tenant, id) DO UPDATE SET step = $8, state = $9, priority = $10, archived = $11, archive_at = $12,
 			occupies = $13, queued_for = $14, due = $15, lane = $16, early = $17, landable = $18, labels = $19, words = $20, data = $21,
 			title = $23, place = $24, agent = $25`,
-		t.ID, Number(t.ID), t.Workspace, t.Parent, t.ExternalID, t.Workflow, strings.ToLower(t.Step), t.State, t.Priority.rank(), t.Archived, archiveAt,
+		t.ID, Number(t.ID), t.Workspace, t.Parent, t.ExternalID, t.Workflow, strings.ToLower(t.Step), t.State, t.Priority.rank(), offBoard, archiveAt,
 		t.occupies(), strings.ToLower(t.QueuedFor), max(t.Due.UnixMicro(), 0), t.Lane, t.Early, t.landable(), labelled(t.Labels...), words, data,
-		t.Owner(), t.Title, t.place(), t.NextAgent(), t.Within())
+		t.Owner(), t.Title, t.place(), t.NextAgent(), t.Within(), t.Study)
 }

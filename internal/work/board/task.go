@@ -100,6 +100,8 @@ type Card struct {
 	Role string `json:"role,omitempty"`
 	// WayOf names the task that this is one of several tries at.
 	WayOf string `json:"way_of,omitempty"`
+	// Study names the optimisation that this is a rehearsal for.
+	Study string `json:"study,omitempty"`
 	// Shares names the task whose checkout and branch this one works in.
 	Shares     string `json:"shares,omitempty"`
 	ExternalID string `json:"external_id,omitempty"`
@@ -147,8 +149,8 @@ func Number(typed string) int64 {
 // Within names the goal that the task is or works for, or the task that it is a way of.
 func (c Card) Within() string { return cmp.Or(c.Goal, c.WayOf) }
 
-// Serves reports whether another task answers for this one's result.
-func (c Card) Serves() bool { return c.Within() != "" && c.Within() != c.ID }
+// Serves reports whether another task, or a study, answers for this one's result.
+func (c Card) Serves() bool { return c.Study != "" || c.Within() != "" && c.Within() != c.ID }
 
 // Checked reports whether the task's work is held to anything, by command or by judge.
 func (c Card) Checked() bool { return len(c.Verify)+len(c.Criteria) > 0 }

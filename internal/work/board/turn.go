@@ -68,7 +68,7 @@ func (ref Ref) Read(r store.Reader) (*verify.RunEnded, error) {
 // NewSession makes another session in the task's checkout. With no agent, the step's works in it.
 func (t *Task) NewSession(tx *store.Tx, agent string) (string, error) {
 	id := store.NewID()
-	return id, session.Create(tx, id, session.Created{Workspace: t.Workspace, Task: t.ID, Dir: t.Dir, Title: session.Title(t.Title), Agent: agent})
+	return id, session.Create(tx, id, session.Created{Workspace: t.Workspace, Task: t.ID, Dir: t.Dir, Title: session.Title(t.Title), Agent: agent, Study: t.Study})
 }
 
 // EnsureSession gives the task a session, if it has none.

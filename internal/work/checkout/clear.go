@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"reeve/internal/platform/fspath"
+	"reeve/internal/platform/git"
 )
 
 const (
@@ -145,6 +146,19 @@ func smallest(paths []string, limit int64) []string {
 // its diff can be shown, its work landed or reverted, and the folder made again.
 func (c *Checkout) Delete() error {
 	return errors.Join(removeAtOnce(c.Folder()), removeTree(filepath.Join(c.dir, seedDir)))
+}
+
+// Withdraw deletes the branch that the work was delivered to, unless the person has taken that up.
+func (c *Checkout) Withdraw(ctx context.Context) error {
+	r, errRecord := c.recorded()
+	source, err := c.repository(ctx)
+	if err = cmp.Or(errRecord, err); err != nil || r.Delivered.Commit == "" {
+		return err
+	}
+	if err := source.MoveBranch(ctx, r.Delivered.Branch, r.Delivered.Commit, ""); !errors.Is(err, git.ErrBranchTaken) {
+		return err
+	}
+	return nil
 }
 
 // removeAtOnce never leaves half a folder under its name, which would pass for work.

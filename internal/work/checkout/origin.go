@@ -24,6 +24,8 @@ type Origin struct {
 	// From is an existing branch to go on from. The work is measured against
 	// the commit that it shares with Base.
 	From string `json:"from,omitempty"`
+	// Commit, in place of those, is where work starts that is never to land.
+	Commit string `json:"commit,omitempty"`
 }
 
 // Locate clones an origin that is a URL, fills in its Base, and checks that work can start from it.
@@ -48,6 +50,7 @@ func locate(ctx context.Context, dataDir string, o Origin) (_ Origin, source git
 	switch {
 	case err != nil:
 		return Origin{}, source, err
+	case o.Commit != "":
 	case source.IsRepository():
 		o.Base, err = checkBranches(ctx, source, o)
 	case o.Base != "" || o.From != "":

@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +85,12 @@ func (c *Checkout) chooseStart(ctx context.Context, o Origin, after []Plan) erro
 	if err != nil {
 		return err
 	}
-	t, err := c.Target(ctx)
+	t := Target{Store: c.store, Tip: o.Commit, dataDir: c.dataDir}
+	if o.Commit == "" {
+		t, err = c.Target(ctx)
+	} else if t.Source, err = c.repository(ctx); err == nil {
+		err = cmp.Or(c.ensureStore(ctx, o.Commit), c.store.Refresh(ctx, t.Source, o.Commit))
+	}
 	if err != nil {
 		return err
 	}

@@ -121,7 +121,7 @@ func failure(ctx context.Context, item board.Item, err error) upshot {
 // report tells the dispatcher how the task has ended, if it has.
 func (h *hand) report(ctx context.Context, worked bool) error {
 	switch {
-	// A goal answers for its own tasks.
+	// A goal or a study answers for its own tasks.
 	case !worked, h.Serves():
 	case h.State == board.Verified && h.lane == "", h.State == board.Done && h.lane == "":
 		h.tally(h.Task, session.Completed, "", nil)

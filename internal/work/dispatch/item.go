@@ -66,8 +66,8 @@ func (h *hand) fix(ctx context.Context) (upshot, error) {
 	var terms Terms
 	var plan checkout.Plan
 	var err error
-	// A goal has settled its own checks, and those of its tasks. A way has its task's.
-	if len(h.Verify) == 0 && h.Within() == "" {
+	// A goal has settled its own checks, and those of its tasks. A way has its task's, and a rehearsal its study's.
+	if len(h.Verify) == 0 && h.Within() == "" && h.Study == "" {
 		terms, err = h.Hands.Terms(ctx, h.Task)
 	}
 	if err == nil && h.Shares == "" {
@@ -102,6 +102,10 @@ func PlanCheckout(ctx context.Context, r store.Reader, data string, t board.Task
 	}
 	if err != nil {
 		return checkout.Plan{}, err
+	}
+	// A rehearsal takes no name that a person's branch might want.
+	if t.Study != "" {
+		t.Title = "trial " + t.ID
 	}
 	// A home that is restored from a backup gives the same numbers out again.
 	plan, err := checkout.ForTask(ctx, data, t.ID+"-"+store.NewID()[:6], t.Title, t.Repositories, after)

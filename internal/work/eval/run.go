@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/fspath"
@@ -18,72 +18,45 @@ import (
 	"reeve/internal/work/verify"
 )
 
-// maxVoids is how often an attempt that can't start is made again, before it counts as failed.
-const maxVoids = 3
-
-// work is one spell on an evaluation.
+// work is what the jobs of an evaluation share.
 type work struct {
 	study.Lab
 	plan  Planned
 	shelf Shelf
 }
 
-// Run does whatever an evaluation still lacks: it finds the tasks, and has each entrant try each.
-func Run(ctx context.Context, lab study.Lab) error {
+// Next is the study.Method of an evaluation: it finds the tasks, and then has each entrant try each.
+func Next(ctx context.Context, lab study.Lab) (next study.Batch, err error) {
 	e, err := Read(lab.Store.Read(ctx), lab.ID)
 	if err != nil {
-		return err
+		return next, err
 	}
 	w := &work{lab, e.Plan, Shelf{lab.Shelf()}}
 	if err := w.sweep(e); err != nil {
-		return err
+		return next, err
 	}
-	if err := w.siftAll(ctx, e); err != nil {
-		return err
-	}
-	if e, err = Read(lab.Store.Read(ctx), lab.ID); err != nil {
-		return err
-	}
-	if len(e.Tasks) == 0 {
-		return cmp.Or(os.RemoveAll(lab.Path()), hint.With(study.Conclude(session.Failed, "no task is left: all "+fmt.Sprint(len(e.Dropped))+" were dropped"),
-			"The reasons are listed. If the tests fail even with the true change, mend --verify or --setup."))
+	next.AtOnce = e.Plan.Parallel
+	if next.Jobs, err = w.sifters(ctx, e); err != nil || len(next.Jobs) > 0 {
+		return next, err
 	}
 	grid := e.Grid()
-	var jobs []func() error
 	for _, t := range e.Tasks {
 		for _, by := range e.Plan.Entrants {
 			if a := grid.At(t.ID, by.Name); !a.Scored {
-				jobs = append(jobs, func() error { return w.attempt(ctx, t, by, a.Session, e.voids[[2]string{t.ID, by.Name}]) })
+				next.Jobs = append(next.Jobs, func(ctx context.Context) error {
+					return w.attempt(ctx, t, by, a.Session, e.voids[[2]string{t.ID, by.Name}])
+				})
 			}
 		}
 	}
-	if err := inParallel(e.Plan.Parallel, jobs); err != nil {
-		return err
+	verdict := study.Conclude(session.Completed, "")
+	if len(next.Jobs) > 0 {
+		return next, nil
+	} else if len(e.Tasks) == 0 {
+		verdict = hint.With(study.Conclude(session.Failed, "no task is left: all "+fmt.Sprint(len(e.Dropped))+" were dropped"),
+			"The reasons are listed. If the tests fail even with the true change, mend --verify or --setup.")
 	}
-	return os.RemoveAll(lab.Path())
-}
-
-// inParallel starts no more jobs once one has failed, and waits for those under way.
-func inParallel(atOnce int, jobs []func() error) (first error) {
-	var mu sync.Mutex
-	next := func(err error) (job func() error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if first = cmp.Or(first, err); first == nil && len(jobs) > 0 {
-			job, jobs = jobs[0], jobs[1:]
-		}
-		return job
-	}
-	var workers sync.WaitGroup
-	for range atOnce {
-		workers.Go(func() {
-			for job := next(nil); job != nil; {
-				job = next(job())
-			}
-		})
-	}
-	workers.Wait()
-	return first
+	return next, cmp.Or(os.RemoveAll(lab.Path()), verdict)
 }
 
 // sweep clears the arenas that a kill has left, but for those of attempts that are to go on.
@@ -97,39 +70,35 @@ func (w *work) sweep(e Evaluation) (err error) {
 	return err
 }
 
-// siftAll looks at candidates until enough are kept. It never looks at more at once than
-// are still wanted, so the tasks are the first that fit, whatever the timing.
-func (w *work) siftAll(ctx context.Context, e Evaluation) error {
-	if len(e.Attempts) > 0 {
-		return nil
+// sifters returns a job for each task that is still wanted. Each looks at the next candidates until
+// it keeps one, so the tasks are the first that fit, whatever the timing.
+func (w *work) sifters(ctx context.Context, e Evaluation) ([]study.Job, error) {
+	wanted := w.plan.Count - len(e.Tasks)
+	if len(e.Attempts) > 0 || wanted <= 0 {
+		return nil, nil
 	}
 	all, err := w.candidates(ctx)
-	kept, seen := len(e.Tasks), map[int]bool{}
+	seen := map[int]bool{}
 	for _, t := range slices.Concat(e.Tasks, e.Dropped) {
 		seen[t.N] = true
 	}
-	var mu sync.Mutex
-	for n := 1; err == nil && n <= len(all) && kept < w.plan.Count; {
-		var jobs []func() error
-		for ; n <= len(all) && kept+len(jobs) < w.plan.Count; n++ {
-			if n := n; !seen[n] {
-				jobs = append(jobs, func() error {
-					t, err := w.sift(ctx, n, all[n-1])
-					if err != nil {
-						return err
-					}
-					mu.Lock()
-					defer mu.Unlock()
-					if t.Dropped == "" {
-						kept++
-					}
-					return w.Record(ctx, Sifted{t})
-				})
+	var taken atomic.Int64
+	sifter := func(ctx context.Context) error {
+		for n := int(taken.Add(1)); n <= len(all); n = int(taken.Add(1)) {
+			if seen[n] {
+				continue
+			}
+			t, err := w.sift(ctx, n, all[n-1])
+			if err == nil {
+				err = w.Record(ctx, Sifted{t})
+			}
+			if err != nil || t.Dropped == "" {
+				return err
 			}
 		}
-		err = inParallel(w.plan.Parallel, jobs)
+		return nil
 	}
-	return err
+	return slices.Repeat([]study.Job{sifter}, max(min(wanted, len(all)-len(seen)), 0)), err
 }
 
 func (w *work) sift(ctx context.Context, n int, c candidate) (Task, error) {
@@ -219,7 +188,7 @@ func (w *work) attempt(ctx context.Context, t Task, by Entrant, begun string, vo
 		return err
 	}
 	ended, err := w.Run(ctx, a.Trial, in.Statement+"\n\n"+brief)
-	if study.IsNoStart(err) && voids < maxVoids {
+	if study.IsNoStart(err) && voids < study.MaxVoids {
 		return cmp.Or(w.Record(ctx, Voided{intent, ended.Reason}), w.clear(intent.Session), err)
 	} else if err != nil && !study.IsNoStart(err) {
 		return err

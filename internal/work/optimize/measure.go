@@ -45,7 +45,7 @@ func (w *work) sample(ctx context.Context, t study.Trial, r *Round, tree string,
 	var reading Reading
 	var err error
 	if len(w.o.Plan.Tasks) > 0 {
-		reading, err = w.rehearseAll(ctx, r.Name(), tree, !isRival && r.N != Baseline)
+		reading, err = w.rehearse(ctx, t, r, tree, !isRival && r.N != Baseline)
 	} else {
 		err = w.Examine(ctx, t, nil, func(e verify.Examiner) (err error) {
 			reading, err = w.measure(ctx, e, tree)
@@ -55,7 +55,7 @@ func (w *work) sample(ctx context.Context, t study.Trial, r *Round, tree string,
 	if err != nil {
 		return err
 	}
-	if isRival {
+	if r.rehearsals = nil; isRival {
 		r.Rivals = append(r.Rivals, reading.Value)
 	} else {
 		r.Samples = append(r.Samples, reading.Value)

@@ -11,6 +11,7 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
 	"reeve/internal/work/study"
 )
 
@@ -41,6 +42,8 @@ type Planned struct {
 	// Workflow is set if its prompts are what changes, and Tasks if they are to be run on those before each measurement.
 	Workflow string   `json:"workflow,omitempty"`
 	Tasks    []string `json:"tasks,omitempty"`
+	// Rehearser is what those tasks are given, as any task is: the agent of the steps that name none, and their options.
+	Rehearser board.Hand `json:"rehearser,omitzero"`
 
 	Agent   string          `json:"agent"`
 	Model   string          `json:"model,omitempty"`
@@ -68,6 +71,21 @@ type Trying struct {
 type Voided struct {
 	N      int    `json:"n"`
 	Reason string `json:"reason"`
+}
+
+// Rehearsing names the task on the board that stands for one of the plan's, from 0, in the round's next sample.
+type Rehearsing struct {
+	N    int    `json:"n"`
+	Of   int    `json:"of"`
+	Task string `json:"task"`
+}
+
+// Scrapped says that such a task was stopped through no fault of the prompts, and is to begin anew.
+type Scrapped struct {
+	Rehearsing
+	Reason string `json:"reason"`
+	// NoStart is set if its agent could not start.
+	NoStart bool `json:"no_start,omitempty"`
 }
 
 // Sampled is one measurement in a round: of its own files, or of those that they must beat.
@@ -111,12 +129,14 @@ type Published struct {
 	Commit string `json:"commit"`
 }
 
-func (Planned) EventType() string   { return "optimize.planned" }
-func (Trying) EventType() string    { return "optimize.trying" }
-func (Voided) EventType() string    { return "optimize.voided" }
-func (Sampled) EventType() string   { return "optimize.sampled" }
-func (Decided) EventType() string   { return "optimize.decided" }
-func (Published) EventType() string { return "optimize.published" }
+func (Planned) EventType() string    { return "optimize.planned" }
+func (Trying) EventType() string     { return "optimize.trying" }
+func (Voided) EventType() string     { return "optimize.voided" }
+func (Rehearsing) EventType() string { return "optimize.rehearsing" }
+func (Scrapped) EventType() string   { return "optimize.scrapped" }
+func (Sampled) EventType() string    { return "optimize.sampled" }
+func (Decided) EventType() string    { return "optimize.decided" }
+func (Published) EventType() string  { return "optimize.published" }
 
 // A Round is the baseline, a trial or the confirmation. It has no verdict while it is under way.
 type Round struct {
@@ -128,7 +148,10 @@ type Round struct {
 	// Usage is that of its agent, and of the workflow's runs.
 	Usage session.Usage `json:"usage"`
 
-	sessions []string
+	enlisted []study.Enlisted
+	// rehearsals are those of the sample under way, and voids counts those that could not start.
+	rehearsals map[int]string
+	voids      int
 }
 
 // An Optimisation is a digest of one stream.
@@ -152,16 +175,23 @@ func Read(r store.Reader, id string) (o Optimisation, err error) {
 	o.Standing, err = study.Read(r, id, store.Each(
 		store.On(func(p Planned) { o.Plan = p }),
 		store.On(func(t Trying) {
-			if open = (&Round{Decided: Decided{N: t.N}, Session: t.Session, Usage: session.NoUsage()}); t.N == Confirmation {
+			if open = (&Round{Decided: Decided{N: t.N}, Session: t.Session, Usage: session.NoUsage(), rehearsals: map[int]string{}}); t.N == Confirmation {
 				o.Confirmation = open
 			} else {
 				o.Rounds = append(o.Rounds, *open)
 				open = &o.Rounds[len(o.Rounds)-1]
 			}
 		}),
-		store.On(func(e study.Enlisted) { open.sessions = append(open.sessions, e.Session) }),
+		store.On(func(e study.Enlisted) { open.enlisted = append(open.enlisted, e) }),
+		store.On(func(r Rehearsing) { open.rehearsals[r.Of] = r.Task }),
+		store.On(func(s Scrapped) {
+			if delete(open.rehearsals, s.Of); s.NoStart {
+				open.voids++
+			}
+		}),
 		store.On(func(v Voided) { o.Rounds = slices.DeleteFunc(o.Rounds, func(r Round) bool { return r.N == v.N }) }),
 		store.On(func(s Sampled) {
+			clear(open.rehearsals)
 			if o.Unit = s.Unit; s.Rival {
 				open.Rivals = append(open.Rivals, s.Value)
 			} else {
@@ -187,11 +217,10 @@ func (o *Optimisation) TallyRounds(r store.Reader) error {
 		} else if round == nil {
 			break
 		}
-		part := study.Standing{Sessions: round.sessions, Usage: session.NoUsage()}
-		if err := part.Tally(r); err != nil {
+		tab, err := study.Tab(r, round.enlisted)
+		if round.Usage = tab.Usage; err != nil {
 			return err
 		}
-		round.Usage = part.Usage
 	}
 	return nil
 }

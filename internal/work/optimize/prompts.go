@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
-	"strings"
 
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/text"
@@ -97,52 +96,4 @@ func unprompted(w workflow.Workflow) workflow.Workflow {
 		}
 	}
 	return w
-}
-
-// A Cue is one turn of an agent's on the way through a workflow.
-type Cue struct {
-	Step   workflow.Step
-	Prompt string
-	// Fresh is set if it opens a session.
-	Fresh bool
-}
-
-// Cues lists the turns of a task on which all goes well and every approval is given. It enters no step twice.
-func Cues(w workflow.Workflow) (all []Cue) {
-	seen, fresh := map[string]bool{}, true
-	for step, more := w.First(), true; more && !seen[step.Name]; {
-		seen[step.Name] = true
-		actions, turned, to := step.OnEnter, false, ""
-		for i := 0; i < len(actions) && to == ""; i++ {
-			switch a := actions[i]; a.Kind {
-			case workflow.StartAgent:
-				if all, fresh = append(all, Cue{step, cmp.Or(a.Arg, step.Prompt), fresh}), false; !turned {
-					actions, turned = slices.Concat(actions, step.OnTurnComplete), true
-				}
-			case workflow.FreshContext:
-				fresh = true
-			case workflow.Move:
-				to = a.Arg
-			default:
-			}
-		}
-		fresh = fresh || slices.Contains(step.OnExit, workflow.Action{Kind: workflow.FreshContext})
-		if to == "" {
-			step, more = w.Puller(step.Name)
-		} else {
-			step, more = w.Destination(step.Name, to)
-		}
-	}
-	return all
-}
-
-// words returns what the agent is told.
-func (c Cue) words(task string) string {
-	switch {
-	case strings.Contains(c.Prompt, workflow.Placeholder):
-		return strings.ReplaceAll(c.Prompt, workflow.Placeholder, task)
-	case c.Fresh:
-		return task + "\n\n" + c.Prompt
-	}
-	return cmp.Or(c.Prompt, "Go on with the task.")
 }

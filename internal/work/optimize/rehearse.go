@@ -3,101 +3,126 @@ package optimize
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
+	"reeve/internal/work/checkout"
 	"reeve/internal/work/study"
 	"reeve/internal/work/verify"
-	"reeve/internal/work/workflow"
 )
 
-// rehearseAll runs the prompts of a tree's workflow on each task, and returns the mean of the metric.
-// If they are on trial, it is a fault for the checks to fail on what they lead to.
-func (w *work) rehearseAll(ctx context.Context, round, tree string, onTrial bool) (Reading, error) {
-	flow, _, err := w.workflowIn(ctx, tree)
-	if err != nil {
-		return Reading{}, err
+// errRehearsing means that tasks are on the board, and that the optimisation goes on once they are at rest.
+var errRehearsing = errors.New("its rehearsals have yet to run")
+
+// rehearse has the board take each task through a tree's workflow, and returns the mean of the metric.
+// If the prompts are on trial, it is a fault for a task not to get through.
+func (w *work) rehearse(ctx context.Context, t study.Trial, r *Round, tree string, onTrial bool) (reading Reading, err error) {
+	if len(r.rehearsals) < len(w.o.Plan.Tasks) {
+		return reading, cmp.Or(w.cast(ctx, r, tree), errRehearsing)
 	}
-	var reading Reading
-	var values []float64
-	for i, task := range w.o.Plan.Tasks {
-		r := &rehearsal{work: w, title: fmt.Sprintf("%s: %s, task %d", w.o.Title, round, i+1), task: task}
-		if err = r.perform(ctx, Cues(flow)); err == nil {
-			reading, err = r.rate(ctx, onTrial)
+	tasks, values := make([]board.Task, len(r.rehearsals)), make([]float64, len(r.rehearsals))
+	for i := range tasks {
+		var errTask error
+		if tasks[i], errTask = board.Find(w.Store.Read(ctx), r.rehearsals[i]); errTask != nil {
+			return reading, errTask
 		}
-		// One that is cut short begins anew, so nothing of it is needed.
-		if err := cmp.Or(err, w.clear(context.WithoutCancel(ctx), r.sessions...)); err != nil {
-			return Reading{}, err
-		}
-		values = append(values, reading.Value)
+		err = cmp.Or(err, w.scrapIfUnfair(ctx, r, i, tasks[i]))
+	}
+	for i := 0; i < len(tasks) && err == nil; i++ {
+		reading, err = w.rate(ctx, t, tasks[i], w.o.Plan.Tasks[i], onTrial)
+		values[i] = reading.Value
 	}
 	reading.Value, _ = meanAndSpread(values)
-	return reading, nil
+	return reading, err
 }
 
-// A rehearsal is one task's way through a workflow's prompts. It is on no board, asks nobody and lands nothing.
-type rehearsal struct {
-	*work
-	title, task string
-	sessions    []string
-	// current is the latest session, and ended its latest run.
-	current study.Trial
-	ended   verify.RunEnded
-}
-
-func (r *rehearsal) perform(ctx context.Context, cues []Cue) (err error) {
-	base := r.o.Plan.Base
-	for _, cue := range cues {
-		if cue.Fresh {
-			r.current = r.trial(store.NewID(), r.title, base)
-			if err := r.Enlist(ctx, r.current); err != nil {
-				return err
-			}
-			r.sessions = append(r.sessions, r.current.Session)
+// cast adds the tasks that a sample lacks. All start from the commit that the optimisation did.
+func (w *work) cast(ctx context.Context, r *Round, tree string) error {
+	p := w.o.Plan
+	flow, _, err := w.workflowIn(ctx, tree)
+	for i := 0; i < len(p.Tasks) && err == nil; i++ {
+		if r.rehearsals[i] != "" {
+			continue
 		}
-		t := &r.current
-		t.Turn, t.Mode, t.Checks = t.Turn+1, cue.Step.Mode, nil
-		if proof := cue.Step.Wants(); proof == workflow.Green || proof == workflow.RedGreen {
-			t.Checks = r.o.Plan.Checks
-		}
-		if r.ended, err = r.Run(ctx, *t, cue.words(r.task)); err != nil {
-			return err
-		}
-		if base = cmp.Or(r.ended.Commit, base); r.ended.Outcome == session.Failed || r.ended.Outcome == session.Limit {
-			break
-		}
+		t := board.Task{Dir: filepath.Join(p.Root, p.Subfolder), Options: p.Rehearser.Options}
+		t.Title, t.Agent, t.Verify, t.Flow, t.Repositories = p.Tasks[i], p.Rehearser.Agent, p.Checks, flow, []checkout.Origin{{Path: p.Root, Commit: p.Base}}
+		err = w.Rehearse(ctx, t, func(id string) store.Payload { return Rehearsing{r.N, i, id} })
 	}
-	return nil
+	return err
 }
 
-// rate takes the metric of the files that it has left, with the task and the last answer beside them.
-func (r *rehearsal) rate(ctx context.Context, onTrial bool) (reading Reading, err error) {
-	if onTrial && (r.ended.Outcome == session.Failed || r.ended.Outcome == session.Limit) {
-		// Work that is cut off may well be the smallest, or the fastest.
-		return reading, faultf("a task did not finish: %.300s", r.ended.Reason)
+// scrapIfUnfair returns an error for a task that a wrong key, a cancel or the like has stopped, and has it begun anew.
+func (w *work) scrapIfUnfair(ctx context.Context, r *Round, of int, t board.Task) error {
+	ended, err := t.Result.Read(w.Store.Read(ctx))
+	switch {
+	case err != nil:
+		return err
+	case t.Result.Seq == 0 && t.Stop == nil:
+		return faultf("a new task of the workflow %s comes to no step that starts an agent: %s", t.Workflow, t.Reason)
+	case t.Result.Seq == 0:
+		err = fmt.Errorf("the task %s could not begin: %s", t.ID, t.Reason)
+	case ended == nil:
+		// Its session has been deleted.
+		err = errRehearsing
+	case t.Stop == nil:
+	case ended.Outcome == session.Aborted:
+		err = errRehearsing
+	default:
+		err = study.Unfair(w.Store.Read(ctx), t.Result.Session, *ended)
 	}
-	work, err := r.objects.TreeOf(ctx, cmp.Or(r.ended.Tree, r.current.Plan.Base))
+	if err == nil || study.IsNoStart(err) && r.voids >= study.MaxVoids*len(w.o.Plan.Tasks) {
+		return nil
+	}
+	return cmp.Or(w.Record(ctx, Scrapped{Rehearsing{r.N, of, t.ID}, t.Reason, study.IsNoStart(err)}), err)
+}
+
+// rate takes the metric of the files that a task has left, with its words and its last answer beside them.
+func (w *work) rate(ctx context.Context, trial study.Trial, t board.Task, words string, onTrial bool) (reading Reading, err error) {
+	ended, err := t.Result.Read(w.Store.Read(ctx))
+	if err != nil || ended == nil {
+		return reading, cmp.Or(err, errRehearsing)
+	}
+	proof := cmp.Or(t.Proof, &board.Proof{})
+	work, err := w.objects.TreeOf(ctx, cmp.Or(ended.Tree, proof.Tree, w.o.Plan.Base))
 	tree := work
-	for name, content := range map[string]string{taskFile: r.task, answerFile: r.ended.Answer} {
+	for name, content := range map[string]string{taskFile: words, answerFile: cmp.Or(ended.Answer, proof.Answer)} {
 		if err == nil {
-			tree, err = r.objects.WithFile(ctx, tree, r.path(name), content+"\n")
+			tree, err = w.objects.WithFile(ctx, tree, w.path(name), content+"\n")
 		}
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return reading, err
+	case !onTrial:
+	case t.Unfinished() != "":
+		// Work that is cut off may well be the smallest, or the fastest.
+		return reading, fault{fmt.Sprintf("a task stopped in %s: %.300s", t.Step, t.Unfinished()), complaint(ended)}
+	case len(proof.Flags) > 0:
+		return reading, faultf("the audit flagged what the prompts led to: %s", proof.Flags[0])
 	}
-	err = r.Examine(ctx, r.current, nil, func(e verify.Examiner) (err error) {
-		if onTrial {
-			if err := r.check(ctx, e, work); err != nil {
-				return err
-			}
-			if len(r.ended.Flags) > 0 {
-				return faultf("the audit flagged what the prompts led to: %s", r.ended.Flags[0])
-			}
+	err = w.Examine(ctx, trial, nil, func(e verify.Examiner) (err error) {
+		// A workflow may end in a step that leaves the checks out.
+		if onTrial && !proof.Full {
+			err = w.check(ctx, e, work)
 		}
-		reading, err = r.measure(ctx, e, tree)
+		if err == nil {
+			reading, err = w.measure(ctx, e, tree)
+		}
 		return err
 	})
 	return reading, err
+}
+
+// complaint returns the output of the first check that a run failed.
+func complaint(ended *verify.RunEnded) string {
+	for _, c := range ended.Checks {
+		if !c.Passed {
+			return c.Excerpt
+		}
+	}
+	return ""
 }

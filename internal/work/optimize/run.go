@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
@@ -18,7 +19,7 @@ import (
 	"reeve/internal/work/verify"
 )
 
-// work is one spell on an optimisation.
+// work is one go at an optimisation.
 type work struct {
 	study.Lab
 	// o is read again before each round.
@@ -26,12 +27,20 @@ type work struct {
 	source git.Source
 	// objects shares them with every checkout of the source.
 	objects git.Store
-	// hasUnit is set once a reading of this spell has fixed that of o.
+	// hasUnit is set once a reading of this go has fixed that of o.
 	hasUnit bool
 }
 
-// Run does whatever an optimisation still lacks: the baseline, the trials, and the confirmation.
-func Run(ctx context.Context, lab study.Lab) (err error) {
+// Next is the study.Method of an optimisation, whose parts come one after another: the baseline, the
+// trials, and the confirmation. It does them itself, and returns early only to have rehearsals run.
+func Next(ctx context.Context, lab study.Lab) (study.Batch, error) {
+	if err := goOn(ctx, lab); !errors.Is(err, errRehearsing) {
+		return study.Batch{}, err
+	}
+	return study.Batch{}, nil
+}
+
+func goOn(ctx context.Context, lab study.Lab) (err error) {
 	w := &work{Lab: lab}
 	if w.o, err = Read(lab.Store.Read(ctx), lab.ID); err != nil {
 		return err
@@ -40,19 +49,20 @@ func Run(ctx context.Context, lab study.Lab) (err error) {
 	if err := os.MkdirAll(study.Folder(lab.Data, lab.ID), 0o700); err != nil {
 		return err
 	}
-	defer func() { _ = checkout.RemoveTree(lab.Path()) }() // The next spell makes it anew.
+	defer func() { _ = checkout.RemoveTree(lab.Path()) }() // The next go makes it anew.
 	if w.source, w.objects, err = checkout.StoreBeside(ctx, lab.Data, lab.Path("git"), w.o.Plan.Root); err != nil {
 		return err
 	}
 	for {
-		if err := cmp.Or(w.publish(ctx), w.sweep(ctx)); err != nil {
+		if err := cmp.Or(w.publish(ctx), w.sweep(ctx, w.o.latest())); err != nil {
 			return err
 		}
 		switch last := w.o.latest(); {
 		case last.Session == "":
 			err = w.open(ctx, Baseline)
 		case last.Verdict == "" && last.N > Baseline && w.isStranded(ctx, last.Session):
-			err = cmp.Or(w.clear(ctx, last.Session), w.Record(ctx, Voided{last.N, "it was begun in a home that is gone"}))
+			last.Verdict = Failed
+			err = cmp.Or(w.sweep(ctx, last), w.Record(ctx, Voided{last.N, "it was begun in a home that is gone"}))
 		case last.Verdict == "":
 			err = w.play(ctx, last)
 		case last.N == Confirmation || last.N == Baseline && last.Verdict == Failed:
@@ -89,7 +99,7 @@ func conclusion(last Round) error {
 		return hint.With(study.Conclude(session.Unverified, "the gain did not hold when it was measured again: "+last.Why()),
 			"What was kept is still there. For a metric with much noise, raise --samples.")
 	}
-	return nil
+	return study.Conclude(session.Completed, "")
 }
 
 // trial returns the terms of a session that starts from a commit.
@@ -197,29 +207,30 @@ func (w *work) publish(ctx context.Context) error {
 	return fmt.Errorf("make a branch of %s: %w", best, err)
 }
 
-// sweep clears what the latest round's sessions have left, but for a trial that is to go on.
-func (w *work) sweep(ctx context.Context) error {
-	last := w.o.latest()
-	return w.clear(ctx, slices.DeleteFunc(slices.Clone(last.sessions), func(id string) bool { return id == last.Session && last.Verdict == "" })...)
-}
-
-// clear deletes sessions' folders, and the branches that their runs made, unless the person has taken those up.
-func (w *work) clear(ctx context.Context, sessions ...string) error {
-	for _, id := range sessions {
-		if !fspath.Exists(checkout.PrivateRoot(w.Data, id)) {
-			continue
-		}
-		started, _, errStarted := store.Last[verify.RunStarted](w.Store.Read(ctx), id)
-		ended, _, err := store.Last[verify.RunEnded](w.Store.Read(ctx), id)
-		if err = cmp.Or(errStarted, err); err == nil && ended.Commit != "" {
-			err = w.source.MoveBranch(ctx, ended.Branch, ended.Commit, "")
-		}
-		if err != nil && !errors.Is(err, git.ErrBranchTaken) {
-			return err
-		}
-		if err := w.Examine(ctx, w.trial(id, "", started.Checkout.Base), nil, func(e verify.Examiner) error { return study.Dismantle(ctx, e) }); err != nil {
-			return err
+// sweep clears what a round has left, but for the sessions and tasks that are to go on.
+func (w *work) sweep(ctx context.Context, last Round) (err error) {
+	for _, e := range last.enlisted {
+		switch {
+		case err != nil, last.Verdict == "" && (e.Session == last.Session || slices.Contains(slices.Collect(maps.Values(last.rehearsals)), e.Task)):
+		case e.Task != "":
+			err = w.Strike(ctx, e.Task)
+		default:
+			err = w.clear(ctx, e.Session)
 		}
 	}
-	return nil
+	return err
+}
+
+// clear deletes a session's folder, and the branch that its run made.
+func (w *work) clear(ctx context.Context, id string) error {
+	started, _, err := store.Last[verify.RunStarted](w.Store.Read(ctx), id)
+	if err != nil || !fspath.Exists(checkout.PrivateRoot(w.Data, id)) {
+		return err
+	}
+	return w.Examine(ctx, w.trial(id, "", started.Checkout.Base), nil, func(e verify.Examiner) error {
+		if err := e.Files.Withdraw(ctx); err != nil {
+			return err
+		}
+		return study.Dismantle(ctx, e)
+	})
 }

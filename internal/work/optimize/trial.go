@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"reeve/internal/agent/session"
@@ -60,15 +59,13 @@ func (w *work) try(ctx context.Context, t study.Trial, r *Round) error {
 
 // vet returns a fault unless a run's work is fit to be measured.
 func (w *work) vet(ctx context.Context, base string, ended verify.RunEnded) error {
-	switch failed := slices.IndexFunc(ended.Checks, func(c verify.Result) bool { return !c.Passed }); {
+	switch {
 	case ended.ChangedFiles == 0 && len(ended.Restored) > 0:
 		return faultf("it changed only what is protected: %s", text.Shorten(strings.Join(ended.Restored[0].Paths, ", "), 200))
 	case ended.ChangedFiles == 0 && (ended.Outcome == session.Completed || ended.Outcome == session.Unverified):
 		return faultf("nothing was changed")
-	case ended.Outcome == session.Unverified && failed >= 0:
-		return fault{ended.Reason, ended.Checks[failed].Excerpt}
 	case ended.Outcome != session.Verified && ended.Outcome != session.Completed:
-		return fault{reason: text.Shorten(text.Line(ended.Reason), 300)}
+		return fault{text.Shorten(text.Line(ended.Reason), 300), complaint(&ended)}
 	case len(ended.Flags) > 0:
 		return faultf("the audit flagged it: %s", ended.Flags[0])
 	}

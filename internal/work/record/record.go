@@ -51,7 +51,7 @@ SELECT w.agent, w.model, COUNT(*),
 	AVG(attempts) FILTER (WHERE proved AND attempts > 0 AND state IN ('verified', 'landed')),
 	SUM(receipts), SUM(unpriced), SUM(estimated) > 0, SUM(cost)
 FROM worked w JOIN tasks t ON t.tenant = $1 AND t.id = w.task
-WHERE $4 IN ('', t.workspace) GROUP BY w.agent, w.model ORDER BY w.agent, w.model LIMIT $5`
+WHERE $4 IN ('', t.workspace) AND t.study = '' GROUP BY w.agent, w.model ORDER BY w.agent, w.model LIMIT $5`
 
 // Report returns the record of each agent and model, by name.
 func Report(r store.Reader, f Filter) ([]Record, error) {

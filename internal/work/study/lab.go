@@ -4,12 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/fspath"
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/audit"
+	"reeve/internal/work/board"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/verify"
 )
@@ -22,6 +25,19 @@ type Lab struct {
 	Hands
 }
 
+// A Method reads how a study stands, and returns what is to be done next. It is called again once
+// that is done and the study's tasks are at rest, until it returns an error, such as a Verdict.
+type Method func(context.Context, Lab) (Batch, error)
+
+// A Batch is jobs for the workers, of which AtOnce may run side by side.
+type Batch struct {
+	Jobs   []Job
+	AtOnce int
+}
+
+// A Job is a part of a study. Its error ends the spell, once the others under way have ended.
+type Job func(context.Context) error
+
 // Hands do for a study what only the operations can. All may be called from many goroutines.
 type Hands interface {
 	// Record adds events to the study's stream.
@@ -33,6 +49,10 @@ type Hands interface {
 	Run(ctx context.Context, t Trial, prompt string) (verify.RunEnded, error)
 	// Examine lends an examiner of the trial's session, with these checks.
 	Examine(ctx context.Context, t Trial, checks []string, use func(verify.Examiner) error) error
+	// Rehearse puts a task on the board as the study's own, together with an event that names it.
+	Rehearse(ctx context.Context, t board.Task, event func(id string) store.Payload) error
+	// Strike takes such a task and its subtasks away, with their folders and branches.
+	Strike(ctx context.Context, id string) error
 }
 
 // A Trial is one session of a study, and the terms that it works under.
@@ -45,9 +65,6 @@ type Trial struct {
 	Options json.RawMessage
 	// Checks are all that its run is held to, and Protect is what that may not change.
 	Checks, Protect []string
-	// Turn tells apart the runs of a session that has several, and Mode narrows that of the Options for one.
-	Turn int
-	Mode string
 	// Seal, if set, keeps all that is outside the checkout and may hold an answer from it.
 	Seal *Seal
 }
@@ -66,6 +83,25 @@ type NoStart struct{ Why error }
 
 func (n NoStart) Error() string { return n.Why.Error() }
 func (n NoStart) Unwrap() error { return n.Why }
+
+// MaxVoids is how often work that can't start is begun again, before it counts as failed.
+const MaxVoids = 3
+
+// Unfair returns an error for a session's run that says nothing of its agent: one that only paused, or a NoStart.
+func Unfair(r store.Reader, sessionID string, ended verify.RunEnded) error {
+	found, err := session.Find(r, sessionID)
+	why := hint.With(errors.New(ended.Reason), "%s", ended.Hint)
+	switch {
+	case err != nil:
+	case ended.Outcome == session.Failed && ended.Resumable():
+		err = why
+	case ended.Resumable():
+		err = &session.Halt{Outcome: ended.Outcome, Reason: ended.Reason}
+	case ended.Outcome == session.Failed && ended.Usage.Calls == 0 && (found.Turns > 0 || ended.BadUsage):
+		err = NoStart{fmt.Errorf("%s could not start: %w", found.Agent, why)}
+	}
+	return err
+}
 
 // IsNoStart reports whether err is one.
 func IsNoStart(err error) bool {

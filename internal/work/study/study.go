@@ -4,14 +4,14 @@
 package study
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 	"time"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/agent/spend"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
 )
 
 // A Kind of study begins the id of each, which is also its stream and its lease.
@@ -63,20 +63,29 @@ func (k Kind) List(r store.Reader, after store.Place, limit int) ([]store.Place,
 		string(k)+"-", string(k)+".", after.Rank, after.ID, limit)
 }
 
-// Wanted lists, oldest first, those among the latest of each kind that wait for a server.
-func Wanted(r store.Reader, among int) (ids []string, err error) {
-	evaluations, errEvaluations := Evaluation.List(r, store.Place{}, among)
-	optimisations, err := Optimisation.List(r, store.Place{}, among)
-	all := slices.Concat(evaluations, optimisations)
-	slices.SortFunc(all, func(a, b store.Place) int { return cmp.Compare(a.Rank, b.Rank) })
-	for _, p := range all {
-		requested, since, errRequested := store.Last[Requested](r, p.ID)
-		ended, at, errEnded := store.Last[Ended](r, p.ID)
-		if err = cmp.Or(err, errRequested, errEnded); requested.Served && (at < since || ended.Outcome == session.Interrupted) {
-			ids = append(ids, p.ID)
+// Due lists, oldest first, those that are left to a server.
+func Due(r store.Reader) ([]string, error) {
+	return store.All(r, store.Column[string], `SELECT id FROM due_studies WHERE tenant = $1 ORDER BY since, id`)
+}
+
+// Fold is the store.Fold that keeps that list.
+func Fold(tx *store.Tx, e store.Event) error {
+	set := func(due bool) error {
+		if !due {
+			return tx.Exec(`DELETE FROM due_studies WHERE tenant = $1 AND id = $2`, e.Stream)
 		}
+		return tx.Exec(`INSERT INTO due_studies (tenant, id, since) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, e.Stream, e.Time.UnixMicro())
 	}
-	return ids, cmp.Or(errEvaluations, err)
+	return store.Each(
+		store.Try(func(_ store.Event, q Requested) error { return set(q.Served) }),
+		store.Try(func(store.Event, CancelRequested) error { return set(false) }),
+		store.Try(func(_ store.Event, ended Ended) error {
+			if ended.Outcome == session.Interrupted {
+				return nil
+			}
+			return set(false)
+		}),
+	)(e)
 }
 
 // The events that all studies have. Their names and fields are a stored and public format.
@@ -99,9 +108,10 @@ type Requested struct {
 // Began opens a spell of work by one process.
 type Began struct{}
 
-// Enlisted names a session that the study pays for.
+// Enlisted names a session that the study pays for, or a task.
 type Enlisted struct {
-	Session string `json:"session"`
+	Session string `json:"session,omitempty"`
+	Task    string `json:"task,omitempty"`
 }
 
 // CancelRequested asks whoever works on the study to stop.
@@ -147,8 +157,8 @@ type Standing struct {
 	// Served is set while it is for a server to work on.
 	Served bool `json:"-"`
 	// Unended counts the latest spells that have no end: one under way, and those that died.
-	Unended  int      `json:"-"`
-	Sessions []string `json:"-"`
+	Unended  int        `json:"-"`
+	Enlisted []Enlisted `json:"-"`
 }
 
 // Read folds a study's stream, and hands each event to also. A study that has begun
@@ -166,7 +176,7 @@ func Read(r store.Reader, id string, also store.Handler) (Standing, error) {
 			s.Status, s.Unended, last = Running, s.Unended+1, e.Time
 			return nil
 		}),
-		store.On(func(e Enlisted) { s.Sessions = append(s.Sessions, e.Session) }),
+		store.On(func(e Enlisted) { s.Enlisted = append(s.Enlisted, e) }),
 		func(e store.Event) error {
 			// A cancel may come long after the process has died.
 			if e.Type == (CancelRequested{}).EventType() {
@@ -186,23 +196,19 @@ func Read(r store.Reader, id string, also store.Handler) (Standing, error) {
 	return s, err
 }
 
-// Tally adds up what the study's sessions have used.
-func (s *Standing) Tally(r store.Reader) (err error) {
-	for _, id := range s.Sessions {
-		found, errFind := store.Optional(session.Find(r, id))
-		if err = cmp.Or(err, errFind); found.ID != "" {
-			s.Usage = s.Usage.And(found.Usage)
+// Tab adds up what sessions and tasks have used, those that agents added under them too.
+func Tab(r store.Reader, all []Enlisted) (spend.Tab, error) {
+	var sessions, tasks []string
+	for _, e := range all {
+		if e.Task == "" {
+			sessions = append(sessions, e.Session)
+			continue
 		}
-	}
-	return err
-}
-
-// Charge counts against a budget all that the study's sessions have paid for.
-func (s Standing) Charge(r store.Reader, b *session.Budget) error {
-	for _, id := range s.Sessions {
-		if _, err := r.Replay(id, 0, store.On(func(c session.ModelCalled) { b.Charge(c.Receipt) })); err != nil {
-			return err
+		t, err := board.Find(r, e.Task)
+		if err != nil {
+			return spend.Tab{}, err
 		}
+		tasks = append(tasks, t.Family()...)
 	}
-	return nil
+	return spend.TabOf(r, sessions, tasks)
 }

@@ -41,6 +41,11 @@ func (s *Shift) Begin(provider string) error {
 // End gives up the place, for work that goes on without an agent.
 func (s *Shift) End() { s.leave() }
 
+// Interrupt ends the shift, so that its run can go on later.
+func (s *Shift) Interrupt(reason string) {
+	s.end(&session.Halt{Outcome: session.Interrupted, Reason: reason})
+}
+
 // Supervise has the reaper end the run if it stays quiet for too long.
 func (s *Shift) Supervise(quiet func() time.Duration, patience time.Duration) {
 	s.mu.Lock()
