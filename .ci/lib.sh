@@ -6,6 +6,9 @@ set -euo pipefail
 shopt -s inherit_errexit
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+readonly gh_version=2.102.0
+readonly gitea_version=1.25.5
+readonly glab_version=1.91.0
 readonly golangci_lint_version=v2.15.0
 readonly gopls_version=0.20.0
 readonly llama_cpp_version=9222
@@ -96,6 +99,12 @@ install_gopls() {
 	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "gopls=$gopls_version"
 }
 
+# The tests use the machine's own git and C libraries.
+install_forges() {
+	need micromamba "to install Gitea, gh and glab"
+	micromamba create --yes --quiet --no-deps --prefix "$1" --channel conda-forge "gitea=$gitea_version" "gh=$gh_version" "glab=$glab_version"
+}
+
 install_node() {
 	need micromamba "to install Node.js $node_version"
 	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "nodejs=$node_version"
@@ -137,6 +146,7 @@ conformance_dir() { cached "conformance-$(digest e2e/testdata/conformance/packag
 llama_dir() { cached "llama.cpp-$llama_cpp_version" install_llama; }
 embeddings_dir() { cached all-MiniLM-L6-v2 install_embeddings; }
 gopls_dir() { cached "gopls-$gopls_version" install_gopls; }
+forges_dir() { cached "gitea-$gitea_version-gh-$gh_version-glab-$glab_version" install_forges; }
 node_dir() { cached "node-$node_version" install_node; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
 

@@ -1,6 +1,7 @@
 package forge
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -75,13 +76,14 @@ func (g gitea) Remarks(ctx context.Context, since time.Time) (comments []Comment
 	return oldestFirst(comments), err
 }
 
+// MayWrite may take three questions, as only an administrator may ask the first, whose answer
+// leaves out most teams. Where the token can't find out, that is an error.
 func (g gitea) MayWrite(ctx context.Context, user string) (bool, error) {
 	may, refused := g.github.MayWrite(ctx, user)
-	if !answered(refused, http.StatusForbidden) {
+	if may || refused != nil && !answered(refused, http.StatusForbidden) {
 		return may, refused
 	}
-	// Only an administrator may ask. But in a person's repository, whose owner is among
-	// them, those who can be assigned are just those who may write.
+	// All writers can be assigned. So can the readers in an organization, but not in a person's repository.
 	var assignees []hubUser
 	if err := g.get(ctx, g.repo("/assignees"), nil, &assignees); err != nil {
 		return false, err
@@ -89,11 +91,41 @@ func (g gitea) MayWrite(ctx context.Context, user string) (bool, error) {
 	has := func(name string) bool {
 		return slices.ContainsFunc(assignees, func(u hubUser) bool { return strings.EqualFold(u.Login, name) })
 	}
-	// An organization's readers can be assigned too, so there it tells only who may not.
-	if owner, _, _ := strings.Cut(g.project, "/"); has(user) && !has(owner) {
-		return false, refused
+	if owner, _, _ := strings.Cut(g.project, "/"); !has(user) || has(owner) {
+		return has(user), nil
 	}
-	return has(user), nil
+	may, err := g.inWritingTeam(ctx, user)
+	if may {
+		return true, nil
+	}
+	return false, cmp.Or(err, refused)
+}
+
+func (g gitea) inWritingTeam(ctx context.Context, user string) (found bool, unseen error) {
+	var teams []struct {
+		ID    int64             `json:"id"`
+		Units map[string]string `json:"units_map"`
+	}
+	if err := g.get(ctx, g.repo("/teams"), nil, &teams); err != nil {
+		return false, err
+	}
+	for _, team := range teams {
+		if !writes(team.Units["repo.code"]) {
+			continue
+		}
+		err := listByNumber(ctx, g.api, "/teams/"+number(team.ID)+"/members", nil, whole[hubUser], func(member hubUser) bool {
+			found = strings.EqualFold(member.Login, user)
+			return !found
+		})
+		if found {
+			return true, nil
+		} else if answered(err, http.StatusForbidden) || answered(err, http.StatusNotFound) {
+			unseen = g.advise(&Error{Status: http.StatusForbidden, Message: "Gitea does not show this token who is in the repository's teams"})
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return false, unseen
 }
 
 func (g gitea) Labeller(ctx context.Context, on Ref, label string) (string, error) {

@@ -190,7 +190,8 @@ func (g gitea) Checks(ctx context.Context, commit string) (checks []Check, err e
 	return checks, err
 }
 
-// Log finds the job of Gitea Actions that a status links to. Older versions, and Forgejo, list none.
+// Log finds the job of Gitea Actions that a status links to. Only a repository's owner may list
+// them, and only at a version that has this API.
 func (g gitea) Log(ctx context.Context, c Check, most int) (string, error) {
 	commit, _, _ := strings.Cut(c.ID, "-")
 	_, page, linked := strings.Cut(c.URL, "/actions/runs/")
@@ -225,7 +226,7 @@ func (g gitea) action(ctx context.Context, path string, query url.Values, page s
 		}
 		return id == ""
 	})
-	if answered(err, http.StatusNotFound) {
+	if answered(err, http.StatusNotFound) || answered(err, http.StatusForbidden) {
 		return "", nil
 	}
 	return id, err

@@ -212,7 +212,11 @@ func (g github) MayWrite(ctx context.Context, user string) (bool, error) {
 	if answered(err, http.StatusNotFound) {
 		return false, nil
 	}
-	return p.Permission == "write" || p.Permission == "admin" || p.Permission == "owner", err
+	return writes(p.Permission), err
+}
+
+func writes(permission string) bool {
+	return permission == "write" || permission == "admin" || permission == "owner"
 }
 
 func (g github) Labeller(ctx context.Context, on Ref, label string) (string, error) {

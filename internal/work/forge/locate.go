@@ -22,7 +22,9 @@ func Locate(s Service, rawURL string) (project string, ref Ref, ok bool) {
 	}
 	host := hostOf(u)
 	parts, within := below(u.Path, web.Path)
-	if organization, hosted := strings.CutSuffix(host, ".sentry.io"); s.Kind == Sentry && hosted && strings.HasSuffix("."+web.Host, ".sentry.io") {
+	// Sentry has a host for each organization and region.
+	if s.Kind == Sentry && strings.HasSuffix("."+host, ".sentry.io") && strings.HasSuffix("."+web.Host, ".sentry.io") {
+		organization := strings.TrimSuffix(host, ".sentry.io")
 		if host = web.Host; parts[0] != "organizations" {
 			parts = append([]string{"organizations", organization}, parts...)
 		}

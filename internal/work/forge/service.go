@@ -47,7 +47,7 @@ func (k Kind) traits() traits {
 			"the api scope and the Developer role, or the Maintainer role to merge into a protected branch"}
 	case Gitea:
 		return traits{"Gitea", "https://gitea.com", part + "/" + part, "owner/name",
-			"the write:repository, write:issue and read:user scopes, and in an organization's repository an administrator as its owner"}
+			"the write:repository, write:issue, read:user and read:organization scopes, and in an organization an account among its owners"}
 	case Jira:
 		return traits{"Jira", "", `[A-Za-z]\w*`, "APP",
 			"the Browse Projects, Create Issues and Add Comments permissions, and at Jira Cloud its owner's email as the user"}

@@ -88,17 +88,17 @@ func (s forgeSuite) lifecycle(t *testing.T) {
 	same(t, []string{repo.CloneURL, repo.DefaultBranch}, []string{s.service.CloneURL(), "main"})
 	name, _ := forge.RepositoryAt(s.service.Service(), repo.CloneURL)
 	same(t, name, s.service.Project())
-	work := repository{t: t, dir: t.TempDir()}
-	if _, err := git(work.dir, "ls-remote", repo.CloneURL); err == nil {
+	work, dir := repository{t: t}, t.TempDir()
+	if _, err := git(dir, "ls-remote", repo.CloneURL); err == nil {
 		t.Error("the remote was read with no login")
 	}
 	remote := must(url.Parse(repo.CloneURL))(t)
 	remote.User = url.UserPassword(repo.GitUser, s.service.Service().Token)
-	work.git("clone", "--quiet", remote.String(), ".")
+	work.in(dir, "clone", "--quiet", remote.String(), ".")
 	push := func() string {
-		work.commit(work.dir, map[string]string{"fix.txt": work.git("rev-parse", "HEAD")})
-		work.git("push", "--quiet", "origin", "HEAD:refs/heads/"+branch)
-		return work.git("rev-parse", "HEAD")
+		work.commit(dir, map[string]string{"fix.txt": work.in(dir, "rev-parse", "HEAD")})
+		work.in(dir, "push", "--quiet", "origin", "HEAD:refs/heads/"+branch)
+		return work.in(dir, "rev-parse", "HEAD")
 	}
 	_, err := s.client.Tip(t.Context(), branch)
 	same(t, status(err), http.StatusNotFound)
@@ -121,7 +121,7 @@ func (s forgeSuite) lifecycle(t *testing.T) {
 	succeeds(t, s.client.Describe(t.Context(), made.Key, want.Body))
 	same(t, must(s.client.Pull(t.Context(), made.Key))(t), want)
 	same(t, must(s.client.PullFrom(t.Context(), branch))(t), want)
-	await(t, "the pull request's ref to move", func() bool { return strings.HasPrefix(work.git("ls-remote", "origin", made.FetchRef), want.Commit) })
+	Await(t, "the pull request's ref to move", func() bool { return strings.HasPrefix(work.in(dir, "ls-remote", "origin", made.FetchRef), want.Commit) })
 
 	s.service.Merge(Writer, made.Key)
 	want.Closed, want.Merged = true, true
@@ -220,7 +220,7 @@ func (s forgeSuite) checks(t *testing.T) {
 
 // merge waits out the time that Gitea takes to check a pull request.
 func (s forgeSuite) merge(t *testing.T, key, commit, method string) (err error) {
-	await(t, "the pull request to be checked", func() bool {
+	Await(t, "the pull request to be checked", func() bool {
 		err = s.client.Merge(t.Context(), key, commit, method)
 		return s.kind != forge.Gitea || status(err) != http.StatusMethodNotAllowed
 	})

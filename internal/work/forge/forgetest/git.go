@@ -45,12 +45,12 @@ func (r repository) in(dir string, args ...string) string {
 
 func (r repository) git(args ...string) string {
 	r.t.Helper()
-	return r.in(r.dir, args...)
+	return r.in(r.scratch, append([]string{"--git-dir", r.dir}, args...)...)
 }
 
 // tip returns the commit that a branch is at, or "".
 func (r repository) tip(branch string) string {
-	commit, _ := git(r.dir, "show-ref", "--verify", "--hash", "refs/heads/"+branch)
+	commit, _ := git(r.scratch, "--git-dir", r.dir, "show-ref", "--verify", "--hash", "refs/heads/"+branch)
 	return commit
 }
 
@@ -74,10 +74,13 @@ func (r *repository) origin(folder string) string {
 	return folder
 }
 
-// clone returns a new work tree at a commit.
+// clone returns a new work tree at a commit, which borrows its objects.
 func (r repository) clone(commit string) string {
 	dir := r.folder()
-	r.in(dir, "clone", "--quiet", "--shared", "--no-checkout", r.dir, ".")
+	r.in(dir, "init", "--quiet")
+	if err := os.WriteFile(filepath.Join(dir, ".git/objects/info/alternates"), []byte(filepath.Join(r.dir, "objects")), 0o644); err != nil {
+		r.t.Error(err)
+	}
 	r.in(dir, "checkout", "--quiet", "--detach", commit)
 	return dir
 }

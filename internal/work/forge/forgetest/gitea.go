@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -15,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,7 +28,6 @@ const Owner = "acme"
 
 // giteaSettings keep it from the network, and make its pages as small as the fakes'.
 const giteaSettings = `RUN_MODE = prod
-I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
 WORK_PATH = %[1]s
 [server]
 PROTOCOL = http+unix
@@ -118,9 +119,14 @@ func (g *Gitea) run(program, home string) {
 	if err := os.WriteFile(settings, fmt.Appendf(nil, giteaSettings, home, g.url, PageSize), 0o600); err != nil {
 		g.t.Fatal(err)
 	}
+	var as syscall.SysProcAttr
+	if os.Getuid() == 0 {
+		program, as.Credential = g.handOver(program, home, settings), &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.Command(program, append([]string{"--config", settings}, args...)...)
-		cmd.Dir, cmd.Env, cmd.WaitDelay = home, []string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}, time.Second
+		cmd.SysProcAttr = &as
+		cmd.Dir, cmd.Env, cmd.WaitDelay = home, []string{"HOME=" + home, "USER=gitea", "PATH=" + os.Getenv("PATH")}, time.Second
 		return cmd
 	}
 	var log bytes.Buffer
@@ -148,13 +154,26 @@ func (g *Gitea) run(program, home string) {
 	g.admin = strings.Fields(after)[0]
 }
 
-func (g *Gitea) await(what string, done func() bool) {
-	g.t.Helper()
-	await(g.t, what, done)
+const nobody = 65534
+
+// handOver gives its files to an ordinary user, as Gitea does not run as root. It returns a
+// copy of the program that this user can reach.
+func (g *Gitea) handOver(program, home, settings string) string {
+	own := filepath.Join(home, "gitea")
+	if os.Link(program, own) != nil {
+		g.check(exec.Command("cp", program, own).Run())
+	}
+	g.check(errors.Join(os.Chown(home, nobody, nobody), os.Chown(settings, nobody, nobody)))
+	return own
 }
 
-// await polls for what Gitea does in the background, of which it gives no signal.
-func await(t testing.TB, what string, done func() bool) {
+func (g *Gitea) await(what string, done func() bool) {
+	g.t.Helper()
+	Await(g.t, what, done)
+}
+
+// Await polls for what Gitea does in the background, of which it gives no signal.
+func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	tick, deadline := time.NewTicker(50*time.Millisecond), time.After(2*time.Minute)
 	defer tick.Stop()
@@ -203,7 +222,7 @@ func (g *Gitea) Call(user, line string, body, into any) {
 // Token makes a user one with the scopes that Reeve asks for.
 func (g *Gitea) Token(user string) string {
 	var made struct{ SHA1 string }
-	g.Call(user, "POST /users/"+user+"/tokens", object{"name": rand.Text(), "scopes": []string{"write:repository", "write:issue", "read:user"}}, &made)
+	g.Call(user, "POST /users/"+user+"/tokens", object{"name": rand.Text(), "scopes": []string{"write:repository", "write:issue", "read:user", "read:organization"}}, &made)
 	return made.SHA1
 }
 

@@ -17,6 +17,10 @@ type numbered struct {
 	Name   string
 	State  string
 	User   struct{ Login string }
+	Head   struct {
+		Ref  string
+		Repo struct{ Fork bool }
+	}
 }
 
 func (n numbered) key() string { return strconv.Itoa(n.Number) }
@@ -125,9 +129,9 @@ func (g *Gitea) Git(args ...string) string { return g.repo.git(args...) }
 // Push implements Forge. It goes through the Wire.
 func (g *Gitea) Push(branch string, files map[string]string) string {
 	commit := g.repo.push(branch, files, g.remote(Writer, g.Project()), "refs/heads/"+branch)
-	for _, p := range g.Pulls() {
-		if p.Head == branch && !p.Closed && !p.Fork {
-			g.await("a pull request to follow its branch", func() bool { return g.repo.git("rev-parse", p.FetchRef) == commit })
+	for _, p := range g.list("/pulls?state=open") {
+		if p.Head.Ref == branch && !p.Head.Repo.Fork {
+			g.await("a pull request to follow its branch", func() bool { return g.repo.git("rev-parse", "refs/pull/"+p.key()+"/head") == commit })
 		}
 	}
 	return commit
