@@ -22,6 +22,9 @@ linters:
         source: '^func \(\w+\) EventType\(\) string +\{ return "[^"]+" \}$'
 
   settings:
+    misspell:
+      # GitLab's API has it.
+      ignore-rules: [noteable]
     depguard:
       # The floors: platform < guard < agent < work < op < surface < app.
       # Each imports only itself and those below it.

@@ -117,11 +117,12 @@ func (g gitea) inWritingTeam(ctx context.Context, user string) (found bool, unse
 			found = strings.EqualFold(member.Login, user)
 			return !found
 		})
-		if found {
+		switch {
+		case found:
 			return true, nil
-		} else if answered(err, http.StatusForbidden) || answered(err, http.StatusNotFound) {
+		case answered(err, http.StatusForbidden) || answered(err, http.StatusNotFound):
 			unseen = g.advise(&Error{Status: http.StatusForbidden, Message: "Gitea does not show this token who is in the repository's teams"})
-		} else if err != nil {
+		case err != nil:
 			return false, err
 		}
 	}

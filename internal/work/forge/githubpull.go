@@ -34,7 +34,7 @@ type hubPull struct {
 func (h hubPull) pull() Pull {
 	p := Pull{Item: h.item(), Head: h.Head.Ref, Commit: h.Head.SHA, Base: h.Base.Ref, FetchRef: "refs/pull/" + number(h.Number) + "/head",
 		Fork: h.Head.Repo.ID != h.Base.Repo.ID, Draft: h.Draft, Merged: h.Merged != nil}
-	p.Ref.Pull = true
+	p.Pull = true
 	p.Conflicts = !p.Closed && h.Mergeable != nil && !*h.Mergeable
 	return p
 }

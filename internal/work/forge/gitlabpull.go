@@ -28,7 +28,7 @@ type labRequest struct {
 func (r labRequest) pull() Pull {
 	p := Pull{Item: r.item(), Head: r.Source, Commit: r.SHA, Base: r.Target, FetchRef: "refs/merge-requests/" + number(r.IID) + "/head",
 		Fork: r.SourceProject != r.TargetProject, Draft: r.Draft, Merged: r.State == "merged"}
-	p.Ref.Pull = true
+	p.Pull = true
 	p.Conflicts = r.Conflicts && !p.Closed
 	return p
 }

@@ -171,7 +171,7 @@ func (s forgeSuite) reviews(t *testing.T) {
 	first := either(s.kind == forge.Gitea, "", forge.ChangesRequested)
 	same(t, each(only(reviews, func(c forge.Comment) bool { return c.Path == "" }), func(c forge.Comment) []any { return []any{c.Author, c.Verdict, c.Commit} }),
 		[][]any{{Writer, first, p.Commit}, {Reader, forge.Verdict(""), second}, {Writer, forge.Approved, second}})
-	all := append(reviews, comments...)
+	all := slices.Concat(reviews, comments)
 	same(t, len(only(all, func(c forge.Comment) bool { return c.Body == "Make it three." })), 1)
 	ids := each(all, func(c forge.Comment) string { return c.ID })
 	same(t, len(slices.Compact(slices.Sorted(slices.Values(ids)))), len(ids))

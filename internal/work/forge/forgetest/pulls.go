@@ -93,11 +93,12 @@ func (f *fake) openPull(user string, p forge.Proposal) *item {
 
 // merge also closes the issues that the pull request says it fixes.
 func (f *fake) merge(it *item, commit, method string) error {
-	if it.Closed || it.Conflicts || it.Draft {
+	switch {
+	case it.Closed || it.Conflicts || it.Draft:
 		return errUnmergeable
-	} else if commit != "" && commit != it.Commit {
+	case commit != "" && commit != it.Commit:
 		return errMoved
-	} else if f.repo.merge(it.Base, it.Commit, method, it.Title) != nil {
+	case f.repo.merge(it.Base, it.Commit, method, it.Title) != nil:
 		return errUnmergeable
 	}
 	it.Closed, it.Merged = true, true
@@ -182,7 +183,8 @@ func (f *fake) Review(user, key string, v forge.Verdict, body string) {
 		}
 		if v == "" {
 			return
-		} else if v == forge.ChangesRequested {
+		}
+		if v == forge.ChangesRequested {
 			it.dismiss(user)
 		}
 	}
