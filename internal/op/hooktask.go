@@ -91,44 +91,44 @@ func (n *Node) runTaskHooks(ctx context.Context) error {
 		return d, err
 	}
 	for {
-		due, err := store.All(n.Store.Read(ctx), scan, `SELECT task, seq, event, state, step, reason FROM due_hooks WHERE tenant = $1 ORDER BY created, task, seq LIMIT 200`)
-		if err != nil || len(due) == 0 {
+		r := n.Store.Read(ctx)
+		// What comes later is judged by the settings as they are then.
+		latest, errLatest := store.One(r, store.Column[int64], `SELECT COALESCE(max(created), 0) FROM due_hooks WHERE tenant = $1`)
+		d, err := store.Optional(store.One(r, scan, `SELECT task, seq, event, state, step, reason FROM due_hooks WHERE tenant = $1 ORDER BY created, task, seq LIMIT 1`))
+		if err = cmp.Or(errLatest, err); err != nil || d.task == "" {
 			return err
 		}
-		var idle []dueHook
-		sites := map[string]site{}
-		for _, d := range due {
-			t, errTask := board.Find(n.Store.Read(ctx), d.task)
-			w, known := sites[t.Dir]
-			if !known && errTask == nil {
-				w, _ = n.site(ctx, t.Dir) // Its runs say what is wrong with the settings.
-				sites[t.Dir] = w
-			}
-			if !slices.ContainsFunc(w.settings.Hooks, func(h config.Hook) bool { return h.Event == d.event }) {
-				idle = append(idle, d)
-			} else if err := n.runTaskHook(ctx, w, t, d); err != nil {
-				return err
-			}
+		var w site
+		t, errTask := board.Find(r, d.task)
+		if errTask == nil {
+			w, _ = n.site(ctx, t.Dir) // Its runs say what is wrong with the settings.
 		}
-		if _, err := n.strike(ctx, idle...); err != nil {
+		switch {
+		case errTask != nil:
+			_, err = n.strike(ctx, d)
+		case slices.ContainsFunc(w.settings.Hooks, func(h config.Hook) bool { return h.Event == d.event }):
+			err = n.runTaskHook(ctx, w, t, d)
+		default:
+			err = n.Store.Write(ctx, func(tx *store.Tx) error {
+				return tx.Exec(`DELETE FROM due_hooks WHERE tenant = $1 AND event = $2 AND created <= $3
+					AND EXISTS (SELECT 1 FROM tasks WHERE tasks.tenant = $1 AND tasks.id = due_hooks.task AND tasks.workspace = $4)`, d.event, latest, t.Workspace)
+			})
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 	}
 }
 
-// strike takes hooks off those that are due, and reports whether the last still was.
-func (n *Node) strike(ctx context.Context, due ...dueHook) (was bool, err error) {
-	if ctx.Err() != nil || len(due) == 0 {
+// strike takes a hook off those that are due, and reports whether it still was.
+func (n *Node) strike(ctx context.Context, d dueHook) (was bool, err error) {
+	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
 	err = n.Store.Write(ctx, func(tx *store.Tx) error {
-		for _, d := range due {
-			seq, err := store.Optional(store.One(tx.Reader, store.Column[int64], `DELETE FROM due_hooks WHERE tenant = $1 AND task = $2 AND seq = $3 RETURNING seq`, d.task, d.seq))
-			if was = seq > 0; err != nil {
-				return err
-			}
-		}
-		return nil
+		seq, err := store.Optional(store.One(tx.Reader, store.Column[int64], `DELETE FROM due_hooks WHERE tenant = $1 AND task = $2 AND seq = $3 RETURNING seq`, d.task, d.seq))
+		was = seq > 0
+		return err
 	})
 	return was, err
 }
