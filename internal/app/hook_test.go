@@ -11,6 +11,7 @@ import (
 
 	"reeve/internal/agent/hook"
 	"reeve/internal/agent/session"
+	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
 )
 
@@ -73,6 +74,8 @@ func TestAGuardingHookRefusesUnlessItPlainlyAgrees(t *testing.T) {
 		"over the limit":     "yes",
 		"gave no answer":     `{"type": "command", "command": "sleep 600", "timeout": 0.05}`,
 		"status 502":         `{"type": "http", "url": "` + refusing.URL + `"}`,
+		"skipInReeve":        `{"type": "prompt", "prompt": "Is it safe?"}`,
+		"has no command":     `{"type": "command"}`,
 		"nobody is there":    decides("ask", ""),
 		"the deny rule":      decides("allow", `, "updatedInput": {"command": "touch made; rm README"}`),
 		"that can't be made": decides("allow", `, "updatedInput": {"nonsense": 1}`),
@@ -83,6 +86,49 @@ func TestAGuardingHookRefusesUnlessItPlainlyAgrees(t *testing.T) {
 			w.contains("the result", w.outputs(w.run(0, "Go", "--deny", "Bash(rm:*)"))[0], "Refused", want)
 			w.sh("test ! -e made")
 		})
+	}
+}
+
+func TestAGuardThatCannotBeRunRefusesUntilItIsSetAside(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(calls(call("write", "path", "written", "content", "x")), bash("touch made"), say("Done")))
+	w.hooks(repositoryHooks, [3]string{"PreToolUse", "Bash", `{"type": "agent", "prompt": "Is it safe?"}`}, [3]string{"Stop", "", `{"type": "prompt"}`})
+	w.contains("the offer", w.sh("reeve trust 2>&1"), "which refuses", `"agent"`)
+	w.contains("the run", w.sh("reeve run Go 2>&1 && test -e written -a ! -e made"), "refuses all that it guards", "skipInReeve")
+	w.contains("the list", w.sh("reeve hook list"), "refuses all that it guards")
+
+	// Nobody can tell which calls this one is for.
+	w.hooks(ownHooks, [3]string{"PreToolUse", "^(?!Read)", "true"})
+	w.sh("rm -r written .claude")
+	w.contains("the result", w.outputs(w.run(0, "Go"))[0], "Refused", "not a regular expression")
+
+	w.hooks(ownHooks, [3]string{"UserPromptSubmit", "", `{"type": "prompt"}`})
+	before := len(w.asked())
+	if w.run(1, "Go"); len(w.asked()) != before {
+		t.Error("the prompt reached the model")
+	}
+	w.hooks(ownHooks, [3]string{"PreToolUse", "", `{"type": "prompt", "skipInReeve": true}`})
+	w.sh("reeve run Go && test -e written -a -e made")
+}
+
+func TestAMatcherThatMissesWhatItMeansIsReported(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("Done")))
+	all := map[string]bool{
+		"Bash.": true, "Bash(git push:*)": true, "Write|Edit.": true, "mcp__docs": true, "mcp__docs__": true,
+		"Bash": false, "Bash.*": false, "^(Edit|Write)$": false, "mcp__docs__.*": false, "mcp__docs__search": false, "mcp__.*": false, "Web.*|mcp__docs": false,
+	}
+	var hooks [][3]string
+	for matcher := range all {
+		hooks = append(hooks, [3]string{"PreToolUse", matcher, "true"})
+	}
+	w.hooks(ownHooks, hooks...)
+	for _, h := range query[[]op.ListedHook](w, "hook", "list") {
+		if (h.Warning != "") != all[h.Matcher] {
+			t.Errorf("%s has the warning %q", h.Matcher, h.Warning)
+		}
+		delete(all, h.Matcher)
+	}
+	if w.contains("the run", w.sh("reeve run Go 2>&1"), "the matcher", "reeve hook list"); len(all) > 0 {
+		t.Errorf("%v are not listed", all)
 	}
 }
 
@@ -182,6 +228,19 @@ func TestTaskHooksHearOfEachChangeOnceAndCanHoldCompletionBack(t *testing.T) {
 	}
 	for i, want := range []string{`"TaskCreated"`, `"state":"verified"`, `"state":"landed"`} {
 		w.contains("an input", lines[i], want, `"task_subject":"Make files"`)
+	}
+}
+
+func TestTaskHooksAreDroppedOnlyForTheWorkspaceAndEventThatHaveNone(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(say("Done")))
+	w.hooks(repositoryHooks, [3]string{"TaskCreated", "", "cat >> " + w.home + "/log"})
+	w.commit()
+	w.sh(`reeve trust && mkdir ../other && git -C ../other init -q && git -C ../other -c user.name=a -c user.email=a@b commit -q --allow-empty -m first
+		for n in 1 2; do reeve -C ../other task add "Other $n" --no-start && reeve task add "Own $n" --no-start && reeve task cancel t$((2 * n)) || exit; done
+		reeve work --no-preflight`)
+	heard := w.read(w.home + "/log")
+	if w.contains("the hook's input", heard, "Own 1", "Own 2"); strings.Count(heard, "\n") != 2 {
+		t.Errorf("the hook heard %s", heard)
 	}
 }
 

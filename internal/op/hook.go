@@ -28,8 +28,9 @@ func hookOps() []Operation { return []Operation{ListHooks()} }
 // A ListedHook is a hook, with no header's value, and how it stands.
 type ListedHook struct {
 	config.Hook
-	Guards bool `json:"guards" doc:"whether it refuses by failing"`
-	place  int
+	Guards  bool   `json:"guards" doc:"whether it refuses by failing"`
+	Warning string `json:"warning,omitempty" doc:"why it does not do what its author meant"`
+	place   int
 }
 
 // ListHooks lists the hooks of every layer, also those that do not run.
@@ -59,16 +60,26 @@ func (n *Node) listHooks(ctx context.Context, in SkillsInput) (Page[ListedHook],
 		for j, arg := range h.Args {
 			h.Args[j] = keys.masker.Mask(arg)
 		}
-		all[i] = ListedHook{h, hook.Guards(h), i}
+		all[i] = ListedHook{h, h.Guards(), keys.masker.Mask(hookWarning(h)), i}
 	}
 	return pageOf(in.Paging, all, func(h ListedHook) string { return fmt.Sprintf("%06d", h.place) })
 }
 
+func hookWarning(h config.Hook) string {
+	switch {
+	case h.Skipped != "":
+		return ""
+	case h.Broken != "":
+		return fmt.Sprint("it refuses all that it guards: ", hook.Unrunnable(h))
+	}
+	return h.Misses()
+}
+
 // addHooks has the hooks run around any agent's turns, calls and asks.
 func (o outfitter) addHooks(ctx context.Context, k *kit) error {
-	if skipped := slices.IndexFunc(o.ws.settings.Hooks, func(h config.Hook) bool { return h.Skipped != "" && hook.Guards(h) }); skipped >= 0 {
-		h := o.ws.settings.Hooks[skipped]
-		o.run.Notes = append(o.run.Notes, text.Line(fmt.Sprintf("A %s hook in %s is left out: %s. See all with: reeve hook list", h.Event, h.File, h.Skipped)))
+	if warned := slices.IndexFunc(o.ws.settings.Hooks, func(h config.Hook) bool { return hookWarning(h) != "" }); warned >= 0 {
+		h := o.ws.settings.Hooks[warned]
+		o.run.Notes = append(o.run.Notes, text.Line(fmt.Sprintf("Of a %s hook in %s, %s. See all with: reeve hook list", h.Event, h.File, hookWarning(h))))
 	}
 	common := hook.Input{"session_id": o.session.ID, "permission_mode": claudeMode(o.gate.Policy.Mode), "agent_type": o.pin.Name}
 	r := o.hookRunner(o.ws, o.keys, o.gate, o.session.ID, o.run.Checkout.Dir, o.gate.Policy.Mode == rules.PlanMode)

@@ -142,9 +142,13 @@ func (v *Verdict) add(o Verdict) {
 // Refusal says why the thing must not go ahead, or is "".
 func (v Verdict) Refusal() string { return cmp.Or(v.Failure, v.Block, v.Halt) }
 
-// Guards reports whether a hook refuses by failing.
-func Guards(h config.Hook) bool {
-	return !h.Async && (h.OnFailure == "block" || slices.Contains([]string{"PreToolUse", "UserPromptSubmit", "PermissionRequest", "TaskCompleted"}, h.Event))
+// Unrunnable says why a broken hook fails, and how to mend that.
+func Unrunnable(h config.Hook) error {
+	fix := `Mend it, or give it "skipInReeve": true`
+	if h.Pack != "" {
+		fix = "Remove the pack, or install a copy with the hook mended"
+	}
+	return fmt.Errorf("it can't be run, as %s. %s", h.Broken, fix)
 }
 
 // Has reports whether there is any hook for one of the events.
@@ -211,7 +215,9 @@ func (r *Runner) run(ctx context.Context, h config.Hook, o Occasion, input strin
 	timed, cancel := context.WithTimeoutCause(ctx, limit, errors.New("it gave no answer in "+limit.String()))
 	defer cancel()
 	start, call := time.Now(), r.command
-	if h.Type == "http" {
+	if h.Broken != "" {
+		call = func(context.Context, config.Hook, string) (reply, error) { return reply{}, Unrunnable(h) }
+	} else if h.Type == "http" {
 		call = r.post
 	}
 	var v Verdict
@@ -221,7 +227,7 @@ func (r *Runner) run(ctx context.Context, h config.Hook, o Occasion, input strin
 	}
 	if err != nil {
 		done.Status, done.Reason, v = Failed, r.tidy(err.Error()), Verdict{}
-		if Guards(h) {
+		if h.Guards() {
 			v.Failure = fmt.Sprintf("the %s hook in %s failed, and so refuses: %s", h.Event, h.File, done.Reason)
 		}
 	} else if done.Reason = v.Refusal(); done.Reason != "" {

@@ -39,7 +39,7 @@ func FuzzVerdict(f *testing.F) {
 		}
 		hooks, _ := config.ParseHooks(config.Repository, "settings.json", stdout)
 		for _, h := range hooks {
-			if h.Matches("Bash"); h.Outside && h.Skipped == "" {
+			if _, _ = h.Matches("Bash"), h.Misses(); h.Outside && h.Skipped+h.Broken == "" {
 				t.Errorf("%+v would run outside the sandbox", h)
 			}
 		}

@@ -57,7 +57,7 @@ func (r *Runner) post(ctx context.Context, h config.Hook, input string) (reply, 
 		return reply{}, errLongReply
 	case strings.HasPrefix(said, "{"):
 		return reply{stdout: said}, nil
-	case said != "" && Guards(h):
+	case said != "" && h.Guards():
 		return reply{}, errors.New("its answer is not JSON")
 	}
 	return reply{}, nil

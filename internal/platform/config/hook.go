@@ -51,6 +51,8 @@ type HookHandler struct {
 	OnFailure string            `yaml:"onfailure" json:"onFailure,omitempty"`
 	// Outside runs a command of the person's own unconfined, and away from the checkout.
 	Outside bool `yaml:"outside" json:"outside,omitempty"`
+	// Elsewhere leaves the hook to the other program whose file has it.
+	Elsewhere bool `yaml:"-" json:"skipInReeve,omitempty"`
 }
 
 // A Hook is a handler, when it runs, and whose it is. Its JSON is a stored format.
@@ -63,6 +65,14 @@ type Hook struct {
 	Pack  string `json:"pack,omitempty"`
 	// Skipped says why a hook that was written for another program does not run.
 	Skipped string `json:"skipped,omitempty"`
+	// Broken says that of one which guards, and so refuses all that it is for.
+	Broken string `json:"broken,omitempty"`
+}
+
+// Guards reports whether the hook refuses by failing.
+func (h Hook) Guards() bool {
+	always := slices.Contains([]string{"PreToolUse", "UserPromptSubmit", "PermissionRequest", "TaskCompleted"}, h.Event)
+	return !h.Async && (always || h.OnFailure == "block" && slices.Contains(HookEvents(), h.Event))
 }
 
 // Does returns the command, or the address without what may be a secret.
@@ -88,16 +98,20 @@ func (h Hook) String() string {
 	if len(h.Variables) > 0 {
 		s += ", with $" + strings.Join(h.Variables, ", $")
 	}
+	if h.Broken != "" {
+		s += ", which refuses, as " + h.Broken
+	}
 	return s
 }
 
 // Rule returns the hook's condition as a rule of Reeve's, or "" if it has none.
 func (h Hook) Rule() string { return translateClaude(h.If) }
 
-// Matches reports whether the hook is for one of these names. With none, every hook is.
+// Matches reports whether the hook is for one of these names. With none, every hook is,
+// and so is one whose matcher can't be read.
 func (h Hook) Matches(names ...string) bool {
 	pattern, err := h.pattern()
-	return len(names) == 0 || err == nil && slices.ContainsFunc(names, pattern.MatchString)
+	return len(names) == 0 || err != nil || slices.ContainsFunc(names, pattern.MatchString)
 }
 
 func (h Hook) pattern() (*regexp.Regexp, error) {
@@ -109,6 +123,26 @@ func (h Hook) pattern() (*regexp.Regexp, error) {
 		return regexp.Compile("(?i)^(" + strings.Join(names, "|") + ")$")
 	}
 	return regexp.Compile("(?i)" + h.Matcher)
+}
+
+// Misses says what the matcher plainly means and can't match, here or in Claude Code. It is "" if nothing.
+func (h Hook) Misses() string {
+	if !strings.Contains(h.Event, "ToolUse") && h.Event != "PermissionRequest" {
+		return ""
+	}
+	for choice := range strings.SplitSeq(h.Matcher, "|") {
+		choice = strings.TrimLeft(strings.TrimSpace(choice), "(?:^")
+		rest := strings.TrimLeft(choice, letters+digits+"_-")
+		name := strings.TrimSuffix(choice, rest)
+		isTool := slices.Contains(strings.Fields("bash read edit write grep glob webfetch websearch agent task skill todowrite"), strings.ToLower(name))
+		switch server, isMCP := strings.CutPrefix(strings.ToLower(name), "mcp__"); {
+		case isTool && !h.Matches(name):
+			return fmt.Sprintf(`the matcher %s does not match %s. Give just that name, and any condition under "if"`, quote(h.Matcher), name)
+		case isMCP && rest == "" && !strings.Contains(strings.TrimSuffix(server, "__"), "__") && !h.Matches(name+"__tool"):
+			return fmt.Sprintf("the matcher %s matches no tool of that server. For all of them, give %s__.*", quote(h.Matcher), strings.TrimSuffix(name, "__"))
+		}
+	}
+	return ""
 }
 
 // withHooks adds the hooks that no earlier file has too, so that none runs twice.
@@ -125,7 +159,7 @@ func withHooks(had, more []Hook) []Hook {
 }
 
 // hooksOf lists and checks those of a table. For a file that is another program's, what
-// Reeve can't do is Skipped, where in one of Reeve's own it is a mistake.
+// Reeve can't do is Skipped or Broken, where in one of Reeve's own it is a mistake.
 func (l Layer) hooksOf(table HookTable, foreign bool) (hooks []Hook, err error) {
 	for _, event := range slices.Sorted(maps.Keys(table)) {
 		for g, group := range table[event] {
@@ -135,10 +169,16 @@ func (l Layer) hooksOf(table HookTable, foreign bool) (hooks []Hook, err error) 
 			}
 			for _, handler := range group.Hooks {
 				h := Hook{Event: event, Matcher: strings.TrimSpace(group.Matcher), HookHandler: handler, Scope: l.Scope, File: l.File}
-				if err := h.check(); err != nil && foreign {
-					h.Skipped = err.Error()
-				} else if err != nil {
+				switch err := h.check(); {
+				case h.Elsewhere:
+					h.Skipped = "it has skipInReeve"
+				case err == nil:
+				case !foreign:
 					return nil, l.mistake(line, err)
+				case h.Guards():
+					h.Broken = err.Error()
+				default:
+					h.Skipped = err.Error()
 				}
 				if hooks = append(hooks, h); len(hooks) > maxHooks {
 					return nil, l.mistake(line, fmt.Errorf("there are more than the limit of %d hooks", maxHooks))

@@ -14,7 +14,7 @@ func (c *cli) hookCommand() *cobra.Command {
 		columns: "EVENT MATCHES FROM STATE RUNS",
 		cells: func(h op.ListedHook) []string {
 			state := text.Dotted(either(h.Guards, "guards", "runs"), either(h.Outside, "outside the sandbox", ""))
-			return []string{h.Event, cmp.Or(text.Dotted(h.Matcher, h.If), "*"), cmp.Or(h.Pack, h.File), cmp.Or(h.Skipped, state), oneLine(h.Does())}
+			return []string{h.Event, cmp.Or(text.Dotted(h.Matcher, h.If), "*"), cmp.Or(h.Pack, h.File), cmp.Or(h.Skipped, h.Warning, state), oneLine(h.Does())}
 		},
 		empty: "No hooks. Add them under hooks: in the settings, or in .claude/settings.json.",
 	})
