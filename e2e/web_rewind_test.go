@@ -34,6 +34,12 @@ func TestWebRevertsAHunkRewindsAndUndoes(t *testing.T) {
 	s.See("h2", "2 paths would change")
 	s.Resize(390, 800)
 	s.inspect()
+	s.See("h3", "author unknown")
+	s.Click("#keep", "")
+	s.See("h2", "0 paths would change")
+	s.visit(page + "/rewind")
+	s.Click("#confirm", "")
+	s.Miss("#confirm", "")
 	s.Click("#rewind", "")
 	s.See("h2", "0 paths would change")
 	if got, _ := os.ReadFile(story); string(got) != "one\ntwo\nthree\nmine\n" {

@@ -26,7 +26,7 @@ func TestAPlanIsSentBackEditedAndCarriedOutUnderTheChecks(t *testing.T) {
 	if r.Outcome != "verified" || r.Usage.Calls != 5 {
 		t.Errorf("%s, after %d calls", r.Outcome, r.Usage.Calls)
 	}
-	w.sh(fmt.Sprint("reeve session rewind ", r.Session, " --turn ", query[op.Session](w, "session", "show", r.Session).Turns))
+	w.sh(fmt.Sprint("reeve session rewind ", r.Session, " --confirm --turn ", query[op.Session](w, "session", "show", r.Session).Turns))
 	w.contains("the recap", w.sh("reeve session recap "+r.Session), "  Work\n")
 	w.run(0, "--continue", "Try again")
 	w.contains("after a rewind", string(w.lastAsked().Body), "My own plan")

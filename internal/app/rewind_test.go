@@ -18,7 +18,7 @@ func TestEveryDriverIsRewound(t *testing.T) {
 		id := c.run(0, "Apples").Session
 		c.run(0, "Pears", "--continue")
 		c.write("value", "mine\n"+c.read("value"))
-		query[op.Rewind](c.world, "session", "rewind", id, "--turn", "2")
+		query[op.Rewind](c.world, "session", "rewind", id, "--turn", "2", "--confirm")
 		if got := c.read("value"); got != "mine\nbroken\nturn\n" {
 			c.Errorf("the file holds %q", got)
 		}
@@ -34,7 +34,7 @@ func TestEveryDriverIsRewound(t *testing.T) {
 			}
 		}
 		// A turn that was rewound is still there to go back to.
-		query[op.Rewind](c.world, "session", "rewind", id, "--turn", "1")
+		query[op.Rewind](c.world, "session", "rewind", id, "--turn", "1", "--confirm")
 		if got := c.read("value"); got != "mine\nbroken\n" {
 			c.Errorf("the file holds %q", got)
 		}
@@ -44,7 +44,7 @@ func TestEveryDriverIsRewound(t *testing.T) {
 func TestAnAgentIsToldOfFilesRewoundUnderIt(t *testing.T) {
 	w := newWorld(t, modeltest.Sequence(bash("touch made"), say("Done."), say("I see.")))
 	id := w.run(0, "Apples").Session
-	query[op.Rewind](w, "session", "rewind", id, "--turn", "1", "--files")
+	query[op.Rewind](w, "session", "rewind", id, "--turn", "1", "--files", "--confirm")
 	w.run(0, "Pears", "--continue")
 	w.contains("the request", fmt.Sprint(w.lastAsked().Messages), "Apples", `taken back changes to these files`, `"made"`)
 }
@@ -62,7 +62,7 @@ func TestAnAnswerFromARewoundTurnAllowsNothing(t *testing.T) {
 	r := w.run(4, append(ask, "Go")...)
 	w.sh("reeve ask answer " + r.Asks[0].ID + " allow")
 	w.run(0, "--continue")
-	query[op.Rewind](w, "session", "rewind", r.Session, "--turn", "1")
+	query[op.Rewind](w, "session", "rewind", r.Session, "--turn", "1", "--confirm")
 	w.run(4, append(ask, "Go", "--continue")...)
 }
 
@@ -101,8 +101,8 @@ func TestARewindThatStopsHalfWayCanBeUndoneOrFinished(t *testing.T) {
 			w.Errorf("the files hold %q, not %q", got, want)
 		}
 	}
-	for _, then := range [][]string{{"new\nnew\n", "--undo"}, {"old\nold\n", "--turn", "1"}} {
-		if w.command("session", "rewind", r.Session, "--turn", "1").Run() == nil {
+	for _, then := range [][]string{{"new\nnew\n", "--undo"}, {"old\nold\n", "--turn", "1", "--confirm"}} {
+		if w.command("session", "rewind", r.Session, "--turn", "1", "--confirm").Run() == nil {
 			w.Fatal("it went through")
 		}
 		files("old\nnew\n")

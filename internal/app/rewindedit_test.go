@@ -10,7 +10,7 @@ import (
 )
 
 func TestAnEditAnswersForItsOwnFileAndWhatItsHooksChange(t *testing.T) {
-	for hook, want := range map[string]string{"": "a: turn 1, b: turn 1, mine: unknown", "echo x >hooked": "a: turn 1, b: turn 1, hooked: turn 1, mine: unknown"} {
+	for hook, want := range map[string]string{"": "a: turn 1, b: turn 1, mine: unknown", "echo x >hooked": "a: turn 1, b: turn 1, hooked: unknown, during turn 1, mine: unknown"} {
 		t.Run(hook, func(t *testing.T) {
 			var w *world
 			w = newWorld(t, func(r modeltest.Request) modeltest.Reply {

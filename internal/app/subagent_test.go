@@ -176,7 +176,7 @@ func TestEachPatchOfASubagentFollowsTheLast(t *testing.T) {
 
 func TestWhatABackgroundSubagentWritesIsRewoundWithTheTurn(t *testing.T) {
 	w := newWorld(t, family(modeltest.Steps(delegate("prompt", "Go", "background", true), say("Done.")), modeltest.Steps(bash("touch made"), say("Made."))))
-	w.sh("reeve session rewind " + w.run(0, "Work").Session + " --turn 1; test ! -e made")
+	w.sh("reeve session rewind " + w.run(0, "Work").Session + " --turn 1 --confirm; test ! -e made")
 }
 
 func TestASideQuestionSeesTheContextAndStaysOutOfIt(t *testing.T) {

@@ -158,6 +158,13 @@ type OpenTaskInput struct {
 	Visit func(dir string, env []string) error `json:"-"`
 }
 
+// checkoutOpened is the event of a person's visit to a task's checkout.
+type checkoutOpened struct {
+	By string `json:"by"`
+}
+
+func (checkoutOpened) EventType() string { return "checkout.opened" }
+
 // OpenTask lends a person a task's checkout. No agent works in it meanwhile, and what they
 // change is then proved like an agent's work.
 func OpenTask() Op[OpenTaskInput, TaskDetail] {
@@ -188,6 +195,9 @@ func (n *Node) openTask(ctx context.Context, in OpenTaskInput) (d TaskDetail, er
 		}
 		return err
 	})
+	if err == nil {
+		err = n.Store.Write(ctx, func(tx *store.Tx) error { return tx.Append(t.Owner(), checkoutOpened{access.From(ctx).Name}) })
+	}
 	if err != nil {
 		return d, err
 	}

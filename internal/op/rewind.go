@@ -53,7 +53,9 @@ type RewindScope struct {
 	Undo         bool     `json:"undo,omitempty" doc:"take back the latest rewind, undo or reverted hunk"`
 	Files        bool     `json:"files,omitempty" doc:"only the files (default: both)"`
 	Conversation bool     `json:"conversation,omitempty" doc:"only the conversation (default: both)"`
-	Unknown      bool     `json:"unknown,omitempty" doc:"also take back the changes whose author is unknown"`
+	Confirm      bool     `json:"confirm,omitempty" doc:"take back what changed while the agent's commands ran, although some may be your own edits"`
+	KeepUnknown  bool     `json:"keep_unknown,omitempty" doc:"keep that, and take back only what is known to be the agent's"`
+	Unknown      bool     `json:"unknown,omitempty" doc:"take back all changes whose author is unknown, also those between the agent's calls"`
 	Keep         []string `json:"keep,omitempty" value:"PATH" doc:"leave this file or folder as it is, from the repository's root; repeatable"`
 }
 
@@ -63,6 +65,8 @@ func (in RewindScope) check() error {
 		return hint.Invalidf("--undo takes back what the latest rewind did, and takes no --turn, --files or --conversation")
 	case !in.Undo && in.Turn < 1:
 		return hint.With(hint.Invalidf("give --turn a number from 1 up, or give --undo"), "List the turns with: reeve session turns %.40s", in.ID)
+	case in.KeepUnknown && (in.Confirm || in.Unknown):
+		return hint.Invalidf("--keep-unknown keeps what --confirm and --unknown take back; give one or the other")
 	case len(in.Keep) > maxListedPaths:
 		return hint.Invalidf("--keep takes at most %d paths", maxListedPaths)
 	}
@@ -86,6 +90,7 @@ type Rewind struct {
 	ChangedFiles int               `json:"changed_files"`
 	Changes      []rewind.Change   `json:"changes"`
 	Conflicts    []rewind.Conflict `json:"conflicts,omitempty" doc:"what keeps it from being made"`
+	Unconfirmed  []string          `json:"unconfirmed,omitempty" doc:"paths whose changes may be a person's; it is not made without confirm or keep_unknown"`
 	Unknown      []string          `json:"unknown,omitempty" doc:"paths with changes that stay, as their author is unknown"`
 	LeftOut      []string          `json:"left_out,omitempty" doc:"paths that the turns made or deleted and no snapshot holds: ignored, too large or unreadable"`
 	// Branch has the files as they now are, if the session has a checkout and no task.
@@ -151,7 +156,9 @@ func (w *rewinder) toTurn(ctx context.Context, in RewindScope) error {
 	}
 	// Turns that came after a rewind of files alone stay in the conversation, and so in the files.
 	only := in.Undo && !w.event.Conversation
-	w.plan, err = w.history.Revert(rewind.Choice{Since: w.event.Since, Only: only, Unknown: in.Unknown, Keep: in.Keep})
+	w.plan, err = w.history.Revert(rewind.Choice{
+		Since: w.event.Since, Only: only, Confirmed: in.Confirm, KeepUnknown: in.KeepUnknown, Unknown: in.Unknown, Keep: in.Keep,
+	})
 	return err
 }
 
@@ -166,7 +173,8 @@ func (w *rewinder) describe() (out Rewind, err error) {
 		}
 		return shown
 	}
-	out.ChangedFiles, out.Unknown, out.LeftOut = w.plan.Size(), masked(w.plan.Unknown), masked(w.plan.LeftOut)
+	out.ChangedFiles, out.Unconfirmed = w.plan.Size(), masked(w.plan.Unconfirmed)
+	out.Unknown, out.LeftOut = masked(w.plan.Unknown), masked(w.plan.LeftOut)
 	for _, c := range w.plan.Conflicts[:min(len(w.plan.Conflicts), maxListedPaths)] {
 		out.Conflicts = append(out.Conflicts, rewind.Conflict{Path: w.keys.masker.Mask(c.Path), Why: c.Why})
 	}

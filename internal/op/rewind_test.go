@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -100,8 +101,11 @@ type story struct {
 	*setup
 	t            *rapid.T
 	dir, session string
-	now          picture
-	log          []change
+	// pipes is the folder through which a command waits for the person, and typist that person.
+	pipes  string
+	typist sync.WaitGroup
+	now    picture
+	log    []change
 	// starts has the picture before each turn, and the length of the log then.
 	starts []start
 	// steps are the model's next answers, each of which may first have the person edit.
@@ -112,6 +116,8 @@ type change struct {
 	at       place
 	value    string
 	byPerson bool
+	// during is set if the person made it while a command ran.
+	during bool
 }
 
 type start struct {
@@ -132,7 +138,7 @@ func (s *story) edit(author string) place {
 		values = append(values, "")
 	}
 	s.now[at] = rapid.SampledFrom(values).Draw(s.t, "value")
-	s.log = append(s.log, change{at, s.now[at], author == "person"})
+	s.log = append(s.log, change{at, s.now[at], author == "person", false})
 	return at
 }
 
@@ -147,13 +153,16 @@ func (s *story) person(*rapid.T) { s.sh(s.now.script(s.edit("person"))) }
 
 func (s *story) turn(t *rapid.T) {
 	s.starts = append(s.starts, start{maps.Clone(s.now), len(s.log)})
-	meanwhile := ""
+	meanwhile, during := "", ""
 	call := func(tool string, arguments map[string]string) {
 		data, _ := json.Marshal(arguments)
-		script := meanwhile
-		meanwhile, s.steps = "", append(s.steps, func() modeltest.Reply {
+		script, later := meanwhile, during
+		meanwhile, during, s.steps = "", "", append(s.steps, func() modeltest.Reply {
 			if script != "" {
 				s.sh(script)
+			}
+			if later != "" {
+				s.typist.Go(func() { s.sh(fmt.Sprintf("cat %s/begun; %s; echo > %[1]s/edited", s.pipes, later)) })
 			}
 			return modeltest.Reply{Calls: []modeltest.Call{{Name: tool, Arguments: string(data)}}}
 		})
@@ -165,11 +174,16 @@ func (s *story) turn(t *rapid.T) {
 		if at := s.edit(fmt.Sprint("turn", len(s.starts))); at.part >= 0 && rapid.Bool().Draw(t, "by a tool") {
 			call("read", map[string]string{"path": at.path})
 			call("write", map[string]string{"path": at.path, "content": s.now.text(at.path)})
+		} else if own := s.now.script(at); rapid.IntRange(0, 2).Draw(t, "the person edits during the command") == 2 {
+			during = s.now.script(s.edit("person"))
+			s.log[len(s.log)-1].during = true
+			call("bash", map[string]string{"command": fmt.Sprintf("%s; : > %s/begun; read -r word < %[2]s/edited", own, s.pipes)})
 		} else {
 			call("bash", map[string]string{"command": s.now.script(at)})
 		}
 	}
 	result, err := op.Run().Call(s.ctx, s.node, op.RunInput{Prompt: "Go on", Dir: s.dir, Session: s.session})
+	s.typist.Wait()
 	if s.session = result.Session; err != nil || result.Outcome != "completed" {
 		t.Fatalf("%v %+v", err, result)
 	}
@@ -186,14 +200,43 @@ func (s *story) answer(modeltest.Request) modeltest.Reply {
 
 func (s *story) rewind(t *rapid.T) {
 	turn := rapid.IntRange(1, len(s.starts)).Draw(t, "turn")
+	// Confirmed, it takes the person's edits during commands with it, and no others.
 	want, overlap, written := maps.Clone(s.starts[turn-1].picture), false, map[place]bool{}
 	for _, c := range s.log[s.starts[turn-1].logged:] {
-		if written[c.at] = written[c.at] || !c.byPerson; c.byPerson {
+		if kept := c.byPerson && !c.during; kept {
 			want[c.at], overlap = c.value, overlap || written[c.at]
+		} else {
+			written[c.at] = true
 		}
 	}
-	id, before := op.SessionID{ID: s.session}, s.now
-	_, err := op.RewindSession().Call(s.ctx, s.node, op.RewindInput{RewindScope: op.RewindScope{SessionID: id, Turn: turn}})
+	scope, before := op.RewindScope{SessionID: op.SessionID{ID: s.session}, Turn: turn}, s.now
+	back := func(scope op.RewindScope) (op.Rewind, error) {
+		return op.RewindSession().Call(s.ctx, s.node, op.RewindInput{RewindScope: scope})
+	}
+	undo := func() {
+		if _, err := back(op.RewindScope{SessionID: scope.SessionID, Undo: true}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if rapid.Bool().Draw(t, "first keeping what is unknown") {
+		keeping := scope
+		keeping.KeepUnknown = true
+		if _, err := back(keeping); err == nil {
+			s.checkThePersons(t, turn)
+			undo()
+		} else if !errors.Is(err, hint.Conflict) {
+			t.Fatal(err)
+		}
+		s.check(t)
+	}
+	done, err := back(scope)
+	if err == nil {
+		s.checkThePersons(t, turn)
+	} else if len(done.Unconfirmed) > 0 {
+		s.check(t)
+		scope.Confirm = true
+		done, err = back(scope)
+	}
 	if errors.Is(err, hint.Conflict) && overlap {
 		return
 	} else if err != nil {
@@ -201,17 +244,28 @@ func (s *story) rewind(t *rapid.T) {
 	}
 	if s.become(want); rapid.Bool().Draw(t, "undo") {
 		s.check(t)
-		if _, err := op.RewindSession().Call(s.ctx, s.node, op.RewindInput{RewindScope: op.RewindScope{SessionID: id, Undo: true}}); err != nil {
-			t.Fatal(err)
-		}
+		undo()
 		s.become(before)
+	}
+}
+
+// checkThePersons looks on disk for each place that the person was the last to edit, since a turn.
+func (s *story) checkThePersons(t *rapid.T, turn int) {
+	last, files := map[place]change{}, s.onDisk()
+	for _, c := range s.log[s.starts[turn-1].logged:] {
+		last[c.at] = c
+	}
+	for at, c := range last {
+		if c.byPerson && (!strings.Contains(files[at.path], c.value) || at.part == wholePart && c.value == "" && files[at.path] != "") {
+			t.Fatalf("with no confirmation, %v has lost %q, and holds %q", at, c.value, files[at.path])
+		}
 	}
 }
 
 func (s *story) become(p picture) {
 	for _, at := range places() {
 		if s.now[at] != p[at] {
-			s.log = append(s.log, change{at, p[at], false})
+			s.log = append(s.log, change{at: at, value: p[at]})
 		}
 	}
 	s.now = p
@@ -251,6 +305,8 @@ func (s *story) check(t *rapid.T) {
 		own := "+person-"
 		if k.By == rewind.Agent {
 			own = fmt.Sprint("+turn", k.Turn, "-")
+		} else if k.Turn > 0 {
+			continue
 		}
 		if slices.ContainsFunc(strings.Split(k.Diff, "\n"), func(l string) bool { return strings.HasPrefix(l, "+") && !strings.HasPrefix(l, own) }) {
 			t.Fatalf("%s is said to be by %s:\n%s", k.Path, k.Who, k.Diff)
@@ -266,7 +322,8 @@ func TestRewindRestoresExactlyAndLosesNothingOfThePersons(t *testing.T) {
 	home.node.Environ, home.env["REEVE_KEYCHAIN"] = []string{"PATH=" + os.Getenv("PATH")}, "off"
 	home.node.Log = slog.New(slog.DiscardHandler)
 	rapid.Check(t, func(rt *rapid.T) {
-		s = &story{setup: home, t: rt, dir: t.TempDir(), now: picture{}}
+		s = &story{setup: home, t: rt, dir: t.TempDir(), pipes: t.TempDir(), now: picture{}}
+		s.sh("cd " + s.pipes + " && mkfifo begun edited")
 		for _, at := range places() {
 			if s.now[at] = map[int]string{0: "first\n", modePart: "600"}[at.part]; at.part == 0 {
 				s.put(filepath.Join(s.dir, at.path), s.now.text(at.path))

@@ -2,12 +2,11 @@ package op
 
 import (
 	"context"
-	"slices"
-	"strings"
+	"errors"
 
-	"reeve/internal/platform/config"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/checkout"
+	"reeve/internal/work/console"
 	"reeve/internal/work/fork"
 	"reeve/internal/work/rewind"
 )
@@ -23,15 +22,25 @@ func (o outfitter) addSnapshots(ctx context.Context, k *kit) (err error) {
 		return nil
 	}
 	recorder := &rewind.Recorder{Files: o.snapshots(plan), Runner: o.runner, Gated: o.client != nil}
-	recorder.Hooked = slices.ContainsFunc(o.ws.settings.Hooks, func(h config.Hook) bool { return strings.HasPrefix(h.Event, "PostToolUse") })
 	if plan.Private {
 		var forked fork.Forked
 		forked, _, err = store.Last[fork.Forked](o.runner.Read(ctx), o.session.ID)
-		recorder.Seed = forked.Files
+		recorder.Seed, recorder.Secluded = forked.Files, o.secluded
 	}
 	o.recorder, k.around = recorder, append(k.around, recorder.Around)
 	k.closers = append(k.closers, func() error { return recorder.Close(ctx, o.run.Proves() && !plan.Private) })
 	return err
+}
+
+// secluded reports whether no person is in a private checkout. Their commands take turns with the
+// agent, but an editor that they have opened may stay, and a dev server writes when it likes.
+func (o outfitter) secluded(r store.Reader) (bool, error) {
+	if o.task == nil {
+		return true, nil
+	}
+	_, opened, errOpened := store.Last[checkoutOpened](r, o.task.Owner())
+	served, err := console.IsServed(r, o.task.Owner())
+	return opened == 0 && !served, errors.Join(errOpened, err)
 }
 
 func (l *launch) snapshots(plan checkout.Plan) *rewind.Files {

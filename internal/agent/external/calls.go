@@ -137,9 +137,12 @@ func (t *turn) finish(ctx context.Context, c *call, result tool.Result, done boo
 	}
 	switch {
 	case c.shown != nil:
+		c.shown.Writes = writesOf(parts)
 		t.see(session.Sight{Effect: *c.shown, Result: &result})
 	case !granted && !served && (!asked || done):
-		t.see(session.Sight{Effect: t.sighting(c.kind, parts[0]), Begun: true, Result: &result})
+		e := t.sighting(c.kind, parts[0])
+		e.Writes = writesOf(parts)
+		t.see(session.Sight{Effect: e, Begun: true, Result: &result})
 	}
 }
 

@@ -28,6 +28,13 @@ type part struct {
 	doubtful bool
 }
 
+func writesOf(parts []part) (all []tool.Writing) {
+	for _, p := range parts {
+		all = append(all, p.Writes...)
+	}
+	return all
+}
+
 // A classifier works out the parts of one call.
 type classifier struct {
 	tools *tool.Set
@@ -65,6 +72,9 @@ func classify(tools *tool.Set, d description) ([]part, error) {
 		c.files(rules.Edit, s.paths, false)
 		if d.kind == "move" {
 			c.files(rules.Read, s.paths, true)
+		}
+		for i := 0; i < len(c.parts) && d.kind == "delete"; i++ {
+			c.parts[i].Writes = []tool.Writing{{Path: c.parts[i].Action.Path, Gone: true}}
 		}
 		if d.kind != "edit" {
 			c.folders(s.paths)
@@ -170,6 +180,7 @@ func (c *classifier) add(call tool.Call, err error, doubtful bool) {
 		return
 	}
 	c.parts[i].Action.Diff += call.Action.Diff
+	c.parts[i].Writes = append(c.parts[i].Writes, call.Writes...)
 	c.parts[i].doubtful = c.parts[i].doubtful && doubtful
 }
 

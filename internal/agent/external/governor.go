@@ -173,7 +173,7 @@ func (t *turn) effect(name string, chief tool.Call, others ...part) session.Effe
 		e.CallID = parked.CallID
 		delete(t.memory.parked, mark)
 	}
-	e.Summary = brief(t.Masker, e.Summary, 200)
+	e.Summary, e.Writes = brief(t.Masker, e.Summary, 200), writesOf(parts)
 	for i, p := range parts {
 		claim := session.Claim{ID: e.CallID, Summary: brief(t.Masker, p.Summary, 200), Action: p.Action, Doubtful: p.doubtful}
 		if i > 0 {

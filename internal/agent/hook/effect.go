@@ -49,14 +49,13 @@ func (h *host) Do(ctx context.Context, e session.Effect) error {
 	defer h.calls.Delete(e.CallID)
 	var after Verdict
 	var errAfter error
-	run := e.Run
-	e.Run = func(ctx context.Context) tool.Result {
-		result := run(ctx)
-		if ctx.Err() == nil {
-			after, errAfter = h.review(ctx, e, result)
+	if before.Context != "" || h.Has("PostToolUse", "PostToolUseFailure") {
+		e.Then = func(ctx context.Context, result *tool.Result) {
+			if ctx.Err() == nil {
+				after, errAfter = h.review(ctx, e, *result)
+			}
+			h.amend(result, before, after)
 		}
-		h.amend(&result, before, after)
-		return result
 	}
 	if err := cmp.Or(h.Host.Do(ctx, e), errAfter); err != nil {
 		return err

@@ -104,6 +104,8 @@ type Effect struct {
 	// Veto, if set, refuses the effect unjudged. Doubt is a reason to ask a person even where the rules allow it.
 	Veto  error
 	Doubt string
+	// Then, if set, follows Run and may amend its result. It may run commands.
+	Then func(context.Context, *tool.Result)
 	// Refused, if set, is told why the gate did not let the effect through.
 	Refused func(why error)
 	// Screen has the gate refuse what is denied outright, and ask about nothing.

@@ -58,6 +58,9 @@ func (h host) Do(ctx context.Context, e Effect) error {
 	}
 	start := time.Now()
 	result := e.Run(ctx)
+	if e.Then != nil {
+		e.Then(ctx, &result)
+	}
 	done.DurationMS = time.Since(start).Milliseconds()
 	note, halt := h.aftermathOf(e)
 	if note != "" {

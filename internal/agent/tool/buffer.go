@@ -105,7 +105,7 @@ func (s *Set) overlay(b buffer) (buffer, error) {
 // save gives a file new content, and returns it as it then is. The disk ends
 // with exactly that content, whether the editor saves it, reformats it or only
 // holds it, since the disk is what the checks see.
-func (s *Set) save(b buffer, content []byte) (after buffer, err error) {
+func (s *Set) save(b buffer, content []byte, ready *draft) (after buffer, err error) {
 	after = buffer{path: b.path, saved: content, onDisk: true, content: content, synced: b.shared && fitsEditor(content)}
 	if after.synced {
 		if b, err = s.tellEditor(b, content); err != nil {
@@ -113,9 +113,9 @@ func (s *Set) save(b buffer, content []byte) (after buffer, err error) {
 		}
 	}
 	if b.onDisk {
-		return after, replace(b.path, b.saved, content)
+		return after, replace(b.path, b.saved, content, ready)
 	}
-	return after, create(b.path, content)
+	return after, create(b.path, content, ready)
 }
 
 // tellEditor changes the buffer, and returns what the disk holds afterwards.
@@ -139,7 +139,7 @@ func (s *Set) tellEditor(b buffer, content []byte) (buffer, error) {
 // writable tries a file's mode, or makes the folders of a new one.
 func writable(b buffer) error {
 	if b.onDisk {
-		return replace(b.path, b.saved, b.saved)
+		return replace(b.path, b.saved, b.saved, nil)
 	}
 	dir, err := openFolder(filepath.Dir(b.path), true)
 	if err == nil {

@@ -64,13 +64,14 @@ func (s *Set) change(t target, content []byte, did string) Call {
 		diff = fmt.Sprintf("(The file is hidden, so no diff is shown: %s, leaving content with the hash %.16s.)\n", brief, hash(content))
 	}
 	call := Call{Action: rules.Action{Kind: rules.Edit, Path: t.path, Diff: diff}, Summary: s.show(t.path), Original: t.text}
+	call.Writes = []Writing{{Path: t.path, New: string(content)}}
 	if call.Private = s.hidden(t.path); t.buffer.linked || t.buffer.unsaved() {
 		// The first is written in place, which a crash can leave half done. Of the
 		// second, the diff does not show what the disk loses.
 		call.Replaces = t.buffer.saved
 	}
 	call.Run = func(context.Context) Result {
-		after, err := s.save(t.buffer, content)
+		after, err := s.save(t.buffer, content, nil)
 		if err != nil {
 			return s.fileFailure(t.path, err)
 		}

@@ -9,6 +9,6 @@ import (
 
 const traverseOnly = unix.O_RDONLY
 
-func (folder) createUnnamed() (f *os.File, link func(name string) error, err error) {
+func (folder) createUnnamed(uint32) (f *os.File, link func(to folder, name string) error, err error) {
 	return nil, nil, errors.ErrUnsupported
 }

@@ -35,6 +35,7 @@ func (s *Set) Propose(name, before, after string) (Call, error) {
 		return call, err
 	}
 	path := call.Action.Path
+	call.Writes = []Writing{{Path: path, Old: before, New: after}}
 	if call.Private = s.hidden(path); call.Private || len(before)+len(after) > maxProposed {
 		call.Action.Diff = fmt.Sprintf("(The file is hidden or too large, so no diff is shown. The new text has the hash %.16s.)\n", hash([]byte(after)))
 	} else {

@@ -28,7 +28,10 @@ func (s *Set) PatchTool() Extra {
 
 // A step is one change to the disk, and the way back from it.
 type step struct {
-	do, undo func() error
+	// stage does all that takes time or may well fail, and changes no file. do is given its draft.
+	stage func() (*draft, error)
+	do    func(*draft) error
+	undo  func() error
 }
 
 // A patchPlan is a patch whose hunks have all found their places.
@@ -115,6 +118,9 @@ func (s *Set) joined(parts []Call) Call {
 	if len(parts) > 1 {
 		call = Call{Action: call.Action, Summary: strings.Join(names, ", "), Parts: parts}
 		call.Action.Diff = text.Ends(diff.String(), maxDiff)
+		for _, part := range parts {
+			call.Writes = append(call.Writes, part.Writes...)
+		}
 	}
 	return call
 }
@@ -172,8 +178,9 @@ func (p *patchPlan) planSaving(t target, content []byte, did string) {
 	p.parts, p.report = append(p.parts, part), append(p.report, did+" "+part.Summary)
 	var after buffer
 	p.steps = append(p.steps, step{
-		do: func() (err error) {
-			after, err = p.save(t.buffer, content)
+		stage: func() (*draft, error) { return stage(t.buffer, content) },
+		do: func(ready *draft) (err error) {
+			after, err = p.save(t.buffer, content, ready)
 			p.state.take(after.state())
 			return err
 		},
@@ -182,7 +189,7 @@ func (p *patchPlan) planSaving(t target, content []byte, did string) {
 				return removeHolding(t.path, content)
 			}
 			after.shared = t.buffer.shared
-			_, err := p.save(after, t.raw)
+			_, err := p.save(after, t.raw, nil)
 			return err
 		},
 	})
@@ -191,7 +198,7 @@ func (p *patchPlan) planSaving(t target, content []byte, did string) {
 // removal is the part by which a file goes. What it held is saved first.
 func (p *patchPlan) removal(t target) Call {
 	part := p.change(t, nil, "")
-	part.Replaces = t.raw
+	part.Replaces, part.Writes = t.raw, []Writing{{Path: t.path, Gone: true}}
 	return part
 }
 
@@ -199,7 +206,8 @@ func (p *patchPlan) planRemoval(t target) {
 	p.parts, p.report = append(p.parts, p.removal(t)), append(p.report, "Deleted "+p.show(t.path))
 	var info fs.FileInfo
 	p.removals = append(p.removals, step{
-		do: func() (err error) {
+		stage: func() (*draft, error) { return nil, holds(t.path, t.raw) },
+		do: func(*draft) (err error) {
 			if info, err = os.Lstat(t.path); err != nil {
 				return err
 			}
@@ -218,16 +226,36 @@ func (p *patchPlan) planMove(t target, content []byte, to string) error {
 	arrival := p.change(target{document: newDocument(nil), path: to}, content, "")
 	p.parts, p.report = append(p.parts, p.removal(t), arrival), append(p.report, "Moved "+p.show(t.path)+" to "+p.show(to))
 	p.state.take(sawContent(to, content))
-	p.steps = append(p.steps,
-		step{func() error { return replace(t.path, t.raw, content) }, func() error { return replace(t.path, content, t.raw) }},
-		step{func() error { return move(t.path, to) }, func() error { return move(to, t.path) }})
+	p.steps = append(p.steps, step{
+		stage: func() (*draft, error) { return stage(t.buffer, content) },
+		do:    func(ready *draft) error { return replace(t.path, t.raw, content, ready) },
+		undo:  func() error { return replace(t.path, content, t.raw, nil) },
+	}, step{
+		stage: func() (*draft, error) { return nil, nil },
+		do:    func(*draft) error { return move(t.path, to) },
+		undo:  func() error { return move(to, t.path) },
+	})
 	return nil
 }
 
+// run writes and syncs all new content before any file gets it, so that only renames are left for a crash to part.
 func (p *patchPlan) run(context.Context) Result {
+	const unchanged = "No file was changed, as one of them could not be: %v."
 	steps := slices.Concat(p.steps, p.removals)
+	drafts := make([]*draft, len(steps))
+	defer func() {
+		for _, d := range drafts {
+			d.discard()
+		}
+	}()
 	for i, s := range steps {
-		err := s.do()
+		var err error
+		if drafts[i], err = s.stage(); err != nil {
+			return failure("failed", unchanged, err)
+		}
+	}
+	for i, s := range steps {
+		err := s.do(drafts[i])
 		if err == nil {
 			continue
 		}
@@ -238,23 +266,29 @@ func (p *patchPlan) run(context.Context) Result {
 		if undoErr != nil {
 			return failure("half done", "The patch failed (%v), and so did taking it back (%v). Read each of its files before going on.", err, undoErr)
 		}
-		return failure("failed", "No file was changed, as one of them could not be: %v.", err)
+		return failure("failed", unchanged, err)
 	}
 	return Result{Text: strings.Join(p.report, ".\n") + ".", Brief: text.Count(len(p.report), "file"), State: p.state}
 }
 
+func holds(path string, content []byte) error {
+	now, err := readSaved(path)
+	if err == nil && !bytes.Equal(now.saved, content) {
+		return errChanged
+	}
+	return err
+}
+
 // removeHolding deletes a file, unless it has come to hold something else.
 func removeHolding(path string, content []byte) error {
-	if now, err := readSaved(path); err != nil {
+	if err := holds(path, content); err != nil {
 		return err
-	} else if !bytes.Equal(now.saved, content) {
-		return errChanged
 	}
 	return inFolder(path, false, func(dir folder, name string) error { return unix.Unlinkat(int(dir), name, 0) })
 }
 
 func recreate(path string, content []byte, mode fs.FileMode) error {
-	if err := create(path, content); err != nil {
+	if err := create(path, content, nil); err != nil {
 		return err
 	}
 	f, err := openFile(path)

@@ -1,6 +1,7 @@
 package tool
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -39,7 +40,12 @@ func TestAPatchIsAllOrNothing(t *testing.T) {
 		t.Errorf("the gate would judge %+v", call.Parts)
 	}
 	b.put("last", "x\nmeanwhile\n")
+	before, err := os.Stat(b.path("run"))
 	b.check(call.Run(t.Context()), true, "No file was changed")
+	// Had it been changed and put back, a crash between the two would have left it changed.
+	if after, _ := os.Stat(b.path("run")); err != nil || !os.SameFile(before, after) || !before.ModTime().Equal(after.ModTime()) || fspath.Exists(b.path("bin")) {
+		t.Error("a file was touched before all were ready")
+	}
 	b.wantFile("run", "a\n")
 	b.wantFile("gone", "old\n")
 	if fspath.Exists(b.path("new")) || fspath.Exists(b.path("bin/run")) {
@@ -51,6 +57,21 @@ func TestAPatchIsAllOrNothing(t *testing.T) {
 	}
 	b.put("last", "z\nsince\n")
 	b.fails("apply_patch", b.patch("*** Update File: last\n-z\n+y"), "read it again")
+}
+
+func TestAPatchThatFailsAfterStagingIsTakenBackAndLeavesNoDraft(t *testing.T) {
+	b := newBench(t, map[string]string{"first": "a\n", "moved": "m\n"})
+	call := b.prepare("apply_patch", b.patch("*** Update File: first\n-a\n+b\n*** Add File: new\n+n\n*** Update File: moved\n*** Move to: taken"))
+	b.put("taken", "meanwhile\n")
+	b.check(call.Run(t.Context()), true, "No file was changed")
+	b.wantFile("first", "a\n")
+	b.ok("apply_patch", b.patch("*** Add File: deep/er/new\n+n"))
+	b.ok("write", args{"path": "deep/written", "content": "n"})
+	added, errAdded := os.Stat(b.path("deep/er/new"))
+	written, errWritten := os.Stat(b.path("deep/written"))
+	if entries, err := os.ReadDir(b.path(".")); errors.Join(err, errAdded, errWritten) != nil || len(entries) != 4 || added.Mode() != written.Mode() {
+		t.Errorf("the folder has %v, and the new file is %v", entries, added)
+	}
 }
 
 func TestAPatchMindsSecretsLinksAndHiddenFiles(t *testing.T) {

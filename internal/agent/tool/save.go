@@ -2,7 +2,6 @@ package tool
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,20 +16,19 @@ import (
 // the list of their names.
 const maxAttribute = 64 << 10
 
-var (
-	errChanged = errors.New("it changed after this call was checked, so nothing was written; read it again")
-	// errNoTwin says that a new file can't stand in for the old one.
-	errNoTwin = errors.New("the file can't be replaced by renaming")
-)
+var errChanged = errors.New("it changed after this call was checked, so nothing was written; read it again")
 
-// create makes a file that does not exist, and its folders.
-func create(path string, content []byte) error {
+// create makes a file that does not exist, and its folders. Given a draft of the content, it uses that.
+func create(path string, content []byte, ready *draft) error {
 	dir, err := openFolder(filepath.Dir(path), true)
 	if err != nil {
 		return err
 	}
 	defer dir.close()
 	name := filepath.Base(path)
+	if ready != nil && ready.link(dir, name) == nil {
+		return nil
+	}
 	f, err := dir.openListed(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 	if errors.Is(err, fs.ErrExist) {
 		return errChanged
@@ -46,8 +44,8 @@ func create(path string, content []byte) error {
 }
 
 // replace changes a file from before to after, and keeps all else that it is.
-// If it fails, the file still holds before.
-func replace(path string, before, after []byte) error {
+// If it fails, the file still holds before. Given a draft of after, it uses that.
+func replace(path string, before, after []byte, ready *draft) error {
 	dir, err := openFolder(filepath.Dir(path), false)
 	if err != nil {
 		return err
@@ -67,40 +65,16 @@ func replace(path string, before, after []byte) error {
 	case bytes.Equal(current, after):
 		return nil
 	}
-	if f.stat.Nlink == 1 {
-		if err := dir.swap(f, after); !errors.Is(err, errNoTwin) {
+	if f.stat.Nlink == 1 && ready == nil {
+		if ready, err = newDraft(filepath.Dir(path), f, after); err != nil {
 			return err
 		}
+		defer ready.discard()
+	}
+	if f.stat.Nlink == 1 && ready != nil && ready.takePlace(f.Name()) == nil {
+		return nil
 	}
 	return f.overwrite(before, after)
-}
-
-// swap renames a finished twin over old, so a crash leaves one or the other.
-func (d folder) swap(old *file, content []byte) error {
-	name := ".reeve-" + rand.Text()
-	twin, link, err := d.createUnnamed()
-	if err != nil {
-		fd, err := d.openFD(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600)
-		if err != nil {
-			return errNoTwin
-		}
-		twin, link = os.NewFile(uintptr(fd), name), func(string) error { return nil }
-	}
-	defer twin.Close() //nolint:errcheck // Sync reports what Close could.
-	defer d.remove(name)
-	if _, err := twin.Write(content); err != nil {
-		return err
-	}
-	if old.copyIdentity(twin) != nil {
-		return errNoTwin
-	}
-	if err := twin.Sync(); err != nil {
-		return err
-	}
-	if link(name) != nil || unix.Renameat(int(d), name, int(d), old.Name()) != nil {
-		return errNoTwin
-	}
-	return nil
 }
 
 // remove takes away a file of our own making, if it is there.

@@ -23,6 +23,8 @@ type Call struct {
 	Private bool
 	// Original is the text of the file that the call changes, as it was. It is never stored.
 	Original string
+	// Writes are the changes that the call is to make, as far as they are known. They are never stored.
+	Writes []Writing
 	// Parts, if a call has several actions, are what the gate judges in place of Action. They have no Run.
 	Parts []Call
 	// Before, if set, runs once the gate has let the call through, and before its intent
@@ -31,6 +33,13 @@ type Call struct {
 	Before func(ctx context.Context, callID string) error
 	// Run carries out exactly Action, or nothing. It returns soon after ctx ends.
 	Run func(ctx context.Context) Result
+}
+
+// A Writing is a change to the file at a real path: New takes the place of each Old, or with
+// no Old of all its content; or the file is Gone.
+type Writing struct {
+	Path, Old, New string
+	Gone           bool
 }
 
 // Each returns the parts of a call, or else the call itself.

@@ -39,7 +39,7 @@ func (c *cli) showRewind(r op.Rewind) {
 	}
 	c.out.linef("%s %s%s", either(r.DryRun, "Would change", "Changed"), text.Count(r.ChangedFiles, "path"), either(r.ChangedFiles > 0, ":", "."))
 	for _, change := range r.Changes {
-		if c.out.linef("  %-8s  %s", change.Status, text.Dotted(text.Line(change.Path), change.Note)); r.DryRun {
+		if c.out.linef("  %-8s  %s", change.Status, text.Dotted(text.Line(change.Path), change.Note, either(change.Unknown, "author unknown", ""))); r.DryRun {
 			c.out.diff(text.Reveal(change.Diff), 0)
 		}
 	}
@@ -51,6 +51,7 @@ func (c *cli) showRewind(r op.Rewind) {
 		conflicts = append(conflicts, conflict.Path+": "+conflict.Why)
 	}
 	c.showPaths("In the way, unless named with --keep:", conflicts)
+	c.showPaths("Changed while the agent was at work, by it or by you; add --confirm to take them back, or --keep-unknown:", r.Unconfirmed)
 	c.showPaths("Kept, as nobody can tell who changed them; --unknown takes them back too:", r.Unknown)
 	c.showPaths("Not covered, as they are ignored, too large or unreadable:", r.LeftOut)
 	if r.Branch != "" {

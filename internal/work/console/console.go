@@ -200,6 +200,12 @@ func (j *job) checkAlone(r store.Reader) error {
 		"Open it with `reeve task preview %s`, or stop it with `reeve task stop %[1]s %d`.", j.Task.ID, other.Number)
 }
 
+// IsServed reports whether a dev server runs in a task's checkout.
+func IsServed(r store.Reader, task string) (bool, error) {
+	n, err := store.One(r, store.Column[int], `SELECT count(*) FROM commands WHERE tenant = $1 AND task = $2 AND server AND holder <> ''`, task)
+	return n > 0, err
+}
+
 // checkStill refuses a checkout that is being merged into, as a sandbox would undo a part of that.
 func (j *job) checkStill(r store.Reader) error {
 	t, err := board.Find(r, j.Task.ID)

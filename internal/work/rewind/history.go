@@ -19,18 +19,24 @@ type step struct {
 	from, to version
 }
 
-// Who is the author of a change, with the turn if that is one.
+// Who is the author of a change, with the turn if that is one, or was at work as an unknown one made it.
 type Who struct {
 	By   Author `json:"by" doc:"turn, person or unknown"`
 	Turn int    `json:"turn,omitempty"`
 }
 
 func (w Who) String() string {
-	if w.By == Agent {
+	switch {
+	case w.By == Agent:
 		return fmt.Sprint("turn ", w.Turn)
+	case w.likely():
+		return fmt.Sprint("unknown, during turn ", w.Turn)
 	}
 	return string(w.By)
 }
+
+// likely reports a change that a turn has probably made, and a person may have.
+func (w Who) likely() bool { return w.By == Unknown && w.Turn > 0 }
 
 // A History is what has happened to a session's files, up to now.
 type History struct {
@@ -57,12 +63,10 @@ func (f *Files) History(ctx context.Context, r store.Reader) (*History, error) {
 			t.Tree = h.now.Tree
 		} else if h.now.Tree != "" {
 			err = f.compare(h.now.Tree, t.Tree, "", func(path string, from, to version) {
-				s := step{seq, Who{By: t.By}, from, to}
+				s := step{seq, t.author(path), from, to}
 				// However far a rewind got, its work is what matches its plan.
 				if meant, ok := plan[path]; ok && meant == to {
-					s.seq, s.who.By = rewound, reeve
-				} else if t.By == Agent {
-					s.who.Turn = t.Turn
+					s.seq, s.who = rewound, Who{By: reeve}
 				}
 				h.add(path, s)
 			})
@@ -116,10 +120,10 @@ func (h *History) paths() []string { return slices.Sorted(maps.Keys(h.steps)) }
 func (h *History) current(path string) (version, error) { return h.find(h.now.Tree, path, h.listings) }
 
 // content returns that of a file or a link, and "" for all else.
-func (h *History) content(v version) (string, error) {
+func (o objects) content(v version) (string, error) {
 	if !v.hasContent() {
 		return "", nil
 	}
-	data, err := h.get(v.ID)
+	data, err := o.get(v.ID)
 	return string(data), err
 }

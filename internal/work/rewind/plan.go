@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"reeve/internal/platform/hint"
@@ -17,8 +18,9 @@ type Choice struct {
 	Since int64
 	// Only keeps to those of the rewind at Since.
 	Only bool
-	// Unknown takes those of unknown authors too.
-	Unknown bool
+	// Those that a turn has likely made go only if Confirmed, and stay with KeepUnknown. Given
+	// neither, they are in a plan that can't be carried out. Unknown takes those of all unknown authors.
+	Confirmed, KeepUnknown, Unknown bool
 	// Keep lists files and folders that stay as they are.
 	Keep []string
 }
@@ -38,7 +40,7 @@ func (c Choice) takes(s step) bool {
 	case c.Only:
 		return s.seq == c.Since
 	case s.who.By == Unknown:
-		return c.Unknown && s.seq >= c.Since
+		return (c.Unknown || s.who.likely() && !c.KeepUnknown) && s.seq >= c.Since
 	}
 	return s.who.By != Person && s.seq >= c.Since
 }
@@ -54,6 +56,10 @@ type Plan struct {
 	// Unknown lists the paths with changes that stay since nobody can tell whose they are,
 	// and LeftOut those that the turns made, grew or deleted outside the snapshots.
 	Unknown, LeftOut []string
+	// Unconfirmed lists the paths that keep it from being carried out until a person confirms.
+	Unconfirmed []string
+	// doubted has the paths where it takes back a change of an unknown author.
+	doubted map[string]bool
 }
 
 type move struct{ from, to version }
@@ -65,7 +71,7 @@ type Conflict struct {
 }
 
 func (h *History) newPlan() *Plan {
-	return &Plan{h: h, moves: map[string]move{}, merged: map[string]string{}}
+	return &Plan{h: h, moves: map[string]move{}, merged: map[string]string{}, doubted: map[string]bool{}}
 }
 
 // Revert plans to take some changes back, and to keep all others.
@@ -78,16 +84,40 @@ func (h *History) Revert(c Choice) (*Plan, error) {
 		if err := p.revert(path, c); err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(h.steps[path], func(s step) bool { return !c.Only && s.who.By == Unknown && s.seq >= c.Since && !c.Unknown }) {
-			p.Unknown = append(p.Unknown, path)
-		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(h.missed)) {
 		if c.takes(h.missed[path]) {
 			p.LeftOut = append(p.LeftOut, path)
 		}
 	}
-	return p, p.fit()
+	err := p.fit()
+	for _, path := range p.paths() {
+		if p.doubted[path] && !c.Confirmed && !c.Unknown {
+			p.Unconfirmed = append(p.Unconfirmed, path)
+		}
+	}
+	return p, err
+}
+
+// standing returns a path's steps, less the latest rewinds in the choice with what they wholly
+// took back. So nobody confirms a change twice, and one that is gone is not brought back.
+func (c Choice) standing(steps []step) []step {
+	for i := len(steps) - 1; i > 0 && !c.Only; i-- {
+		if steps[i].who.By != reeve {
+			continue
+		}
+		first := i
+		for steps[first].from != steps[i].to {
+			if first--; first < 0 {
+				return steps
+			}
+			if s := steps[first]; s.seq < c.Since || s.to != steps[first+1].from || s.who.By == Person || s.who == (Who{By: Unknown}) {
+				return steps
+			}
+		}
+		steps, i = slices.Concat(steps[:first], steps[i+1:]), first
+	}
+	return steps
 }
 
 // check refuses a choice that would quietly do other than what was asked.
@@ -108,7 +138,10 @@ func (h *History) check(c Choice) error {
 
 // revert takes back a path's steps, the latest first.
 func (p *Plan) revert(path string, c Choice) error {
-	steps := p.h.steps[path]
+	steps := c.standing(p.h.steps[path])
+	if slices.ContainsFunc(steps, func(s step) bool { return !c.Only && s.who.By == Unknown && s.seq >= c.Since && !c.takes(s) }) {
+		p.Unknown = append(p.Unknown, path)
+	}
 	if !slices.ContainsFunc(steps, c.takes) || c.keeps(path) {
 		return nil
 	}
@@ -117,6 +150,7 @@ func (p *Plan) revert(path string, c Choice) error {
 		return err
 	}
 	result := now
+	p.doubted[path] = slices.ContainsFunc(steps, func(s step) bool { return s.who.By == Unknown && c.takes(s) })
 	for i := len(steps) - 1; i >= 0; i-- {
 		if !c.takes(steps[i]) {
 			continue
@@ -236,19 +270,29 @@ func (p *Plan) fitRemoval(dir string, m move) error {
 	return err
 }
 
-// Refusal is nil unless the plan has conflicts.
+// Refusal is nil unless the plan has conflicts, or changes to confirm.
 func (p *Plan) Refusal() error {
+	if len(p.Conflicts) > 0 {
+		named := firstOf(p.Conflicts, "; ", func(c Conflict) string { return fmt.Sprintf("%q: %s", c.Path, c.Why) })
+		return hint.With(hint.Conflict.Refusef("nothing was changed, since later edits would be lost. %s", named),
+			"Leave a file as it is with --keep PATH, or go hunk by hunk with: reeve session changes %s", p.h.session)
+	}
+	if len(p.Unconfirmed) > 0 {
+		named := firstOf(p.Unconfirmed, ", ", strconv.Quote)
+		return hint.With(hint.Conflict.Refusef("nothing was changed, since these changed while the agent was at work, and nobody can tell whether by it or by you: %s", named),
+			"See them with --dry-run. Then add --confirm to take them back, or --keep-unknown to keep them.")
+	}
+	return nil
+}
+
+func firstOf[T any](all []T, between string, word func(T) string) string {
 	const most = 10
-	if len(p.Conflicts) == 0 {
-		return nil
-	}
 	var named []string
-	for _, c := range p.Conflicts[:min(len(p.Conflicts), most)] {
-		named = append(named, fmt.Sprintf("%q: %s", c.Path, c.Why))
+	for _, one := range all[:min(len(all), most)] {
+		named = append(named, word(one))
 	}
-	if more := len(p.Conflicts) - most; more > 0 {
+	if more := len(all) - most; more > 0 {
 		named = append(named, fmt.Sprintf("and %d more", more))
 	}
-	return hint.With(hint.Conflict.Refusef("nothing was changed, since later edits would be lost. %s", strings.Join(named, "; ")),
-		"Leave a file as it is with --keep PATH, or go hunk by hunk with: reeve session changes %s", p.h.session)
+	return strings.Join(named, between)
 }

@@ -17,12 +17,13 @@ type Author string
 
 // The authors.
 const (
-	// Agent is a turn, while one of its calls or its own process was at work.
+	// Agent is a turn: for a change that is just what one of its calls was to write, and for
+	// all that happens during its work in files that no person is in.
 	Agent Author = "turn"
 	// Person is whatever happened while the session did not run.
 	Person Author = "person"
-	// Unknown is the rest of a run, when a job, a check or the person may have been at
-	// work, and the time around a crash.
+	// Unknown is the rest of a run, when a command, a job, a check or the person may have
+	// been at work, and the time around a crash.
 	Unknown Author = "unknown"
 	// reeve is a rewind.
 	reeve Author = "rewind"
@@ -34,6 +35,10 @@ type Taken struct {
 	// Turn is the session's latest, and By who changed the files since the snapshot before.
 	Turn int    `json:"turn"`
 	By   Author `json:"by"`
+	// Busy says of an unknown author that the turn was at work, and so is the likely one.
+	Busy bool `json:"busy,omitempty"`
+	// Proved has the marks of the paths whose changes are the turn's, whatever By says.
+	Proved []string `json:"proved,omitempty"`
 	// Open is set if the turn goes on.
 	Open bool `json:"open,omitempty"`
 	// Failed says why there is no Tree. The run then goes on with no snapshots.
@@ -48,6 +53,17 @@ func (t Taken) Warning() string {
 		return ""
 	}
 	return "No snapshots are taken, so the files can't be rewound: " + t.Failed + "."
+}
+
+// author is who changed a path since the snapshot before.
+func (t Taken) author(path string) Who {
+	switch {
+	case t.By == Agent, len(t.Proved) > 0 && slices.Contains(t.Proved, markOf(path)):
+		return Who{Agent, t.Turn}
+	case t.Busy:
+		return Who{Unknown, t.Turn}
+	}
+	return Who{By: t.By}
 }
 
 // next is who changes the files after this snapshot, if no run takes the one after.
@@ -65,17 +81,18 @@ type Recorder struct {
 	// Gated says that the driver changes files only through Host.Do, so that a turn
 	// which only reads and talks needs no snapshot.
 	Gated bool
-	// Hooked says that commands run after a call, so that even an edit may change any file.
-	Hooked bool
+	// Secluded, if set, reports whether no person is in the files. A change during the agent's
+	// work is then the agent's with no proof.
+	Secluded func(store.Reader) (bool, error)
 	// Seed, if set, is a snapshot that the files become before the session's first.
 	Seed string
 
 	mu sync.Mutex
-	// last is the latest that the run has recorded, and busy counts what is at work and may change any file.
+	// last is the latest that the run has recorded, and busy counts what of the agent's is at work.
 	last Taken
 	busy int
-	// editing has the paths of the calls that are at work and change no others.
-	editing []string
+	// claims are those of the calls that are at work, in order.
+	claims []*claim
 	// broken is why a snapshot could not be recorded.
 	broken error
 }
@@ -151,39 +168,60 @@ func (w watched) Do(ctx context.Context, e session.Effect) error {
 			defer w.begin(ctx, e)()
 			return run(ctx)
 		}
+		if then := e.Then; then != nil {
+			e.Then = func(ctx context.Context, result *tool.Result) {
+				w.shift(ctx, +1, true)
+				defer w.shift(ctx, -1, true)
+				then(ctx, result)
+			}
+		}
 	}
 	return w.Host.Do(ctx, e)
+}
+
+// Witness looks at the files that the agent says it has edited, unasked.
+func (w watched) Witness(ctx context.Context, sights ...session.Sight) error {
+	c := &claim{late: true}
+	for _, s := range sights {
+		if s.Result != nil && !s.Result.IsError {
+			c.writes = append(c.writes, s.Effect.Writes...)
+		}
+	}
+	if len(c.writes) > 0 {
+		w.mu.Lock()
+		w.claims = append(w.claims, c)
+		w.settle(ctx, c, c.paths())
+		w.mu.Unlock()
+	}
+	return w.Host.Witness(ctx, sights...)
 }
 
 // begin takes the snapshot before an effect, and end the one after. Those around an edit
 // look only at its paths, so their cost does not grow with the repository. What others do
 // elsewhere meanwhile shows in the next whole one.
 func (r *Recorder) begin(ctx context.Context, e session.Effect) (end func()) {
-	paths := r.pin(e)
-	if paths == nil {
-		r.shift(ctx, +1, true)
-		return func() { r.shift(ctx, -1, true) }
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	paths, c := r.pin(e), &claim{writes: e.Writes}
 	r.look(ctx, true, paths)
-	r.editing = append(r.editing, paths...)
+	r.busy, r.claims = r.busy+1, append(r.claims, c)
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.snapshot(ctx, Agent, true, paths)
-		for _, path := range paths {
-			i := slices.Index(r.editing, path)
-			r.editing = slices.Delete(r.editing, i, i+1)
-		}
+		r.settle(ctx, c, paths)
+		r.busy--
 	}
+}
+
+// settle takes the last snapshot for which a claim counts.
+func (r *Recorder) settle(ctx context.Context, c *claim, paths []string) {
+	r.look(ctx, true, paths)
+	r.claims = slices.DeleteFunc(r.claims, func(other *claim) bool { return other == c })
 }
 
 // pin has snapshots hold the files that an effect edits. It returns them if it can change no other.
 func (r *Recorder) pin(e session.Effect) (paths []string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	alone := !r.Hooked
+	alone := true
 	for _, c := range append([]session.Claim{{Action: e.Action}}, e.Claims...) {
 		edits := c.Action.Kind == rules.Edit && !c.Action.Widen
 		if edits {
@@ -207,44 +245,41 @@ func (r *Recorder) shift(ctx context.Context, by int, open bool) {
 	r.busy += by
 }
 
-// look records what has changed at some paths, or with none anywhere, and by whom.
+// look records what has changed at some paths, or with none anywhere, and by whom. It is not
+// stopped by a cancel, since the next would then take a person's edits for the agent's.
 func (r *Recorder) look(ctx context.Context, open bool, paths []string) {
 	// A turn's first snapshot is what it goes back to.
 	if !r.last.Open {
 		paths = nil
 	}
-	if r.busy > 0 {
-		r.snapshot(ctx, Agent, open, paths)
-		return
-	}
-	// An edit that is under way answers for its own paths alone.
-	if len(r.editing) > 0 {
-		r.snapshot(ctx, Agent, true, r.editing)
-	}
-	r.snapshot(ctx, Unknown, open, paths)
-}
-
-// snapshot is not stopped by a cancel, since the next would then take a person's edits for the agent's.
-func (r *Recorder) snapshot(ctx context.Context, by Author, open bool, paths []string) {
 	if r.last.Failed == "" && r.broken == nil {
-		r.broken = r.record(context.WithoutCancel(ctx), by, open, paths)
+		r.broken = r.record(context.WithoutCancel(ctx), open, paths)
 	}
 }
 
-func (r *Recorder) record(ctx context.Context, by Author, open bool, paths []string) error {
+func (r *Recorder) record(ctx context.Context, open bool, paths []string) error {
 	tree, err := r.Files.Snapshot(ctx, paths...)
 	if err == nil && tree == r.last.Tree && open == r.last.Open {
 		return nil
 	}
-	taken := Taken{Tree: tree, By: by, Open: open}
+	taken := Taken{Tree: tree, By: Unknown, Busy: r.busy > 0, Open: open}
+	if err == nil {
+		taken.Proved, err = r.Files.prove(r.last.Tree, tree, r.claims)
+	}
 	if err != nil {
-		taken = Taken{By: by, Failed: err.Error()}
+		taken = Taken{By: Unknown, Failed: err.Error()}
 	}
 	return r.Runner.Write(ctx, func(tx *store.Tx) error {
 		turn, _, errTurn := store.Last[session.TurnStarted](tx.Reader, r.Runner.ID)
 		before, _, err := store.Last[Taken](tx.Reader, r.Runner.ID)
+		var secluded bool
+		if err == nil && taken.Busy && r.Secluded != nil {
+			secluded, err = r.Secluded(tx.Reader)
+		}
 		if taken.Turn = turn.Turn; r.last.By == "" {
-			taken.By = before.next()
+			taken.By, taken.Busy = before.next(), false
+		} else if secluded {
+			taken.By, taken.Busy, taken.Proved = Agent, false, nil
 		}
 		r.last = taken
 		return errors.Join(errTurn, err, tx.Append(r.Runner.ID, taken))

@@ -86,8 +86,9 @@ func (m move) status() string {
 
 // A Change is what a plan does to one path.
 type Change struct {
-	Path   string `json:"path"`
-	Status string `json:"status" doc:"added, deleted or modified"`
+	Path    string `json:"path"`
+	Status  string `json:"status" doc:"added, deleted or modified"`
+	Unknown bool   `json:"unknown,omitempty" doc:"it takes back a change whose author is unknown"`
 	Patch
 }
 
@@ -96,7 +97,7 @@ func (p *Plan) Changes(v Veil, most int) ([]Change, error) {
 	changes, room := []Change{}, maxPatches
 	for _, path := range p.paths()[:min(p.Size(), most)] {
 		m := p.moves[path]
-		c := Change{Path: v.Masker.Mask(path), Status: m.status(), Patch: Patch{Note: m.remark()}}
+		c := Change{Path: v.Masker.Mask(path), Status: m.status(), Unknown: p.doubted[path], Patch: Patch{Note: m.remark()}}
 		if room > 0 {
 			from, to, note, err := p.sides(v, path, m)
 			if err != nil {
