@@ -126,3 +126,40 @@ func TestARepositorysSkillsAndCommandsCountOnlyOnceItIsTrusted(t *testing.T) {
 	w.run(0, "/ship")
 	w.contains("the request", string(w.lastAsked().Body), "Theirs, reworded", "Theirs to count")
 }
+
+func TestACommandsToolsOnlyNarrowAndLastUntilTheNextMessage(t *testing.T) {
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if last := r.Messages[len(r.Messages)-1]; last.Text() == "" {
+			return say("Done")
+		}
+		return calls(call("read", "path", "value"), call("bash", "command", "touch listed"), call("bash", "command", "touch also && mkdir unlisted"),
+			call("bash", "command", "rm value"), call("write", "path", "written", "content", "x"), call("bash", "command", "touch denied"))
+	})
+	w.write("value", "readable")
+	w.write("../.claude/commands/tidy.md", "---\nallowed-tools: Bash(touch:*), Bash(rm:*)\ndisallowed-tools: [Bash(rm:*)]\n---\nTidy up.")
+	deny := []string{"--deny", "Bash(touch denied)"}
+	outputs := w.outputs(w.run(0, append(deny, "/tidy")...))
+	w.contains("the results", strings.Join(outputs, "\n"), "readable", "allowed-tools", "disallowed-tools", "the deny rule")
+	w.sh("test -e listed -a -e value -a ! -e also -a ! -e written -a ! -e denied")
+	w.run(0, "--continue", "Now do it all")
+	w.sh("test -e unlisted -a -e written -a ! -e value")
+}
+
+func TestACommandsModelAndToolsHoldThroughAnAskAndNoLonger(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(bash("touch one"), bash("touch two"), say("Done"), say("Done")))
+	w.write("../.claude/commands/cheap.md", "---\nmodel: compat/small\nallowed-tools: Read\n---\nDo it.")
+	w.write("../.claude/commands/alias.md", "---\nmodel: sonnet\n---\nDo it.")
+	model := func(want string) {
+		w.Helper()
+		w.contains("the request", string(w.lastAsked().Body), `"model":"`+want+`"`)
+	}
+	w.sh("reeve ask answer " + w.run(4, "/cheap", "--on-ask", "stop").Asks[0].ID + " allow")
+	w.run(4, "--continue", "--on-ask", "stop")
+	w.sh("test -e one -a ! -e two")
+	model("small")
+	for _, args := range [][]string{{"--continue", "And more"}, {"/alias"}, {"/cheap", "--model", "compat/fake"}} {
+		w.run(0, args...)
+		model("fake")
+	}
+	w.contains("the command", w.sh("reeve skill show alias"), "ignores", "model")
+}

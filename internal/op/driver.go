@@ -100,8 +100,12 @@ func (l *launch) model() string {
 }
 
 func (l *launch) connect(ctx context.Context) (*model.Client, error) {
+	commanded, err := l.commandModel(ctx)
+	if err != nil {
+		return nil, err
+	}
 	choice := connect.Choice{
-		Model: l.model(), BaseURL: l.BaseURL,
+		Model: cmp.Or(commanded, l.model()), BaseURL: l.BaseURL,
 		Thinking: cmp.Or(l.Thinking, l.pin.Thinking), Fallbacks: orElse(l.Fallbacks, l.ws.settings.FallbackModels),
 	}
 	client, err := connect.Open(ctx, choice, l.ws.settings.Providers, l.keys.getenv)

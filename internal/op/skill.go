@@ -14,6 +14,7 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/pack"
 )
@@ -80,6 +81,10 @@ func (o outfitter) addSkills(_ context.Context, k *kit) error {
 	if loader, ok := l.Tool(at); ok {
 		k.Extra = append(k.Extra, loader)
 	}
+	// A script is one call, which no list of tools is about.
+	if slices.ContainsFunc(l.Entries, skill.Entry.Narrows) && o.pin.Driver != config.ScriptDriver {
+		k.around = append(k.around, (&skill.Narrower{Library: l, Setting: at, Policy: o.gate.Policy}).Around)
+	}
 	if broken := l.Only(func(e skill.Entry) bool { return e.Problem != "" }); len(broken) > 0 {
 		o.run.Notes = append(o.run.Notes, text.Line(broken[0].File+" is left out, as "+broken[0].Problem+". See all with: reeve skill list"))
 	}
@@ -91,6 +96,25 @@ func (o outfitter) addSkills(_ context.Context, k *kit) error {
 		return words, nil
 	})
 	return nil
+}
+
+// commandModel returns the model of the command that the run is for, or "". One that the person
+// has named stands, and so does one that is only known from the session's last run.
+func (l *launch) commandModel(ctx context.Context) (_ string, err error) {
+	prompt := l.prompt
+	if l.Model != "" || l.BaseURL != "" || l.ws.settings.Model == "" || l.lineage != nil || l.isJudge() {
+		return "", nil
+	} else if !l.prompted && l.progress.Started.Model != l.ws.settings.Model {
+		_, err = session.ReplayKept(l.Store.Read(ctx), l.session.ID, 0, store.On(func(m session.UserMessage) {
+			if m.Source.Prompts() {
+				prompt = m.Text
+			}
+		}))
+	}
+	if err != nil || !strings.Contains("\n"+prompt, "\n/") {
+		return "", err
+	}
+	return l.library(l.ws).CalledBy(prompt, skill.Setting{Brief: l.task != nil}).Model, nil
 }
 
 // SkillsInput says whose count.

@@ -41,6 +41,12 @@ func (l Library) Expand(message string, s Setting) (string, error) {
 	return expanded, nil
 }
 
+// CalledBy returns the command that a message calls, or the zero Entry.
+func (l Library) CalledBy(message string, s Setting) Entry {
+	_, e, _, _ := (&expansion{Library: l, Setting: s}).command(message)
+	return e
+}
+
 type expansion struct {
 	Library
 	Setting

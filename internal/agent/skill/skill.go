@@ -1,6 +1,6 @@
 // Package skill finds the skills, commands and saved prompts that people keep as Markdown,
 // and puts them into messages. They are only ever text: nothing in one runs, or gives
-// leave for anything. A file that can't be read is listed with why, and stops no other.
+// leave for anything, though a command can narrow what the agent does unasked. A file that can't be read is listed with why, and stops no other.
 package skill
 
 import (
@@ -35,6 +35,10 @@ type Entry struct {
 	// PersonOnly keeps a skill from the agent, and AgentOnly from the commands.
 	PersonOnly bool `json:"person_only,omitempty"`
 	AgentOnly  bool `json:"agent_only,omitempty"`
+	// Allowed, Disallowed and Model hold for the work of a message that calls it.
+	Allowed    []string `json:"allowed_tools,omitempty"`
+	Disallowed []string `json:"disallowed_tools,omitempty"`
+	Model      string   `json:"model,omitempty"`
 	// Ignored lists the keys of its front matter that would matter to another program.
 	Ignored []string `json:"ignored,omitempty"`
 	// Saved marks a prompt that Reeve can edit and delete.

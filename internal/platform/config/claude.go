@@ -98,6 +98,9 @@ func translateClaude(rule string) string {
 	return tool + "(" + pattern
 }
 
+// RuleFromClaude returns a rule of Claude Code's as one of Reeve's, or "" if no rule is for its tool.
+func RuleFromClaude(rule string) string { return translateClaude(rule) }
+
 // isOtherTool tells the name of a tool that Reeve lacks from a slip of the pen.
 func isOtherTool(name string) bool {
 	slip := text.Nearest(name, []string{"Bash", "Read", "Edit", "Write", "WebFetch"}) != "" && name != "Task"

@@ -33,6 +33,7 @@ func (c *cli) skillCommands() []*cobra.Command {
 func (c *cli) showSkill(e skill.Entry) {
 	c.out.line(text.Dotted(c.out.paint(bold, strings.TrimSpace(e.Called()+" "+e.Hint)), string(e.Kind), cmp.Or(e.Pack, string(e.Source))))
 	c.out.fields("  ", field{"for", e.Description}, field{"file", e.File}, field{"broken", e.Problem}, field{"ignores", strings.Join(e.Ignored, ", ")},
+		field{"keeps to", strings.Join(e.Allowed, ", ")}, field{"never", strings.Join(e.Disallowed, ", ")}, field{"model", e.Model},
 		field{"used by", either(e.PersonOnly, "people only", either(e.AgentOnly, "the agent only", ""))})
 	c.out.line("\n" + e.Body)
 }
