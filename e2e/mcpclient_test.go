@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -102,9 +103,7 @@ func TestTheRealEverythingServerWorksOverBothTransports(t *testing.T) {
 	}
 }
 
-// These are all the client scenarios but the extensions, which are for signing in with no person,
-// and auth/2025-03-26-oauth-metadata-backcompat, whose metadata names another issuer than the one
-// that it was asked of. RFC 8414 has a client refuse that.
+// These are all of its client scenarios.
 func TestTheMCPClientPassesTheConformanceSuite(t *testing.T) {
 	if scenario := os.Getenv("MCP_CONFORMANCE_SCENARIO"); scenario != "" {
 		beTheClient(t, scenario, flag.Arg(0))
@@ -121,7 +120,7 @@ func TestTheMCPClientPassesTheConformanceSuite(t *testing.T) {
 	u := newUser(t, "")
 	u.env = append(u.env, binaryVariable+"="+os.Getenv(binaryVariable), "PATH="+programs+":"+os.Getenv("PATH"))
 	// The scenario sse-retry times the client, so it runs alone.
-	for _, some := range []string{"--suite=auth", "--scenario=auth/2025-03-26-oauth-endpoint-fallback", "--suite=draft", "--scenario=initialize", "--scenario=tools_call",
+	for _, some := range []string{"--suite=auth", "--suite=backcompat", "--suite=extensions", "--suite=draft", "--scenario=initialize", "--scenario=tools_call",
 		"--scenario=elicitation-sep1034-client-defaults", "--scenario=sse-retry"} {
 		said := u.exits(0, "sh", "-c", `conformance client --timeout 120000 --command "$0" "$1" 2>&1`, self+" -test.run="+t.Name(), some)
 		if t.Log(said[max(len(said)-900, 0):]); !strings.Contains(said, " 0 failed") {
@@ -133,15 +132,44 @@ func TestTheMCPClientPassesTheConformanceSuite(t *testing.T) {
 // beTheClient does what a person would: add the server, sign in when told to, and have an agent call it.
 func beTheClient(t *testing.T, scenario, address string) {
 	var given struct {
-		ID     string `json:"client_id"`
-		Secret string `json:"client_secret"`
+		ID        string `json:"client_id"`
+		Secret    string `json:"client_secret"`
+		Key       string `json:"private_key_pem"`
+		IDToken   string `json:"idp_id_token"`
+		IDP       string `json:"idp_token_endpoint"`
+		IDPClient string `json:"idp_client_id"`
 	}
 	must(t, json.Unmarshal([]byte(cmp.Or(os.Getenv("MCP_CONFORMANCE_CONTEXT"), "{}")), &given))
 	if scenario == "auth/basic-cimd" {
 		given.ID = "https://conformance-test.local/client-metadata.json"
 	}
-	u := newUser(t, fmt.Sprintf("mcp_servers: {s: {url: %q, oauth: {client_id: %q, client_secret: %q}}}", address, given.ID, given.Secret))
-	u.env = append(u.env, "REEVE_KEYCHAIN=off")
+	oauth := fields{"client_id": given.ID, "client_secret": given.Secret}
+	settle := func() user {
+		settings, err := json.Marshal(fields{"mcp_servers": fields{"s": fields{"url": address, "oauth": oauth}}})
+		must(t, err)
+		u := newUser(t, string(settings))
+		u.env = append(u.env, "REEVE_KEYCHAIN=off")
+		return u
+	}
+	if given.IDToken != "" {
+		maps.Copy(oauth, fields{"grant": "token_exchange", "id_token": given.IDToken, "idp_token_url": given.IDP, "idp_client_id": given.IDPClient})
+	} else if strings.HasPrefix(scenario, "auth/client-credentials") {
+		maps.Copy(oauth, fields{"grant": "client_credentials", "private_key": given.Key})
+	}
+	u := settle()
+	if oauth["grant"] != nil {
+		// Reeve says which issuer the server names, and the person agrees to that.
+		var said string
+		if u.lines(func(line string) { said += line }, "mcp", "test", "s") == nil {
+			t.Fatal("it got a token from an issuer that nobody named")
+		}
+		_, named, _ := strings.Cut(said, `takes tokens from "`)
+		oauth["issuer"], _, _ = strings.Cut(named, `"`)
+		if got := settle().useMCP("test-tool"); !strings.HasSuffix(got, "test\n") {
+			t.Fatal(said, got)
+		}
+		return
+	}
 	call := cmp.Or(map[string]string{
 		"tools_call": "add_numbers {a: 5, b: 3}", "sse-retry": "test_reconnection", "elicitation-sep1034-client-defaults": "test_client_elicitation_defaults",
 	}[scenario], "test-tool")

@@ -21,7 +21,9 @@ func TestWebRevertsAHunkRewindsAndUndoes(t *testing.T) {
 	s.visit(page + "/changes")
 	s.See("section .tag", "person")
 	s.inspect()
+	s.See("section .tag", "unknown, during turn 1")
 	s.Click("section button", "Revert")
+	s.Click("dialog[open] button", "Revert")
 	s.See(".notice", "was reverted")
 	s.Miss("section h2", markup)
 	s.Click("section button", "Accept")
@@ -47,4 +49,17 @@ func TestWebRevertsAHunkRewindsAndUndoes(t *testing.T) {
 	}
 	s.Click(".tabs a", "Conversation")
 	s.See(".chat-note", "Rewound to before turn 1")
+
+	// An undo now takes back a later turn too, and so asks as well.
+	s.reeve("run", "Go on", "--continue", "--agent", "script:touch later")
+	s.visit(page + "/rewind")
+	s.Click("a#undo", "")
+	s.See("p", "An undo takes back")
+	s.Click("#confirm", "")
+	s.Miss("#confirm", "")
+	s.Click("#rewind", "")
+	s.See(".notice", "undone")
+	if _, err := os.Stat(filepath.Join(s.dir, "later")); err == nil {
+		t.Error("the later turn's file is still there")
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"reeve/internal/agent/cell"
 	"reeve/internal/agent/external"
@@ -32,10 +33,12 @@ func (l *launch) hireExternal(spec cell.Spec) hire {
 		if spec.Profile.Name == "" && (run.Caps.MaxCost > 0 || l.ws.settings.Budgets != config.Budgets{}) && run.Caps.MaxCalls == 0 && run.Caps.TimeoutMS == 0 {
 			run.Notes = append(run.Notes, "A cap on cost holds only if this agent reports its cost in US dollars. To be safe, add --timeout.")
 		}
+		spec, shared := spec, o.sharedMCP()
+		spec.Agent.Hosts = slices.Concat(spec.Agent.Hosts, o.allowedHostsOf(shared))
 		d := &external.Driver{
 			Spec: spec, Pool: &l.kept, Model: run.Model, Mode: cmp.Or(l.AgentMode, l.pin.AgentMode), Caps: run.Caps,
 			Unconfined: !g.Policy.Confined && g.Policy.Mode != rules.FullMode, Checked: run.Proves(),
-			MCP: l.desk.Among(o.sharedMCP(), spec.Profile.MCPOverHTTP), Own: l.desk.Has,
+			MCP: l.desk.Among(shared, spec.Profile.MCPOverHTTP), Own: l.desk.Has,
 		}
 		if plan := run.Checkout; plan.Private || d.Checked || fspath.Exists(filepath.Join(plan.Root, ".git")) || isSmall(plan.Root) {
 			d.Files = o.files

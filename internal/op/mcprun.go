@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"net/url"
 	"path/filepath"
 	"runtime/debug"
@@ -137,13 +138,37 @@ func (o outfitter) confineMCP(ctx context.Context, own sandbox.Spec, programs []
 func mcpStart(p rules.Policy, label string, s extend.Server) []rules.Action {
 	exposed := !p.Confined && s.Command != "" && s.Defined.Scope == config.Repository && !s.Defined.Unconfined
 	actions := []rules.Action{{Kind: rules.Mcp, Command: label + ".@start", Own: !exposed}}
-	if u, err := url.Parse(s.URL); err == nil && u.Host != "" {
-		port, _ := strconv.Atoi(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
-		if host := (rules.Action{Kind: rules.Net, Host: strings.ToLower(u.Hostname()), Port: port}); p.Decide(host).Rule != nil {
-			actions = append(actions, host)
-		}
+	if host := mcpHost(s); host.Host != "" && p.Decide(host).Rule != nil {
+		actions = append(actions, host)
 	}
 	return actions
+}
+
+// mcpHost is the action of connecting to a server. It has no Host for one on stdio.
+func mcpHost(s extend.Server) rules.Action {
+	u, err := url.Parse(s.URL)
+	if err != nil {
+		return rules.Action{}
+	}
+	port, _ := strconv.Atoi(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+	return rules.Action{Kind: rules.Net, Host: strings.ToLower(u.Hostname()), Port: port}
+}
+
+// allowedHostsOf lists those shared servers on this machine that the rules let an agent reach.
+// Its sandbox has a loopback of its own, on which nothing is asked about.
+func (o outfitter) allowedHostsOf(shared []extend.Server) (hosts []string) {
+	for _, s := range shared {
+		a := mcpHost(s)
+		if a.Host != "localhost" && !net.ParseIP(a.Host).IsLoopback() || o.gate.Policy.Mode == rules.FullMode {
+			continue
+		}
+		if host := net.JoinHostPort(a.Host, strconv.Itoa(a.Port)); o.gate.Policy.Decide(a).Decision == rules.Allow {
+			hosts = append(hosts, host)
+		} else if o.gate.Policy.Confined {
+			o.run.Notes = append(o.run.Notes, fmt.Sprintf("This agent reaches the MCP server %s only with the allow rule Net(%s).", s.Name, host))
+		}
+	}
+	return hosts
 }
 
 func (o outfitter) admitMCP(ctx context.Context, callID, label string, s extend.Server) error {
@@ -192,7 +217,7 @@ func (o outfitter) sharedMCP() (shared []extend.Server) {
 			// The editor has given it, with its secrets, to whichever agent answers.
 			shared = append(shared, s)
 			continue
-		case s.Defined.Unconfined || logins.Has(s):
+		case s.Defined.Unconfined || logins.Has(s) || s.Defined.OAuth.Grant != "":
 			why = "only Reeve's own agent gets one that is unconfined or signed in to"
 		case s.HasSecrets() && !s.Defined.ShareSecrets:
 			why = "this agent could read its secrets. To allow that, set share_secrets for it"

@@ -82,7 +82,7 @@ func secretsOf(d config.MCPServer, getenv func(string) string) (values []string)
 			values = append(values, credential(value))
 		}
 	}
-	return append(values, d.OAuth.ClientSecret)
+	return append(values, d.OAuth.Secrets()...)
 }
 
 // withheld lists what is hidden in all that a server says. Any value of an editor's server

@@ -34,6 +34,8 @@ func (ls *Logins) SignIn(ctx context.Context, s Server, show func(address string
 		return s.Unusable
 	case s.URL == "" || s.authorized():
 		return hint.Invalidf("%s takes no sign-in: it has a command, or an Authorization header", s.Name)
+	case s.Defined.OAuth.Grant != "":
+		return hint.With(hint.Invalidf("%s takes no sign-in: Reeve gets its tokens by oauth.grant", s.Name), "Try it with: reeve mcp test %s", s.Name)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, signInTime, fmt.Errorf("nobody signed in within %v", signInTime))
 	defer cancel()
@@ -59,8 +61,9 @@ func (ls *Logins) signIn(ctx context.Context, s Server, show func(string)) error
 		redirect = strings.Replace(redirect, "127.0.0.1", "localhost", 1)
 	}
 	var got login
+	early := &earlyServer{url: s.URL}
 	c := &auth.AuthorizationCodeHandlerConfig{
-		RedirectURL: redirect, RequestRefreshToken: true, AcceptUnadvertisedIss: true, Client: &http.Client{Timeout: oauthTime},
+		RedirectURL: redirect, RequestRefreshToken: true, AcceptUnadvertisedIss: true, Client: &http.Client{Timeout: oauthTime, Transport: early},
 		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
 			ClientName: "Reeve", RedirectURIs: []string{redirect}, TokenEndpointAuthMethod: "none",
 			GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
@@ -72,7 +75,11 @@ func (ls *Logins) signIn(ctx context.Context, s Server, show func(string)) error
 			return slices.Compact(slices.Sorted(slices.Values(slices.Concat(scopes, earlier.Wanted))))
 		},
 		AuthorizationCodeFetcher: func(ctx context.Context, a *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			return await(ctx, listener, a.URL, show)
+			answer, err := await(ctx, listener, a.URL, show)
+			if err == nil && early.issuer != "" && answer.Iss == early.issuer {
+				answer.Iss = originOf(s.URL)
+			}
+			return answer, err
 		},
 		NewTokenSource: func(_ context.Context, c *oauth2.Config, t *oauth2.Token) (oauth2.TokenSource, error) {
 			got = login{*c, *t, earlier.Wanted}

@@ -136,6 +136,8 @@ type bearer struct {
 func (ls *Logins) bearer(p *peer) auth.OAuthHandler {
 	if ls == nil || p.authorized() {
 		return nil
+	} else if p.Defined.OAuth.Grant != "" {
+		return &grantee{server: p.Server, learn: func(token string) { ls.withhold(p, token) }}
 	}
 	return &bearer{logins: ls, peer: p}
 }
@@ -174,9 +176,13 @@ func (b *bearer) TokenSource(ctx context.Context) (oauth2.TokenSource, error) {
 
 func (b *bearer) take(l login) {
 	b.token = &l.Token
-	secrets := slices.DeleteFunc([]string{l.Token.AccessToken, l.Token.RefreshToken, l.Config.ClientSecret}, func(s string) bool { return len(s) < minWithheld })
-	b.peer.learn(secrets...)
-	b.logins.Learn(secrets...)
+	b.logins.withhold(b.peer, l.Token.AccessToken, l.Token.RefreshToken, l.Config.ClientSecret)
+}
+
+func (ls *Logins) withhold(p *peer, secrets ...string) {
+	secrets = slices.DeleteFunc(secrets, func(s string) bool { return len(s) < minWithheld })
+	p.learn(secrets...)
+	ls.Learn(secrets...)
 }
 
 // renew replaces a token, unless another process has done that.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -61,6 +62,48 @@ type MCPOAuth struct {
 	CallbackPort int    `yaml:"callback_port" json:"callback_port,omitempty"`
 	// Scopes are asked for in place of those that the server names.
 	Scopes []string `yaml:"scopes" json:"scopes,omitempty"`
+
+	// Grant, if set, is how Reeve gets tokens with no person, from Issuer and nowhere else.
+	Grant  string `yaml:"grant" json:"grant,omitempty"`
+	Issuer string `yaml:"issuer" json:"issuer,omitempty"`
+	// PrivateKey is PEM, and takes the place of ClientSecret.
+	PrivateKey string `yaml:"private_key" json:"private_key,omitempty"`
+	// IDToken is exchanged at the identity provider that has issued it.
+	IDToken         string `yaml:"id_token" json:"id_token,omitempty"`
+	IDPTokenURL     string `yaml:"idp_token_url" json:"idp_token_url,omitempty"`
+	IDPClientID     string `yaml:"idp_client_id" json:"idp_client_id,omitempty"`
+	IDPClientSecret string `yaml:"idp_client_secret" json:"idp_client_secret,omitempty"`
+}
+
+// The grants that need no person.
+const (
+	ClientCredentials = "client_credentials"
+	TokenExchange     = "token_exchange"
+)
+
+// Secrets returns those of its values that are.
+func (o MCPOAuth) Secrets() []string {
+	return []string{o.ClientSecret, o.PrivateKey, o.IDToken, o.IDPClientSecret}
+}
+
+func (o MCPOAuth) check() error {
+	exchange := []string{o.IDToken, o.IDPTokenURL, o.IDPClientID}
+	switch {
+	case o.CallbackPort < 0 || o.CallbackPort > 65535:
+		return errors.New("its callback port must be from 1 to 65535")
+	case o.Grant != TokenExchange && cmp.Or(exchange...)+o.IDPClientSecret != "":
+		return refuse("id_token and the idp keys are for the grant "+TokenExchange, "Set that as oauth.grant, or remove them.")
+	case o.Grant == "" && o.Issuer+o.PrivateKey != "":
+		return refuse("issuer and private_key are for a grant with no person", "Set oauth.grant, or remove them.")
+	case o.Grant == "":
+	case o.Grant != ClientCredentials && o.Grant != TokenExchange:
+		return refuse("there is no grant "+quote(o.Grant), "Use "+ClientCredentials+" or "+TokenExchange+". To sign in by browser, leave it out.")
+	case o.ClientID == "" || (o.ClientSecret == "") == (o.PrivateKey == ""):
+		return refuse("a grant needs a client", "Give client_id, and either client_secret or private_key.")
+	case o.Grant == TokenExchange && slices.Contains(exchange, ""):
+		return refuse(TokenExchange+" needs an identity", "Give id_token, idp_token_url and idp_client_id.")
+	}
+	return nil
 }
 
 var variable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`) })
@@ -68,7 +111,13 @@ var variable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(
 // rewritten returns a copy in which each text has gone through change, with its key.
 func (s MCPServer) rewritten(change func(key, text string) string) MCPServer {
 	s.Command, s.URL = change("command", s.Command), change("url", s.URL)
-	s.OAuth.ClientID, s.OAuth.ClientSecret = change("client_id", s.OAuth.ClientID), change("client_secret", s.OAuth.ClientSecret)
+	o := &s.OAuth
+	for _, plain := range []*string{&o.ClientID, &o.Issuer, &o.IDPTokenURL, &o.IDPClientID} {
+		*plain = change("client_id", *plain)
+	}
+	for _, secret := range []*string{&o.ClientSecret, &o.PrivateKey, &o.IDToken, &o.IDPClientSecret} {
+		*secret = change("client_secret", *secret)
+	}
 	s.Args, s.Env, s.Headers = slices.Clone(s.Args), maps.Clone(s.Env), maps.Clone(s.Headers)
 	before := ""
 	for i, arg := range s.Args {
@@ -144,10 +193,8 @@ func (s MCPServer) check() error {
 		return refuse("a server with a url takes no command, args, env or unconfined", "Remove those, or the url.")
 	case s.Command != "" && (len(s.Headers) > 0 || !reflect.ValueOf(s.OAuth).IsZero()):
 		return refuse("a server with a command takes no headers or oauth", "Give it its key under env.")
-	case s.OAuth.CallbackPort < 0 || s.OAuth.CallbackPort > 65535:
-		return errors.New("its callback port must be from 1 to 65535")
 	}
-	return nil
+	return s.OAuth.check()
 }
 
 // defined completes a server that a file has under a name.
@@ -200,6 +247,8 @@ func mcpParser(key string) parser {
 		switch {
 		case key == "url" && !strings.Contains(s, "${"):
 			return parseBaseURL(s)
+		case key == "grant":
+			return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(s)), "-", "_"), nil
 		case key == "headers":
 			return parseHeaderValue(s)
 		}

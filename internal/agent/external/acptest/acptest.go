@@ -65,6 +65,8 @@ type Step struct {
 	Params Object `json:"params,omitempty"`
 	// Run is a shell command that the agent runs by itself. It says the output.
 	Run string `json:"run,omitempty"`
+	// Use names an MCP server of the session's, whose first tool the agent calls. It says the result.
+	Use string `json:"use,omitempty"`
 	// Wait is "cancel" to wait for one, or "forever" to go deaf.
 	Wait string `json:"wait,omitempty"`
 	// Exit ends the process with this status.
@@ -86,6 +88,7 @@ type agent struct {
 	in                  *bufio.Reader
 	session, terminal   string
 	ran                 map[int]bool
+	servers             []server
 	lastID              int
 	cancelled, signedIn bool
 }
@@ -134,7 +137,11 @@ func send(m Object) {
 }
 
 func (a *agent) serve(m message) {
-	a.cancelled = false
+	if a.cancelled = false; m.Method == "session/new" {
+		var given struct{ MCPServers []server }
+		must(json.Unmarshal(m.Params, &given))
+		a.servers = given.MCPServers
+	}
 	a.play(a.Before[m.Method])
 	result, refusal := a.Results[m.Method], a.Errors[m.Method]
 	if a.signedIn && refusal["code"] == -32000.0 {
@@ -221,6 +228,9 @@ func (a *agent) act(s Step) {
 	if s.Run != "" {
 		output, _ := exec.Command("sh", "-c", s.Run).CombinedOutput() //nolint:noctx // It ends with the agent's tree.
 		a.say(string(output))
+	}
+	if s.Use != "" {
+		a.say(a.use(s.Use) + "\n")
 	}
 	for s.Wait == "forever" || s.Wait == "cancel" && !a.cancelled {
 		a.receive()
