@@ -18,7 +18,7 @@ import (
 	"reeve/internal/work/forge/forgetest"
 )
 
-type fields = map[string]any
+type giteaJSON = map[string]any
 
 // startGitea runs a real one, whose repository is pushed from a folder, or has only a README.
 func startGitea(t *testing.T, folder string) *forgetest.Gitea {
@@ -56,11 +56,11 @@ func giteaDelivers(t *testing.T, gitea *forgetest.Gitea) {
 }
 
 func giteaOrganization(t *testing.T, gitea *forgetest.Gitea) {
-	gitea.Call(forgetest.Owner, "POST /orgs", fields{"username": "corp"}, nil)
-	gitea.Call(forgetest.Owner, "POST /orgs/corp/repos", fields{"name": "app", "private": true}, nil)
+	gitea.Call(forgetest.Owner, "POST /orgs", giteaJSON{"username": "corp"}, nil)
+	gitea.Call(forgetest.Owner, "POST /orgs/corp/repos", giteaJSON{"name": "app", "private": true}, nil)
 	for user, access := range map[string]string{forgetest.Bot: "write", forgetest.Writer: "write", forgetest.Reader: "read"} {
 		var team struct{ ID int }
-		gitea.Call(forgetest.Owner, "POST /orgs/corp/teams", fields{"name": "of-" + user, "permission": access, "includes_all_repositories": true,
+		gitea.Call(forgetest.Owner, "POST /orgs/corp/teams", giteaJSON{"name": "of-" + user, "permission": access, "includes_all_repositories": true,
 			"units": []string{"repo.code", "repo.issues", "repo.pulls"}}, &team)
 		gitea.Call(forgetest.Owner, fmt.Sprintf("PUT /teams/%d/members/%s", team.ID, user), nil, nil)
 	}
@@ -94,7 +94,7 @@ func giteaJobLog(t *testing.T, gitea *forgetest.Gitea) {
 		Runner struct{ UUID, Token string }
 		Task   struct{ ID string }
 	}
-	call := func(method string, body fields) {
+	call := func(method string, body giteaJSON) {
 		data, err := json.Marshal(body)
 		must(t, err)
 		req, err := http.NewRequest(http.MethodPost, gitea.Service().URL+"/api/actions/runner.v1.RunnerService/"+method, bytes.NewReader(data))
@@ -107,15 +107,15 @@ func giteaJobLog(t *testing.T, gitea *forgetest.Gitea) {
 			t.Fatalf("%s: %d %s", method, resp.StatusCode, data)
 		}
 	}
-	call("Register", fields{"name": "stand-in", "token": registration.Token, "labels": []string{"here"}})
+	call("Register", giteaJSON{"name": "stand-in", "token": registration.Token, "labels": []string{"here"}})
 	commit := gitea.Push("ci", map[string]string{".gitea/workflows/ci.yaml": "on: push\njobs:\n" +
 		"  build: {runs-on: elsewhere, steps: [run: make]}\n  test: {runs-on: here, steps: [run: make test]}\n"})
 	forgetest.Await(t, "a job", func() bool {
-		call("FetchTask", fields{})
+		call("FetchTask", giteaJSON{})
 		return reply.Task.ID != ""
 	})
-	call("UpdateLog", fields{"taskId": reply.Task.ID, "noMore": true, "rows": []fields{{"time": time.Now(), "content": "FAIL: TestTotal"}}})
-	call("UpdateTask", fields{"state": fields{"id": reply.Task.ID, "result": "RESULT_FAILURE", "stoppedAt": time.Now()}})
+	call("UpdateLog", giteaJSON{"taskId": reply.Task.ID, "noMore": true, "rows": []giteaJSON{{"time": time.Now(), "content": "FAIL: TestTotal"}}})
+	call("UpdateTask", giteaJSON{"state": giteaJSON{"id": reply.Task.ID, "result": "RESULT_FAILURE", "stoppedAt": time.Now()}})
 
 	forgetest.Await(t, "both jobs' statuses", func() bool { return len(gitea.Checks(commit)) == 2 })
 	logsFor := func(user string) map[forge.Result]string {
