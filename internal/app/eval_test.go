@@ -443,3 +443,18 @@ func TestDeletingAStudysSessionsRefundsNothing(t *testing.T) {
 		t.Errorf("after %d calls: %+v", len(w.asked()), again.Standing)
 	}
 }
+
+func TestAnEvaluationsTasksAreMaskedAndNotForEveryToken(t *testing.T) {
+	const key = "abcd1234efgh5678ijkl"
+	w := costlyWorld(t, modeltest.Steps())
+	w.write("lib.sh", "two=2 # "+key+"\n")
+	w.write("tests/two.sh", ". ./lib.sh; test $two = 2 # "+key+"\n")
+	w.sh("git add -A; git -c user.name=P -c user.email=p@example.com commit -qm 'Add two, with " + key + "'; echo " + key + " | reeve secret set DEPLOY_KEY")
+	e := studied[eval.Evaluation](w, 0, "eval", "--verify", "sh tests/two.sh", "--agent", "script:true")
+	got := w.sh("reeve eval tasks " + e.ID)
+	if w.contains("the tasks", got, "+two=2", "Add two"); strings.Contains(got, key) {
+		t.Errorf("they hold the key: %s", got)
+	}
+	s := w.serve()
+	s.refused(403, "GET /v1/evals/"+e.ID+"/tasks", nil, s.bearer("ci", "read", "run")...)
+}

@@ -9,16 +9,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/external/acptest"
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
-	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
 	"reeve/internal/work/goal"
-	"reeve/internal/work/verify"
 )
 
 const (
@@ -222,17 +219,6 @@ func TestAPlanThatWasSentBackIsShownAgain(t *testing.T) {
 	w.commit()
 	w.pursue(4, "Write some notes", "--verify", "test -f notes", "--yes")
 	w.contains("the doubt", w.pursue(4, "reject", "t1", "Leave the tests alone.").Proposal.Doubt, "you asked for changes")
-}
-
-func TestAGoalsTimeCapIsForAllItsTasks(t *testing.T) {
-	w := newWorld(t, nil)
-	w.commit()
-	w.write("../plan.yaml", "intake: plan\nchecks: ['true']\ntasks: [{key: a, title: Make a, checks: ['true']}]")
-	w.pursue(0, "Make one thing", "--plan", "../plan.yaml", "--agent", maker, "--yes", "--timeout", "1h")
-	run := payloads[verify.RunStarted](w, query[[]store.Event](w, "session", "events", w.task("t2", board.Landed, "Done").Sessions[0]))[0]
-	if left := run.Caps.TimeoutMS; left <= 0 || left >= time.Hour.Milliseconds() {
-		t.Errorf("its task was given %d ms", left)
-	}
 }
 
 func TestIntakeTellsAQuestionFromAChangeAndAPersonCanOverruleIt(t *testing.T) {

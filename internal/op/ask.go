@@ -12,6 +12,7 @@ import (
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
 	"reeve/internal/work/worker"
 )
 
@@ -98,7 +99,7 @@ func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err
 		s, err := session.Find(tx.Reader, out.Session)
 		if out.Task = s.Task; err != nil || s.Task != "" {
 			out.Running = out.Running || n.pool.Load() != nil
-			return cmp.Or(err, alter(tx, s.Task, nil))
+			return cmp.Or(err, board.AttendGoal(tx, s.Task), alter(tx, s.Task, nil))
 		}
 		stands, err := standingOf(tx.Reader, out.Session)
 		if err != nil || !stands.run.Served || !stands.unparked() {

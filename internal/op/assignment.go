@@ -11,6 +11,7 @@ import (
 
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/secret"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
@@ -135,18 +136,22 @@ func unassigned(s session.Session) error {
 }
 
 func (h hands) Masked(ctx context.Context, t board.Task) (*store.Store, error) {
-	return h.node.maskedAt(ctx, t.Dir)
+	masker, err := h.node.maskerAt(ctx, t.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return h.node.Store.Masking(masker), nil
 }
 
-// maskedAt returns the store, masking what a folder's workspace keeps secret.
-func (n *Node) maskedAt(ctx context.Context, dir string) (*store.Store, error) {
+// maskerAt returns the masker of what a folder's workspace keeps secret.
+func (n *Node) maskerAt(ctx context.Context, dir string) (*secret.Masker, error) {
 	// A run there says what is wrong with the settings.
 	w, _ := n.site(ctx, dir)
 	keys, err := n.secrets(ctx, w.settings)
 	if keys.masker == nil {
 		return nil, err
 	}
-	return n.Store.Masking(keys.masker), nil
+	return keys.masker, nil
 }
 
 func (h hands) Terms(ctx context.Context, t board.Task) (dispatch.Terms, error) {

@@ -1,7 +1,6 @@
 package op
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -123,25 +122,12 @@ func (h hands) Patch(ctx context.Context, id string, most int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	b := &headBuffer{room: most + 1}
-	if err := patch.Write(b); err != nil || b.Len() <= most {
-		return text.Clean(b.String()), err
+	b := text.Capped{Room: most}
+	if err := patch.Write(&b); err != nil || b.Room >= 0 {
+		return text.Clean(b.Kept.String()), err
 	}
-	return text.Clean(text.Head(b.String(), most)) + "\n[The rest of the diff is left out.]", nil
+	return text.Clean(b.Kept.String()) + "\n[The rest of the diff is left out.]", nil
 }
-
-// A headBuffer keeps the start of what is written to it.
-type headBuffer struct {
-	kept bytes.Buffer
-	room int
-}
-
-func (b *headBuffer) Write(p []byte) (int, error) {
-	b.kept.Write(p[:min(len(p), b.room-b.kept.Len())])
-	return len(p), nil
-}
-func (b *headBuffer) Len() int       { return b.kept.Len() }
-func (b *headBuffer) String() string { return b.kept.String() }
 
 // A Way is one try at a task, with its evidence.
 type Way struct {
@@ -186,10 +172,10 @@ func (n *Node) compareWays(ctx context.Context, in TaskID) (c Comparison, err er
 	if err != nil {
 		return c, err
 	}
-	ranking, errRanking := t.Ranking(r)
 	all, errAll := board.OfGoal(r, t.ID)
+	ranking, errRanking := t.Contest.Rank(r, all)
 	c = Comparison{Ways: make([]Way, len(ranking.Places)), KeptBy: t.Contest.Kept.By, Umpire: t.Contest.Umpire, Opinion: ranking.Opinion}
-	c.Task, _, err = n.describeTask(ctx, t)
+	c.Task, _, err = n.describeWhole(ctx, t)
 	c.Due, err = !t.Due.IsZero(), cmp.Or(errRanking, errAll, err)
 	for _, own := range all {
 		described, _, errOwn := n.describeTask(ctx, own)
@@ -197,7 +183,7 @@ func (n *Node) compareWays(ctx context.Context, in TaskID) (c Comparison, err er
 		if i := slices.IndexFunc(ranking.Places, func(p board.Place) bool { return p.Task == own.ID }); i >= 0 {
 			c.Ways[i] = Way{described, ranking.Places[i], t.Contest.Kept.Task == own.ID, result}
 		}
-		c.Usage, c.Due, err = c.Usage.And(described.Usage), c.Due || !own.Due.IsZero(), cmp.Or(err, errOwn, errResult)
+		c.Due, err = c.Due || !own.Due.IsZero(), cmp.Or(err, errOwn, errResult)
 	}
 	return c, err
 }

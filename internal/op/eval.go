@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,7 +33,7 @@ const (
 const evalsPath = "/v1/evals"
 
 func evalOps() []Operation {
-	return []Operation{Evaluate(), ResumeEval(), StartEval(), QueueEval(), CancelEval(), ListEvals(), ShowEval(), EvalPredictions(), EvalTasks(), EvalPatch()}
+	return Evals().and(ListEvals(), EvalPredictions(), EvalTasks(), EvalPatch())
 }
 
 // EvalInput says whom to evaluate, and on what.
@@ -59,44 +58,14 @@ type EvalInput struct {
 	Watched
 }
 
-// Evaluate makes an evaluation, and works on it to its end.
-func Evaluate() Op[EvalInput, eval.Evaluation] {
-	return define(func(n *Node, ctx context.Context, in EvalInput) (eval.Evaluation, error) {
-		id, err := n.carryOut(ctx, in.Watched, in.StudyCaps, func() (string, error) { return n.foundEval(ctx, in, false) })
-		if err != nil {
-			return eval.Evaluation{}, err
-		}
-		return n.showEval(context.WithoutCancel(ctx), StudyID{id})
-	}, Spec{Name: "eval", Summary: "Measure agents on tasks made from a repository's history, or on SWE-bench's", Scope: access.Run})
+// Evals returns the operations that evaluations have as any study does.
+func Evals() StudyOps[EvalInput, eval.Evaluation] {
+	return studyOps(studyKind[EvalInput, eval.Evaluation]{
+		Kind: study.Evaluation, path: evalsPath, name: "an evaluation", piece: "attempt", found: (*Node).foundEval, show: (*Node).showEval,
+		does:  "Measure agents on tasks made from a repository's history, or on SWE-bench's",
+		shows: "Show an evaluation's scores, its attempts, and why each task was dropped",
+	})
 }
-
-// ResumeEval works on an evaluation that has stopped, to its end.
-func ResumeEval() Op[ResumeStudyInput, eval.Evaluation] {
-	return define(func(n *Node, ctx context.Context, in ResumeStudyInput) (eval.Evaluation, error) {
-		id, err := n.carryOut(ctx, in.Watched, in.StudyCaps, func() (string, error) { return study.Evaluation.Find(n.Store.Read(ctx), in.ID) })
-		if err != nil {
-			return eval.Evaluation{}, err
-		}
-		return n.showEval(context.WithoutCancel(ctx), StudyID{id})
-	}, Spec{Name: "eval resume", Summary: "Go on with an evaluation; no finished attempt is made again", Scope: access.Run})
-}
-
-// StartEval is Evaluate for a caller who does not wait.
-func StartEval() Op[EvalInput, LeftStudy] {
-	return define(func(n *Node, ctx context.Context, in EvalInput) (LeftStudy, error) {
-		id, err := n.foundEval(ctx, in, true)
-		if err != nil {
-			return LeftStudy{}, err
-		}
-		return n.leftStudy(ctx, id)
-	}, Spec{Name: "eval start", Summary: "Start an evaluation, and leave it to the server", Route: "POST " + evalsPath, Scope: access.Run, Status: http.StatusAccepted})
-}
-
-// QueueEval is ResumeEval for a caller who does not wait.
-func QueueEval() Op[ResumeStudyInput, LeftStudy] { return queueStudy(study.Evaluation, evalsPath) }
-
-// CancelEval stops an evaluation.
-func CancelEval() Op[StudyID, LeftStudy] { return cancelStudy(study.Evaluation, evalsPath) }
 
 // An EvalBrief is an evaluation without its tasks and attempts.
 type EvalBrief struct {
@@ -112,13 +81,6 @@ func ListEvals() Op[Paging, Page[EvalBrief]] {
 			return EvalBrief{e.Standing, e.Scores}, err
 		})
 	}, Spec{Name: "eval list", Summary: "List evaluations", Route: "GET " + evalsPath, Scope: access.Read})
-}
-
-// ShowEval describes an evaluation.
-func ShowEval() Op[StudyID, eval.Evaluation] {
-	return define((*Node).showEval, Spec{
-		Name: "eval show", Summary: "Show an evaluation's scores, its attempts, and why each task was dropped", Route: "GET " + evalsPath + "/{id}", Scope: access.Read,
-	})
 }
 
 func (n *Node) showEval(ctx context.Context, in StudyID) (e eval.Evaluation, err error) {
@@ -150,12 +112,17 @@ func EvalPredictions() Op[EntrantInput, Document] {
 	}, Spec{Name: "eval predictions", Summary: "Write an agent's patches in SWE-bench's predictions format", Route: "GET " + evalsPath + "/{id}/predictions", Scope: access.Read})
 }
 
-// EvalTasks writes the tasks that an evaluation kept.
+// EvalTasks writes the tasks that an evaluation kept. They are a repository's history, in which a
+// patch can hold a secret that no masking finds, so this takes the scope of a backup.
 func EvalTasks() Op[StudyID, Document] {
 	return define(func(n *Node, ctx context.Context, in StudyID) (Document, error) {
 		e, err := n.showEval(ctx, in)
-		return Document{jsonLines, func(w io.Writer) error { return eval.Shelf{Shelf: n.shelfOf(e.ID)}.WriteTasks(w, e) }}, err
-	}, Spec{Name: "eval tasks", Summary: "Write the tasks that were kept as SWE-bench JSONL, with their answers", Route: "GET " + evalsPath + "/{id}/tasks", Scope: access.Read})
+		if err != nil {
+			return Document{}, err
+		}
+		masker, err := n.maskerAt(ctx, e.Dir)
+		return Document{jsonLines, func(w io.Writer) error { return eval.Shelf{Shelf: n.shelfOf(e.ID)}.WriteTasks(w, e, masker.MaskKnown) }}, err
+	}, Spec{Name: "eval tasks", Summary: "Write the tasks that were kept as SWE-bench JSONL, with their answers", Route: "GET " + evalsPath + "/{id}/tasks", Scope: access.Admin})
 }
 
 // EvalPatchInput names an attempt.

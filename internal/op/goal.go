@@ -3,6 +3,7 @@ package op
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 
 	"reeve/internal/guard/access"
@@ -243,10 +244,30 @@ func (n *Node) amendGoal(ctx context.Context, in AmendInput) (d GoalDetail, err 
 		}
 		t.Revision++
 		t.Agent, t.Options, t.Pursuit.Crew = wanted.Agent, wanted.Options, wanted.Pursuit.Crew
+		if err := t.ChangeOwn(tx, func(own *board.Task) error {
+			return amendTask(own, in.Options, read.Agent == t.Agent && own.Agent == t.Agent)
+		}); err != nil {
+			return err
+		}
 		had := t.Contract()
 		contract := goal.Contract{Checks: orElse(given.Checks, had.Checks), Criteria: orElse(given.Criteria, had.Criteria), MayChange: orElse(given.MayChange, had.MayChange)}
 		return t.Amend(tx, board.Amended{Text: in.Text, Intake: intake, Contract: contract, By: access.From(ctx).Name})
 	})
+}
+
+// amendTask lays a goal's new options over those of one of its tasks, whoever added that. The task
+// keeps its agent, and so takes a model only if that is the goal's agent too.
+func amendTask(t *board.Task, given Options, sameAgent bool) error {
+	if given.Agent, given.OutputSchema, given.AllowEmpty = "", "", false; !sameAgent {
+		given.Model, given.BaseURL, given.AgentMode, given.Fallbacks = "", "", "", nil
+	}
+	given.anchor(t.Dir)
+	had, errHad := optionsOf(board.Task{Options: t.Options})
+	o, err := given.over(had)
+	if err = cmp.Or(errHad, err); err == nil {
+		t.Options, err = json.Marshal(o)
+	}
+	return err
 }
 
 // pauseGoals pauses those that a dead process left under way, if the settings say so.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"reeve/internal/agent/session"
 	"reeve/internal/guard/rules"
@@ -128,8 +127,8 @@ func (l *launch) planForGoal(ctx context.Context, run *verify.RunStarted) error 
 		return err
 	}
 	if o, _ := optionsOf(g); o.Timeout != "" {
-		whole, _ := duration("--timeout", o.Timeout, 0) // It was checked when it was given.
-		run.Caps.TimeoutMS = max(whole-time.Since(cmp.Or(g.Pursuit.Attended, g.Created)).Milliseconds(), 1)
+		run.Caps.TimeoutMS, _ = duration("--timeout", o.Timeout, 0) // It was checked when it was given.
+		run.ClockFrom = cmp.Or(g.Pursuit.Attended, g.Created)
 	}
 	run.MayChange, run.Later = union(run.MayChange, g.Pursuit.MayChange), board.Union(run.Later, g.Verify)
 	switch {

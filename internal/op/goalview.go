@@ -81,7 +81,7 @@ func (n *Node) activity(ctx context.Context, g board.Task) (due, held bool, err 
 
 func (n *Node) describeGoal(ctx context.Context, g board.Task) (d Goal, sessions []session.Session, err error) {
 	d = Goal{Intake: g.Intake(), Paused: g.Stop != nil && g.Stop.Paused, Tasks: []GoalTask{}}
-	if d.Task, sessions, err = n.describeTask(ctx, g); err != nil {
+	if d.Task, sessions, err = n.describeWhole(ctx, g); err != nil {
 		return d, nil, err
 	}
 	if d.Due, d.Working, err = n.activity(ctx, g); err != nil {
@@ -98,7 +98,7 @@ func (n *Node) describeGoal(ctx context.Context, g board.Task) (d Goal, sessions
 	for _, t := range tasks {
 		own, its, errOwn := n.describeTask(ctx, t)
 		m := g.Pursuit.Member(t.ID)
-		d.Tasks, d.Usage = append(d.Tasks, GoalTask{own, m.Key, m.Round, m.Dropped}), d.Usage.And(own.Usage)
+		d.Tasks = append(d.Tasks, GoalTask{own, m.Key, m.Round, m.Dropped})
 		sessions, err = append(sessions, its...), cmp.Or(err, errOwn)
 	}
 	return d, sessions, err

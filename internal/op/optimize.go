@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"math"
-	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -37,10 +36,7 @@ const (
 const optimizationsPath = "/v1/optimizations"
 
 func optimizeOps() []Operation {
-	return []Operation{
-		Optimize(), ResumeOptimization(), StartOptimization(), QueueOptimization(), CancelOptimization(),
-		ListOptimizations(), ShowOptimization(), OptimizationPatch(), OptimizedWorkflow(),
-	}
+	return Optimizations().and(ListOptimizations(), OptimizationPatch(), OptimizedWorkflow())
 }
 
 // OptimizeInput says what to improve, and by what measure.
@@ -71,49 +67,13 @@ type OptimizeInput struct {
 	Watched
 }
 
-// Optimize makes an optimisation, and works on it to its end.
-func Optimize() Op[OptimizeInput, optimize.Optimisation] {
-	return define(func(n *Node, ctx context.Context, in OptimizeInput) (optimize.Optimisation, error) {
-		id, err := n.carryOut(ctx, in.Watched, in.StudyCaps, func() (string, error) { return n.foundOptimization(ctx, in, false) })
-		if err != nil {
-			return optimize.Optimisation{}, err
-		}
-		return n.showOptimization(context.WithoutCancel(ctx), StudyID{id})
-	}, Spec{Name: "optimize", Summary: "Have an agent try changes, and keep those that improve a metric by more than its noise", Scope: access.Run})
-}
-
-// ResumeOptimization works on one that has stopped, to its end.
-func ResumeOptimization() Op[ResumeStudyInput, optimize.Optimisation] {
-	return define(func(n *Node, ctx context.Context, in ResumeStudyInput) (optimize.Optimisation, error) {
-		id, err := n.carryOut(ctx, in.Watched, in.StudyCaps, func() (string, error) { return study.Optimisation.Find(n.Store.Read(ctx), in.ID) })
-		if err != nil {
-			return optimize.Optimisation{}, err
-		}
-		return n.showOptimization(context.WithoutCancel(ctx), StudyID{id})
-	}, Spec{Name: "optimize resume", Summary: "Go on with an optimisation; no finished trial is made again", Scope: access.Run})
-}
-
-// StartOptimization is Optimize for a caller who does not wait.
-func StartOptimization() Op[OptimizeInput, LeftStudy] {
-	return define(func(n *Node, ctx context.Context, in OptimizeInput) (LeftStudy, error) {
-		id, err := n.foundOptimization(ctx, in, true)
-		if err != nil {
-			return LeftStudy{}, err
-		}
-		return n.leftStudy(ctx, id)
-	}, Spec{
-		Name: "optimize start", Summary: "Start an optimisation, and leave it to the server", Route: "POST " + optimizationsPath, Scope: access.Run, Status: http.StatusAccepted,
+// Optimizations returns the operations that optimisations have as any study does.
+func Optimizations() StudyOps[OptimizeInput, optimize.Optimisation] {
+	return studyOps(studyKind[OptimizeInput, optimize.Optimisation]{
+		Kind: study.Optimisation, path: optimizationsPath, name: "an optimisation", piece: "trial", found: (*Node).foundOptimization, show: (*Node).showOptimization,
+		does:  "Have an agent try changes, and keep those that improve a metric by more than its noise",
+		shows: "Show and plot every trial of an optimisation",
 	})
-}
-
-// QueueOptimization is ResumeOptimization for a caller who does not wait.
-func QueueOptimization() Op[ResumeStudyInput, LeftStudy] {
-	return queueStudy(study.Optimisation, optimizationsPath)
-}
-
-// CancelOptimization stops an optimisation.
-func CancelOptimization() Op[StudyID, LeftStudy] {
-	return cancelStudy(study.Optimisation, optimizationsPath)
 }
 
 // An OptimizationBrief is an optimisation without its trials.
@@ -132,13 +92,6 @@ func ListOptimizations() Op[Paging, Page[OptimizationBrief]] {
 			return OptimizationBrief{o.Standing, o.Result(), o.Branch}, cmp.Or(errRead, err)
 		})
 	}, Spec{Name: "optimize list", Summary: "List optimisations", Route: "GET " + optimizationsPath, Scope: access.Read})
-}
-
-// ShowOptimization describes an optimisation.
-func ShowOptimization() Op[StudyID, optimize.Optimisation] {
-	return define((*Node).showOptimization, Spec{
-		Name: "optimize show", Summary: "Show and plot every trial of an optimisation", Route: "GET " + optimizationsPath + "/{id}", Scope: access.Read,
-	})
 }
 
 func (n *Node) showOptimization(ctx context.Context, in StudyID) (o optimize.Optimisation, err error) {

@@ -33,8 +33,10 @@ func (l *launch) choose(ctx context.Context, sameWork bool) (err error) {
 	// An agent that has taken a task's work over keeps it.
 	if l.task != nil && len(l.Tried) == 0 {
 		l.Options, err = l.task.options(l.session, l.Options, l.ws.settings)
-	} else {
-		l.Options, err = l.in.over(l.Options)
+	} else if l.Options, err = l.in.over(l.Options); err == nil && l.task != nil {
+		// The task's caps and rules may have been amended since.
+		own, _ := optionsOf(l.task.Task) // They were read when the run began.
+		l.Options, err = Options{RuleOptions: own.RuleOptions, CapOptions: own.CapOptions, Protect: own.Protect}.over(l.Options)
 	}
 	if err != nil {
 		return err

@@ -197,8 +197,81 @@ type Watched struct {
 	Listener store.Handler `json:"-"`
 }
 
+// Watch sets the listener.
+func (w *Watched) Watch(listener store.Handler) { w.Listener = listener }
+
+func (w Watched) listener() store.Handler {
+	if w.Listener == nil {
+		return store.Each()
+	}
+	return w.Listener
+}
+
+// StudyOps are the operations that every kind of study has.
+type StudyOps[In, Out any] struct {
+	// Run makes one and works on it to its end, and Resume works on one that has stopped.
+	Run    Op[In, Out]
+	Resume Op[ResumeStudyInput, Out]
+	// Start and Queue are those two for a caller who does not wait.
+	Start  Op[In, LeftStudy]
+	Queue  Op[ResumeStudyInput, LeftStudy]
+	Cancel Op[StudyID, LeftStudy]
+	Show   Op[StudyID, Out]
+}
+
+func (o StudyOps[In, Out]) and(more ...Operation) []Operation {
+	return append([]Operation{o.Run, o.Resume, o.Start, o.Queue, o.Cancel, o.Show}, more...)
+}
+
+// A studyKind is what tells one kind's operations from another's.
+type studyKind[In, Out any] struct {
+	study.Kind
+	// name is as in "an evaluation", and piece is what it makes many of.
+	path, name, piece string
+	// does and shows are the summaries of Run and Show.
+	does, shows string
+	found       func(n *Node, ctx context.Context, in In, served bool) (id string, err error)
+	show        func(*Node, context.Context, StudyID) (Out, error)
+}
+
+// studyInput is that of a new study.
+type studyInput interface {
+	listener() store.Handler
+	given() StudyCaps
+}
+
+func (c StudyCaps) given() StudyCaps { return c }
+
+func studyOps[In studyInput, Out any](k studyKind[In, Out]) StudyOps[In, Out] {
+	work := func(n *Node, ctx context.Context, in studyInput, found func() (string, error)) (out Out, err error) {
+		id, err := n.carryOut(ctx, in, found)
+		if err != nil {
+			return out, err
+		}
+		return k.show(n, context.WithoutCancel(ctx), StudyID{id})
+	}
+	return StudyOps[In, Out]{
+		Run: define(func(n *Node, ctx context.Context, in In) (Out, error) {
+			return work(n, ctx, in, func() (string, error) { return k.found(n, ctx, in, false) })
+		}, Spec{Name: k.Command(), Summary: k.does, Scope: access.Run}),
+		Resume: define(func(n *Node, ctx context.Context, in ResumeStudyInput) (Out, error) {
+			return work(n, ctx, in, func() (string, error) { return k.Find(n.Store.Read(ctx), in.ID) })
+		}, Spec{Name: k.Command() + " resume", Summary: "Go on with " + k.name + "; no finished " + k.piece + " is made again", Scope: access.Run}),
+		Start: define(func(n *Node, ctx context.Context, in In) (LeftStudy, error) {
+			id, err := k.found(n, ctx, in, true)
+			if err != nil {
+				return LeftStudy{}, err
+			}
+			return n.leftStudy(ctx, id)
+		}, Spec{Name: k.Command() + " start", Summary: "Start " + k.name + ", and leave it to the server", Route: "POST " + k.path, Scope: access.Run, Status: http.StatusAccepted}),
+		Queue:  queueStudy(k.Kind, k.path),
+		Cancel: cancelStudy(k.Kind, k.path),
+		Show:   define(k.show, Spec{Name: k.Command() + " show", Summary: k.shows, Route: "GET " + k.path + "/{id}", Scope: access.Read}),
+	}
+}
+
 // carryOut has found make a study or name one, and works on it under the caps that are given. One that is over is left alone.
-func (n *Node) carryOut(ctx context.Context, w Watched, caps StudyCaps, found func() (string, error)) (string, error) {
+func (n *Node) carryOut(ctx context.Context, in studyInput, found func() (string, error)) (string, error) {
 	head, err := n.Store.Read(ctx).Head(store.AllStreams)
 	if err != nil {
 		return "", err
@@ -216,7 +289,7 @@ func (n *Node) carryOut(ctx context.Context, w Watched, caps StudyCaps, found fu
 		return id, nil
 	}
 	if s.Status != study.Queued || s.Served {
-		again, err := request(s.Standing, caps, false)
+		again, err := request(s.Standing, in.given(), false)
 		if err == nil {
 			s.Caps, err = again.Caps, s.Record(ctx, again)
 		}
@@ -226,10 +299,7 @@ func (n *Node) carryOut(ctx context.Context, w Watched, caps StudyCaps, found fu
 	}
 	pool := n.newPool()
 	pool.Offer, pool.Run, pool.StoppedAs = s.offer, s.run, session.Interrupted
-	if w.Listener == nil {
-		w.Listener = store.Each()
-	}
-	if err := s.start(ctx, n, pool, w.Listener, head); err != nil {
+	if err := s.start(ctx, n, pool, in.listener(), head); err != nil {
 		return "", err
 	}
 	_ = pool.WorkOff(ctx, s.over) // Its only error is the end of ctx.

@@ -43,12 +43,12 @@ func (n *Node) takeStudy(ctx context.Context, id string) (*sitting, error) {
 	if err != nil {
 		return nil, err
 	}
-	masked, err := n.maskedAt(ctx, created.Dir)
+	masker, err := n.maskerAt(ctx, created.Dir)
 	if err != nil {
 		return nil, err
 	}
 	s := &sitting{inHand: map[string]study.Job{}}
-	s.lease, err = masked.Acquire(ctx, id)
+	s.lease, err = n.Store.Masking(masker).Acquire(ctx, id)
 	if _, held := errors.AsType[*store.HeldError](err); held {
 		return nil, hint.With(hint.Conflict.Mark(fmt.Errorf("%s is %w", id, err)), "Wait for it, or: reeve %s cancel %s", study.KindOf(id).Command(), id)
 	} else if err != nil {

@@ -157,6 +157,17 @@ func (n *Node) describeTask(ctx context.Context, t board.Task) (d Task, sessions
 	return d, sessions, err
 }
 
+// describeWhole is describeTask, with the usage of a goal's tasks or of a task's ways added, as their one budget counts it.
+func (n *Node) describeWhole(ctx context.Context, t board.Task) (Task, []session.Session, error) {
+	d, sessions, err := n.describeTask(ctx, t)
+	if err != nil || t.Pursuit == nil && t.Contest == nil {
+		return d, sessions, err
+	}
+	tab, err := t.Tab(n.Store.Read(ctx))
+	d.Usage = tab.Usage
+	return d, sessions, err
+}
+
 // ShowTask describes a task.
 func ShowTask() Op[TaskID, TaskDetail] {
 	return define((*Node).showTask, Spec{Name: "task show", Summary: "Show a task's state, cost and evidence", Route: "GET /v1/tasks/{id}", Scope: access.Read})
@@ -175,7 +186,7 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 	d.AwaitsSignal = t.State == board.Waiting && len(t.Agenda) == 0 && t.Proof != nil && t.CurrentStep().Signal && t.Signal == nil
 	var errs [7]error
 	var sessions []session.Session
-	d.Task, sessions, errs[0] = n.describeTask(ctx, t)
+	d.Task, sessions, errs[0] = n.describeWhole(ctx, t)
 	d.Options, errs[1] = optionsOf(t)
 	d.Result, errs[2] = t.Evidence().Read(r)
 	d.Dependents, errs[3] = board.Dependents(r, t.ID)
@@ -190,29 +201,11 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 	for _, s := range subtasks {
 		d.Subtasks = append(d.Subtasks, s.ID)
 	}
-	if t.Pursuit != nil || t.Contest != nil {
-		theirs, errTheirs := usageWithin(r, t)
-		d.Usage, err = d.Usage.And(theirs), cmp.Or(err, errTheirs)
-	}
 	for _, s := range sessions {
 		asks, errAsks := ask.ListOpen(r, s.ID, store.Place{}, MaxPage)
 		d.Sessions, d.Asks, err = append(d.Sessions, s.ID), append(d.Asks, asks...), cmp.Or(err, errAsks)
 	}
 	return d, errors.Join(err, errPlan, errors.Join(errs[:]...))
-}
-
-// usageWithin sums what a goal's tasks, or a task's ways, have used.
-func usageWithin(r store.Reader, t board.Task) (session.Usage, error) {
-	usage := session.NoUsage()
-	tasks, err := board.OfGoal(r, t.ID)
-	for _, own := range tasks {
-		sessions, errOwn := session.OfTask(r, own.ID)
-		for _, s := range sessions {
-			usage = usage.And(s.Usage)
-		}
-		err = cmp.Or(err, errOwn)
-	}
-	return usage, err
 }
 
 // TaskEventsInput picks a page of a task's own events.

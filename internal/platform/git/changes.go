@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"reeve/internal/platform/text"
 )
 
 // A Status says what happened to a file. A renamed file is deleted and added.
@@ -105,13 +107,13 @@ func (s Store) Patch(ctx context.Context, from, to, prefix string, paths []strin
 	if err := checkIDs(from, to); err != nil {
 		return "", err
 	}
-	patch := capped{room: limit}
+	patch := text.Capped{Room: limit}
 	args := append([]string{
 		"--literal-pathspecs", "diff-tree", "-p", "-r", "--no-ext-diff", "--no-textconv",
 		"--src-prefix=a/" + prefix, "--dst-prefix=b/" + prefix, from, to, "--",
 	}, paths...)
 	err := s.bare().stream(ctx, nil, &patch, args...)
-	return patch.kept.String(), err
+	return patch.Kept.String(), err
 }
 
 func (s Store) diffTree(ctx context.Context, from, to string, formats ...string) ([]string, error) {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"reeve/internal/platform/fspath"
+	"reeve/internal/platform/text"
 )
 
 // Log lists the newest limit commits of a commit's history, itself first.
@@ -45,12 +46,12 @@ func (s Source) Patch(ctx context.Context, from, to string, paths []string, limi
 	if err := checkIDs(from, to); err != nil {
 		return "", err
 	}
-	patch := capped{room: limit}
+	patch := text.Capped{Room: limit}
 	err := s.asStored().stream(ctx, nil, &patch, append([]string{
 		"--literal-pathspecs", "diff-tree", "-p", "-r", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none",
 		"--src-prefix=a/", "--dst-prefix=b/", from, to, "--",
 	}, paths...)...)
-	return patch.kept.String(), err
+	return patch.Kept.String(), err
 }
 
 // asStored runs git with no object standing in for another.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"reeve/internal/platform/text"
 )
 
 // A Rewrite is the content that a commit gives a file, and what its parents had there.
@@ -49,9 +51,9 @@ func (s Store) History(ctx context.Context, base string, tips []string, limit in
 // Committed returns the first limit bytes of a file as HEAD has it in the repository
 // at root, or nil if there is no such file or repository.
 func Committed(ctx context.Context, root, path string, limit int) []byte {
-	content := capped{room: limit}
+	content := text.Capped{Room: limit}
 	if gitDirOf(root) == "" || (runner{root, environment(redirects)}).stream(ctx, nil, &content, "cat-file", "blob", "HEAD:"+path) != nil {
 		return nil
 	}
-	return content.kept.Bytes()
+	return content.Kept.Bytes()
 }

@@ -6,6 +6,8 @@ import (
 	"path"
 	"strconv"
 	"strings"
+
+	"reeve/internal/platform/text"
 )
 
 // A Listed is one name in a tree.
@@ -43,7 +45,7 @@ func (s Store) BlobStart(ctx context.Context, id string, limit int) ([]byte, err
 	if err := checkIDs(id); err != nil {
 		return nil, err
 	}
-	content := capped{room: limit}
+	content := text.Capped{Room: limit}
 	err := s.bare().stream(ctx, nil, &content, "cat-file", "blob", id)
-	return content.kept.Bytes(), err
+	return content.Kept.Bytes(), err
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"reeve/internal/platform/text"
 )
 
 // The names of the two sides of a merge, as conflict markers show them.
@@ -34,9 +36,9 @@ func (s Store) Merge(ctx context.Context, base, work, onto string) (Merged, erro
 	if err := s.stageMerge(base, work, onto); err != nil {
 		return Merged{}, err
 	}
-	out := capped{room: maxOutput}
+	out := text.Capped{Room: maxOutput}
 	err := s.bare().stream(ctx, nil, &out, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ourLabel, theirLabel)
-	fields := records(out.kept.String())
+	fields := records(out.Kept.String())
 	switch {
 	case err == nil && len(fields) == 1:
 		return Merged{Tree: fields[0]}, nil

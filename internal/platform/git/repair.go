@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"reeve/internal/platform/text"
 )
 
 // lockAge bounds how long after a move began its git is taken to have made a lock.
@@ -167,9 +169,9 @@ func wasWritten(ctx context.Context, git runner, root *os.Root, e Entry, info os
 	if err != nil || len(got) == 0 {
 		return err == nil
 	}
-	want := capped{room: len(got)}
+	want := text.Capped{Room: len(got)}
 	err = git.stream(ctx, nil, &want, "cat-file", "--filters", "--path="+e.Path, e.ID)
-	return err == nil && want.kept.String() == string(got) && (want.room == 0 || len(got)%page == 0)
+	return err == nil && want.Kept.String() == string(got) && (want.Room == 0 || len(got)%page == 0)
 }
 
 // RemoveFile deletes a file under root, and the folders that this empties.

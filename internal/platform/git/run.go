@@ -8,7 +8,6 @@
 package git
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -87,7 +86,7 @@ func quietly(args []string) []string {
 
 func (r runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
 	cmd := exec.CommandContext(ctx, "git", quietly(args)...)
-	stderr := capped{room: maxComplaint}
+	stderr := text.Capped{Room: maxComplaint}
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.dir, r.env, stdin, stdout, &stderr
 	cmd.SysProcAttr = apart()
 	// On SIGTERM git removes its lock files.
@@ -98,7 +97,7 @@ func (r runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 	runtime.LockOSThread()
 	err := cmd.Run()
 	runtime.UnlockOSThread()
-	return outcome(ctx, args[0], stderr.kept.String(), err)
+	return outcome(ctx, args[0], stderr.Kept.String(), err)
 }
 
 // outcome turns the way that a command ended into an error that says why.
@@ -120,14 +119,14 @@ func outcome(ctx context.Context, command, stderr string, err error) error {
 
 // feed runs git on some input, and returns its output less the last newline.
 func (r runner) feed(ctx context.Context, input string, args ...string) (string, error) {
-	stdout := capped{room: maxOutput}
+	stdout := text.Capped{Room: maxOutput}
 	if err := r.stream(ctx, strings.NewReader(input), &stdout, args...); err != nil {
 		return "", err
 	}
-	if stdout.room < 0 {
+	if stdout.Room < 0 {
 		return "", fmt.Errorf("git %s printed more than %d MiB", args[0], maxOutput>>20)
 	}
-	return strings.TrimSuffix(stdout.kept.String(), "\n"), nil
+	return strings.TrimSuffix(stdout.Kept.String(), "\n"), nil
 }
 
 func (r runner) output(ctx context.Context, args ...string) (string, error) {
@@ -161,16 +160,4 @@ func terminated(records []string) string {
 		return ""
 	}
 	return strings.Join(records, "\x00") + "\x00"
-}
-
-// capped keeps what it has room for, and drops the rest.
-type capped struct {
-	kept bytes.Buffer
-	room int
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	c.kept.Write(p[:min(len(p), max(c.room, 0))])
-	c.room -= len(p)
-	return len(p), nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"reeve/internal/platform/text"
 )
 
 // Beside makes a second store at dir, over the same work tree, which starts from a copy
@@ -51,10 +53,10 @@ func (s Store) ReadFile(ctx context.Context, tree, path string, limit int) (stri
 	if err := checkIDs(tree); err != nil {
 		return "", false, err
 	}
-	content := capped{room: limit}
+	content := text.Capped{Room: limit}
 	err := s.bare().stream(ctx, nil, &content, "cat-file", "blob", tree+":"+path)
 	if refused(err) {
 		return "", false, nil
 	}
-	return content.kept.String(), err == nil && content.room >= 0, err
+	return content.Kept.String(), err == nil && content.Room >= 0, err
 }

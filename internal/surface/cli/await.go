@@ -9,14 +9,9 @@ import (
 	"reeve/internal/work/board"
 )
 
-// workOff works a task, and those that work for it, until nothing more can move. With --json
-// it prints their events.
-func (c *cli) workOff(ctx context.Context, n *op.Node, in op.WorkInput, due func() (bool, error)) (op.WorkResult, error) {
-	return c.workOffWith(ctx, n, in, c.json, due)
-}
-
-// workOffWith does the work itself where it can, and else waits until nothing is due at the server.
-func (c *cli) workOffWith(ctx context.Context, n *op.Node, in op.WorkInput, lines bool, due func() (bool, error)) (op.WorkResult, error) {
+// workOff works a task, and those that work for it, until nothing more can move: itself where it can, and else
+// by waiting until nothing is due at the server. With lines it prints their events.
+func (c *cli) workOff(ctx context.Context, n *op.Node, in op.WorkInput, lines bool, due func() (bool, error)) (op.WorkResult, error) {
 	table := showTable(c.err, false)
 	defer table.stop()
 	if in.Follower = table; lines {

@@ -46,7 +46,7 @@ func (c *cli) runWays(ctx context.Context, n *op.Node, in op.RunInput, ways op.W
 		return err
 	}
 	id := op.TaskID{ID: t.ID}
-	worked, err := c.workOff(ctx, n, op.WorkInput{Task: t.ID, OnAsk: add.OnAsk}, func() (bool, error) {
+	worked, err := c.workOff(ctx, n, op.WorkInput{Task: t.ID, OnAsk: add.OnAsk}, c.json, func() (bool, error) {
 		now, err := op.CompareWays().Call(ctx, n, id)
 		return now.Due, err
 	})

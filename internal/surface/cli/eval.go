@@ -15,28 +15,20 @@ import (
 
 func (c *cli) evalCommands() []*cobra.Command {
 	look := studyLook[eval.Evaluation]{
-		follow: c.followEval, result: func(e eval.Evaluation) { c.showEval(e, false) },
-		standing: func(e eval.Evaluation) study.Standing { return e.Standing },
-		line: func(e eval.Evaluation) any {
-			return struct {
+		about: "Each task is a commit's message and its parent, and is scored by that commit's tests, which the\n" +
+			"agent can't see. It can be killed at any time, and goes on with `reeve eval resume`.\n\n" +
+			"Exit codes: 0 every attempt was scored, 1 failed, 2 bad usage, 5 a cap was reached, 130 cancelled.",
+		example: "  reeve eval --verify \"go test ./...\" --agent builtin --agent codex --count 20 --max-cost 10\n" +
+			"  reeve eval --tasks swe-bench.jsonl --repos ~/clones --no-score",
+		follow: c.followEval, show: c.showEval,
+		last: func(e eval.Evaluation) (study.Standing, any) {
+			return e.Standing, struct {
 				Type string `json:"type"`
 				eval.Evaluation
 			}{"result", e}
 		},
 	}
-	run := studyCommand(c, op.Evaluate(), func(in *op.EvalInput) *op.Watched { return &in.Watched }, look)
-	run.Long = run.Short + ".\n\nEach task is a commit's message and its parent, and is scored by that commit's tests, which the\n" +
-		"agent can't see. It can be killed at any time, and goes on with `reeve eval resume`.\n\n" +
-		"Exit codes: 0 every attempt was scored, 1 failed, 2 bad usage, 5 a cap was reached, 130 cancelled."
-	run.Example = "  reeve eval --verify \"go test ./...\" --agent builtin --agent codex --count 20 --max-cost 10\n" +
-		"  reeve eval --tasks swe-bench.jsonl --repos ~/clones --no-score"
-	return []*cobra.Command{
-		run,
-		studyCommand(c, op.ResumeEval(), func(in *op.ResumeStudyInput) *op.Watched { return &in.Watched }, look),
-		view(c, op.StartEval(), c.leftStudy),
-		view(c, op.QueueEval(), c.leftStudy),
-		view(c, op.CancelEval(), c.cancelledStudy),
-		view(c, op.ShowEval(), func(e eval.Evaluation) { c.showEval(e, true) }),
+	return append(studyCommands(c, op.Evals(), look),
 		list(c, op.ListEvals(), listing[op.EvalBrief]{
 			columns: "ID STARTED STATUS TITLE VERIFIED", empty: "There is no evaluation yet. Run one with: reeve eval --verify COMMAND",
 			cells: func(e op.EvalBrief) []string {
@@ -50,7 +42,7 @@ func (c *cli) evalCommands() []*cobra.Command {
 		documentCommand(c, op.EvalPredictions()),
 		documentCommand(c, op.EvalTasks()),
 		documentCommand(c, op.EvalPatch()),
-	}
+	)
 }
 
 func entrantName(name string) string { return text.Shorten(text.Line(name), 40) }

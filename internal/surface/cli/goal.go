@@ -106,7 +106,7 @@ func (c *cli) pursue(ctx context.Context, n *op.Node, g op.GoalDetail, how pursu
 	id, stopped := op.TaskID{ID: g.ID}, op.WorkResult{}
 	for {
 		if g.Due {
-			stopped, err = c.workOff(ctx, n, op.WorkInput{Task: g.ID, Parallel: how.parallel}, func() (bool, error) {
+			stopped, err = c.workOff(ctx, n, op.WorkInput{Task: g.ID, Parallel: how.parallel}, c.json, func() (bool, error) {
 				now, err := op.ShowGoal().Call(ctx, n, id)
 				return now.Due, err
 			})

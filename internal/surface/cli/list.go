@@ -28,7 +28,7 @@ type listing[T any] struct {
 	empty string
 
 	shown  int
-	widths []int
+	widths widths
 }
 
 // paged is an input that holds op.Paging.
@@ -75,11 +75,11 @@ func (l *listing[T]) print(c *cli, paging *op.Paging, fetch func() (op.Page[T], 
 
 func (l *listing[T]) show(c *cli, items []T) {
 	if l.cells != nil && !c.json {
-		l.measure(strings.Fields(l.columns))
+		l.widths.measure(strings.Fields(l.columns))
 		for _, item := range items {
-			l.measure(l.cells(item))
+			l.widths.measure(l.cells(item))
 		}
-		l.header, l.row = l.align(strings.Fields(l.columns)), func(item T) { c.out.line(l.align(l.cells(item))) }
+		l.header, l.row = l.widths.align(strings.Fields(l.columns), nil), func(item T) { c.out.line(l.widths.align(l.cells(item), nil)) }
 	}
 	for _, item := range items {
 		switch l.shown++; {
@@ -96,25 +96,44 @@ func (l *listing[T]) show(c *cli, items []T) {
 	}
 }
 
+// widths are those of a table's columns.
+type widths []int
+
 // measure widens the columns to hold a row. A later page may widen them again.
-func (l *listing[T]) measure(cells []string) {
+func (w *widths) measure(cells []string) {
 	for i, cell := range cells {
-		if i == len(l.widths) {
-			l.widths = append(l.widths, 0)
+		if i == len(*w) {
+			*w = append(*w, 0)
 		}
-		l.widths[i] = max(l.widths[i], min(utf8.RuneCountInString(text.Line(cell)), maxCell))
+		(*w)[i] = max((*w)[i], min(utf8.RuneCountInString(text.Line(cell)), maxCell))
 	}
 }
 
-func (l *listing[T]) align(cells []string) string {
+// align lays out a row. The paint, if any, colours a cell.
+func (w widths) align(cells []string, paint func(column int, padded string) string) string {
 	var row strings.Builder
 	for i, cell := range cells {
 		if cell = text.Line(cell); i < len(cells)-1 {
-			cell = text.Shorten(cell, maxCell)
+			cell = fmt.Sprintf("%-*s  ", w[i], text.Shorten(cell, maxCell))
 		}
-		fmt.Fprintf(&row, "%-*s  ", l.widths[i], cell)
+		if paint != nil {
+			cell = paint(i, cell)
+		}
+		row.WriteString(cell)
 	}
 	return strings.TrimRight(row.String(), " ")
+}
+
+// grid prints a whole table, under its first row as a heading.
+func (s *screen) grid(rows [][]string, paint func(row, column int, padded string) string) {
+	var w widths
+	for _, row := range rows {
+		w.measure(row)
+	}
+	s.line(s.paint(dim, w.align(rows[0], nil)))
+	for r, row := range rows[1:] {
+		s.line(w.align(row, func(column int, cell string) string { return paint(r, column, cell) }))
+	}
 }
 
 // A field is a named value, for a person to read.

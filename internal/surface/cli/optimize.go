@@ -19,28 +19,20 @@ const plotWidth = 25
 
 func (c *cli) optimizeCommands() []*cobra.Command {
 	look := studyLook[optimize.Optimisation]{
-		follow: c.followOptimization, result: c.showOptimization,
-		standing: func(o optimize.Optimisation) study.Standing { return o.Standing },
-		line: func(o optimize.Optimisation) any {
-			return struct {
+		about: "It starts from the last commit, and leaves what it keeps as a branch. It can be killed at any\n" +
+			"time, and goes on with `reeve optimize resume`.\n\n" +
+			"Exit codes: 0 a gain was confirmed, 1 failed, 2 bad usage, 3 no gain, 5 a cap was reached, 130 cancelled.",
+		example: "  reeve optimize --metric \"go test -bench Parse\" --pattern '(\\S+) ns/op' --verify \"go test ./...\"\n" +
+			"  reeve optimize --workflow feature --task \"Add a --quiet flag\" --metric \"sh score.sh\" --maximize",
+		follow: c.followOptimization, show: c.showOptimization,
+		last: func(o optimize.Optimisation) (study.Standing, any) {
+			return o.Standing, struct {
 				Type string `json:"type"`
 				optimize.Optimisation
 			}{"result", o}
 		},
 	}
-	run := studyCommand(c, op.Optimize(), func(in *op.OptimizeInput) *op.Watched { return &in.Watched }, look)
-	run.Long = run.Short + ".\n\nIt starts from the last commit, and leaves what it keeps as a branch. It can be killed at any\n" +
-		"time, and goes on with `reeve optimize resume`.\n\n" +
-		"Exit codes: 0 a gain was confirmed, 1 failed, 2 bad usage, 3 no gain, 5 a cap was reached, 130 cancelled."
-	run.Example = "  reeve optimize --metric \"go test -bench Parse\" --pattern '(\\S+) ns/op' --verify \"go test ./...\"\n" +
-		"  reeve optimize --workflow feature --task \"Add a --quiet flag\" --metric \"sh score.sh\" --maximize"
-	return []*cobra.Command{
-		run,
-		studyCommand(c, op.ResumeOptimization(), func(in *op.ResumeStudyInput) *op.Watched { return &in.Watched }, look),
-		view(c, op.StartOptimization(), c.leftStudy),
-		view(c, op.QueueOptimization(), c.leftStudy),
-		view(c, op.CancelOptimization(), c.cancelledStudy),
-		view(c, op.ShowOptimization(), c.showOptimization),
+	return append(studyCommands(c, op.Optimizations(), look),
 		list(c, op.ListOptimizations(), listing[op.OptimizationBrief]{
 			columns: "ID STARTED STATUS TITLE RESULT", empty: "There is no optimisation yet. Run one with: reeve optimize --metric COMMAND",
 			cells: func(o op.OptimizationBrief) []string {
@@ -49,7 +41,7 @@ func (c *cli) optimizeCommands() []*cobra.Command {
 		}),
 		documentCommand(c, op.OptimizationPatch()),
 		documentCommand(c, op.OptimizedWorkflow()),
-	}
+	)
 }
 
 func verdictLook(v optimize.Verdict) (mark string, st style) {
@@ -84,7 +76,7 @@ func (c *cli) followOptimization(st *status) store.Handler {
 }
 
 // showOptimization prints a row for each round, whose dots make a plot.
-func (c *cli) showOptimization(o optimize.Optimisation) {
+func (c *cli) showOptimization(o optimize.Optimisation, _ bool) {
 	s := c.out
 	s.linef("\n%s", text.Dotted(s.paint(bold, text.Line(o.Title)), o.Plan.Metric.Direction()))
 	at, low, high := o.Scale()

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -22,29 +21,46 @@ import (
 
 // A studyLook is how one kind of study shows in a terminal.
 type studyLook[Out any] struct {
-	// follow returns what prints its progress, and result what is printed at the end.
-	follow   func(*status) store.Handler
-	result   func(Out)
-	standing func(Out) study.Standing
-	// line is the last of its JSON Lines.
-	line func(Out) any
+	// about follows the summary in its help.
+	about, example string
+	// follow returns what prints its progress. show prints it, in whole or as at the end of the work.
+	follow func(*status) store.Handler
+	show   func(out Out, whole bool)
+	// last returns how it stands, and the last of its JSON Lines.
+	last func(Out) (study.Standing, any)
+}
+
+// studyCommands makes those that every kind of study has.
+func studyCommands[In any, P watched[In], Out any](c *cli, ops op.StudyOps[In, Out], look studyLook[Out]) []*cobra.Command {
+	run := studyCommand[In, P](c, ops.Run, look)
+	run.Long, run.Example = run.Short+".\n\n"+look.about, look.example
+	return []*cobra.Command{
+		run, studyCommand(c, ops.Resume, look), view(c, ops.Start, c.leftStudy), view(c, ops.Queue, c.leftStudy), view(c, ops.Cancel, c.cancelledStudy),
+		view(c, ops.Show, func(out Out) { look.show(out, true) }),
+	}
+}
+
+// watched is an input that holds op.Watched.
+type watched[In any] interface {
+	*In
+	Watch(store.Handler)
 }
 
 // studyCommand makes a command that works on a study to its end, and exits by its outcome.
-func studyCommand[In, Out any](c *cli, o op.Op[In, Out], watched func(*In) *op.Watched, look studyLook[Out]) *cobra.Command {
+func studyCommand[In any, P watched[In], Out any](c *cli, o op.Op[In, Out], look studyLook[Out]) *cobra.Command {
 	return command(c, o, func(ctx context.Context, n *op.Node, in In) error {
 		if n.Remote != nil {
 			return hint.With(hint.Invalidf("reeve %s works only on the home directly", o.Name),
 				"On a server, use `reeve %s start` or `queue`, and then `show`.", strings.Fields(o.Name)[0])
 		}
 		st := showStatus(c.err)
-		if watched(&in).Listener = store.Each(c.followStudy(st), look.follow(st)); c.json {
-			watched(&in).Listener = func(e store.Event) error {
+		if P(&in).Watch(store.Each(c.followStudy(st), look.follow(st))); c.json {
+			P(&in).Watch(func(e store.Event) error {
 				if study.IsID(e.Stream) {
 					c.out.json(e)
 				}
 				return nil
-			}
+			})
 		}
 		out, err := o.Call(ctx, n, in)
 		if errors.Is(err, hint.Untrusted) && c.hasPerson() {
@@ -56,12 +72,13 @@ func studyCommand[In, Out any](c *cli, o op.Op[In, Out], watched func(*In) *op.W
 		if st.stop(); err != nil {
 			return err
 		}
+		stands, line := look.last(out)
 		if c.json {
-			c.out.json(look.line(out))
+			c.out.json(line)
 		} else {
-			look.result(out)
+			look.show(out, false)
 		}
-		return exitBy(session.Outcome(look.standing(out).Status))
+		return exitBy(session.Outcome(stands.Status))
 	})
 }
 
@@ -110,34 +127,6 @@ func (c *cli) cancelledStudy(s op.LeftStudy) {
 // documentCommand makes a command that prints an operation's document.
 func documentCommand[In any](c *cli, o op.Op[In, op.Document]) *cobra.Command {
 	return command(c, o, func(ctx context.Context, n *op.Node, in In) error { return c.document(o.Call(ctx, n, in)) })
-}
-
-// grid prints rows in aligned columns, under the first as a heading. The paint, if any, colours a cell of a later row.
-func (s *screen) grid(rows [][]string, paint func(row, column int, padded string) string) {
-	var widths []int
-	for _, row := range rows {
-		for i, cell := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	for r, row := range rows {
-		var line string
-		for i, cell := range row {
-			if i < len(row)-1 {
-				cell += strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)+2)
-			}
-			if r == 0 {
-				cell = s.paint(dim, cell)
-			} else if paint != nil {
-				cell = paint(r-1, i, cell)
-			}
-			line += cell
-		}
-		s.line(strings.TrimRight(line, " "))
-	}
 }
 
 // whisker draws a mark within an interval, on a scale from 0 to 1.

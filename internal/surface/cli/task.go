@@ -157,7 +157,7 @@ func seenThrough[In any](c *cli, o op.Op[In, op.TaskDetail], wanted func(op.Task
 
 func (c *cli) seeThrough(ctx context.Context, n *op.Node, t op.TaskDetail) (op.TaskDetail, error) {
 	id := op.TaskID{ID: t.ID}
-	_, err := c.workOffWith(ctx, n, op.WorkInput{Task: t.ID}, false, func() (bool, error) {
+	_, err := c.workOff(ctx, n, op.WorkInput{Task: t.ID}, false, func() (bool, error) {
 		now, err := op.ShowTask().Call(ctx, n, id)
 		return now.Due, err
 	})

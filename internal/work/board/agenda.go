@@ -29,6 +29,8 @@ type Course struct {
 	Part    *Part    `json:"part,omitempty"`
 	// Contest is set for one that is tried several ways.
 	Contest *Contest `json:"contest,omitempty"`
+	// Resuming is set while its tasks or ways are being told to go on.
+	Resuming bool `json:"resuming,omitempty"`
 	// Started is set once a worker has taken it up, and Fixed once its checks and its
 	// checkout are settled.
 	Started  bool          `json:"started,omitempty"`

@@ -60,10 +60,8 @@ func (t *Task) commit(tx *store.Tx, before Task) error {
 func (t *Task) tellGoal(tx *store.Tx, before Task) (err error) {
 	switch {
 	case before.ID == "":
-	case t.Pursuit != nil:
+	case t.Pursuit != nil, t.Contest != nil:
 		err = t.lead(tx, before)
-	case t.Contest != nil:
-		err = t.marshal(tx, before)
 	case t.OnGoalBranch() && before.Due.IsZero() && !t.Due.IsZero():
 		_, err = Change(tx, t.Goal, func(g *Task) error { return g.heed(tx) })
 	case t.Within() != "" && (t.State != before.State || t.Lane != before.Lane || t.Ask != before.Ask || t.Archived != before.Archived || t.hasDelivered() != before.hasDelivered()):

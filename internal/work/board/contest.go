@@ -32,8 +32,6 @@ type Contest struct {
 	Taken  string          `json:"taken,omitempty"`
 	Answer string          `json:"answer,omitempty"`
 	Output json.RawMessage `json:"output,omitempty"`
-	// Resuming is set while the ways are being told to go on.
-	Resuming bool `json:"resuming,omitempty"`
 }
 
 // Kept is the event that says which way a task takes. By is empty if the ranking chose.
@@ -92,20 +90,24 @@ const JudgeRole = "judge"
 // awaitWays waits until one of the ways can be kept.
 func (t *Task) awaitWays(tx *store.Tx) (*rest, error) {
 	c := t.Contest
-	all, errAll := OfGoal(tx.Reader, t.ID)
-	ranking, err := t.Ranking(tx.Reader)
-	if err = cmp.Or(errAll, err); err != nil {
+	all, err := OfGoal(tx.Reader, t.ID)
+	pending := slices.DeleteFunc(slices.Clone(all), func(way Task) bool { return way.isOver() })
+	// Ranking reads the evidence of each, so that waits until it can decide something.
+	ranking := Ranking{Places: []Place{{}}}
+	if err == nil && (len(pending) == 0 || c.First && slices.ContainsFunc(all, func(way Task) bool { return way.State.Succeeded() })) {
+		ranking, err = c.Rank(tx.Reader, all)
+	}
+	if err != nil {
 		return nil, err
 	}
 	best := ranking.Places[0]
-	pending := slices.DeleteFunc(slices.Clone(all), func(way Task) bool { return way.isOver() })
 	asking := slices.DeleteFunc(slices.Clone(pending), func(way Task) bool { return way.State != Waiting })
 	progress := fmt.Sprintf("%d of %d ways have ended", max(len(c.Rivals)-len(pending), 0), len(c.Rivals))
 	if c.Umpire != "" {
 		progress = "a judge compares the best ways"
 	}
 	switch {
-	case c.Resuming:
+	case t.Resuming:
 		return &rest{state: Blocked, reason: progress}, nil
 	case c.First && best.Proved && best.Flags == 0:
 	case len(asking) > 0:
@@ -167,34 +169,17 @@ func (t *Task) Keep(tx *store.Tx, id, by string) error {
 	return tx.Append(t.ID, c.Kept)
 }
 
-// marshal passes on to a task's ways what has become of it, once that is stored.
-func (t *Task) marshal(tx *store.Tx, before Task) error {
-	c, by := t.Contest, "its task "+t.ID
-	closed := c.Kept.Task != "" || t.State == Cancelled || t.Archived
-	resumed := c.Resuming && before.Stop != nil
-	if !resumed && (!closed || t.State == before.State && t.Archived == before.Archived) {
+func (t *Task) ordersToWays(tx *store.Tx, before Task) (obey func(*Task) error, isNews bool) {
+	closed := t.Contest.Kept.Task != "" || t.State == Cancelled || t.Archived
+	return func(way *Task) error {
+		switch {
+		case closed && !way.isOver():
+			return way.Cancel(tx, "its task "+t.ID)
+		case (t.Archived || t.Landing != nil) && !way.Archived:
+			return way.Archive(true)
+		case !closed && way.Stop != nil && !way.Archived:
+			return way.Retry(tx)
+		}
 		return nil
-	}
-	ways, err := OfGoal(tx.Reader, t.ID)
-	for i := 0; i < len(ways) && err == nil; i++ {
-		_, err = Change(tx, ways[i].ID, func(way *Task) error {
-			switch {
-			case closed && !way.isOver():
-				return way.Cancel(tx, by)
-			case (t.Archived || t.Landing != nil) && !way.Archived:
-				return way.Archive(true)
-			case !closed && way.Stop != nil && !way.Archived:
-				return way.Retry(tx)
-			}
-			return nil
-		})
-	}
-	if err != nil || !resumed {
-		return err
-	}
-	_, err = Change(tx, t.ID, func(own *Task) error {
-		own.Contest.Resuming = false
-		return nil
-	})
-	return err
+	}, closed && (t.State != before.State || t.Archived != before.Archived)
 }

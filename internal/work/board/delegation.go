@@ -58,6 +58,18 @@ func (t *Task) Attend(r store.Reader) (err error) {
 	return err
 }
 
+// AttendGoal notes that a person has answered one of a goal's agents, so that the wait does not use up its time cap.
+func AttendGoal(tx *store.Tx, id string) error {
+	t, err := Find(tx.Reader, id)
+	if err == nil && t.Goal != "" {
+		_, err = Change(tx, t.Goal, func(g *Task) error {
+			g.Pursuit.Attended = tx.Now
+			return nil
+		})
+	}
+	return err
+}
+
 // Tab returns all that the task and its delegates have used.
 func (t *Task) Tab(r store.Reader) (spend.Tab, error) { return spend.TabOf(r, nil, t.Family()) }
 

@@ -53,8 +53,6 @@ type Pursuit struct {
 	Amended bool `json:"amended,omitempty"`
 	// Attended is when it started or a person last acted on it, from which its time cap counts.
 	Attended time.Time `json:"attended,omitzero"`
-	// Resuming is set while its tasks are being told to go on.
-	Resuming bool `json:"resuming,omitempty"`
 }
 
 // A Hand is the agent of a role, with the options of its runs.
@@ -197,16 +195,12 @@ func (t *Task) Resume(tx *store.Tx) error {
 	if t.Held = false; t.Stop != nil {
 		return t.Retry(tx)
 	}
-	tasks, err := OfGoal(tx.Reader, t.ID)
-	for i := 0; i < len(tasks) && err == nil; i++ {
-		_, err = Change(tx, tasks[i].ID, func(own *Task) error {
-			if !own.isHalted() {
-				return nil
-			}
-			return own.Retry(tx)
-		})
-	}
-	return err
+	return t.ChangeOwn(tx, func(own *Task) error {
+		if !own.isHalted() {
+			return nil
+		}
+		return own.Retry(tx)
+	})
 }
 
 func (t *Task) standStill(tx *store.Tx, by string) error {

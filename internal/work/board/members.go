@@ -202,7 +202,7 @@ func (t *Task) awaitMembers(tx *store.Tx) (*rest, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case t.Pursuit.Resuming:
+	case t.Resuming:
 		return &rest{state: Blocked, reason: progress}, nil
 	case len(y.asking) > 0:
 		return &rest{state: Waiting, reason: text.Shorten(progress+"; waits for "+describeAll(y.asking), 400), hint: y.asking[0].Hint}, nil
@@ -296,37 +296,47 @@ func (t *Task) replan(tx *store.Tx, item Item) error {
 	return cmp.Or(tx.Append(t.ID, Replanned{item.Arg}), t.planAnew(tx, "reeve"))
 }
 
-// lead passes on to a goal's tasks what has become of it, once that is stored.
-func (t *Task) lead(tx *store.Tx, before Task) error {
-	p := t.Pursuit
-	stopped := t.Stop != nil && (t.Stop.Paused || t.Stop.State == Cancelled) && (before.Stop == nil || t.State != before.State)
-	resumed := p.Resuming && before.Stop != nil
-	// Each task tells the goal in turn, and that is news of none of these kinds.
-	if !stopped && !resumed && t.Revision == before.Revision && len(t.Delegation.Delegates) == len(before.Delegation.Delegates) {
-		return nil
-	}
+// ChangeOwn changes each task that works for a goal, or each way of a task.
+func (t *Task) ChangeOwn(tx *store.Tx, change func(*Task) error) error {
 	tasks, err := OfGoal(tx.Reader, t.ID)
 	for i := 0; i < len(tasks) && err == nil; i++ {
-		_, err = Change(tx, tasks[i].ID, func(own *Task) error { return own.obey(tx, t, stopped) })
+		_, err = Change(tx, tasks[i].ID, change)
 	}
-	if err != nil || !resumed {
+	return err
+}
+
+// lead passes on to a goal's tasks, or a task's ways, what has become of it, once that is stored.
+// Each tells it in turn, and that must not count as news.
+func (t *Task) lead(tx *store.Tx, before Task) error {
+	orders := t.ordersToWays
+	if t.Pursuit != nil {
+		orders = t.ordersToTasks
+	}
+	obey, isNews := orders(tx, before)
+	resumed := t.Resuming && before.Stop != nil
+	if !isNews && !resumed {
+		return nil
+	}
+	if err := t.ChangeOwn(tx, obey); err != nil || !resumed {
 		return err
 	}
-	_, err = Change(tx, t.ID, func(g *Task) error {
-		g.Pursuit.Resuming = false
+	_, err := Change(tx, t.ID, func(t *Task) error {
+		t.Resuming = false
 		return nil
 	})
 	return err
+}
+
+func (t *Task) ordersToTasks(tx *store.Tx, before Task) (obey func(*Task) error, isNews bool) {
+	stopped := t.Stop != nil && (t.Stop.Paused || t.Stop.State == Cancelled) && (before.Stop == nil || t.State != before.State)
+	return func(own *Task) error { return own.obey(tx, t, stopped) },
+		stopped || t.Revision != before.Revision || len(t.Delegation.Delegates) != len(before.Delegation.Delegates)
 }
 
 // obey has a task do as its goal does.
 func (t *Task) obey(tx *store.Tx, g *Task, stopped bool) error {
 	p, by := g.Pursuit, "its goal "+g.ID
 	dropped, over := p.Member(t.ID).Dropped, t.hasDelivered() || t.Stop != nil && !t.Stop.Paused
-	// An amendment of the caps or rules holds for it, unless it has terms of its own.
-	if hand := p.Crew.Of(t.Role); t.Revision == 1 && p.Member(t.ID).Key != "" && t.Agent == hand.Agent {
-		t.Options = hand.Options
-	}
 	// This comes last, as from then on it can't even be cancelled.
 	defer func() { t.Part.Dropped = dropped && t.Intent == nil && t.Landing == nil }()
 	switch {
@@ -340,7 +350,7 @@ func (t *Task) obey(tx *store.Tx, g *Task, stopped bool) error {
 		return t.Cancel(tx, by)
 	case !over && stopped && t.Stop == nil:
 		return t.standStill(tx, by)
-	case p.Resuming && !dropped && t.isHalted():
+	case g.Resuming && !dropped && t.isHalted():
 		return t.Retry(tx)
 	}
 	return nil

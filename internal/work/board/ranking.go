@@ -51,18 +51,17 @@ func merit(a, b Place) int {
 	return cmp.Or(cmp.Compare(unproved[a.Proved], unproved[b.Proved]), cmp.Compare(b.Passed, a.Passed), cmp.Compare(a.Flags, b.Flags), cmp.Compare(b.Accepted, a.Accepted))
 }
 
-// Ranking ranks a task's ways by checks, then audit, then judge, then size of diff.
-func (t *Task) Ranking(r store.Reader) (ranking Ranking, err error) {
+// Rank ranks the ways, as OfGoal gives them, by checks, then audit, then judge, then size of diff.
+func (c *Contest) Rank(r store.Reader, ways []Task) (ranking Ranking, err error) {
 	var said struct {
 		Ranking []string `json:"ranking"`
 		Reason  string   `json:"reason"`
 	}
-	ways, err := OfGoal(r, t.ID)
 	for _, way := range ways {
-		if way.ID == t.Contest.Umpire && way.Proof != nil {
+		if way.ID == c.Umpire && way.Proof != nil {
 			_ = json.Unmarshal(way.Proof.Output, &said) // A judge that answers badly has no say.
 		}
-		if slices.Contains(t.Contest.Rivals, way.ID) {
+		if slices.Contains(c.Rivals, way.ID) {
 			place, errPlace := way.placing(r)
 			ranking.Places, err = append(ranking.Places, place), cmp.Or(err, errPlace)
 		}

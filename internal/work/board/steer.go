@@ -130,13 +130,8 @@ func (t *Task) Retry(tx *store.Tx) error {
 	if stop == nil {
 		return hint.With(hint.Conflict.Refusef("%s is %s, and has not stopped", t.ID, t.State), "%s", t.Hint)
 	}
-	if t.Moves, t.Rounds = 0, 0; t.Pursuit != nil {
-		if t.Pursuit.Resuming = true; t.Head().Kind == replan {
-			t.Pursuit.Replans = 0
-		}
-	}
-	if t.Head().Kind == awaitWays {
-		t.Contest.Resuming = true
+	if t.Moves, t.Rounds, t.Resuming = 0, 0, t.Pursuit != nil || t.Head().Kind == awaitWays; t.Head().Kind == replan {
+		t.Pursuit.Replans = 0
 	}
 	if err := t.handBack(tx); err != nil {
 		return err

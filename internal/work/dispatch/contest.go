@@ -21,8 +21,9 @@ const maxCompared = 64 << 10
 
 // compare sets a judge to rank the ways that are tied. It is told nothing that their agents said.
 func (h *hand) compare(ctx context.Context, item board.Item) (upshot, error) {
-	ranking, err := h.Ranking(h.Store.Read(ctx))
-	if err != nil {
+	ways, errWays := board.OfGoal(h.Store.Read(ctx), h.ID)
+	ranking, err := h.Contest.Rank(h.Store.Read(ctx), ways)
+	if err = cmp.Or(errWays, err); err != nil {
 		return nil, err
 	}
 	question, tied := fmt.Sprintf("%s\n## The task\n\n%s\n\n%s", comparePrompt, h.Title, text.Head(h.Description, maxCompared/4)), ranking.Tied()

@@ -38,13 +38,14 @@ func (s Shelf) Stock(all []Instance) error { return s.keep("all", all) }
 
 func (s Shelf) instance(t Task) (Instance, error) { return fetch[Instance](s, t.N) }
 
-// WriteTasks writes the tasks that are kept as SWE-bench's JSON Lines, answers and all.
-func (s Shelf) WriteTasks(w io.Writer, e Evaluation) error {
+// WriteTasks writes the tasks that are kept as SWE-bench's JSON Lines, answers and all, with their texts masked.
+func (s Shelf) WriteTasks(w io.Writer, e Evaluation, mask func(string) string) error {
 	for _, t := range e.Tasks {
 		in, err := s.instance(t)
 		if err != nil {
 			return err
 		}
+		in.Statement, in.Patch, in.TestPatch = mask(in.Statement), mask(in.Patch), mask(in.TestPatch)
 		if err := writeLine(w, in); err != nil {
 			return err
 		}

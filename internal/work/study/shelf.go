@@ -11,6 +11,7 @@ import (
 
 	"reeve/internal/platform/git"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
 )
 
 // maxPatch is the most bytes of a trial's patch that are kept.
@@ -51,18 +52,18 @@ func (s Shelf) Get(kind string, name any) ([]byte, error) {
 
 // KeepPatch keeps what a session changed between two trees, with known secrets masked. If that is too large it keeps nothing, and says so.
 func (s Shelf) KeepPatch(ctx context.Context, sessionID string, in git.Store, mask func(string) string, from, to string) (remark string, err error) {
-	patch := bounded{room: maxPatch}
-	if from, to, err = withoutSecrets(ctx, &patch.kept, in, mask, from, to); err != nil {
+	patch := text.Capped{Room: maxPatch}
+	if from, to, err = withoutSecrets(ctx, &patch.Kept, in, mask, from, to); err != nil {
 		return "", err
 	}
 	if err := in.WritePatch(ctx, &patch, from, to, "", nil, git.PatchForm{Binary: true}); err != nil {
 		return "", err
 	}
-	if patch.room < 0 {
-		patch.kept.Reset()
+	if patch.Room < 0 {
+		patch.Kept.Reset()
 		remark = fmt.Sprintf("Its patch is larger than %d MiB, and is not kept.\n", maxPatch>>20)
 	}
-	return remark, s.Put("patches", sessionID, patch.kept.Bytes())
+	return remark, s.Put("patches", sessionID, patch.Kept.Bytes())
 }
 
 // withoutSecrets returns two trees whose differences hold no known secret, and writes a remark on each file that it alters.
@@ -111,16 +112,3 @@ func withoutSecrets(ctx context.Context, remarks *bytes.Buffer, in git.Store, ma
 
 // Patch returns what a session changed.
 func (s Shelf) Patch(sessionID string) ([]byte, error) { return s.Get("patches", sessionID) }
-
-// bounded keeps what it has room for.
-type bounded struct {
-	kept bytes.Buffer
-	room int
-}
-
-func (b *bounded) Write(p []byte) (int, error) {
-	if b.room -= len(p); b.room >= 0 {
-		b.kept.Write(p)
-	}
-	return len(p), nil
-}

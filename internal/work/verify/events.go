@@ -34,6 +34,8 @@ type RunStarted struct {
 	Model string       `json:"model"`
 	Mode  string       `json:"mode"`
 	Caps  session.Caps `json:"caps"`
+	// ClockFrom, if set, is when its time cap began to count, in place of the time that the run itself has worked.
+	ClockFrom time.Time `json:"clock_from,omitzero"`
 	// Sandbox is the level that commands run at, and Notes is what the person
 	// should know of what is weaker or ignored.
 	Sandbox string   `json:"sandbox"`

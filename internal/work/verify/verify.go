@@ -64,7 +64,11 @@ func Run(ctx context.Context, r *session.Runner, progress *Progress, agent sessi
 	for _, receipt := range p.receipts {
 		agent.Budget.Charge(receipt)
 	}
-	ctx, stop := agent.Budget.Start(ctx, p.clock.worked)
+	used := p.clock.worked
+	if from := p.Started.ClockFrom; !from.IsZero() {
+		used = time.Since(from)
+	}
+	ctx, stop := agent.Budget.Start(ctx, used)
 	defer stop()
 
 	outcome, err := p.prove(ctx)

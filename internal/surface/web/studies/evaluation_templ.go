@@ -68,7 +68,7 @@ func evaluation(e eval.Evaluation) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = head(e.Standing, op.CancelEval(), op.QueueEval()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = head(e.Standing, op.Evals().Cancel, op.Evals().Queue).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -68,7 +68,7 @@ func optimisation(o optimize.Optimisation) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = head(o.Standing, op.CancelOptimization(), op.QueueOptimization()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = head(o.Standing, op.Optimizations().Cancel, op.Optimizations().Queue).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -26,10 +26,10 @@ func showAll(r *ui.Request) ui.Page {
 func showOne(r *ui.Request) ui.Page {
 	in := op.StudyID{ID: r.PathValue("id")}
 	if study.KindOf(in.ID) == study.Optimisation {
-		o := ui.Read(r, op.ShowOptimization(), in)
+		o := ui.Read(r, op.Optimizations().Show, in)
 		return ui.Page{Title: o.Title, Section: "/usage", Body: optimisation(o), Watch: ui.Watch{On: events, Of: []string{o.ID}}}
 	}
-	e := ui.Read(r, op.ShowEval(), in)
+	e := ui.Read(r, op.Evals().Show, in)
 	return ui.Page{Title: e.Title, Section: "/usage", Body: evaluation(e), Watch: ui.Watch{On: events, Of: []string{e.ID}}}
 }
 
