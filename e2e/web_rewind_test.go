@@ -49,17 +49,4 @@ func TestWebRevertsAHunkRewindsAndUndoes(t *testing.T) {
 	}
 	s.Click(".tabs a", "Conversation")
 	s.See(".chat-note", "Rewound to before turn 1")
-
-	// An undo now takes back a later turn too, and so asks as well.
-	s.reeve("run", "Go on", "--continue", "--agent", "script:touch later")
-	s.visit(page + "/rewind")
-	s.Click("a#undo", "")
-	s.See("p", "An undo takes back")
-	s.Click("#take-unknown", "")
-	s.Miss("#take-unknown", "")
-	s.Click("#rewind", "")
-	s.See(".notice", "undone")
-	if _, err := os.Stat(filepath.Join(s.dir, "later")); err == nil {
-		t.Error("the later turn's file is still there")
-	}
 }

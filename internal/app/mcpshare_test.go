@@ -36,7 +36,7 @@ func TestAnACPAgentUsesSharedServersFromInsideItsSandbox(t *testing.T) {
 	w.write("fake.json", string(data))
 	said := func(args ...string) (all string) {
 		for _, m := range payloads[session.AssistantMessage](w, w.run(0, append(args, "Go", "--agent", "acp:fake-acp fake.json")...).events) {
-			all += m.Message.Text()
+			all += m.Text()
 		}
 		return all
 	}

@@ -51,6 +51,14 @@ func TestAnEditDuringAnyDriversCommandGoesOnlyOnceConfirmed(t *testing.T) {
 	})
 }
 
+func TestAnUndoThatTakesALaterTurnAsksToo(t *testing.T) {
+	w := quietWorld(t)
+	back := "reeve session rewind " + w.run(0, "Go", "--agent", "script:touch first").Session
+	w.sh(back + " --turn 1 --confirm && test ! -e first && reeve run More --continue --agent 'script:touch later'")
+	w.contains("the refusal", w.sh("! "+back+" --undo 2>&1"), `by you: "later"`)
+	w.sh(back + " --undo --confirm && test -e first -a ! -e later")
+}
+
 func TestAnACPAgentsEditsAreItsOwnOnlyAsFarAsItHasToldThem(t *testing.T) {
 	edit := func(name, before, after string) object {
 		return object{"toolCallId": name, "kind": "edit", "content": []object{{"type": "diff", "path": "$CWD/" + name, "oldText": before, "newText": after}}}

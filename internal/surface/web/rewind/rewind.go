@@ -22,14 +22,6 @@ func pageOf(s op.SessionDetail, title string) ui.Page {
 	return ui.Page{Title: title, Section: "/sessions", Watch: ui.Watch{On: "snapshot session hunks turn run", Of: []string{s.ID}}}
 }
 
-// undoOf returns what an undo would do. Only with turns since the rewind can that need a second look.
-func undoOf(r *ui.Request, s op.SessionDetail) (undo op.Rewind) {
-	if s.Rewound != nil && s.Rewound.Conversation {
-		undo, _ = ui.Try(r, op.PreviewRewind(), op.RewindScope{SessionID: op.SessionID{ID: s.ID}, Undo: true}) // The button says why it fails.
-	}
-	return undo
-}
-
 func showRewind(r *ui.Request) ui.Page {
 	s := readSession(r)
 	id := op.SessionID{ID: s.ID}
@@ -38,22 +30,17 @@ func showRewind(r *ui.Request) ui.Page {
 		SessionID: id, Turn: r.Number("turn"), Keep: r.URL.Query()["keep"],
 		Files: r.Query("what") == "files", Conversation: r.Query("what") == "conversation",
 	}
-	if r.Query("undo") != "" {
-		scope = op.RewindScope{SessionID: id, Undo: true, Keep: scope.Keep}
-	} else if scope.Turn == 0 && len(turns) > 0 {
+	if scope.Turn == 0 && len(turns) > 0 {
 		scope.Turn = turns[0].Turn
 	}
 	unknown := r.Query("unknown")
 	scope.Confirm, scope.KeepUnknown, scope.Unknown = unknown == "confirm", unknown == "keep", unknown == "all"
-	p := preview{scope: scope, here: r.URL.RequestURI()}
-	if !scope.Undo {
-		p.here = ui.With(p.here, "turn", strconv.Itoa(scope.Turn))
-	}
+	p := preview{scope: scope, here: r.Here("turn", strconv.Itoa(scope.Turn))}
 	if len(turns) > 0 {
 		p.Rewind, p.err = ui.Try(r, op.PreviewRewind(), p.scope)
 	}
 	page := pageOf(s, "Rewind")
-	page.Body = rewindPage(s, undoOf(r, s), turns, p)
+	page.Body = rewindPage(s, turns, p)
 	return page
 }
 
@@ -70,6 +57,6 @@ func showChanges(r *ui.Request) ui.Page {
 	pending := r.Query("pending") != ""
 	hunks, err := ui.Try(r, op.ListHunks(), op.HunksInput{SessionID: op.SessionID{ID: s.ID}, Pending: pending, Paging: op.Paging{Cursor: r.Query("cursor")}})
 	page := pageOf(s, "Changes")
-	page.Body = changesPage(s, undoOf(r, s), hunks, err, pending, r.Here("cursor", hunks.Next))
+	page.Body = changesPage(s, hunks, err, pending, r.Here("cursor", hunks.Next))
 	return page
 }
