@@ -304,3 +304,7 @@ func TestATaskThatAPersonArchivesIsReplannedAndStaysStopped(t *testing.T) {
 		t.Error(states(g))
 	}
 }
+
+func TestAGoalDoesNotDropAnAgentThatItWasGiven(t *testing.T) {
+	newWorld(t, nil).refusedWith("a goal takes one --agent", "goal", "Build the parts", "--agent", "script:true", "--agent", "script:false")
+}

@@ -124,7 +124,8 @@ func (l *launch) seat(ctx context.Context, model string, caps session.Caps) (str
 func (o outfitter) addAids(_ context.Context, k *kit) error {
 	k.aids.Consult = o.consult
 	if o.task != nil {
-		k.aids.Request = strings.TrimSpace(o.task.Title + "\n\n" + o.task.Description)
+		// A title that the agent has given the task is a claim of its own.
+		k.aids.Request = strings.TrimSpace(cmp.Or(o.task.Delegation.FirstTitle, o.task.Title) + "\n\n" + o.task.Description)
 	}
 	if o.task != nil && o.task.Planning() {
 		k.aids.Vet = o.vetPlan

@@ -118,6 +118,8 @@ func vetEdit(r store.Reader, a access.Agent, t board.Task, in *EditTaskInput) (f
 		return nil, hint.Forbidden.Refusef("an agent sets a title once, and that of %s is set", t.ID)
 	case in.Description != nil && !t.ByAgent:
 		return nil, hint.With(hint.Forbidden.Refusef("the description of %s is a person's", t.ID), "Add a comment or a document.")
+	case in.Description != nil && t.ID == a.Task && len(t.Criteria) > 0:
+		return nil, hint.With(hint.Forbidden.Refusef("the description of %s is what its judges go by", t.ID), "Add a comment or a document.")
 	case in.After != nil && !t.ByAgent && slices.ContainsFunc(t.After, dropped):
 		return nil, hint.Forbidden.Refusef("an agent can only add to what %s waits on: %s", t.ID, strings.Join(t.After, ", "))
 	case len(in.Title) > MaxName || strings.Contains(in.Title, "\n"):

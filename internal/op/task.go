@@ -147,6 +147,9 @@ func (n *Node) describeTask(ctx context.Context, t board.Task) (d Task, sessions
 			d.Reason, d.Hint = "the server has paused, after three like failures", "Mend their cause. Then retry, cancel or archive one of those tasks."
 		}
 	}
+	if t.Study != "" {
+		d.Hint = "It is a rehearsal of a workflow. See: reeve optimize show " + t.Study
+	}
 	t.State = d.State
 	if d.Glance, err = glance.Of(n.Store.Read(ctx), t); err == nil && t.Started {
 		sessions, err = session.OfTask(n.Store.Read(ctx), t.ID)
@@ -179,7 +182,7 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 	if err != nil {
 		return d, err
 	}
-	d = TaskDetail{Steps: t.Flow.Names(), Port: t.Port(), Flags: t.Flags(), Landing: t.Landing, Reverted: t.Reverted, Due: !t.Due.IsZero()}
+	d = TaskDetail{Steps: t.Flow.Names(), Port: t.Port(), Flags: t.Flags(), Landing: t.Landing, Reverted: t.Reverted, Due: !t.Due.IsZero() && t.Study == ""}
 	if d.Rechecking, d.Saved = t.Head().Alone, t.Saved; t.Contest != nil {
 		d.Ways = len(t.Contest.Ways)
 	}

@@ -39,9 +39,12 @@ func (c *cli) goalCommands() []*cobra.Command {
 }
 
 func (c *cli) goalCommand() *cobra.Command {
-	var files []string
+	var files, agents []string
 	var how pursuit
 	cmd := command(c, op.AddGoal(), func(ctx context.Context, n *op.Node, in op.GoalInput) (err error) {
+		if len(agents) > 1 {
+			return hint.With(hint.Invalidf("a goal takes one --agent"), "Give each role its own with --role ROLE=AGENT. To try one task with each and keep the best, use `reeve run` or `reeve task add`.")
+		}
 		// A slip of the finger must not be taken for a goal, and paid for.
 		if word := strings.TrimSpace(in.Text); word != "-" && !strings.ContainsAny(word, " \n") && len(word) < 12 && in.Workflow+in.Plan == "" {
 			return hint.With(hint.Invalidf("%q is neither a command nor a sentence", word), "See the commands with: reeve goal --help")
@@ -69,6 +72,9 @@ func (c *cli) goalCommand() *cobra.Command {
 		"It can be killed at any time, and goes on\nwith `reeve goal resume ID`.\n\n" +
 		"Exit codes: 0 verified or answered, 1 failed, 2 bad usage, 3 unverified,\n4 needs a person, 5 a cap was reached, 130 cancelled."
 	cmd.Example = `  reeve goal "Move the service from gorilla/mux to net/http" --max-cost 20`
+	if flag := cmd.Flags().Lookup("agent"); flag != nil {
+		flag.Value = repeated{flag.Value, &agents}
+	}
 	return cmd
 }
 

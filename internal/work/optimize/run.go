@@ -224,13 +224,10 @@ func (w *work) sweep(ctx context.Context, last Round) (err error) {
 // clear deletes a session's folder, and the branch that its run made.
 func (w *work) clear(ctx context.Context, id string) error {
 	started, _, err := store.Last[verify.RunStarted](w.Store.Read(ctx), id)
-	if err != nil || !fspath.Exists(checkout.PrivateRoot(w.Data, id)) {
+	t := w.trial(id, "", started.Checkout.Base)
+	// The branch outlasts a folder that `reeve gc` has taken.
+	if err = cmp.Or(err, checkout.Open(w.Data, id, t.Plan).Withdraw(ctx)); err != nil || !fspath.Exists(t.Plan.Root) {
 		return err
 	}
-	return w.Examine(ctx, w.trial(id, "", started.Checkout.Base), nil, func(e verify.Examiner) error {
-		if err := e.Files.Withdraw(ctx); err != nil {
-			return err
-		}
-		return study.Dismantle(ctx, e)
-	})
+	return w.Examine(ctx, t, nil, func(e verify.Examiner) error { return study.Dismantle(ctx, e) })
 }
