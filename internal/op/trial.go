@@ -99,7 +99,7 @@ func (s *sitting) Run(ctx context.Context, t study.Trial, prompt string) (verify
 	in.Prompt, in.RequestID = prompt, "trial "+t.Session
 	l := &launch{Node: s.Node, in: in, session: session.Session{ID: t.Session}}
 	// In a drain, giving up the place ends the job.
-	defer in.trial.shift.Rest()
+	defer func() { in.trial.shift.Rest() }()
 	if err := in.trial.shift.Begin(l.provider(ctx)); err != nil {
 		return verify.RunEnded{}, err
 	}

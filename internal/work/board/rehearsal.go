@@ -30,7 +30,7 @@ func (t *Task) RefuseRehearsal() error {
 
 // Strike puts a rehearsal away for good, with any ask that it has.
 func (t *Task) Strike(tx *store.Tx) (err error) {
-	if !t.State.Ended() {
+	if !t.isOver() {
 		err = t.Cancel(tx, t.Study)
 	}
 	t.Archived = true
