@@ -68,6 +68,8 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 		return err
 	}
 	web.Mount(handler, node)
+	handler.Webhook("automations", node.ReceiveForAutomation)
+	handler.Webhook("services", node.ReceiveFromService)
 	handler.Mount("/mcp", mcp.Handler(node, op.All(), o.Version))
 	listener, err := listen(o.Listen)
 	if err != nil {

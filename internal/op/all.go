@@ -4,8 +4,10 @@ import (
 	"slices"
 
 	"reeve/internal/platform/store"
+	"reeve/internal/work/automation"
 	"reeve/internal/work/glance"
 	"reeve/internal/work/study"
+	"reeve/internal/work/tie"
 )
 
 // All lists every operation. One that is listed here is on every surface.
@@ -16,12 +18,12 @@ func All() []Operation {
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), goalOps(), contestOps(), talkOps(), documentOps(), valueOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
 		skillOps(), hookOps(), packOps(), mcpOps(), memoryOps(),
-		evalOps(), optimizeOps(), outboxOps(),
+		evalOps(), optimizeOps(), automationOps(), serviceOps(), outboxOps(),
 	)
 }
 
 // Folds lists what keeps the operations' rows in step with the ledger. A node's
 // store is opened with them.
 func Folds() []store.Fold {
-	return slices.Concat([]store.Fold{dueFold, taskHookFold, reflectionFold, study.Fold, glance.Fold}, searchFolds(), upkeepFolds(), usageFolds(), attentionFolds())
+	return slices.Concat([]store.Fold{dueFold, taskHookFold, reflectionFold, study.Fold, glance.Fold}, searchFolds(), upkeepFolds(), usageFolds(), []store.Fold{tie.Fold, automation.Fold}, attentionFolds())
 }

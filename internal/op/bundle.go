@@ -96,21 +96,21 @@ func (n *Node) reports(ctx context.Context, in DoctorInput) map[string]any {
 	return reports
 }
 
-// A failure is a run that failed, without anything that was said in it.
-type failure struct {
+// A failedRun is a run that failed, without anything that was said in it.
+type failedRun struct {
 	Session string    `json:"session"`
 	Time    time.Time `json:"time"`
 	Model   string    `json:"model"`
 	Reason  string    `json:"reason"`
 }
 
-func failures(r store.Reader) ([]failure, error) {
-	all := []failure{}
+func failures(r store.Reader) ([]failedRun, error) {
+	all := []failedRun{}
 	sessions, err := session.List(r, session.Filter{Shelf: session.Active}, store.Place{}, latestSessions)
 	for i := 0; i < len(sessions) && err == nil; i++ {
 		var ended verify.RunEnded
 		if ended, _, err = store.Last[verify.RunEnded](r, sessions[i].ID); ended.Outcome == session.Failed {
-			all = append(all, failure{sessions[i].ID, sessions[i].Updated, sessions[i].Model, text.Shorten(ended.Reason, maxReason)})
+			all = append(all, failedRun{sessions[i].ID, sessions[i].Updated, sessions[i].Model, text.Shorten(ended.Reason, maxReason)})
 		}
 	}
 	return all, err

@@ -39,6 +39,9 @@ type TaskTerms struct {
 	NoStart   bool     `json:"no_start,omitempty" doc:"leave it alone until it is started or moved"`
 	Land      bool     `json:"land,omitempty" doc:"land it as soon as it is proved"`
 	Options
+
+	// upstream is the remote-tracking branch that stands in for Base, if any.
+	upstream string
 }
 
 // A TaskDraft is all that a new task can be given.

@@ -3,6 +3,7 @@ package op
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,6 +34,9 @@ func (n *Node) addDuties(pool *worker.Pool, duties ...duty) (done func(context.C
 	}
 	pool.Offer = func(ctx context.Context, start worker.Start) error {
 		return errors.Join(offer(ctx, start), each(ctx, start))
+	}
+	pool.IsLight = func(id string) bool {
+		return slices.ContainsFunc(duties, func(d duty) bool { return strings.HasPrefix(id, d.noun+" ") })
 	}
 	pool.Run = func(ctx context.Context, id string, shift *worker.Shift) (bool, error) {
 		for _, d := range duties {

@@ -40,6 +40,8 @@ type mind struct {
 	// purse pays for model calls. Unless a run lends one, an errand is opened for the first.
 	purse  *lent
 	errand *session.Runner
+	// errandTitle and errandAgent are what an errand is shown as.
+	errandTitle, errandAgent string
 	// shared, if set, is the caps of the work that an errand is part of.
 	shared *session.Budget
 }
@@ -75,7 +77,7 @@ func withMind[In interface{ within() Within }, Out any](do func(*mind, context.C
 func (in Within) within() Within { return in }
 
 func (n *Node) mindAt(ctx context.Context, root string) (m *mind, err error) {
-	m = &mind{Node: n, Library: memory.Library{Data: n.Home.Data, Root: root}}
+	m = &mind{Node: n, Library: memory.Library{Data: n.Home.Data, Root: root}, errandTitle: "Memory's own work", errandAgent: clerk}
 	if m.settings, m.keys, err = n.keyedSettings(ctx); err != nil {
 		return nil, err
 	}
@@ -124,7 +126,7 @@ func (m *mind) openErrand(tx *store.Tx, id, title string) (err error) {
 	if m.Root != "" {
 		w, err = workspace.Ensure(tx, m.Root, "")
 	}
-	return cmp.Or(err, session.Create(tx, id, session.Created{Workspace: w.ID, Dir: cmp.Or(m.Root, m.Home.Data), Title: title, Agent: clerk}))
+	return cmp.Or(err, session.Create(tx, id, session.Created{Workspace: w.ID, Dir: cmp.Or(m.Root, m.Home.Data), Title: title, Agent: m.errandAgent}))
 }
 
 func (m *mind) meter(ctx context.Context, purpose string, unpriced []string) (meter session.Meter, err error) {
@@ -154,7 +156,7 @@ func (m *mind) errandPurse(ctx context.Context) (_ *lent, err error) {
 	if m.shared != nil {
 		budget.Shared = &session.Shared{Budget: m.shared, Spent: func(*session.Halt) {}}
 	}
-	err = m.errand.Write(ctx, func(tx *store.Tx) error { return m.openErrand(tx, m.errand.ID, "Memory's own work") })
+	err = m.errand.Write(ctx, func(tx *store.Tx) error { return m.openErrand(tx, m.errand.ID, m.errandTitle) })
 	return &lent{session.Meter{Runner: m.errand, Budget: budget}, caps}, err
 }
 
@@ -205,7 +207,7 @@ func (m *mind) thinker(usual *model.Client) memory.Thinker {
 		if err != nil {
 			return "", err
 		}
-		meter, err := m.meter(ctx, clerk, client.Unpriced())
+		meter, err := m.meter(ctx, m.errandAgent, client.Unpriced())
 		if err != nil {
 			return "", err
 		}

@@ -23,6 +23,7 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/console"
+	"reeve/internal/work/service"
 	"reeve/internal/work/worker"
 )
 
@@ -54,6 +55,7 @@ type Node struct {
 	Console console.Console
 
 	hall      desk.Hall
+	services  service.Pool
 	drafts    session.Drafts
 	pool      atomic.Pointer[worker.Pool]
 	kept      external.Pool

@@ -7,6 +7,7 @@ import (
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
 	"reeve/internal/work/outbox"
+	"reeve/internal/work/service"
 	"reeve/internal/work/worker"
 )
 
@@ -26,8 +27,8 @@ func (n *Node) outboxDuty() duty {
 }
 
 // couriers are by the names that letters give.
-func (n *Node) couriers(secrets) map[string]outbox.Courier {
-	return map[string]outbox.Courier{}
+func (n *Node) couriers(keys secrets) map[string]outbox.Courier {
+	return map[string]outbox.Courier{service.Courier: n.directory(keys)}
 }
 
 // LettersInput picks letters.

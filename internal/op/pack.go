@@ -79,9 +79,9 @@ func (p PackView) Signed() string {
 
 func (n *Node) glimpse(r pack.Record) PackView {
 	var holds []string
-	for i, count := range []int{len(r.Entries), len(r.Agents), len(r.Workflows), len(r.Hooks), len(r.Servers)} {
+	for i, count := range []int{len(r.Entries), len(r.Agents), len(r.Workflows), len(r.Automations), len(r.Hooks), len(r.Servers)} {
 		if count > 0 {
-			holds = append(holds, text.Count(count, []string{"command", "agent", "workflow", "hook", "MCP server"}[i]))
+			holds = append(holds, text.Count(count, []string{"command", "agent", "workflow", "automation", "hook", "MCP server"}[i]))
 		}
 	}
 	return PackView{
@@ -93,7 +93,7 @@ func (n *Node) glimpse(r pack.Record) PackView {
 // view is glimpse with the pack's terms, and its needs as they are met here.
 func (n *Node) view(ctx context.Context, r pack.Record) (PackView, error) {
 	v, settings := n.glimpse(r), n.usableSettings()
-	offer := config.Offer{Agents: r.Agents, Hooks: r.Hooks}
+	offer := config.Offer{Agents: r.Agents, Hooks: r.Hooks, Automations: r.AutomationFiles()}
 	for _, s := range r.Servers {
 		s.Takes = slices.DeleteFunc(slices.Clone(s.Takes), config.IsPackVariable)
 		offer.MCP = append(offer.MCP, s.Shown())

@@ -94,9 +94,9 @@ func (n *Node) proofOf(ctx context.Context, id string) (p Proof, err error) {
 func (p Proof) writeMarkdown(w io.Writer) error {
 	var b strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
-	say("# Proof of %s: %s\n\nState: **%s**\n\n%s", p.Task, code(p.Title), p.State, block("", p.Reason))
+	say("# Proof of %s: %s\n\nState: **%s**\n\n%s", p.Task, text.Code(p.Title), p.State, text.Block("", p.Reason))
 	if p.Commit != "" {
-		say("Branch %s at %s, from %s.\n", code(p.Branch), code(p.Commit), code(p.Base))
+		say("Branch %s at %s, from %s.\n", text.Code(p.Branch), text.Code(p.Commit), text.Code(p.Base))
 	}
 	if len(p.Checks) == 0 {
 		say("No check has run on this work, so no command proves it.\n")
@@ -108,9 +108,9 @@ func (p Proof) writeMarkdown(w io.Writer) error {
 		if c.Before != nil {
 			before = c.Before.Status()
 		}
-		say("- %s: **%s** on tree %s%s. Before the work: %s.", code(c.Command), c.Status(), code(c.Tree), map[bool]string{true: ", which is stale"}[c.Stale], before)
+		say("- %s: **%s** on tree %s%s. Before the work: %s.", text.Code(c.Command), c.Status(), text.Code(c.Tree), map[bool]string{true: ", which is stale"}[c.Stale], before)
 		if c.Excerpt != "" {
-			say("\n%s", block("", c.Excerpt))
+			say("\n%s", text.Block("", c.Excerpt))
 		}
 	}
 	describeJudgements(say, p.Judgements)
@@ -118,23 +118,23 @@ func (p Proof) writeMarkdown(w io.Writer) error {
 		say("\n## Audit\n")
 	}
 	for _, f := range p.Flags {
-		say("- Flagged, %s: %s", map[bool]string{true: "and open", false: "and let pass by a person"}[slices.Contains(p.OpenFlags, f)], code(f.String()))
+		say("- Flagged, %s: %s", map[bool]string{true: "and open", false: "and let pass by a person"}[slices.Contains(p.OpenFlags, f)], text.Code(f.String()))
 	}
 	for _, path := range p.Unseen {
-		say("- Hidden from the checks by a rule: %s", code(path))
+		say("- Hidden from the checks by a rule: %s", text.Code(path))
 	}
 	for _, r := range p.Restored {
-		say("- Protected, and put back: %s", code(strings.Join(r.Paths, ", ")))
+		say("- Protected, and put back: %s", text.Code(strings.Join(r.Paths, ", ")))
 	}
 	if say("\n## Changes\n\n%s.\n", text.Count(p.ChangedFiles, "file")); p.ChangedFiles > 0 {
 		for _, c := range p.Changes {
-			say("- %s: %s, +%d -%d", code(c.Path), c.Status, c.Added, c.Deleted)
+			say("- %s: %s, +%d -%d", text.Code(c.Path), c.Status, c.Added, c.Deleted)
 		}
 	}
 	describeLanding(say, "Landing", p.Landing)
 	describeLanding(say, "Revert", p.Reverted)
 	if l := p.Ledger; l != nil {
-		say("\n## Ledger\n\nSession %s: %s, %s, ending in %s.", l.Session, text.Count(int(l.Events), "event"), map[bool]string{true: "intact", false: "**broken**"}[l.OK], code(l.Head))
+		say("\n## Ledger\n\nSession %s: %s, %s, ending in %s.", l.Session, text.Count(int(l.Events), "event"), map[bool]string{true: "intact", false: "**broken**"}[l.OK], text.Code(l.Head))
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
@@ -145,11 +145,11 @@ func describeJudgements(say func(string, ...any), all []verify.Judgement) {
 		say("\n## Judged by a model\n\nThese are opinions, and no command has checked them.\n")
 	}
 	for _, j := range all {
-		say("- %s: **%s** on tree %s%s.", code(j.Criterion), j.Status(), code(j.Tree), map[bool]string{true: ", which is stale"}[j.Stale])
+		say("- %s: **%s** on tree %s%s.", text.Code(j.Criterion), j.Status(), text.Code(j.Tree), map[bool]string{true: ", which is stale"}[j.Stale])
 		for _, r := range j.Rulings {
-			say("  - %s: %s", code(r.Model), code(r.Reason))
+			say("  - %s: %s", text.Code(r.Model), text.Code(r.Reason))
 			for _, c := range r.Citations {
-				say("    - From %s: %s", code(c.Source), code(c.Quote))
+				say("    - From %s: %s", text.Code(c.Source), text.Code(c.Quote))
 			}
 		}
 	}
@@ -161,15 +161,15 @@ func describeLanding(say func(string, ...any), heading string, l *board.Landing)
 	}
 	say("\n## %s\n", heading)
 	for _, m := range l.Moves {
-		say("- %s moved from %s to %s.", code(m.Target), code(m.From), code(m.To))
+		say("- %s moved from %s to %s.", text.Code(m.Target), text.Code(m.From), text.Code(m.To))
 	}
 	for _, p := range l.Parked {
-		say("- That went to %s at first, since %s.", code(p.Branch), code(p.Why))
+		say("- That went to %s at first, since %s.", text.Code(p.Branch), text.Code(p.Why))
 	}
 	for _, c := range l.Checks {
-		say("- %s: **%s** on tree %s.", code(c.Command), c.Status(), code(c.Tree))
+		say("- %s: **%s** on tree %s.", text.Code(c.Command), c.Status(), text.Code(c.Tree))
 	}
 	if len(l.Checks) == 0 {
-		say("- No check had yet to run on the result, whose tree is %s.", code(l.Tree))
+		say("- No check had yet to run on the result, whose tree is %s.", text.Code(l.Tree))
 	}
 }

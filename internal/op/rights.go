@@ -76,6 +76,10 @@ func RightOf(a access.Agent, operation string) (r Right, ok bool) {
 		r = Right{"", "text scope", true}
 	case "memory forget":
 		r = Right{"", "id", true}
+	case "automation list":
+		r = Right{"", paging, true}
+	case "automation add":
+		r = Right{"", "name yaml cron every at tz forge label event task message session request_id", true}
 	case "task add":
 		if r = (Right{"", "title description after priority labels request_id", true}); a.Task != "" {
 			r.fields += " parent share no_start verify protect deny ask role"
@@ -219,7 +223,7 @@ func (n *Node) unmask(ctx context.Context, s Spec) (context.Context, error) {
 	}
 	latest, err := session.List(n.Store.Read(ctx), session.Filter{Shelf: session.Active, Children: true}, store.Place{}, maxUnmasked)
 	noun, _, _ := strings.Cut(s.Name, " ")
-	ofBoard := slices.Contains([]string{"task", "goal", "document", "work", "ask", "memory", "knowledge", "kv"}, noun)
+	ofBoard := slices.Contains([]string{"task", "goal", "document", "work", "ask", "memory", "knowledge", "kv", "automation", "outbox"}, noun)
 	i := slices.IndexFunc(latest, func(own session.Session) bool {
 		return (own.Task != "" || ofBoard) && slices.Contains(caller.Within, sandbox.OwnerMark(own.ID))
 	})

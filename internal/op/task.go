@@ -16,6 +16,8 @@ import (
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/dispatch"
 	"reeve/internal/work/glance"
+	"reeve/internal/work/service"
+	"reeve/internal/work/tie"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/worker"
 )
@@ -64,6 +66,10 @@ type TaskDetail struct {
 	Ways     int             `json:"ways,omitempty"`
 	Comments []board.Comment `json:"comments"`
 	Review   TaskReview      `json:"review"`
+	// Source is the issue or pull request that it came from, and Trouble says why that service can't be read.
+	Source      *service.Link `json:"source,omitempty"`
+	PullRequest *tie.Pull     `json:"pull_request,omitempty"`
+	Trouble     string        `json:"trouble,omitempty"`
 	// AwaitsSignal is set if only `task finish` has yet to complete its step.
 	AwaitsSignal bool `json:"awaits_signal,omitempty"`
 	// Due is set if it waits for a worker.
@@ -84,6 +90,7 @@ type TaskID struct {
 type AddTaskInput struct {
 	TaskDraft
 	Ways
+	PullOptions
 	Once
 }
 
@@ -107,13 +114,17 @@ func (n *Node) addTask(ctx context.Context, in AddTaskInput) (d TaskDetail, err 
 			return d, cmp.Or(err, parent.RefuseRehearsal())
 		}
 	}
-	t, unfit := (&drafter{Node: n}).draftAsked(ctx, in, parent)
+	var t board.Task
+	y, unfit := n.tieDraft(ctx, &in.TaskDraft, in.PullOptions, nil)
+	if unfit == nil {
+		t, unfit = (&drafter{Node: n}).draftAsked(ctx, in, parent)
+	}
 	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
 		// A repeat gets its answer even if the request would no longer do.
 		if unfit != nil {
 			return "", unfit
 		}
-		t, _, err := addDrafted(tx, t)
+		t, _, err := y.bind(tx, t)
 		return t.ID, cmp.Or(err, worker.Stir(tx))
 	})
 	if err != nil {
@@ -187,7 +198,10 @@ func (n *Node) showTask(ctx context.Context, in TaskID) (d TaskDetail, err error
 		d.Ways = len(t.Contest.Ways)
 	}
 	d.AwaitsSignal = t.State == board.Waiting && len(t.Agenda) == 0 && t.Proof != nil && t.CurrentStep().Signal && t.Signal == nil
-	var errs [7]error
+	var errs [8]error
+	var y tie.Tie
+	y, errs[7] = tie.Of(r, t.ID)
+	d.Source, d.PullRequest, d.Trouble = y.Source, y.Pull, y.Trouble
 	var sessions []session.Session
 	d.Task, sessions, errs[0] = n.describeWhole(ctx, t)
 	d.Options, errs[1] = optionsOf(t)

@@ -91,6 +91,7 @@ func (t Trust) Terms() (terms []Term) {
 			}
 		}
 	}
+	terms = append(terms, automationTerms(t.Automations)...)
 	for _, s := range t.MCP {
 		terms = append(terms, mcpTerms(s)...)
 	}
@@ -103,7 +104,7 @@ func (t Trust) Terms() (terms []Term) {
 // TrustWorkspace accepts a repository's settings as they are now.
 func TrustWorkspace() Op[TrustInput, Trust] {
 	return define((*Node).trustWorkspace, Spec{
-		Name: "trust", Summary: "Trust this repository's allow rules, checks, set-up, hooks, agents, workflows and MCP servers, as they are now",
+		Name: "trust", Summary: "Trust this repository's allow rules, checks, set-up, hooks, agents, workflows, automations and MCP servers, as they are now",
 		Route: "POST /v1/trust", Scope: access.Approve,
 	})
 }

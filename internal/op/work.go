@@ -61,7 +61,7 @@ func (n *Node) Work(ctx context.Context) {
 		}
 		return n.serve(ctx, id, shift)
 	}
-	n.addDuties(pool, n.outboxDuty())
+	n.addDuties(pool, n.automationDuty(ctx), n.tieDuty(), n.outboxDuty())
 	var announcing sync.WaitGroup
 	defer announcing.Wait()
 	announcing.Go(func() { n.announceWorkers(ctx) })
@@ -204,7 +204,7 @@ func (n *Node) serveSession(ctx context.Context, id string, shift *worker.Shift,
 	if task == nil || task.shared == nil {
 		unfit = cmp.Or(deadly(ctx, runner), unfit)
 	}
-	if unfit == nil {
+	if unfit = cmp.Or(unfit, scriptCutShort(runner.Read(ctx), id)); unfit == nil {
 		err = l.carryOn(ctx, runner)
 	}
 	if hint.IsInvalid(err) && ctx.Err() == nil {

@@ -42,7 +42,14 @@ const (
 	Repository Kind = "repository" // whether its task may have one more
 	Plan       Kind = "plan"       // whether an agent may carry out its plan
 	Memory     Kind = "memory"     // whether a note may have a wider scope, or a skill be added
+	Automation Kind = "automation" // whether a draft is to be turned on
+	Issue      Kind = "issue"      // whether a draft is to be filed
 )
+
+// StandsAlone reports whether no work waits for the answer.
+func (q Question) StandsAlone() bool {
+	return q.Kind == Memory || q.Kind == Automation || q.Kind == Issue
+}
 
 // IsAgents reports whether the answer goes to an agent as a message, and not to a call
 // that waits for it. Such an ask can be answered even after it was withdrawn.

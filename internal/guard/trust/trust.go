@@ -27,3 +27,8 @@ func Set(tx *store.Tx, root string, t Record) error {
 	return tx.Exec(`INSERT INTO trust (tenant, root, digest, instructions) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (tenant, root) DO UPDATE SET digest = $3, instructions = $4`, root, t.Digest, tx.Mask(t.Instructions))
 }
+
+// Roots lists the repositories in which anything is trusted.
+func Roots(r store.Reader) ([]string, error) {
+	return store.All(r, store.Column[string], `SELECT root FROM trust WHERE tenant = $1 AND digest <> '' ORDER BY root LIMIT 2000`)
+}

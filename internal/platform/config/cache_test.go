@@ -162,7 +162,7 @@ func TestAFileThatIsEmptiedToBeSavedKeepsItsRules(t *testing.T) {
 	}
 	// On this clock, every file has only just been written.
 	synctest.Test(t, func(t *testing.T) {
-		for _, content := range []string{"permissions: {deny: Bash}", "", "permisions: {}", ""} {
+		for _, content := range []string{"permissions: {deny: Bash}", "", "permissionz: {}", ""} {
 			if put(t, home.Config+"/config.yaml", content); rules() != 1 {
 				t.Errorf("the rule is gone after %q", content)
 			}

@@ -27,13 +27,14 @@ type Layer struct {
 	Settings Settings
 	lines    map[address]int
 	// imported are rules that were written for another program.
-	imported  []Rule
-	hooks     []Hook
-	skills    []string
-	agents    []Definition
-	profiles  []Profile
-	packs     []Pack
-	workflows []WorkflowFile
+	imported    []Rule
+	hooks       []Hook
+	skills      []string
+	agents      []Definition
+	profiles    []Profile
+	packs       []Pack
+	workflows   []DefinitionFile
+	automations []DefinitionFile
 	// verbatim is set if its values are another package's to check.
 	verbatim bool
 }
@@ -105,6 +106,7 @@ func Merge(layers ...Layer) Settings {
 		merged.HookTable, merged.Hooks = nil, withHooks(merged.Hooks, l.hooks)
 		merged.Agents = slices.Clip(append(merged.Agents, l.agents...))
 		merged.Workflows = slices.Clip(append(merged.Workflows, l.workflows...))
+		merged.Automations = slices.Clip(append(merged.Automations, l.automations...))
 		merged.Profiles = slices.Clip(append(merged.Profiles, l.profiles...))
 		merged.Packs = slices.Clip(append(merged.Packs, l.packs...))
 	}

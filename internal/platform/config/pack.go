@@ -23,8 +23,9 @@ type Pack struct {
 	Agents  []Agent     `json:"agents,omitempty"`
 	Hooks   []Hook      `json:"hooks,omitempty"`
 	Servers []MCPServer `json:"mcp_servers,omitempty"`
-	// Workflows has the text of each, by name.
-	Workflows map[string]string `json:"workflows,omitempty"`
+	// Workflows and Automations have the text of each, by name.
+	Workflows   map[string]string `json:"workflows,omitempty"`
+	Automations map[string]string `json:"automations,omitempty"`
 	// Places has the paths of its skills, commands and prompts, by those words.
 	Places map[string][]string `json:"places,omitempty"`
 }
@@ -62,11 +63,6 @@ func ReadAgents(scope Scope, dir, shownDir string) ([]Definition, error) {
 	return l.agents, err
 }
 
-// ReadWorkflows does the same for a folder of workflows.
-func ReadWorkflows(scope Scope, dir, shownDir string) []WorkflowFile {
-	return readWorkflows(scope, dir, shownDir)
-}
-
 // IsPackVariable reports a variable that Reeve fills in for a pack.
 func IsPackVariable(name string) bool {
 	return slices.Contains([]string{"CLAUDE_PLUGIN_ROOT", "REEVE_PACK_ROOT", "CLAUDE_PLUGIN_DATA", "REEVE_PACK_DATA"}, name)
@@ -98,7 +94,10 @@ func (l *Layer) addPack(p Pack, home Home) {
 		l.agents = append(l.agents, Definition{Agent: a, Scope: PackScope, File: "pack " + p.Name})
 	}
 	for name, source := range p.Workflows {
-		l.workflows = append(l.workflows, WorkflowFile{Name: name, File: "pack " + p.Name + "/" + name + ".yaml", Scope: PackScope, Source: placed(source)})
+		l.workflows = append(l.workflows, DefinitionFile{Name: name, File: "pack " + p.Name + "/" + name + ".yaml", Scope: PackScope, Source: placed(source)})
+	}
+	for name, source := range p.Automations {
+		l.automations = append(l.automations, DefinitionFile{Name: name, File: "pack " + p.Name + "/" + name + ".yaml", Scope: PackScope, Source: placed(source)})
 	}
 	for i, s := range p.Servers {
 		p.Servers[i] = s.rewritten(func(_, text string) string { return placed(text) })

@@ -48,8 +48,9 @@ type Settings struct {
 	Agents []Definition `yaml:"-"`
 	// UntrustedAgents are the repository's, while its offer is not trusted.
 	UntrustedAgents []Definition `yaml:"-"`
-	// Workflows are the files that define them, as far as they are trusted.
-	Workflows []WorkflowFile `yaml:"-"`
+	// Workflows and Automations are the files that define them, as far as they are trusted.
+	Workflows   []DefinitionFile `yaml:"-"`
+	Automations []DefinitionFile `yaml:"-"`
 	// Packs are those that are installed.
 	Packs []Pack `yaml:"-"`
 	// Profiles are the user's, for agents that speak ACP.

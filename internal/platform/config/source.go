@@ -23,7 +23,7 @@ func sources(home Home, root string, getenv func(string) string) []source {
 		all = append(all, managedSource(file, false))
 	}
 	all = append(all, packsSource(home), settingsSource(User, "", home.Config, home.Config), agentsSource(User, "", home.Config, home.Config), profilesSource(home.Config),
-		workflowsSource(User, "", home.Config, home.Config))
+		workflowsSource(User, "", home.Config, home.Config), automationsSource(User, "", home.Config, home.Config))
 	claude := ClaudeHome(getenv)
 	if claude != "" {
 		all = append(all, claudeHooksSource(User, "", claude, claude))
@@ -34,7 +34,7 @@ func sources(home Home, root string, getenv func(string) string) []source {
 	}
 	if dir := filepath.Join(root, ".reeve"); !sameFolder(dir, home.Config) {
 		all = append(all, settingsSource(Repository, root, dir, ".reeve"), agentsSource(Repository, root, dir, ".reeve"),
-			workflowsSource(Repository, root, dir, ".reeve"))
+			workflowsSource(Repository, root, dir, ".reeve"), automationsSource(Repository, root, dir, ".reeve"))
 	}
 	if dir := filepath.Join(root, ".claude"); !sameFolder(dir, claude) {
 		all = append(all, claudeHooksSource(Repository, root, dir, ".claude"))

@@ -12,13 +12,14 @@ import (
 // An Offer is the part of a repository's settings that runs commands or widens
 // what an agent may do. It counts only once the person trusts it.
 type Offer struct {
-	Allow     []string       `json:"allow,omitempty"`
-	Verify    []string       `json:"verify,omitempty"`
-	Setup     string         `json:"setup,omitempty"`
-	Cleanup   string         `json:"cleanup,omitempty"`
-	Serve     string         `json:"serve,omitempty"`
-	Agents    []Agent        `json:"agents,omitempty"`
-	Workflows []WorkflowFile `json:"workflows,omitempty"`
+	Allow       []string         `json:"allow,omitempty"`
+	Verify      []string         `json:"verify,omitempty"`
+	Setup       string           `json:"setup,omitempty"`
+	Cleanup     string           `json:"cleanup,omitempty"`
+	Serve       string           `json:"serve,omitempty"`
+	Agents      []Agent          `json:"agents,omitempty"`
+	Workflows   []DefinitionFile `json:"workflows,omitempty"`
+	Automations []DefinitionFile `json:"automations,omitempty"`
 	// MCP has the servers as they are Shown.
 	MCP []MCPServer `json:"mcp_servers,omitempty"`
 	// Hooks are as they are Shown, and HookDigest stands for them whole.
@@ -36,7 +37,7 @@ func (o Offer) Digest() string {
 	for _, a := range o.Agents {
 		spelled = fmt.Append(spelled, a.Digest())
 	}
-	for _, w := range o.Workflows {
+	for _, w := range slices.Concat(o.Workflows, o.Automations) {
 		spelled = fmt.Appendf(spelled, " %q %s", w.File, w.Digest)
 	}
 	for _, s := range o.MCP {
@@ -75,6 +76,9 @@ func (o Offer) Parts() (parts []string) {
 	if len(o.Workflows) > 0 {
 		parts = append(parts, "workflows")
 	}
+	if len(o.Automations) > 0 {
+		parts = append(parts, "automations")
+	}
 	if len(o.MCP) > 0 {
 		parts = append(parts, "MCP servers")
 	}
@@ -90,6 +94,7 @@ func offerOf(layers []Layer) (o Offer) {
 			continue
 		}
 		o.Workflows, o.Skills = append(o.Workflows, l.workflows...), append(o.Skills, l.skills...)
+		o.Automations = append(o.Automations, l.automations...)
 		o.Verify = append(o.Verify, l.Settings.Verify...)
 		o.Setup, o.Cleanup = cmp.Or(l.Settings.Worktree.Setup, o.Setup), cmp.Or(l.Settings.Worktree.Cleanup, o.Cleanup)
 		o.Serve = cmp.Or(l.Settings.Worktree.Serve, o.Serve)
@@ -117,7 +122,7 @@ func offerOf(layers []Layer) (o Offer) {
 // list of checks goes, as it would clear the person's own.
 func (l Layer) distrusted() Layer {
 	l.Settings.Permissions.Allow, l.agents, l.workflows = nil, nil, nil
-	l.hooks = nil
+	l.hooks, l.automations = nil, nil
 	l.imported = slices.DeleteFunc(slices.Clone(l.imported), func(r Rule) bool { return r.Decision == "allow" })
 	l.Settings.MCPServers = nil
 	l.lines = maps.Clone(l.lines)

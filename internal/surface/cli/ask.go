@@ -32,7 +32,7 @@ func (c *cli) askCommands() []*cobra.Command {
 			}
 			present(c, a, func(a op.Answered) {
 				c.out.linef("%s: %s %s", either(a.Kind == ask.Inquiry && a.Decision == ask.Allow, "answered", string(a.Decision)), text.Line(a.Tool), text.Line(a.Summary))
-				if !a.Running && a.Kind != ask.Memory {
+				if !a.Running && !a.StandsAlone() {
 					c.err.line("Go on with: " + either(a.Task == "", resumeCommand(a.Session), "reeve work"))
 				}
 			})

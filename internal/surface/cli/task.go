@@ -12,6 +12,7 @@ import (
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/board"
+	"reeve/internal/work/service"
 	"reeve/internal/work/verify"
 )
 
@@ -212,7 +213,7 @@ func (c *cli) showTask(t op.TaskDetail) {
 		steps = append(steps, either(step == t.Step, "["+step+"]", step))
 	}
 	for _, o := range t.Repositories {
-		repositories = append(repositories, text.Line(text.Dotted(cmp.Or(o.URL, o.Path), either(o.Base == "", "", "lands on "+o.Base), either(o.From == "", "", "from "+o.From))))
+		repositories = append(repositories, text.Line(text.Dotted(cmp.Or(o.URL, o.Path), either(o.Base == "", "", "lands on "+either(o.Tracks(), o.Upstream, o.Base)), either(o.From == "", "", "from "+o.From))))
 	}
 	for _, a := range t.Attachments {
 		files = append(files, a.Name)
@@ -227,6 +228,7 @@ func (c *cli) showTask(t op.TaskDetail) {
 		field{"ways", either(t.Ways == 0 && t.WayOf == "", "", "see: reeve task compare "+cmp.Or(t.WayOf, t.ID))},
 		field{"after", joined(t.After)}, field{"before", joined(t.Dependents)}, field{"parent", t.Parent}, field{"subtasks", joined(t.Subtasks)},
 		field{"external id", t.ExternalID}, field{"attached", joined(files)}, field{"sessions", joined(t.Sessions)}, field{"checkout", text.Line(t.WorkDir)},
+		field{"source", cmp.Or(t.Source, &service.Link{}).URL}, field{"pull request", pullStanding(t.PullRequest)}, field{"trouble", t.Trouble},
 		field{"review", reviewStanding(t)},
 		field{"spent", either(t.Usage.Calls == 0, "", spending(t.Usage))}, field{"added", text.Dotted(when(t.Created), "by "+text.Line(t.By))})
 	if t.Description != "" {
@@ -265,7 +267,7 @@ func (s *screen) landing(word string, l *board.Landing) {
 	if l == nil {
 		return
 	}
-	s.linef("\n%s", text.Dotted(s.paint(green, "✓ "+word), when(l.Time), either(len(l.Moves) == 0, "there was nothing to merge", "")))
+	s.linef("\n%s", text.Dotted(s.paint(green, "✓ "+word), when(l.Time), either(len(l.Moves) == 0, cmp.Or(text.Line(l.Elsewhere), "there was nothing to merge"), "")))
 	for _, m := range l.Moves {
 		s.linef("  %s  %s → %s", s.paint(bold, text.Line(m.Target)), short(m.From), short(m.To))
 	}

@@ -41,6 +41,7 @@ func (c *cli) showPruned(p upkeep.Pruned) {
 	add(p.Emptied, "the content of %s", "blob")
 	add(p.Grants, "%s", "expired grant")
 	add(p.Keys, "%s", "idempotency key")
+	add(p.Records, "%s of firings and letters", "record")
 	add(p.Audit, "%s of the audit log", "line")
 	switch {
 	case len(parts) == 0:

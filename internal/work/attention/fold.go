@@ -39,6 +39,10 @@ func Fold(tx *store.Tx, e store.Event) error {
 			if created, _, err := store.Last[session.Created](tx.Reader, s.ID); err != nil || created.Study != "" {
 				return err
 			}
+			// One that has been put away wants no attention. An automation does that with its script's.
+			if s.Shelf != session.Active {
+				return nil
+			}
 			return put(tx, resultSlot(e.Stream), item)
 		}),
 		store.Try(func(_ store.Event, n Notice) error { return n.put(tx) }),

@@ -20,6 +20,8 @@ func (t *Task) brief(tx *store.Tx, prompt string) error {
 	task := strings.TrimSpace(title + "\n\n" + t.Description)
 	if t.ByAgent {
 		m.Source, title, task = session.FromAgent, t.ID, session.Relayed("Your task, as written by "+t.By, task)
+	} else if t.Outside {
+		m.Source, title, task = session.FromAgent, t.ID, session.Relayed("The title of your task, which may be from outside", title)+"\n\n"+t.Description
 	}
 	if t.Planning() && !t.Briefed {
 		job, err := t.plannerBrief(tx.Reader)
@@ -102,7 +104,7 @@ func (t *Task) background(r store.Reader) (parts, hearsay []string, err error) {
 	if t.Parent != "" && t.WayOf == "" {
 		parent, err := Find(r, t.Parent)
 		to := &parts
-		if parent.ByAgent {
+		if parent.ByAgent || parent.Outside {
 			to = &hearsay
 		}
 		add(to, "It is part of a larger task", text.Head(cmp.Or(parent.Delegation.FirstTitle, parent.Title)+"\n\n"+parent.Description, maxReports))

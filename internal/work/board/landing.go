@@ -38,6 +38,8 @@ type Landing struct {
 	Intent
 	Parked []land.Parked `json:"parked,omitempty"`
 	Time   time.Time     `json:"time"`
+	// Elsewhere is the pull request that was merged, if that is how it landed.
+	Elsewhere string `json:"elsewhere,omitempty"`
 	// Note is what a person should know, such as why a push or a revert failed.
 	Note string `json:"note,omitempty"`
 	// Unpushed is set if a push was asked for, and failed.
@@ -68,6 +70,8 @@ func (t *Task) Land(w Wish) error {
 		return hint.With(hint.Conflict.Refusef("%s is one way of %s", t.ID, t.WayOf), "Take it with `reeve task keep %s`, and land %s.", t.ID, t.WayOf)
 	case t.Landing != nil:
 		return nil
+	case t.Tracks():
+		return hint.With(hint.Conflict.Refusef("%s lands at its forge, by a pull request", t.ID), "Merge it there, or have that done once it is green and approved: reeve task pr %s --merge", t.ID)
 	case t.Archived:
 		return t.takesWork()
 	case t.Stop != nil && (t.Head().Kind != workflow.Land || t.Stop.State == Cancelled):
@@ -90,7 +94,7 @@ func (t *Task) Unwish() {
 func (t *Task) awaitLanding(tx *store.Tx, item Item) (*rest, error) {
 	urgent := slices.IndexFunc(t.Agenda, func(i Item) bool { return i.outlastsMoves() || i.Kind == workflow.Verify })
 	switch {
-	case t.Landing != nil, t.Shares != "":
+	case t.Landing != nil, t.Shares != "", t.Tracks():
 		t.replace()
 		return nil, nil
 	case t.Intent != nil:
@@ -303,6 +307,8 @@ func (t *Task) Revert(r store.Reader) (err error) {
 		return hint.Conflict.Refusef("%s has been reverted already", t.ID)
 	case t.Landing == nil:
 		return hint.With(hint.Conflict.Refusef("%s has not landed", t.ID), "To drop it: reeve task cancel %s", t.ID)
+	case t.Landing.Elsewhere != "":
+		return hint.With(hint.Conflict.Refusef("%s has landed at its forge", t.ID), "Revert it there: %s", t.Landing.Elsewhere)
 	case !slices.ContainsFunc(t.Agenda, func(i Item) bool { return i.Kind == Revert }):
 		t.Archived, t.Landing.Note = false, ""
 		t.soon(t.item(Revert, "", byPerson))

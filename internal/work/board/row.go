@@ -65,7 +65,7 @@ func (t *Task) occupies() bool {
 }
 
 func (t *Task) landable() bool {
-	return t.State == Verified && t.Wish == nil && t.Shares == "" && t.WayOf == "" && t.Study == "" && !t.Archived && len(t.Agenda) == 0
+	return t.State == Verified && t.Wish == nil && t.Shares == "" && t.WayOf == "" && t.Study == "" && !t.Tracks() && !t.Archived && len(t.Agenda) == 0
 }
 
 func (t *Task) save(tx *store.Tx) error {

@@ -115,6 +115,8 @@ type Card struct {
 	Archived bool `json:"archived,omitempty"`
 	// ByAgent is set if its words are an agent's.
 	ByAgent bool `json:"by_agent,omitempty"`
+	// Outside is set if they are from a forge, a tracker or a webhook. Its description then has its own quotation marks.
+	Outside bool `json:"outside,omitempty"`
 	// By is who made it, and Revision counts the edits.
 	By       string    `json:"by"`
 	Revision int64     `json:"revision"`

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/git"
@@ -26,6 +27,25 @@ type Origin struct {
 	From string `json:"from,omitempty"`
 	// Commit, in place of those, is where work starts that is never to land.
 	Commit string `json:"commit,omitempty"`
+	// Upstream, such as origin/main, stands in for that Base. The work then lacks what the
+	// person has not pushed.
+	Upstream string `json:"upstream,omitempty"`
+}
+
+// Tracks reports whether Upstream counts, which it does not once there is another Base.
+func (o Origin) Tracks() bool { return tracks(o.Upstream, o.Base) }
+
+func tracks(upstream, branch string) bool {
+	_, name, _ := strings.Cut(upstream, "/")
+	return name != "" && name == branch
+}
+
+// tipOf returns a branch's commit, or that of the upstream which stands in for it.
+func tipOf(ctx context.Context, source git.Source, branch, upstream string) (string, error) {
+	if tracks(upstream, branch) {
+		return source.Fetched(ctx, upstream)
+	}
+	return source.Tip(ctx, branch)
 }
 
 // Locate clones an origin that is a URL, fills in its Base, and checks that work can start from it.
@@ -88,7 +108,7 @@ func checkBranches(ctx context.Context, source git.Source, o Origin) (base strin
 			return "", err
 		}
 	}
-	if tip, err := source.Tip(ctx, base); err != nil {
+	if tip, err := tipOf(ctx, source, base, o.Upstream); err != nil {
 		return "", err
 	} else if tip == "" {
 		return "", noSuchBranch(ctx, source, o, base)

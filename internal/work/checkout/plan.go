@@ -40,6 +40,8 @@ type Plan struct {
 	ID string `json:"id,omitempty"`
 	// Target is the branch that the work lands on.
 	Target string `json:"target,omitempty"`
+	// Upstream is as for an Origin.
+	Upstream string `json:"upstream,omitempty"`
 	// Start is the commit that the files are filled from, where that is ahead of Base.
 	Start string `json:"start,omitempty"`
 	// After is the work of other tasks that Base holds and the target lacked.

@@ -114,7 +114,10 @@ func (c *Checkout) Branch(ctx context.Context, name string) (t Target, err error
 	if t.Side, t.Parked, err = sideOf(ctx, t.Source, name); err != nil {
 		return t, err
 	}
-	if t.At, err = t.Source.Tip(ctx, name); err != nil {
+	if tracks(c.plan.Upstream, name) {
+		t.Parked = ""
+	}
+	if t.At, err = tipOf(ctx, t.Source, name, c.plan.Upstream); err != nil {
 		return t, err
 	} else if t.At == "" {
 		return t, hint.With(fmt.Errorf("the branch %s is gone from %s", name, c.plan.Source), "Make it again, or give the task another base.")

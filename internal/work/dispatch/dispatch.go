@@ -47,6 +47,8 @@ type Hands interface {
 	Doubt(ctx context.Context, t board.Task, commands []string) (string, error)
 	// Patch returns the start of a task's diff, with secrets masked.
 	Patch(ctx context.Context, id string, most int) (string, error)
+	// Fetch brings the forge's branch that the task starts from up to date.
+	Fetch(ctx context.Context, t board.Task) error
 	// Vacate ends what people have running in the task's checkout, and waits for that.
 	Vacate(ctx context.Context, t board.Task) error
 }

@@ -67,8 +67,11 @@ func (h *hand) fix(ctx context.Context) (upshot, error) {
 	var plan checkout.Plan
 	var err error
 	// A goal has settled its own checks, and those of its tasks. A way has its task's, and a rehearsal its study's.
-	if len(h.Verify) == 0 && h.Within() == "" && h.Study == "" {
+	if len(h.Verify) == 0 && h.Within() == "" && h.Study == "" && !h.Flow.OnlyReads() {
 		terms, err = h.Hands.Terms(ctx, h.Task)
+	}
+	if err == nil && h.Tracks() {
+		err = h.Hands.Fetch(ctx, h.Task)
 	}
 	if err == nil && h.Shares == "" {
 		plan, err = PlanCheckout(ctx, h.Store.Read(ctx), h.Data, h.Task)
@@ -94,7 +97,7 @@ func PlanCheckout(ctx context.Context, r store.Reader, data string, t board.Task
 	needed, err := t.Dependencies(r)
 	var after []checkout.Plan
 	for _, n := range needed {
-		if n.State != board.Landed && n.Branch != "" && err == nil {
+		if n.HasWorkFor(t.Card) && err == nil {
 			var plan checkout.Plan
 			plan, err = n.Plan(r)
 			after = append(after, plan)

@@ -9,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"reeve/internal/platform/config"
+	"reeve/internal/work/automation"
 	"reeve/internal/work/workflow"
 )
 
@@ -24,11 +25,19 @@ type Need struct {
 
 // Flows returns the pack's workflows.
 func (r Record) Flows() []workflow.Definition {
-	var files []config.WorkflowFile
-	for _, name := range slices.Sorted(maps.Keys(r.Workflows)) {
-		files = append(files, config.WorkflowFile{Name: name, File: "workflows/" + name + ".yaml", Scope: config.PackScope, Source: r.Workflows[name]})
+	return workflow.FromFiles(filesOf("workflows", r.Workflows))
+}
+
+// AutomationFiles returns those of the pack's automations.
+func (r Record) AutomationFiles() []config.DefinitionFile {
+	return filesOf("automations", r.Automations)
+}
+
+func filesOf(folder string, texts map[string]string) (files []config.DefinitionFile) {
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		files = append(files, config.DefinitionFile{Name: name, File: folder + "/" + name + ".yaml", Scope: config.PackScope, Source: texts[name]})
 	}
-	return workflow.FromFiles(files)
+	return files
 }
 
 // Needs lists those that the pack states, and those that can be seen from what it runs.
@@ -44,24 +53,28 @@ func (r Record) Needs() (needs []Need) {
 	add("secret", false, r.About.Wants.Secrets...)
 	add("host", false, r.About.Wants.Hosts...)
 	for _, h := range r.Hooks {
-		add("tool", false, programs(h.Command)...)
+		add("tool", false, Programs(h.Command)...)
 		add("secret", false, h.Variables...)
 		add("host", true, hostOf(h.URL))
 	}
 	for _, s := range r.Servers {
-		add("tool", false, programs(s.Command)...)
+		add("tool", false, Programs(s.Command)...)
 		add("secret", false, s.Takes...)
 		add("host", true, hostOf(s.URL))
 	}
 	for _, a := range r.Agents {
-		add("tool", false, programs(a.Command)...)
+		add("tool", false, Programs(a.Command)...)
 		add("secret", false, a.Env...)
 		add("host", true, a.Hosts...)
 	}
 	for _, d := range r.Flows() {
 		for _, step := range d.Steps {
-			add("tool", false, programs(strings.Join(append(step.Commands(), step.Verify...), "\n"))...)
+			add("tool", false, Programs(strings.Join(append(step.Commands(), step.Verify...), "\n"))...)
 		}
+	}
+	for _, a := range (automation.Shelf{Files: r.AutomationFiles()}).Read(nil) {
+		add("tool", false, Programs(a.Do.Script)...)
+		add("secret", false, a.On.Webhook)
 	}
 	slices.SortStableFunc(needs, func(a, b Need) int { return strings.Compare(b.Kind, a.Kind) })
 	return needs
@@ -74,8 +87,8 @@ func hostOf(address string) string {
 	return ""
 }
 
-// programs returns those that a command looks for on the PATH.
-func programs(command string) (names []string) {
+// Programs returns those that a command looks for on the PATH.
+func Programs(command string) (names []string) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
 	if err != nil {
 		return nil

@@ -16,6 +16,7 @@ import (
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
+	"reeve/internal/work/automation"
 	"reeve/internal/work/workflow"
 )
 
@@ -69,7 +70,7 @@ func nameFrom(s string) string {
 
 // isPart reports a name at the top of a pack that means something to Reeve.
 func isPart(name string) bool {
-	return slices.Contains([]string{"agents", "workflows", "skills", "commands", "prompts", "hooks", ".claude-plugin"}, name)
+	return slices.Contains([]string{"agents", "workflows", "automations", "skills", "commands", "prompts", "hooks", ".claude-plugin"}, name)
 }
 
 // A reader makes a record from files, which are also in dir.
@@ -144,13 +145,20 @@ func (r *reader) readOwn() error {
 	for _, d := range agents {
 		r.Agents = append(r.Agents, d.Agent)
 	}
-	files := config.ReadWorkflows(config.PackScope, filepath.Join(r.dir, "workflows"), "workflows")
+	files := config.ReadDefinitions(config.PackScope, filepath.Join(r.dir, "workflows"), "workflows")
 	r.Workflows = map[string]string{}
 	for i, d := range workflow.FromFiles(files) {
 		if d.Problem != "" {
 			return hint.Invalidf("%s", d.Problem)
 		}
 		r.Workflows[d.Name] = files[i].Source
+	}
+	r.Automations = map[string]string{}
+	for _, a := range (automation.Shelf{Files: config.ReadDefinitions(config.PackScope, filepath.Join(r.dir, "automations"), "automations")}).Read(nil) {
+		if a.Problem != "" {
+			return hint.Invalidf("%s", a.Problem)
+		}
+		r.Automations[a.Name] = a.Text
 	}
 	r.Places = map[string][]string{"skill": {"skills"}, "command": {"commands"}, "prompt": {"prompts"}}
 	return cmp.Or(r.readFile(hooksFile, r.addHooks), r.readFile(serversFile, r.addServers))
@@ -212,7 +220,7 @@ func (r *reader) readEntries() {
 
 // survey finds the files that may be programs, and says what Reeve has no use for.
 func (r *reader) survey() {
-	runs := fmt.Sprint(r.Hooks, r.Servers, r.Workflows)
+	runs := fmt.Sprint(r.Hooks, r.Servers, r.Workflows, r.Automations)
 	for _, a := range r.Agents {
 		runs += a.Command
 	}
@@ -238,16 +246,16 @@ func (r *reader) survey() {
 
 func (r *reader) uses(top string) bool {
 	inside := func(at string) bool { return at == "." || strings.HasPrefix(at+"/", top+"/") }
-	return isPart(top) && (top != "workflows" || r.has(ManifestFile)) || slices.ContainsFunc(slices.Concat(r.Places["skill"], r.Places["command"]), inside)
+	return isPart(top) && (top != "workflows" && top != "automations" || r.has(ManifestFile)) || slices.ContainsFunc(slices.Concat(r.Places["skill"], r.Places["command"]), inside)
 }
 
 func (r *reader) check() error {
 	switch {
-	case len(r.Agents)+len(r.Workflows)+len(r.Hooks)+len(r.Servers)+len(r.Entries) > 0:
+	case len(r.Agents)+len(r.Workflows)+len(r.Automations)+len(r.Hooks)+len(r.Servers)+len(r.Entries) > 0:
 	case r.has(marketplaceFile) || r.has(IndexFile):
 		return hint.With(hint.Invalidf("this is an index of packs, and no pack"), "Add it with `reeve pack index add`, and then install one by its name.")
 	default:
-		return hint.With(hint.Invalidf("there is no agent, workflow, skill, command, prompt, hook or MCP server here that Reeve can use"),
+		return hint.With(hint.Invalidf("there is no agent, workflow, automation, skill, command, prompt, hook or MCP server here that Reeve can use"),
 			"%s", strings.Join(append(r.Notes, "If the pack is in a folder of its own, name that with --path."), " "))
 	}
 	if slices.ContainsFunc(r.Agents, func(a config.Agent) bool { return a.Name == config.BuiltinAgent }) {

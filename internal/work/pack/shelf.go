@@ -107,6 +107,7 @@ func (c Candidate) Changes() (changes []string) {
 	add("its hooks", now.Hooks, had.Hooks)
 	add("its MCP servers", now.Servers, had.Servers)
 	add("its workflows", now.Workflows, had.Workflows)
+	add("its automations", now.Automations, had.Automations)
 	add("what its agents run, or may do", unworded(now.Agents), unworded(had.Agents))
 	add("what it needs", now.About.Wants, had.About.Wants)
 	both := maps.Collect(maps.All(had.Programs))

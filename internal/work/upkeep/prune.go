@@ -6,6 +6,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -34,6 +35,8 @@ type Pruned struct {
 	Grants  int   `json:"grants"`
 	Keys    int   `json:"keys"`
 	Audit   int   `json:"audit_entries"`
+	// Records are old firings and letters.
+	Records int `json:"records"`
 }
 
 // A Pruner applies retention to one home.
@@ -61,9 +64,20 @@ func (p Pruner) Prune(ctx context.Context) (done Pruned, err error) {
 	if done.Keys, err = p.rows(ctx, "requests", "scope, id", "scope <> 'run' AND scope NOT LIKE 'verify %' AND created < $2", p.before(KeyLife)); err != nil {
 		return done, err
 	}
+	if done.Records, err = p.records(ctx); err != nil {
+		return done, err
+	}
 	// The latest entry stays, so that no id is given twice.
 	done.Audit, err = p.rows(ctx, "audit", "id", "time < $2 AND id < (SELECT max(id) FROM audit WHERE tenant = $1)", p.before(p.Retention.Audit))
 	return done, err
+}
+
+// records deletes the firings that can't come again, and the letters that have gone and that no task relies on.
+func (p Pruner) records(ctx context.Context) (int, error) {
+	const lettersLife = 90 * 24 * time.Hour
+	firings, errFirings := p.rows(ctx, "firings", "id", "expires > 0 AND expires < $2", p.Now.UnixMicro())
+	letters, err := p.rows(ctx, "outbox", "id", "task = '' AND state IN ('sent', 'dropped') AND updated < $2", p.before(lettersLife))
+	return firings + letters, cmp.Or(errFirings, err)
 }
 
 // before returns the time that lies an age back, in microseconds. An age of 0 is

@@ -94,6 +94,8 @@ type Config struct {
 	// Run takes a due session through one run, and reports whether it has more to
 	// do at once. After an error the session is tried again at the next sweep.
 	Run func(ctx context.Context, id string, s *Shift) (more bool, err error)
+	// IsLight, if set, reports work that leaves no memory worth giving back.
+	IsLight func(id string) bool
 	// Jobs are the other kinds of job that the pool takes.
 	Jobs []jobs.Handler
 	// StoppedAs is the outcome of the runs that the end of WorkOff's context cuts short.
@@ -219,7 +221,9 @@ func (p *Pool) start(ctx context.Context, id string, woken bool) (accepted bool)
 	if h := p.held[id]; h != nil {
 		h.woken = h.woken || woken
 	} else if len(p.held) < maxHeld {
-		p.held[id], p.restless = &holding{}, tidyings
+		if p.held[id] = new(holding); p.IsLight == nil || !p.IsLight(id) {
+			p.restless = tidyings
+		}
 		p.running.Go(func() { p.serve(ctx, id) })
 	}
 	return p.held[id] != nil

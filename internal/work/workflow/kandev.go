@@ -85,7 +85,7 @@ func (c *converter) leaveRest(n config.Node, of string, taken ...string) {
 func (c *converter) convert(n config.Node) {
 	c.Name, c.Description, c.Agent = slug(word(n, "name")), word(n, "description"), c.agent(n)
 	// Kandev has a Kanban of its own, which must not become everyone's default.
-	if slices.ContainsFunc(builtinFiles(), func(f config.WorkflowFile) bool { return f.Name == c.Name }) {
+	if slices.ContainsFunc(builtinFiles(), func(f config.DefinitionFile) bool { return f.Name == c.Name }) {
 		c.Name = "kandev-" + c.Name
 	}
 	c.leaveRest(n, "", "name", "description", "prompt", "agent_profile", "steps")

@@ -64,11 +64,11 @@ type stored struct {
 	Text string `json:"text,omitempty"`
 }
 
-func builtinFiles() (files []config.WorkflowFile) {
+func builtinFiles() (files []config.DefinitionFile) {
 	entries, _ := builtin.ReadDir("builtin") // What is embedded can be read.
 	for _, entry := range entries {
 		data, _ := builtin.ReadFile("builtin/" + entry.Name())
-		files = append(files, config.WorkflowFile{
+		files = append(files, config.DefinitionFile{
 			Name: strings.TrimSuffix(entry.Name(), ".yaml"), File: entry.Name(), Scope: config.Scope(Builtin), Source: string(data),
 		})
 	}
@@ -76,11 +76,11 @@ func builtinFiles() (files []config.WorkflowFile) {
 }
 
 // FromFiles returns what files define. One that is broken has a Problem, and no steps.
-func FromFiles(files []config.WorkflowFile) (all []Definition) {
+func FromFiles(files []config.DefinitionFile) (all []Definition) {
 	for i, f := range files {
 		d := Definition{Source: Source(f.Scope), File: f.File}
 		d.Workflow, d.Warnings, d.err = parse(f.File, f.Source)
-		twin := slices.IndexFunc(files[:i], func(o config.WorkflowFile) bool { return o.Name == f.Name && o.Scope == f.Scope })
+		twin := slices.IndexFunc(files[:i], func(o config.DefinitionFile) bool { return o.Name == f.Name && o.Scope == f.Scope })
 		switch {
 		case f.Problem != nil:
 			d.err = hint.Invalidf("%s: %w", f.File, f.Problem)
@@ -117,8 +117,8 @@ func Find(r store.Reader, settings config.Settings, name string) (Definition, er
 	if d, err := latest(r, name); err != nil || len(d.Steps) > 0 {
 		return d, err
 	}
-	isNamed := func(f config.WorkflowFile) bool { return f.Name == name }
-	files := slices.DeleteFunc(append(builtinFiles(), settings.Workflows...), func(f config.WorkflowFile) bool { return !isNamed(f) })
+	isNamed := func(f config.DefinitionFile) bool { return f.Name == name }
+	files := slices.DeleteFunc(append(builtinFiles(), settings.Workflows...), func(f config.DefinitionFile) bool { return !isNamed(f) })
 	if found := FromFiles(files); len(found) > 0 {
 		return found[len(found)-1], found[len(found)-1].err
 	}

@@ -181,6 +181,11 @@ func (w Workflow) Does(kind Kind) bool {
 	return slices.ContainsFunc(w.Steps, func(s Step) bool { return s.Does(kind) })
 }
 
+// OnlyReads reports whether a task can change nothing in it, and so has nothing for the workspace's checks to prove.
+func (w Workflow) OnlyReads() bool {
+	return !slices.ContainsFunc(w.Steps, func(s Step) bool { return s.Mode != "plan" || s.Does(Verify) || s.Does(Run) || s.Does(Land) })
+}
+
 // Commands returns those that the step's actions run.
 func (s Step) Commands() (commands []string) {
 	for _, t := range s.Triggers() {

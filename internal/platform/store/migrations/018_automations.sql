@@ -44,6 +44,7 @@ CREATE TABLE firings (
     state      TEXT   NOT NULL,
     day        TEXT   NOT NULL, -- on which it started, or empty
     expires    BIGINT NOT NULL, -- from when the row is of no more use, or 0
+    by_hand    BOOLEAN NOT NULL,
     data       BYTEA  NOT NULL,
     PRIMARY KEY (tenant, id),
     UNIQUE (tenant, automation, key),

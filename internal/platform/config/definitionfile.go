@@ -15,9 +15,9 @@ import (
 // MaxFileSize is the size, in bytes, of the largest file of settings or definitions.
 const MaxFileSize = maxFileSize
 
-// A WorkflowFile is a file in a workflows folder. Its text is parsed only when it is
+// A DefinitionFile is a file in a folder of workflows or automations. Its text is parsed only when it is
 // used, so a broken one stops nothing else.
-type WorkflowFile struct {
+type DefinitionFile struct {
 	Name   string `json:"name"`
 	File   string `json:"file"`
 	Digest string `json:"digest"`
@@ -28,28 +28,35 @@ type WorkflowFile struct {
 }
 
 func workflowsSource(scope Scope, root, dir, shownDir string) source {
-	dir, shownDir = filepath.Join(dir, "workflows"), filepath.Join(shownDir, "workflows")
+	return definitionsSource(scope, root, dir, shownDir, "workflows", func(files []DefinitionFile) Layer { return Layer{Scope: scope, workflows: files} })
+}
+
+func automationsSource(scope Scope, root, dir, shownDir string) source {
+	return definitionsSource(scope, root, dir, shownDir, "automations", func(files []DefinitionFile) Layer { return Layer{Scope: scope, automations: files} })
+}
+
+func definitionsSource(scope Scope, root, dir, shownDir, folder string, layer func([]DefinitionFile) Layer) source {
+	dir, shownDir = filepath.Join(dir, folder), filepath.Join(shownDir, folder)
 	return source{
 		name: dir, root: root,
 		files: func() []string {
 			paths, _ := agentFiles(dir) // Reading reports it.
 			return append(paths, dir)
 		},
-		read: func() (Layer, error) {
-			return Layer{Scope: scope, workflows: readWorkflows(scope, dir, shownDir)}, nil
-		},
+		read: func() (Layer, error) { return layer(ReadDefinitions(scope, dir, shownDir)), nil },
 	}
 }
 
-func readWorkflows(scope Scope, dir, shownDir string) (files []WorkflowFile) {
+// ReadDefinitions reads a folder of workflows or automations, which messages call shownDir.
+func ReadDefinitions(scope Scope, dir, shownDir string) (files []DefinitionFile) {
 	paths, err := agentFiles(dir)
 	if err != nil {
-		return []WorkflowFile{{File: shownDir, Scope: scope, Problem: err}}
+		return []DefinitionFile{{File: shownDir, Scope: scope, Problem: err}}
 	}
 	for _, path := range paths {
 		if base := text.Line(filepath.Base(path)); !strings.EqualFold(filepath.Ext(base), ".md") {
 			data, err := readFile(path)
-			files = append(files, WorkflowFile{
+			files = append(files, DefinitionFile{
 				Name: strings.ToLower(strings.TrimSuffix(base, filepath.Ext(base))), File: filepath.Join(shownDir, base),
 				Digest: fmt.Sprintf("%x", sha256.Sum256(data)), Scope: scope, Source: text.Decode(data), Problem: err,
 			})
