@@ -131,10 +131,10 @@ agents_path() {
 
 # Reeve takes bwrap from the system's folders only, so it can't go in the cache.
 install_system_programs() {
-	if [[ $(command -v bwrap curl git-lfs chromium | wc -l) != 4 ]]; then
-		need apt-get "to install bubblewrap, curl, git-lfs and Chromium"
+	if [[ $(command -v bwrap curl git-lfs jq chromium | wc -l) != 5 ]]; then
+		need apt-get "to install bubblewrap, curl, git-lfs, jq and Chromium"
 		apt-get update -qq
-		apt-get install -qq --yes --no-install-recommends bubblewrap curl git-lfs chromium fonts-inter
+		apt-get install -qq --yes --no-install-recommends bubblewrap curl git-lfs jq chromium fonts-inter
 	fi
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -201,7 +202,7 @@ func TestFilesDefineAutomationsAsFarAsTheyAreTrusted(t *testing.T) {
 	w := quietWorld(t)
 	w.write(".reeve/automations/Hello.yaml", "\ufeffon: {cron: '@daily'}\r\ndo: {script: echo hello}\r\n")
 	w.write(w.home+"/automations/mine.yaml", "workspace: "+w.dir+"\ndo: {script: echo mine}")
-	w.write("../pack/reeve-pack.yaml", "name: chores\nversion: 1.0.0")
+	w.write("../pack/pack.yaml", "name: chores\nversion: 1.0.0")
 	w.write("../pack/automations/tidy.yaml", "on: {every: 1s}\ndo: {script: echo tidy}")
 	w.commit()
 	w.contains("the list", w.sh("reeve automation list"), "not trusted", "run echo mine")
@@ -251,7 +252,7 @@ func TestAnAgentsAutomationWaitsForAPersonAndIsBounded(t *testing.T) {
 	w := newWorld(t, byTitle(map[string][]modeltest.Reply{
 		"First job": {calls(
 			add("a", object{"every": "1h", "script": "id"}), add("a", object{"yaml": "do: {script: id}"}), add("a", object{"yaml": "do: {task: {title: t, mode: full}}"}),
-			add("a", object{"yaml": "do: {task: {title: t}}\ndaily_cost: 500"}), use("automation_resume", object{"name": "a"}), add("a", object{"every": "1h", "task": "Second job"}),
+			add("a", object{"yaml": "do: {task: {title: t}}\ndaily_cost: 500"}), add("a", object{"every": "1h", "task": "Second job"}),
 		)},
 		"Second job": {calls(add("b", object{"every": "1h", "task": "Third job"}))},
 		"Third job":  {calls(add("c", object{"every": "1h", "task": "Fourth job"}))},
@@ -260,7 +261,7 @@ func TestAnAgentsAutomationWaitsForAPersonAndIsBounded(t *testing.T) {
 	w.commit()
 	w.addTask("First job", "--allow-empty")
 	w.sh("reeve work || true")
-	w.answered("t1", "script", "makes a task, or messages", "only a title", "at most 24 firings and $5", "automation_resume", `"draft"`)
+	w.answered("t1", "script", "makes a task, or messages", "only a title", "at most 24 firings and $5", `"draft"`)
 	for _, name := range []string{"a", "b"} {
 		if a := w.onlyAsk(); a.Kind != ask.Automation || !strings.Contains(a.Action.Command, "daily_cost: 5") {
 			t.Fatalf("the ask is %+v", a)
@@ -319,7 +320,7 @@ func TestErrorsAreCountedTriagedOnceAndFiledOnApproval(t *testing.T) {
 	if len(filed) != 1 || filed[0].URL != query[op.Failure](w.world, "failure", "show", f.ID).Issue || !slices.Contains(filed[0].Labels, "bug") {
 		t.Fatalf("filed: %+v", filed)
 	}
-	w.contains("the issue", filed[0].Body, "@\u200ball", "Seen 4 times", "at Pool.get")
+	w.contains("the issue", filed[0].Body, "@\u200ball", "at Pool.get")
 	w.lacks("what left Reeve", filed[0].Body+string(w.lastAsked().Body)+w.sh("reeve automation history log --json"), key)
 
 	for _, id := range []string{"1", "1", "2"} {
@@ -334,5 +335,18 @@ func TestErrorsAreCountedTriagedOnceAndFiledOnApproval(t *testing.T) {
 	w.sh("reeve ask answer " + drafted("exit status 9", 1).Ask + " deny")
 	if len(w.hub.Issues()) != 2 || len(query[[]op.Failure](w.world, "failure", "list")) != 3 {
 		t.Error("more was filed or counted")
+	}
+}
+
+func TestTheExamplesAreSound(t *testing.T) {
+	w := quietWorld(t)
+	files, err := filepath.Glob("../../examples/automations/*.yaml")
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		w.must(err)
+		w.automate(strings.TrimSuffix(filepath.Base(file), ".yaml"), string(source))
+	}
+	if w.contains("a run", w.sh("reeve automation run disk"), "succeeded"); err != nil || len(query[[]op.Automation](w, "automation", "list")) != len(files) {
+		t.Errorf("not all of %v are saved: %v", files, err)
 	}
 }

@@ -95,14 +95,15 @@ type AddAutomationInput struct {
 	Name string `json:"name,omitempty" arg:"[NAME]" doc:"its name, unless the YAML has one"`
 	YAML string `json:"yaml,omitempty" flag:"file" cli:"or-file" value:"FILE" audit:"-" doc:"the whole definition as YAML, or on the command line its file"`
 	automation.Trigger
-	Task     string   `json:"task,omitempty" value:"TITLE" doc:"make a task with this title"`
-	Workflow string   `json:"workflow,omitempty" value:"NAME" doc:"make a task in this workflow"`
-	Agent    string   `json:"agent,omitempty" value:"NAME" doc:"the agent of that task"`
-	Verify   []string `json:"verify,omitempty" value:"COMMAND" doc:"a check of that task; repeatable"`
-	Script   string   `json:"script,omitempty" value:"COMMAND" doc:"run this with no model, and notify only if it prints"`
-	Message  string   `json:"message,omitempty" value:"TEXT" doc:"send this to a session"`
-	Session  string   `json:"session,omitempty" value:"ID" doc:"that session"`
-	Triage   bool     `json:"triage,omitempty" doc:"count errors, and draft an issue for each new one"`
+	Task        string   `json:"task,omitempty" value:"TITLE" doc:"make a task with this title"`
+	Workflow    string   `json:"workflow,omitempty" value:"NAME" doc:"make a task in this workflow"`
+	Agent       string   `json:"agent,omitempty" value:"NAME" doc:"the agent of that task"`
+	Verify      []string `json:"verify,omitempty" value:"COMMAND" doc:"a check of that task; repeatable"`
+	PullRequest *bool    `json:"pull_request,omitempty" doc:"have that task open a pull request (the default for the forge's own items)"`
+	Script      string   `json:"script,omitempty" value:"COMMAND" doc:"run this with no model, and notify only if it prints"`
+	Message     string   `json:"message,omitempty" value:"TEXT" doc:"send this to a session"`
+	Session     string   `json:"session,omitempty" value:"ID" doc:"that session"`
+	Triage      bool     `json:"triage,omitempty" doc:"count errors, and draft an issue for each new one"`
 	automation.Policy
 	Paused  bool `json:"paused,omitempty" doc:"leave it paused"`
 	Replace bool `json:"replace,omitempty" doc:"take the place of the automation of that name"`
@@ -118,7 +119,7 @@ func (in AddAutomationInput) text() (string, error) {
 	case in.Triage:
 		d.Do.Triage = &automation.Triage{Agent: in.Agent}
 	case in.Task != "" || in.Workflow != "" || in.Agent != "" || len(in.Verify) > 0, in.Script == "" && in.Message == "" && (in.Forge != "" || in.Tracker != ""):
-		d.Do.Task = &automation.Work{Title: in.Task, Workflow: in.Workflow, Agent: in.Agent, Verify: in.Verify}
+		d.Do.Task = &automation.Work{Title: in.Task, Workflow: in.Workflow, Agent: in.Agent, Verify: in.Verify, PullRequest: in.PullRequest}
 	}
 	if in.Message != "" || in.Session != "" {
 		d.Do.Message = &automation.Message{Session: in.Session, Text: in.Message}

@@ -87,7 +87,8 @@ func (n *Node) needsOf(ctx context.Context, a automation.Automation) (needs []pa
 	}
 	work, triage, services := cmp.Or(a.Do.Work(), &automation.Work{}), cmp.Or(a.Do.Triage, &automation.Triage{}), n.directory(keys)
 	if name := a.On.Webhook; name != "" {
-		add("secret", name, unless(keys.getenv(name) != "", "it is not set", "Store it with: reeve secret set "+name))
+		_, err := keys.signing(name)
+		add("secret", name, err)
 	}
 	if a.On.Forge != "" || work.Merge || *cmp.Or(work.PullRequest, new(false)) || a.Do.Triage != nil && triage.Tracker == "" {
 		home, err := services.HomeOf(ctx, w.root, service.Place{})

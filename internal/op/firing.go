@@ -104,7 +104,8 @@ func (n *Node) ReceiveForAutomation(ctx context.Context, in Delivery) (Received,
 	if err != nil {
 		return Received{}, err
 	}
-	id, err := webhook.Check(in.Header, keys.getenv(a.On.Webhook), time.Now(), in.Body)
+	secret, _ := keys.signing(a.On.Webhook) // With none, no signature is right.
+	id, err := webhook.Check(in.Header, secret, time.Now(), in.Body)
 	if err != nil {
 		return Received{}, err
 	}

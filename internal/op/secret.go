@@ -65,6 +65,19 @@ func (n *Node) secrets(ctx context.Context, settings config.Settings, more ...st
 	return s, err
 }
 
+// signing returns a secret that deliveries are signed with, unless a command could have read it.
+func (s secrets) signing(name string) (string, error) {
+	value := s.getenv(name)
+	switch {
+	case value == "":
+		return "", hint.With(hint.Invalidf("it is not set"), "Store it with: reeve secret set %s", name)
+	case slices.Contains(s.confined, name+"="+value):
+		return "", hint.With(hint.Invalidf("commands can read it"), "Take it out of the environment, and store it with: reeve secret set %s", name)
+	}
+	s.masker.Learn(value)
+	return value, nil
+}
+
 // copiedKey gives a call that an agent makes the secrets of its checkout's copied files.
 type copiedKey struct{}
 

@@ -1,0 +1,5 @@
+description: An issue that is labelled "reeve" becomes a verified pull request.
+on: {forge: issue, label: reeve}
+do:
+  task: {workflow: fix-issue}
+max_cost: 5
