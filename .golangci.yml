@@ -73,3 +73,4 @@ linters:
           deny:
             - {pkg: reeve/internal/platform/model/modeltest, desc: only tests and bench may use the fake model server}
             - {pkg: reeve/internal/work/forge/forgetest, desc: only tests and bench may use the fake forges}
+            - {pkg: reeve/internal/work/messenger/messengertest, desc: only tests and bench may use the fake chat services}

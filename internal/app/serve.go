@@ -22,6 +22,7 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/surface/api"
+	"reeve/internal/surface/chat"
 	"reeve/internal/surface/cli"
 	"reeve/internal/surface/mcp"
 	"reeve/internal/surface/web"
@@ -70,6 +71,7 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	web.Mount(handler, node)
 	handler.Webhook("automations", node.ReceiveForAutomation)
 	handler.Webhook("services", node.ReceiveFromService)
+	defer chat.Mount(ctx, handler, node)()
 	handler.Mount("/mcp", mcp.Handler(node, op.All(), o.Version))
 	listener, err := listen(o.Listen)
 	if err != nil {

@@ -7,13 +7,14 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/attention"
+	"reeve/internal/work/channel"
 )
 
 func attentionOps() []Operation {
 	return []Operation{ListAttention(), CountAttention(), MarkRead(), MarkUnread()}
 }
 
-func attentionFolds() []store.Fold { return []store.Fold{attention.Fold} }
+func attentionFolds() []store.Fold { return []store.Fold{attention.Fold, channel.Fold} }
 
 // AttentionInput picks items.
 type AttentionInput struct {

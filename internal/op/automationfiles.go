@@ -113,6 +113,10 @@ func (n *Node) needsOf(ctx context.Context, a automation.Automation) (needs []pa
 		_, err := n.resolveAgent(ctx, w, work.Agent)
 		add("agent", work.Agent, err)
 	}
+	for _, name := range a.Notify {
+		l, err := n.OpenLine(ctx, name)
+		add("channel", name, cmp.Or(err, l.Unfit))
+	}
 	if m := a.Do.Message; m != nil {
 		_, err := session.Find(n.Store.Read(ctx), m.Session)
 		add("session", m.Session, err)

@@ -109,7 +109,7 @@ func (n *Node) workBoard(ctx context.Context, in WorkInput) (WorkResult, error) 
 		return WorkResult{}, err
 	}
 	unfollow := w.follow(ctx, head, w.taskOf, tell)
-	sent := n.addDuties(w.pool, n.tieDuty(), n.outboxDuty())
+	sent := n.addDuties(w.pool, n.newsDuty(ctx), n.tieDuty(), n.outboxDuty())
 	err = w.pool.WorkOff(ctx, func(ctx context.Context) (bool, error) {
 		// A pull request's feedback may make a task due, and that task's end a letter.
 		for _, over := range []func(context.Context) (bool, error){w.over, sent, w.over} {

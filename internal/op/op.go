@@ -48,6 +48,9 @@ type Node struct {
 	// Tools, if set, returns the operations as the tools of an agent.
 	Tools func(access.Caller) []desk.Tool
 
+	// Connect, if set, is given the settings at each of a server's sweeps, to keep their channels connected.
+	Connect func(config.Settings)
+
 	// URL is where people reach this process, if it is a server.
 	URL string
 

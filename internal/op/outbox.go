@@ -6,6 +6,7 @@ import (
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
+	"reeve/internal/work/channel"
 	"reeve/internal/work/outbox"
 	"reeve/internal/work/service"
 	"reeve/internal/work/worker"
@@ -28,7 +29,10 @@ func (n *Node) outboxDuty() duty {
 
 // couriers are by the names that letters give.
 func (n *Node) couriers(keys secrets) map[string]outbox.Courier {
-	return map[string]outbox.Courier{service.Courier: n.directory(keys)}
+	return map[string]outbox.Courier{
+		service.Courier:  n.directory(keys),
+		outbox.ForPeople: channel.Courier{Store: n.Store, Settings: n.usableSettings(), Getenv: keys.getenv},
+	}
 }
 
 // LettersInput picks letters.

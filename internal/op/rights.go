@@ -223,7 +223,7 @@ func (n *Node) unmask(ctx context.Context, s Spec) (context.Context, error) {
 	}
 	latest, err := session.List(n.Store.Read(ctx), session.Filter{Shelf: session.Active, Children: true}, store.Place{}, maxUnmasked)
 	noun, _, _ := strings.Cut(s.Name, " ")
-	ofBoard := slices.Contains([]string{"task", "goal", "document", "work", "ask", "memory", "knowledge", "kv", "automation", "outbox"}, noun)
+	ofBoard := slices.Contains([]string{"task", "goal", "document", "work", "ask", "memory", "knowledge", "kv", "automation", "outbox", "channel"}, noun)
 	i := slices.IndexFunc(latest, func(own session.Session) bool {
 		return (own.Task != "" || ofBoard) && slices.Contains(caller.Within, sandbox.OwnerMark(own.ID))
 	})

@@ -61,7 +61,7 @@ func (n *Node) Work(ctx context.Context) {
 		}
 		return n.serve(ctx, id, shift)
 	}
-	n.addDuties(pool, n.automationDuty(ctx), n.tieDuty(), n.outboxDuty())
+	n.addDuties(pool, n.newsDuty(ctx), n.automationDuty(ctx), n.tieDuty(), n.outboxDuty())
 	var announcing sync.WaitGroup
 	defer announcing.Wait()
 	announcing.Go(func() { n.announceWorkers(ctx) })

@@ -30,8 +30,9 @@ type decoder struct {
 	cost   int
 	whole  reflect.Type // what the file as a whole holds
 	// inServer is set within an MCP server, and servers counts those.
-	inServer bool
-	servers  int
+	inServer  bool
+	servers   int
+	inChannel bool
 }
 
 type pair struct{ key, value *yaml.Node }
@@ -119,7 +120,9 @@ func (d *decoder) named(node *yaml.Node, dst reflect.Value, at address) error {
 			return d.mistake(p.key.Line, err)
 		}
 		entry := reflect.New(dst.Type().Elem()).Elem()
-		if entry.Kind() == reflect.String {
+		if c, ok := entry.Addr().Interface().(*Channel); ok {
+			err = d.channel(p, c, at.child(name))
+		} else if entry.Kind() == reflect.String {
 			err = d.text(p.value, entry, at.child(name), d.parserOf(at.key()))
 		} else {
 			err = d.value(p.value, entry, at.child(name), p.key.Line)

@@ -62,5 +62,9 @@ func (s Settings) Credentials() (names []string) {
 	for _, service := range s.Services() {
 		names = append(append(names, service.TokenVariables()...), service.SecretEnv)
 	}
+	for name := range s.Channels {
+		c, _ := s.Channel(name)
+		names = append(names, c.TokenEnv, c.AppTokenEnv, c.SecretEnv)
+	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }

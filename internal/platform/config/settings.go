@@ -30,6 +30,7 @@ type Settings struct {
 	WebSearch      WebSearch           `yaml:"web_search"`
 	Forges         map[string]Service  `yaml:"forges"`
 	Trackers       map[string]Service  `yaml:"trackers"`
+	Channels       map[string]Channel  `yaml:"channels"`
 	// LanguageServers are by name.
 	LanguageServers map[string]LanguageServer `yaml:"language_servers"`
 	// MCPServers are by name, from every layer that counts.

@@ -37,6 +37,8 @@ func (d *decoder) parserOf(key string) parser {
 	switch {
 	case d.verbatim:
 		return func(s string) (string, error) { return s, nil }
+	case d.inChannel:
+		return d.channelParser(key)
 	case d.inServer:
 		return mcpParser(key)
 	case d.whole == reflect.TypeFor[Profile]():
@@ -111,7 +113,7 @@ func naming(section string) (spell parser, fold func(string) string) {
 	switch section {
 	case "providers":
 		return parseProvider, strings.ToLower
-	case "forges", "trackers":
+	case "forges", "trackers", "channels":
 		return parseServiceName, strings.ToLower
 	case "headers":
 		return parseHeaderName, strings.ToLower

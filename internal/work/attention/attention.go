@@ -117,3 +117,13 @@ func Mark(tx *store.Tx, id string, read bool) error {
 func MarkAll(tx *store.Tx, kind Kind, read bool) error {
 	return tx.Exec(`UPDATE attention SET unread = $3 `+whereShown+`AND $2 IN ('', kind) AND unread <> $3`, kind, !read)
 }
+
+// Fresh returns the items that a transaction has put on the list.
+func Fresh(tx *store.Tx) ([]Item, error) {
+	return store.All(tx.Reader, scan, selectItems+`AND time = $2`, tx.Now.UnixMicro())
+}
+
+// Now returns an item as it is by now, or the zero Item if it has been settled or replaced.
+func (i Item) Now(r store.Reader) (Item, error) {
+	return store.Optional(store.One(r, scan, selectItems+`AND time = $2 AND id = $3`, i.Time.UnixMicro(), i.ID))
+}
