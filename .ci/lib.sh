@@ -7,6 +7,7 @@ shopt -s inherit_errexit
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 readonly gh_version=2.102.0
+readonly ntfy_version=2.21.0
 readonly gitea_version=1.25.5
 readonly glab_version=1.91.0
 readonly golangci_lint_version=v2.15.0
@@ -105,6 +106,11 @@ install_forges() {
 	micromamba create --yes --quiet --no-deps --prefix "$1" --channel conda-forge "gitea=$gitea_version" "gh=$gh_version" "glab=$glab_version"
 }
 
+install_ntfy() {
+	need micromamba "to install the ntfy server"
+	micromamba create --yes --quiet --no-deps --prefix "$1" --channel conda-forge "ntfy=$ntfy_version"
+}
+
 install_node() {
 	need micromamba "to install Node.js $node_version"
 	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "nodejs=$node_version"
@@ -147,6 +153,7 @@ llama_dir() { cached "llama.cpp-$llama_cpp_version" install_llama; }
 embeddings_dir() { cached all-MiniLM-L6-v2 install_embeddings; }
 gopls_dir() { cached "gopls-$gopls_version" install_gopls; }
 forges_dir() { cached "gitea-$gitea_version-gh-$gh_version-glab-$glab_version" install_forges; }
+ntfy_dir() { cached "ntfy-$ntfy_version" install_ntfy; }
 node_dir() { cached "node-$node_version" install_node; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
 

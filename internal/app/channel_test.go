@@ -22,7 +22,7 @@ import (
 // Ann gets paired, and Mallory never does.
 const ann, mallory = "101", "666"
 
-type said = messengertest.Input
+type spoken = messengertest.Input
 
 // obliging does what the last line that it can make sense of tells it to.
 func obliging(r modeltest.Request) modeltest.Reply {
@@ -64,7 +64,7 @@ func newParlour(w *world, kind, keys string, flags ...string) *parlour {
 }
 
 func (p *parlour) paired() *parlour {
-	p.Say(said{User: ann, Text: request[op.Pairing](p.s, "POST /v1/channels/phone/codes", object{"as": "Ann"}).Say})
+	p.Say(spoken{User: ann, Text: request[op.Pairing](p.s, "POST /v1/channels/phone/codes", object{"as": "Ann"}).Say})
 	p.Await("You are paired")
 	return p
 }
@@ -117,30 +117,30 @@ func (p *parlour) offers(post messengertest.Post, want string) {
 func TestAThreadIsASessionAndARepeatOrAStrangerStartsNothing(t *testing.T) {
 	atEach(t, twoWay, func(t *testing.T, kind string) {
 		p := newParlour(newWorld(t, obliging), kind, "")
-		p.Say(said{User: mallory, Text: "!task please run touch owned"})
-		p.Say(said{User: mallory, Text: "!pair AAAAA-AAAAA"})
+		p.Say(spoken{User: mallory, Text: "!task please run touch owned"})
+		p.Say(spoken{User: mallory, Text: "!pair AAAAA-AAAAA"})
 		p.paired()
-		at := p.Say(said{User: ann, Text: "please say a < b && setup.py"})
+		at := p.Say(spoken{User: ann, Text: "please say a < b && setup.py"})
 		p.Repeat()
 		if answer := p.Await("Said: a < b && setup.py"); answer.Place != at {
 			t.Errorf("the answer is at %v, not %v", answer.Place, at)
 		}
-		p.Say(said{User: mallory, Place: at, Text: "please say owned"})
-		p.Say(said{User: ann, Place: at, Text: "please say two", File: messenger.File{Name: "notes.txt", Content: []byte("the walrus")}})
+		p.Say(spoken{User: mallory, Place: at, Text: "please say owned"})
+		p.Say(spoken{User: ann, Place: at, Text: "please say two", File: messenger.File{Name: "notes.txt", Content: []byte("the walrus")}})
 		p.Await("Said: two")
 		p.contains("the second request", string(p.lastAsked().Body), "Said: a ", "notes.txt")
 		p.s.restart()
 		p.Repeat()
-		p.Say(said{User: ann, Place: at, Text: "/STATUS"})
+		p.Say(spoken{User: ann, Place: at, Text: "/STATUS"})
 		p.Await("idle")
 		p.made(1, 0)
-		p.Say(said{User: ann, Place: at, Text: "!new please say three"})
+		p.Say(spoken{User: ann, Place: at, Text: "!new please say three"})
 		p.Await("Said: three")
 		p.lacks("a new session's request", string(p.lastAsked().Body), "Said: two")
 
 		p.contains("the list", p.sh("reeve channel list"), kind, ann)
 		p.sh("reeve channel unpair phone " + ann)
-		p.Say(said{User: ann, Place: at, Text: "!task please say four"})
+		p.Say(spoken{User: ann, Place: at, Text: "!task please say four"})
 		p.made(2, 0)
 		if letters := p.letters(); len(p.asked()) != 3 || len(letters) != 7 {
 			t.Errorf("%d requests and %d letters:\n%s", len(p.asked()), len(letters), p.Transcript())
@@ -152,11 +152,11 @@ func TestInASharedRoomOnlyAMentionOrItsThreadIsHeard(t *testing.T) {
 	atEach(t, "slack telegram discord", func(t *testing.T, kind string) {
 		p := newParlour(newWorld(t, obliging), kind, "").paired()
 		room := messenger.Place{Room: messengertest.Shared, Thread: map[string]string{"telegram": "77"}[kind]}
-		p.Say(said{User: ann, Place: room, Text: "lunch, anyone?"})
+		p.Say(spoken{User: ann, Place: room, Text: "lunch, anyone?"})
 		p.made(0, 0)
-		at := p.Say(said{User: ann, Place: room, Text: "please say one", Mention: true})
+		at := p.Say(spoken{User: ann, Place: room, Text: "please say one", Mention: true})
 		p.Await("Said: one")
-		p.Say(said{User: ann, Place: at, Text: "please say two"})
+		p.Say(spoken{User: ann, Place: at, Text: "please say two"})
 		if answer := p.Await("Said: two"); answer.Place != at || at.Thread == "" {
 			t.Errorf("the answer is at %v, not in the thread %v", answer.Place, at)
 		}
@@ -189,13 +189,13 @@ func TestAnAskReachesThePhoneAndIsAnsweredOnceByButton(t *testing.T) {
 
 		// A reply to news is about its work.
 		p.letters()
-		reply := said{User: ann, Place: result.Place, ReplyTo: result.ID, Text: "!diff"}
+		reply := spoken{User: ann, Place: result.Place, ReplyTo: result.ID, Text: "!diff"}
 		if kind == "slack" {
 			reply.Thread = result.ID
 		}
 		p.Say(reply)
 		p.contains("the diff", string(p.Await(task+".diff").File.Content), "diff --git a/made")
-		p.Say(said{User: ann, Text: "!proof t1"})
+		p.Say(spoken{User: ann, Text: "!proof t1"})
 		p.contains("the proof", string(p.Await("t1-proof.md").File.Content), "test -f made")
 
 		p.addTask("please run touch other", "--ask", "Bash(touch:*)")
@@ -209,7 +209,7 @@ func TestFromChatATaskIsStartedSteeredAndCancelledAndAQuestionAnswered(t *testin
 	p := newParlour(newWorld(t, obliging), "telegram", "").paired()
 	tell := func(words string, wants ...string) messengertest.Post {
 		t.Helper()
-		p.Say(said{User: ann, Text: words})
+		p.Say(spoken{User: ann, Text: words})
 		return p.Await(wants...)
 	}
 	tell("!cancel", "no task or session belongs here")
@@ -235,7 +235,7 @@ func TestFromChatATaskIsStartedSteeredAndCancelledAndAQuestionAnswered(t *testin
 	p.Await("t2 needs you")
 	tell("!deny it is the wrong file", "not clear which ask")
 	tell("!open t2", "t2: please run")
-	p.Say(said{User: ann, Text: "!asks"})
+	p.Say(spoken{User: ann, Text: "!asks"})
 	tell("!deny it is the wrong file", "t2 is", "it is the wrong file")
 	p.times("t2 needs you", 2)
 }
@@ -245,7 +245,7 @@ func TestAChannelNarrowsItsWorkAndCannotSteerLooserWork(t *testing.T) {
 	w.addSettings("caps: {max_turns: 7}")
 	p := newParlour(w, "webhook", `mode: ask, deny: "Bash(rm:*)", caps: {max_turns: 50, max_cost: 30, timeout: 10m}`).paired()
 	in := func(thread, words string) {
-		p.Say(said{User: ann, Place: messenger.Place{Thread: thread}, Text: words})
+		p.Say(spoken{User: ann, Place: messenger.Place{Thread: thread}, Text: words})
 	}
 	in("a", "please run rm README")
 	p.Await("Heard:", "Bash(rm:*)")
@@ -294,11 +294,11 @@ func TestWhatAModelSaysIsSplitMaskedAndMentionsNobody(t *testing.T) {
 			}
 			return say("@everyone <!channel> <@101> @ann, **see** `" + messengertest.Token + "`\n```go\n" + code + "```\nThat is all.")
 		}), kind, "").paired()
-		at := p.Say(said{User: ann, Text: "go"})
+		at := p.Say(spoken{User: ann, Text: "go"})
 		p.Await("That is all.")
 		p.times("fmt.Println(\"日本語 👩‍👩‍👧\")", 200)
 		p.lacks("the chat", p.Transcript(), messengertest.Token, "@everyone", "<!channel>", "<@101>", "@ann")
-		p.Say(said{User: ann, Place: at, Text: "everything"})
+		p.Say(spoken{User: ann, Place: at, Text: "everything"})
 		p.contains("the file", string(p.Await("message.md").File.Content), "The end.")
 	})
 }
@@ -332,7 +332,10 @@ func TestAMessageInDoubtIsLookedUpAndNeverPostedTwice(t *testing.T) {
 			events := p.s.follow("/v1/events")
 			p.Next(faults...)
 			p.run(0, "please say "+words)
-			if events.await("outbox.changed"); slices.Contains(faults, messengertest.Hang) {
+			for !strings.Contains(string(events.await("outbox.changed").Data), "say "+words) {
+				continue
+			}
+			if slices.Contains(faults, messengertest.Hang) {
 				p.Await("Said: " + words)
 				p.s.kill()
 				p.Chatter(room, 40)
@@ -362,18 +365,18 @@ func TestOneServerHasTheConnectionAndNothingSaidMeanwhileIsLost(t *testing.T) {
 	atEach(t, "slack telegram discord", func(t *testing.T, kind string) {
 		p := newParlour(newWorld(t, obliging), kind, "").paired()
 		p.Drop()
-		p.Queue(said{User: ann, Text: "please say one"})
+		p.Queue(spoken{User: ann, Text: "please say one"})
 		p.Await("Said: one")
 		p.letters()
 		first := p.s
 		p.s = p.serve()
-		p.Say(said{User: ann, Text: "!asks"})
+		p.Say(spoken{User: ann, Text: "!asks"})
 		p.Await("Nothing waits")
 		p.letters()
 		p.Connected(1)
 		first.kill()
 		p.Connected(0)
-		p.Queue(said{User: ann, Text: "please say two"})
+		p.Queue(spoken{User: ann, Text: "please say two"})
 		p.Await("Said: two")
 		p.contains("the list", p.sh("reeve channel list"), " connected")
 
@@ -382,7 +385,7 @@ func TestOneServerHasTheConnectionAndNothingSaidMeanwhileIsLost(t *testing.T) {
 		p.Connected(0)
 		p.write(p.home+"/config.yaml", settings)
 		p.Connected(1)
-		p.Say(said{User: ann, Text: "please say three"})
+		p.Say(spoken{User: ann, Text: "please say three"})
 		p.Await("Said: three")
 		p.times("Said: ", 3)
 	})
@@ -392,7 +395,7 @@ func TestACodePairsOnePersonForAWhileAndCannotBeGuessed(t *testing.T) {
 	p := newParlour(newWorld(t, obliging), "webhook", "")
 	try := func(user, code string, want int) {
 		t.Helper()
-		if p.Say(said{User: user, Text: "!pair " + code}); len(query[[]op.ListedChannel](p.world, "channel", "list")[0].People) != want {
+		if p.Say(spoken{User: user, Text: "!pair " + code}); len(query[[]op.ListedChannel](p.world, "channel", "list")[0].People) != want {
 			t.Fatalf("after %s's %s, there are not %d people", user, code, want)
 		}
 	}
@@ -417,7 +420,7 @@ func TestACodePairsOnePersonForAWhileAndCannotBeGuessed(t *testing.T) {
 		t.Errorf("strangers were answered: %+v", letters)
 	}
 
-	p.Say(said{User: ann, Text: "please run reeve channel pair phone"})
+	p.Say(spoken{User: ann, Text: "please run reeve channel pair phone"})
 	p.Await("Heard:", "only a person decides")
 }
 
@@ -501,4 +504,53 @@ func TestAChannelsSecretsReachNoCommandAndNoRepositorySetsOne(t *testing.T) {
 	w.write(".reeve/config.yaml", "channels: {telegram: }")
 	w.commit()
 	w.fails("reeve run hello", "can't set channels")
+}
+
+func TestWhatAScriptPrintsReachesOnlyTheChannelsThatItNames(t *testing.T) {
+	w := newWorld(t, spendthrift)
+	other := messengertest.New(t, "ntfy")
+	p := newParlour(w, "slack", "hear: none, to: C42")
+	w.addSettings("  other: {" + other.Settings() + "}\nbudgets: {day: 1}")
+	w.sh("reeve channel test other")
+	w.write("disk.yaml", "name: disk\non: {every: 24h}\ndo: {script: \"seq 200; echo The disk is full\"}\nnotify: [Phone]\n")
+	w.sh("reeve automation add --file disk.yaml && reeve automation run disk")
+	if post := p.Await("disk", "199", "The disk is full"); post.Room != "C42" {
+		t.Errorf("it was posted in %s", post.Room)
+	}
+	w.write("fax.yaml", "name: fax\non: {every: 24h}\ndo: {script: date}\nnotify: [fax]\n")
+	w.contains("what it needs", w.sh("reeve automation add --file fax.yaml 2>&1; reeve automation show fax"), `no channel "fax"`)
+
+	w.run(5, "Work")
+	other.Await("Budget warning")
+	p.letters()
+	p.lacks("the other channel", other.Transcript(), "disk")
+	p.lacks("a channel that hears nothing", p.Transcript(), "Budget", "Work")
+}
+
+func TestWithNoServerWorkStillTellsOfWhatWaits(t *testing.T) {
+	w := newWorld(t, obliging)
+	phone := messengertest.New(t, "ntfy")
+	w.env = append(w.env, messengertest.Env()...)
+	w.commit()
+	w.addSettings("channels: {phone: {" + phone.Settings() + "}}")
+	w.addTask("please run touch made", "--verify", "test -f made")
+	w.work(0)
+	w.contains("the phone", phone.Transcript(), "t1 is verified")
+}
+
+func TestARefusedTokenIsListedAndMendedWithoutARestart(t *testing.T) {
+	atEach(t, "slack telegram discord", func(t *testing.T, kind string) {
+		w := newWorld(t, obliging)
+		service := messengertest.New(t, kind)
+		const wrong = "7001:not-the-bots-words"
+		w.addSettings("channels: {phone: {" + service.Settings() + "}}")
+		w.sh("echo " + wrong + " | reeve secret set BOT && echo " + messengertest.AppToken + " | reeve secret set APP")
+		s, listed := w.serve(), ""
+		for !strings.Contains(listed, map[string]string{"slack": "invalid_auth", "telegram": "401", "discord": "401"}[kind]) {
+			listed = w.sh("reeve channel list")
+		}
+		w.lacks("the list and the log", listed+s.log(), wrong)
+		w.sh("echo " + messengertest.Token + " | reeve secret set BOT")
+		service.Connected(1)
+	})
 }

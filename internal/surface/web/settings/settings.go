@@ -18,7 +18,7 @@ type section struct{ path, name string }
 func sections() []section {
 	return []section{
 		{"workspaces", "Workspaces"}, {"providers", "Providers and keys"}, {"agents", "Agents"}, {"workflows", "Workflows"},
-		{"mcp", "MCP servers"}, {"skills", "Skills and prompts"}, {"hooks", "Hooks"}, {"packs", "Packs"},
+		{"mcp", "MCP servers"}, {"skills", "Skills and prompts"}, {"hooks", "Hooks"}, {"packs", "Packs"}, {"channels", "Channels"},
 		{"rules", "Rules"}, {"budgets", "Budgets"}, {"access", "Tokens and sign-in"}, {"audit", "Audit log"}, {"file", "Settings file"},
 	}
 }
@@ -42,6 +42,7 @@ func Routes() []ui.Route {
 		{Path: "/settings/packs", Show: listPacks},
 		{Path: "/settings/packs/{name}", Show: showPack},
 		{Path: "/settings/mcp", Show: listMCP},
+		{Path: "/settings/channels", Show: listChannels},
 		{Path: "/settings/rules", Show: showRules},
 		{Path: "/settings/budgets", Show: showBudgets},
 		{Path: "/settings/access", Show: showAccess},

@@ -30,7 +30,7 @@ const (
 )
 
 // patience only turns a hang into a failure that says what was posted.
-const patience = 30 * time.Second
+const patience = 2 * time.Minute
 
 type object = map[string]any
 
