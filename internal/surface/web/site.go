@@ -14,6 +14,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/surface/api"
 	"reeve/internal/surface/web/assets"
+	"reeve/internal/surface/web/automations"
 	"reeve/internal/surface/web/changes"
 	"reeve/internal/surface/web/chat"
 	"reeve/internal/surface/web/goals"
@@ -40,6 +41,7 @@ func routes() []ui.Route {
 		chat.Routes(),
 		rewind.Routes(),
 		workbench.Routes(),
+		automations.Routes(),
 		memory.Routes(),
 		usage.Routes(),
 		studies.Routes(),

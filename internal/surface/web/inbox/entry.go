@@ -59,14 +59,22 @@ func (e entry) result() verify.RunEnded {
 
 // anchor is the id of the entry's element. A task's keeps it from one result to the next.
 func (e entry) anchor() string {
-	if e.Kind == attention.Budget {
+	if e.Kind == attention.Budget || e.Page != "" {
 		return "item-" + e.ID
 	}
 	return "item-" + cmp.Or(e.Ask, e.Task, e.Session)
 }
 
 func (e entry) url() string {
-	if e.Task != "" {
+	_, about, _ := strings.Cut(e.ask.CallID, " ")
+	switch {
+	case e.Page != "":
+		return ui.Path(e.Page)
+	case e.ask.Kind == ask.Automation:
+		return ui.Path("automations", about)
+	case e.ask.Kind == ask.Issue:
+		return "/failures#failure-" + about
+	case e.Task != "":
 		return ui.TaskURL(e.Task)
 	}
 	return ui.SessionURL(e.Session)
@@ -74,6 +82,9 @@ func (e entry) url() string {
 
 // state is the word for how its task or its run stands.
 func (e entry) state() string {
+	if e.Page != "" {
+		return ui.Either(e.Kind == attention.Failure, "failed", "done")
+	}
 	return cmp.Or(string(e.State), string(e.Outcome), "waiting")
 }
 

@@ -44,14 +44,14 @@ type group struct {
 // An inbox is the whole page.
 type inbox struct {
 	*ui.Request
-	asks, reviews, failures, budgets, landings group
-	running                                    running
+	asks, reviews, failures, budgets, news, landings group
+	running                                          running
 	// withRead is set if the items that were read are shown too.
 	withRead bool
 }
 
 func (in *inbox) groups() []*group {
-	return []*group{&in.asks, &in.reviews, &in.failures, &in.budgets, &in.landings}
+	return []*group{&in.asks, &in.reviews, &in.failures, &in.budgets, &in.news, &in.landings}
 }
 
 func (in *inbox) isEmpty() bool {
@@ -65,12 +65,14 @@ func show(r *ui.Request) ui.Page {
 	in := &inbox{
 		Request: r, withRead: r.Query("show") == "all",
 		asks: group{id: "asks", title: "Asks"}, reviews: group{id: "reviews", title: "To review"}, failures: group{id: "failures", title: "Failures"},
-		budgets: group{id: "budgets", title: "Budgets", brief: true}, landings: group{id: "landings", title: "Landed", brief: true},
+		budgets: group{id: "budgets", title: "Budgets", brief: true}, news: group{id: "news", title: "From automations", brief: true},
+		landings: group{id: "landings", title: "Landed", brief: true},
 	}
 	in.sortAsks()
 	in.sortResults()
 	if !in.withRead {
 		slices.SortStableFunc(in.reviews.entries, func(a, b entry) int { return a.Time.Compare(b.Time) })
+		slices.Reverse(in.news.entries)
 		slices.Reverse(in.landings.entries)
 	}
 	for _, g := range in.groups() {
@@ -82,7 +84,7 @@ func show(r *ui.Request) ui.Page {
 		}
 	}
 	in.running = readRunning(r)
-	return ui.Page{Title: "Inbox", Section: "/", Body: page(in), Watch: ui.Watch{On: "ask task run.ended budget session.changed"}, Scripts: []string{"inbox.js"}}
+	return ui.Page{Title: "Inbox", Section: "/", Body: page(in), Watch: ui.Watch{On: "ask task run.ended budget session.changed " + ui.Notices}, Scripts: []string{"inbox.js"}}
 }
 
 // isNew reports a home that has had no work. Every task and session has a workspace.
@@ -127,6 +129,8 @@ func (in *inbox) sortResults() {
 				in.failures.add(e)
 			case kind == attention.Budget:
 				in.budgets.add(e)
+			case item.Page != "":
+				in.news.add(e)
 			case item.State == board.Landed:
 				in.landings.add(e)
 			default:

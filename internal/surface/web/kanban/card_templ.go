@@ -23,7 +23,7 @@ const cardLabels, cardBlockers, cardReason = 4, 4, 240
 
 // item returns the attributes by which the scripts know a task's card or row.
 func item(t op.Task) templ.Attributes {
-	return templ.Attributes{"id": "task-" + t.ID, "data-task": t.ID, "data-tree": t.Tree, "data-item": true, "tabindex": "-1"}
+	return templ.Attributes{"id": "task-" + t.ID, "data-task": t.ID, "data-tree": t.Tree, "data-tracks": t.Tracks(), "data-item": true, "tabindex": "-1"}
 }
 
 func card(s *scene, t op.Task) templ.Component {

@@ -4,7 +4,6 @@
 package kanban
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -148,21 +147,10 @@ func nameIn(all []workspace.Workspace, id string) string {
 	return id
 }
 
-// usualWorkspace is where a new task goes, unless the person chooses another.
-func usualWorkspace(r *ui.Request, all []workspace.Workspace) string {
-	last := r.Preference("workspace")
-	if !slices.ContainsFunc(all, func(w workspace.Workspace) bool { return w.ID == last }) {
-		if last = ""; len(all) > 0 {
-			last = all[0].ID
-		}
-	}
-	return cmp.Or(r.Query("workspace"), last)
-}
-
 // terms are those of a task that is added from the board. An empty board does not
 // overrule the workspace's own workflow.
 func (s *scene) terms() op.TaskTerms {
-	terms := op.TaskTerms{Workspace: usualWorkspace(s.Request, s.workspaces)}
+	terms := op.TaskTerms{Workspace: s.UsualWorkspace(s.workspaces)}
 	if s.all.Total > 0 || s.Query("workflow") != "" {
 		terms.Workflow = s.filter.Workflow
 	}

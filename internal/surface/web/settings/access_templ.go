@@ -24,7 +24,7 @@ func showAccess(r *ui.Request) ui.Page {
 	if ui.May(r.Context(), access.Admin) {
 		tokens = ui.Read(r, op.ListTokens(), op.Paging{Limit: pageSize, Cursor: r.Query("cursor")})
 	}
-	return page("access", "Tokens and sign-in", accessOf(access.From(r.Context()), tokens.Items, pagesOf(r, tokens.Next)))
+	return page("access", "Tokens and sign-in", accessOf(access.From(r.Context()), tokens.Items, r.Pages(tokens.Next)))
 }
 
 func scopeNames(scopes []access.Scope) string {
@@ -36,7 +36,7 @@ func isLoopback(server string) bool {
 	return err == nil && (at.Hostname() == "localhost" || net.ParseIP(at.Hostname()).IsLoopback())
 }
 
-func accessOf(me access.Caller, tokens []access.Token, more pages) templ.Component {
+func accessOf(me access.Caller, tokens []access.Token, more ui.Pages) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -120,7 +120,7 @@ func accessOf(me access.Caller, tokens []access.Token, more pages) templ.Compone
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = more.links("Next page").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = more.Links("Next page").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -24,7 +24,7 @@ func listAgents(r *ui.Request) ui.Page {
 	archived := r.Query("archived") != ""
 	list := ui.Read(r, op.ListAgents(), op.AgentsInput{Archived: archived, Paging: op.Paging{Limit: pageSize, Cursor: r.Query("cursor")}})
 	slices.SortStableFunc(list.Items, func(a, b op.ListedAgent) int { return ui.Either(isMissing(a), 1, 0) - ui.Either(isMissing(b), 1, 0) })
-	return page("agents", "Agents", agents(list.Items, usualAgent(r), archived, pagesOf(r, list.Next)))
+	return page("agents", "Agents", agents(list.Items, usualAgent(r), archived, r.Pages(list.Next)))
 }
 
 func isMissing(a op.ListedAgent) bool { return a.Installed != nil && !*a.Installed }
@@ -66,7 +66,7 @@ func sourceName[S ~string](source S) string {
 	return "from a file"
 }
 
-func agents(all []op.ListedAgent, usual string, archived bool, more pages) templ.Component {
+func agents(all []op.ListedAgent, usual string, archived bool, more ui.Pages) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -180,7 +180,7 @@ func agents(all []op.ListedAgent, usual string, archived bool, more pages) templ
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = more.links("Next page").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = more.Links("Next page").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -242,7 +242,7 @@ func agentToCreate(from config.Agent) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.RenderAttributes(ctx, templ_7745c5c3_Buffer, templ_7745c5c3_ElementWriter, "form", editing(editor, 0))
+				templ_7745c5c3_Err = templruntime.RenderAttributes(ctx, templ_7745c5c3_Buffer, templ_7745c5c3_ElementWriter, "form", ui.Editing(editor, 0))
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -338,7 +338,7 @@ func agentToCreate(from config.Agent) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = saving("Save the agent").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Saving("Save the agent").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -535,7 +535,7 @@ func oneAgent(a roster.Agent, versions []roster.Agent, usual bool) templ.Compone
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.RenderAttributes(ctx, templ_7745c5c3_Buffer, templ_7745c5c3_ElementWriter, "form", editing(editor, a.Revision))
+				templ_7745c5c3_Err = templruntime.RenderAttributes(ctx, templ_7745c5c3_Buffer, templ_7745c5c3_ElementWriter, "form", ui.Editing(editor, a.Revision))
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -579,7 +579,7 @@ func oneAgent(a roster.Agent, versions []roster.Agent, usual bool) templ.Compone
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = saving("Save a new version").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Saving("Save a new version").Render(templ.WithChildren(ctx, templ_7745c5c3_Var14), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

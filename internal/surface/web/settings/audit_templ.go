@@ -27,7 +27,7 @@ func showAudit(r *ui.Request) ui.Page {
 	if ui.May(r.Context(), access.Admin) {
 		log = ui.Read(r, op.ListAudit(), op.Paging{Limit: pageSize, Cursor: r.Query("cursor")})
 	}
-	return page("audit", "Audit log", audit(log.Items, pagesOf(r, log.Next)))
+	return page("audit", "Audit log", audit(log.Items, r.Pages(log.Next)))
 }
 
 // inputOf words what was asked.
@@ -47,7 +47,7 @@ func inputOf(e access.Entry) string {
 	return text.Dotted(parts...)
 }
 
-func audit(entries []access.Entry, more pages) templ.Component {
+func audit(entries []access.Entry, more ui.Pages) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -178,7 +178,7 @@ func audit(entries []access.Entry, more pages) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = more.links("Older").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = more.Links("Older").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

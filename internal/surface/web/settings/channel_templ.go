@@ -17,10 +17,10 @@ import (
 
 func listChannels(r *ui.Request) ui.Page {
 	list, err := ui.Try(r, op.ListChannels(), op.Paging{Limit: pageSize, Cursor: r.Query("cursor")})
-	return page("channels", "Channels", channels(list.Items, pagesOf(r, list.Next), err))
+	return page("channels", "Channels", channels(list.Items, r.Pages(list.Next), err))
 }
 
-func channels(all []op.ListedChannel, more pages, broken error) templ.Component {
+func channels(all []op.ListedChannel, more ui.Pages, broken error) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -97,7 +97,7 @@ func channels(all []op.ListedChannel, more pages, broken error) templ.Component 
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = more.links("Next page").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = more.Links("Next page").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -17,10 +17,10 @@ import (
 func listHooks(r *ui.Request) ui.Page {
 	s := scopeOf(r)
 	list, err := ui.Try(r, op.ListHooks(), op.SkillsInput{Within: s.Within, Paging: op.Paging{Cursor: r.Query("cursor")}})
-	return page("hooks", "Hooks", hooks(s, list.Items, pagesOf(r, list.Next), err))
+	return page("hooks", "Hooks", hooks(s, list.Items, r.Pages(list.Next), err))
 }
 
-func hooks(s scope, all []op.ListedHook, more pages, broken error) templ.Component {
+func hooks(s scope, all []op.ListedHook, more ui.Pages, broken error) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -180,7 +180,7 @@ func hooks(s scope, all []op.ListedHook, more pages, broken error) templ.Compone
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = more.links("Next page").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = more.Links("Next page").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

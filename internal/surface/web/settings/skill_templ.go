@@ -125,7 +125,7 @@ func listSkills(r *ui.Request) ui.Page {
 	// One workspace's mistakes must leave a way to the others.
 	skills, errSkills := ui.Try(r, op.ListSkills(), op.SkillsInput{Within: s.Within, Paging: op.Paging{Cursor: r.Query("cursor")}})
 	prompts, err := ui.Try(r, op.ListPrompts(), op.SkillsInput{Within: s.Within})
-	return page("skills", "Skills and prompts", library(s, skills.Items, prompts.Items, pagesOf(r, skills.Next), cmp.Or(errSkills, err)))
+	return page("skills", "Skills and prompts", library(s, skills.Items, prompts.Items, r.Pages(skills.Next), cmp.Or(errSkills, err)))
 }
 
 func showSkill(r *ui.Request) ui.Page {
@@ -137,7 +137,7 @@ func whose(source config.Scope, pack string) string {
 	return map[config.Scope]string{config.PackScope: "pack " + pack, config.User: "yours", config.Repository: "the repository's", config.Managed: "an administrator's"}[source]
 }
 
-func library(s scope, skills, prompts []skill.Entry, more pages, broken error) templ.Component {
+func library(s scope, skills, prompts []skill.Entry, more ui.Pages, broken error) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -200,7 +200,7 @@ func library(s scope, skills, prompts []skill.Entry, more pages, broken error) t
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = more.links("Next page").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = more.Links("Next page").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -39,7 +39,7 @@ func listWorkspaces(r *ui.Request) ui.Page {
 	for _, w := range list.Items {
 		all = append(all, inspect(r, w))
 	}
-	return page("workspaces", "Workspaces", workspaces(all, archived, pagesOf(r, list.Next)))
+	return page("workspaces", "Workspaces", workspaces(all, archived, r.Pages(list.Next)))
 }
 
 func showWorkspace(r *ui.Request) ui.Page {
@@ -73,7 +73,7 @@ func shelves(path string, archived bool) templ.Component {
 	})
 }
 
-func workspaces(all []place, archived bool, more pages) templ.Component {
+func workspaces(all []place, archived bool, more ui.Pages) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -180,7 +180,7 @@ func workspaces(all []place, archived bool, more pages) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = more.links("Next page").Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = more.Links("Next page").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -18,6 +18,7 @@ import (
 	"reeve/internal/work/board"
 	"reeve/internal/work/console"
 	"reeve/internal/work/review"
+	"reeve/internal/work/tie"
 )
 
 // A moment is an event of a task, in words.
@@ -27,6 +28,8 @@ type moment struct {
 	state, words string
 	// said is Markdown that belongs to it, and link where to see more.
 	said, link string
+	// away is where to see more at another service.
+	away string
 }
 
 // timeline shows a page of events that ends before the query's, or else the last.
@@ -60,6 +63,9 @@ func tell(id string, events []store.Event) (moments []moment, err error) {
 		store.On(func(s board.Signal) { m.words, m.said = "The agent says that "+s.Step+" is finished", s.Summary }),
 		store.On(func(s board.SentBack) { m.state, m.words = "unverified", "Sent back from its landing: "+s.Reason }),
 		store.On(func(l board.Landing) { m.state, m.words, m.link = "landed", moves(l), ui.TaskURL(id, "evidence") }),
+		store.On(func(c tie.Changed) {
+			m.state, m.words, m.away = pullShape(c.State), text.Dotted("Pull request "+string(c.State), rounds(c.Rounds), c.Note), c.URL
+		}),
 		store.On(func(r board.Review) {
 			m.state, m.words = ui.Either(r.Approved, "verified", "blocked"), r.By+ui.Either(r.Approved, " approved it", " asked for changes")
 		}),
@@ -117,6 +123,9 @@ func change(from, to board.Changed) string {
 }
 
 func moves(l board.Landing) string {
+	if l.Elsewhere != "" {
+		return "Landed at its forge"
+	}
 	var all []string
 	for _, m := range l.Moves {
 		all = append(all, m.Target+" moved to "+short(m.To))
@@ -153,7 +162,7 @@ func timelineOf(t op.TaskDetail, moments []moment, earlier string) templ.Compone
 			var templ_7745c5c3_Var2 string
 			templ_7745c5c3_Var2, templ_7745c5c3_Err = templruntime.NewAttributeExpression(earlier).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 117, Col: 35}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 126, Col: 35}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var2)
 			if templ_7745c5c3_Err != nil {
@@ -176,7 +185,7 @@ func timelineOf(t op.TaskDetail, moments []moment, earlier string) templ.Compone
 			var templ_7745c5c3_Var3 string
 			templ_7745c5c3_Var3, templ_7745c5c3_Err = templruntime.NewAttributeExpression(fmt.Sprint("moment-", m.Seq)).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 121, Col: 41}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 130, Col: 41}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var3)
 			if templ_7745c5c3_Err != nil {
@@ -190,7 +199,12 @@ func timelineOf(t op.TaskDetail, moments []moment, earlier string) templ.Compone
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if m.link == "" {
+			if m.away != "" {
+				templ_7745c5c3_Err = ui.Outside(m.away, m.words).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
+			} else if m.link == "" {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<span>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -198,7 +212,7 @@ func timelineOf(t op.TaskDetail, moments []moment, earlier string) templ.Compone
 				var templ_7745c5c3_Var4 string
 				templ_7745c5c3_Var4, templ_7745c5c3_Err = templ.JoinStringErrs(ui.Capital(m.words))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 124, Col: 33}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 135, Col: 33}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var4))
 				if templ_7745c5c3_Err != nil {
@@ -216,7 +230,7 @@ func timelineOf(t op.TaskDetail, moments []moment, earlier string) templ.Compone
 				var templ_7745c5c3_Var5 string
 				templ_7745c5c3_Var5, templ_7745c5c3_Err = templruntime.NewAttributeExpression(m.link).ResolveURL(ctx)
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 126, Col: 22}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 137, Col: 22}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var5)
 				if templ_7745c5c3_Err != nil {
@@ -229,7 +243,7 @@ func timelineOf(t op.TaskDetail, moments []moment, earlier string) templ.Compone
 				var templ_7745c5c3_Var6 string
 				templ_7745c5c3_Var6, templ_7745c5c3_Err = templ.JoinStringErrs(ui.Capital(m.words))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 126, Col: 46}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 137, Col: 46}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var6))
 				if templ_7745c5c3_Err != nil {
@@ -312,7 +326,7 @@ func timelineOf(t op.TaskDetail, moments []moment, earlier string) templ.Compone
 			var templ_7745c5c3_Var8 string
 			templ_7745c5c3_Var8, templ_7745c5c3_Err = templruntime.NewAttributeExpression(op.MaxComment).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 139, Col: 51}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 150, Col: 51}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var8)
 			if templ_7745c5c3_Err != nil {
@@ -325,7 +339,7 @@ func timelineOf(t op.TaskDetail, moments []moment, earlier string) templ.Compone
 			var templ_7745c5c3_Var9 string
 			templ_7745c5c3_Var9, templ_7745c5c3_Err = templruntime.NewAttributeExpression("note " + t.ID).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 139, Col: 81}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `task/timeline.templ`, Line: 150, Col: 81}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var9)
 			if templ_7745c5c3_Err != nil {

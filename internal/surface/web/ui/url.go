@@ -23,6 +23,12 @@ func SessionURL(id string, under ...string) string {
 // BlobURL is where a blob is served, as a download that no browser runs.
 func BlobURL(hash string) string { return Path("v1", "blobs", hash) }
 
+// IsWeb reports whether an address from outside is one that a page may link to.
+func IsWeb(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
+}
+
 // With returns a URL with names and values, given in pairs, set in its query. An empty value removes its name.
 func With(address string, pairs ...string) string {
 	path, rest, _ := strings.Cut(address, "?")

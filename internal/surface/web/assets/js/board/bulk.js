@@ -37,6 +37,9 @@ function show() {
     tickAll.checked = boxesUnder(tickAll).every((box) => box.checked);
     tickAll.indeterminate = !tickAll.checked && boxesUnder(tickAll).some((box) => box.checked);
   }
+  // Such a task lands at its forge.
+  const onlyTracking = selected.size > 0 && [...selected].every((id) => one(`#task-${id}`).hasAttribute("data-tracks"));
+  for (const land of all('[data-each$="/land"]', bar)) land.hidden = onlyTracking;
   bar.toggleAttribute("data-own-shown", selected.size > 0);
   one("#selected").textContent = `${tasks(selected.size)} selected`;
 }

@@ -9,7 +9,8 @@
 //   data-split    a control's text is a list, parted by this and not by lines
 //
 // The element gets the event "acting", whose detail is the input and may be changed, and then
-// "acted", whose detail is the output. Either can be cancelled, to leave out what would follow.
+// "acted", whose detail is the output, or "refused", whose detail says why. Each can be cancelled,
+// to leave out what would follow.
 
 import { on } from "./dom.js";
 import { forgetDrafts } from "./draft.js";
@@ -99,8 +100,10 @@ async function act(element, submitter) {
     if (goesOn(element, "acted", output)) await finish(element, output);
   } catch (error) {
     const { message } = /** @type {Error} */ (error);
-    if (problem?.isConnected) problem.textContent = message;
-    else toast(message, "bad");
+    if (goesOn(element, "refused", message)) {
+      if (problem?.isConnected) problem.textContent = message;
+      else toast(message, "bad");
+    }
     refreshAll();
   } finally {
     element.removeAttribute("aria-busy");

@@ -30,7 +30,8 @@ export function wordTimes(root, which = "time[datetime]") {
   for (const element of all(which, root)) {
     const time = new Date(element.getAttribute("datetime") ?? "");
     const seconds = Math.floor((Date.now() - time.getTime()) / 1000);
-    const words = element.hasAttribute("data-elapsed") ? elapsed(seconds) : ago(time, seconds);
+    const isNear = element.hasAttribute("data-due") && Math.abs(seconds) < 60;
+    const words = element.hasAttribute("data-elapsed") ? elapsed(seconds) : isNear ? "within a minute" : ago(time, seconds);
     if (element.textContent !== words) element.textContent = words;
     element.title ||= inFull.format(time);
   }

@@ -1,7 +1,7 @@
 // A form with data-editor remembers the revision that its edit began at, for as long as its drafts last.
 // It sends that one, however the page is patched or reloaded, so the server refuses an edit that was overtaken.
 
-import { all, make, on, whenShown } from "../kit/dom.js";
+import { all, make, on, one, whenShown } from "../kit/dom.js";
 import { forgetDrafts, keep, recall } from "../kit/draft.js";
 
 /** @param {HTMLElement} form */
@@ -41,6 +41,23 @@ function number(source) {
   if (count !== lines.childElementCount) lines.replaceChildren(...Array.from({ length: count }, (_, i) => make("div", {}, String(i + 1))));
 }
 
+/**
+ * Shows messages, with a way to the line that each names.
+ * @param {"warn" | "bad"} tone
+ * @param {string[]} messages
+ */
+export function report(tone, messages) {
+  const numbers = all(".settings-lines > *");
+  for (const number of numbers) number.className = "";
+  const notes = messages.map((message) => {
+    const [, line, words] = /^[\w .-]+:(\d+): (.*)/.exec(message) ?? [];
+    if (!line) return make("p", { class: `notice ${tone}` }, message);
+    numbers[Number(line) - 1]?.classList.add(tone);
+    return make("p", { class: `notice ${tone}` }, make("button", { type: "button", class: "settings-line", "data-line": line }, `Line ${line}`), " ", words);
+  });
+  one("#verdict").replaceChildren(...(notes.length ? notes : [make("p", { class: "notice good" }, "No mistakes.")]));
+}
+
 function show() {
   for (const form of all("form[data-editor]")) setBase(form, baseOf(form));
   all(".settings-source").forEach(number);
@@ -66,6 +83,15 @@ on("click", "[data-discard]", (button) => {
   forgetDrafts(form);
   keepBase(form, "");
   location.reload();
+});
+
+on("click", "[data-line]", ({ dataset }) => {
+  const [text, line] = [/** @type {HTMLTextAreaElement} */ (one(".settings-source textarea")), Number(dataset.line)];
+  const lines = text.value.split("\n").slice(0, line);
+  const end = lines.join("\n").length;
+  text.focus({ preventScroll: true });
+  text.setSelectionRange(end - lines[lines.length - 1].length, end);
+  all(".settings-lines > *")[line - 1]?.scrollIntoView({ block: "nearest" });
 });
 
 whenShown(show);

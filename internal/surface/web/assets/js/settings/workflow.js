@@ -1,8 +1,9 @@
 // Checks a workflow at each pause in typing, and shows its mistakes or its steps.
 
-import { all, make, on, one, whenShown } from "../kit/dom.js";
+import { make, on, one, whenShown } from "../kit/dom.js";
 import { forgetDrafts } from "../kit/draft.js";
 import { call } from "../kit/request.js";
+import { report } from "./editor.js";
 
 /** @typedef {{kind: string, arg?: string}} Action */
 /** @typedef {{name: string} & Record<string, any>} Step */
@@ -35,23 +36,6 @@ async function check() {
   }
 }
 
-/**
- * Shows messages, with a way to the line that each names.
- * @param {"warn" | "bad"} tone
- * @param {string[]} messages
- */
-function report(tone, messages) {
-  const numbers = all(".settings-lines > *");
-  for (const number of numbers) number.className = "";
-  const notes = messages.map((message) => {
-    const [, line, words] = /^workflow:(\d+): (.*)/i.exec(message) ?? [];
-    if (!line) return make("p", { class: `notice ${tone}` }, message);
-    numbers[Number(line) - 1]?.classList.add(tone);
-    return make("p", { class: `notice ${tone}` }, make("button", { type: "button", class: "settings-line", "data-line": line }, `Line ${line}`), " ", words);
-  });
-  one("#verdict").replaceChildren(...(notes.length ? notes : [make("p", { class: "notice good" }, "No mistakes.")]));
-}
-
 /** @param {Step} step */
 function draw({ name, ...keys }) {
   const facts = Object.entries(keys).map(([key, value]) => {
@@ -64,15 +48,6 @@ function draw({ name, ...keys }) {
 on("input", "[data-workflow]", () => {
   clearTimeout(timer);
   timer = setTimeout(check, PAUSE);
-});
-
-on("click", "[data-line]", ({ dataset }) => {
-  const [text, line] = [/** @type {HTMLTextAreaElement} */ (editor()), Number(dataset.line)];
-  const lines = text.value.split("\n").slice(0, line);
-  const end = lines.join("\n").length;
-  text.focus({ preventScroll: true });
-  text.setSelectionRange(end - lines[lines.length - 1].length, end);
-  all(".settings-lines > *")[line - 1]?.scrollIntoView({ block: "nearest" });
 });
 
 // A new one's name is known only from its text.
