@@ -15,6 +15,7 @@ import (
 	"reeve/internal/work/automation"
 	"reeve/internal/work/pack"
 	"reeve/internal/work/service"
+	"reeve/internal/work/workflow"
 )
 
 const notTrusted = "its repository's settings are not trusted as they are\nRead them with `reeve trust --show`, and run `reeve trust`."
@@ -105,9 +106,14 @@ func (n *Node) needsOf(ctx context.Context, a automation.Automation) (needs []pa
 		_, err := exec.LookPath(name)
 		add("tool", name, unless(err == nil, "it is not on the PATH", ""))
 	}
+	var flow workflow.Workflow
 	if work.Workflow != "" {
-		_, err := n.workflow(ctx, w, work.Workflow)
+		flow, err = n.workflow(ctx, w, work.Workflow)
 		add("workflow", work.Workflow, err)
+	}
+	leaves := work.Land || work.Merge || *cmp.Or(work.PullRequest, new(a.On.Forge != ""))
+	if a.Do.Task != nil && leaves && (work.Workflow == "" || !flow.OnlyReads()) && len(work.Verify)+len(work.Criteria)+len(w.settings.Verify) == 0 {
+		add("checks", "of its task", unless(false, "with none, its work waits for you", "Give it verify, or set that in the workspace's settings."))
 	}
 	if work.Agent != "" && work.Agent != config.BuiltinAgent {
 		_, err := n.resolveAgent(ctx, w, work.Agent)

@@ -99,6 +99,9 @@ func (d *decoder) section(node *yaml.Node, dst reflect.Value, at address) error 
 			return err
 		}
 	}
+	if dst.Type() == reflect.TypeFor[Service]() && d.lines[at.child("kind")] == 0 && !slices.Contains(serviceKinds(), at.key()) {
+		return d.mistake(d.lines[at], refuse(at.String()+" needs a kind", "Give one of "+strings.Join(serviceKinds(), ", ")+"."))
+	}
 	if dst.Type() == reflect.TypeFor[Price]() && (d.lines[at.child("input")] == 0 || d.lines[at.child("output")] == 0) {
 		return d.mistake(d.lines[at], refuse(at.String()+" needs both input and output",
 			"Give each in US dollars for a million tokens, or 0 if it is free."))

@@ -68,3 +68,7 @@ func (s Settings) Credentials() (names []string) {
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
+
+func serviceKinds() []string {
+	return []string{"github", "gitlab", "gitea", "forgejo", "jira", "linear", "sentry"}
+}

@@ -69,7 +69,7 @@ func (l Layer) parser(key string) parser {
 	case "base_url":
 		return parseBaseURL
 	case "kind":
-		return oneOf("kind", "github", "gitlab", "gitea", "forgejo", "jira", "linear", "sentry")
+		return oneOf("kind", serviceKinds()...)
 	case "api_key_env", "token_env", "secret_env", "env":
 		return parseVariable
 	case "name":

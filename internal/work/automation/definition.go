@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"strings"
 
+	"reeve/internal/agent/session"
 	"reeve/internal/platform/text"
 )
 
@@ -225,5 +226,5 @@ func (d Definition) Caps() string {
 	if d.Do.Script != "" {
 		return text.Count(p.DailyRuns, "firing") + " a day"
 	}
-	return fmt.Sprintf("$%g a firing; $%g and %s a day", p.MaxCost, p.DailyCost, text.Count(p.DailyRuns, "firing"))
+	return fmt.Sprintf("%s a firing; %s and %s a day", session.Dollars(p.MaxCost), session.Dollars(p.DailyCost), text.Count(p.DailyRuns, "firing"))
 }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -153,15 +154,27 @@ func (c checker) action() {
 func (c checker) work(key string, w *Work) {
 	c.choose(key+".mode", &w.Mode, config.Modes()...)
 	if w.Priority != "" {
-		_, err := board.ParsePriority(w.Priority)
+		priority, err := board.ParsePriority(w.Priority)
 		c.at(key+".priority", err)
+		w.Priority = string(priority)
+	}
+	if c.On.IsSchedule() {
+		known := AtTime(time.Time{}).Fields()
+		known.fill(w.Title+"\n"+w.Description, func(path, value string) string {
+			if value == "" {
+				c.refuse(key, fmt.Sprintf("a schedule has no field %.40q", path), "It has {{time}} and {{date}}.")
+			}
+			return value
+		})
 	}
 	switch w.Workflow = strings.ToLower(w.Workflow); {
 	case w.Title == "" && c.On.Forge == "" && c.On.Tracker == "" && c.Do.Plan == nil:
 		c.refuse(key, "the task needs a title", "Say in it what to do. It may hold {{field}}.")
+	case slices.Contains(w.Verify, ""):
+		c.refuse(key+".verify", "an empty command would always pass", "Give a command, or remove it.")
 	case w.Land && (w.Merge || w.PullRequest != nil && *w.PullRequest):
 		c.refuse(key+".land", "a task lands here or by a pull request, and not both", "Remove land, or pull_request and merge.")
-	case strings.Contains(strings.Join(append(w.Verify, w.Agent), " "), "{{"):
+	case strings.Contains(strings.Join(slices.Concat(w.Verify, []string{w.Agent}), " "), "{{"):
 		c.refuse(key+".verify", "nothing is put into a command, where it could run", "Put {{field}} in the title or the description.")
 	}
 }

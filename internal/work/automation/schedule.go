@@ -12,6 +12,8 @@ import (
 
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
+	"reeve/internal/platform/text"
 )
 
 const (
@@ -152,4 +154,32 @@ func (s Schedule) Reckon(next, now time.Time, missed string) (run []time.Time, p
 		return nil, passed + 1, after
 	}
 	return run, passed, after
+}
+
+// Tick fires for the times that have come by now, inside Change.
+func (a *Automation) Tick(tx *store.Tx, now time.Time) error {
+	if !a.Active() || !a.On.IsSchedule() || a.Next.IsZero() || a.Next.After(now) {
+		return nil
+	}
+	schedule, errSchedule := a.On.Schedule()
+	zone, err := Zone(a.On.TZ)
+	if err = cmp.Or(errSchedule, err); err != nil {
+		return err
+	}
+	first := a.Next.In(zone)
+	run, passed, next := schedule.Reckon(first, now, a.Missed)
+	if a.Next = next; passed > 0 {
+		_, _, err = a.Fire(tx, Occasion{
+			Key: "missed " + AtTime(first).Key, Summary: text.Count(passed, "time") + " from " + first.Format(time.RFC3339), Refused: "missed while no server ran",
+		})
+	}
+	for i := 0; i < len(run) && err == nil; i++ {
+		o := AtTime(run[i])
+		o.Late = len(run) > 1
+		if _, _, err = a.Fire(tx, o); hint.KindOf(err) == hint.TooMany {
+			o.Refused = err.Error()
+			_, _, err = a.Fire(tx, o)
+		}
+	}
+	return err
 }

@@ -163,3 +163,51 @@ func TestNoWallClockTimeComesTwiceOrIsLost(t *testing.T) {
 		}
 	})
 }
+
+func (c *clockwork) change(change func(*store.Tx, *automation.Automation) error) {
+	c.write(func(tx *store.Tx) (err error) {
+		c.Automation, err = automation.Change(tx, c.ID, func(a *automation.Automation) error { return change(tx, a) })
+		return err
+	})
+}
+
+func TestAnAgentsAutomationExpiresAndAPauseIsNotCaughtUp(t *testing.T) {
+	onClock(t, "2027-06-01T00:00:00Z", "on: {cron: '0 9 15 * *', tz: UTC}\noverlap: queue", func(w *clockwork) {
+		resume := func(tx *store.Tx, a *automation.Automation) error { return a.Resume(tx.Now) }
+		w.change(func(_ *store.Tx, a *automation.Automation) error {
+			a.Maker, a.Paused = &automation.Maker{Depth: 1}, automation.Unconfirmed
+			return nil
+		})
+		w.change(resume)
+		w.runUntil("2027-07-20T00:00:00Z")
+		if a := must(automation.Get(w.store.Read(t.Context()), w.ID)); a.Paused != "it has expired" {
+			t.Errorf("it is %s", a.State())
+		}
+		w.change(resume)
+		w.runUntil("2027-08-16T00:00:00Z")
+		w.fired("2027-06-15T09:00:00Z", "2027-08-15T09:00:00Z")
+	})
+}
+
+func TestAFiringOverTheDaysCapWaitsForTheNext(t *testing.T) {
+	onClock(t, "2027-06-01T12:00:00Z", "on: {webhook: S}\ndaily_runs: 1", func(w *clockwork) {
+		ready := func() automation.Firing { return must(w.Ready(w.store.Read(t.Context()), time.Now())) }
+		for _, key := range []string{"first", "second"} {
+			w.change(func(tx *store.Tx, a *automation.Automation) error {
+				_, _, err := a.Fire(tx, automation.Occasion{Key: key})
+				return err
+			})
+		}
+		first := ready()
+		w.change(func(tx *store.Tx, a *automation.Automation) error {
+			return a.Start(tx, first.ID, nil, func() (automation.Made, error) { return automation.Made{Task: "t1"}, nil })
+		})
+		if f := ready(); f.ID != "" {
+			t.Errorf("%s may start on the same day", f.Key)
+		}
+		time.Sleep(24 * time.Hour)
+		if due := must(automation.Due(w.store.Read(t.Context()), time.Now())); len(due) != 1 || ready().Key != "second" {
+			t.Errorf("due: %v, ready: %+v", due, ready())
+		}
+	})
+}

@@ -31,9 +31,11 @@ const DraftSchema = `{"type":"object","additionalProperties":false,"required":["
 
 // countFailure counts the error of a firing's occasion, and reports whether it is new.
 func (a *Automation) countFailure(tx *store.Tx, f *Firing) (isNew bool, err error) {
-	// Only a new one gets a firing, so the rest need another record of having been seen.
-	if first, err := tx.Claim("automation "+a.ID, f.Key, store.Request{Made: a.ID}); !first || err != nil {
-		return false, err
+	// Only a new one gets a firing, so what may be seen again needs another record of that.
+	if a.On.Forge != "" || a.On.Tracker != "" || f.ByHand {
+		if first, err := tx.Claim("automation "+a.ID, f.Key, store.Request{Made: a.ID}); !first || err != nil {
+			return false, err
+		}
 	}
 	seen, err := failure.Count(tx, a.ID, f.Occasion.Error(a.Do.Triage.Error))
 	f.Failure, f.Summary = seen.ID, seen.Title
