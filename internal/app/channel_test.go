@@ -367,7 +367,10 @@ func TestOneServerHasTheConnectionAndNothingSaidMeanwhileIsLost(t *testing.T) {
 		p.Drop()
 		p.Queue(spoken{User: ann, Text: "please say one"})
 		p.Await("Said: one")
-		p.letters()
+		if p.letters(); kind == "discord" {
+			p.EndSession()
+			p.Connected(1)
+		}
 		first := p.s
 		p.s = p.serve()
 		p.Say(spoken{User: ann, Text: "!asks"})
@@ -459,6 +462,7 @@ func TestNewsGoesToTheChannelsThatHearItFromWhenTheyAreAdded(t *testing.T) {
 	failures.Next(messengertest.Refuse)
 	w.fails("reeve channel test pager", "did not arrive", "403")
 	w.fails("reeve channel test mute", "SLACK_BOT_TOKEN is not set", "reeve secret set")
+	w.lacks("the settings", w.sh("reeve settings show --json"), `"news"`)
 	w.fails("reeve channel pair pager", "only pushes")
 	w.fails("reeve channel pair fax", "no channel", "mute, pager, phone")
 
@@ -553,4 +557,27 @@ func TestARefusedTokenIsListedAndMendedWithoutARestart(t *testing.T) {
 		w.sh("echo " + messengertest.Token + " | reeve secret set BOT")
 		service.Connected(1)
 	})
+}
+
+func TestATasksApprovalIsGivenFromChatAndItsFileIsNotSentTwice(t *testing.T) {
+	w := newWorld(t, obliging)
+	w.write(w.home+"/workflows/gated.yaml", `steps:
+  - {name: Build, start: true, on_enter: [start_agent], on_turn_complete: [{move: Gate}]}
+  - {name: Gate, on_enter: [{approval: "Ship it?"}, {move: Done}]}
+  - {name: Done}
+`)
+	p := newParlour(w, "slack", "").paired()
+	p.addTask("please run touch made", "--workflow", "gated", "--verify", "test -f made")
+	asking := p.Await("t1 needs you", "Ship it?")
+	p.letters()
+	p.Next(messengertest.Lose)
+	p.Say(spoken{User: ann, Place: messenger.Place{Thread: asking.ID}, Text: "!diff"})
+	if l := p.letters()[0]; l.State != outbox.Sent || l.Attempts != 2 {
+		t.Errorf("the file's letter: %+v", l)
+	}
+	p.times("t1.diff", 1)
+	p.Press(ann, asking, "Allow")
+	if result := p.Await("t1 is verified"); result.Thread != "" {
+		t.Errorf("to look at a task has made a thread its own: %+v", result)
+	}
 }

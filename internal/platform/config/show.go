@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"reflect"
 	"slices"
@@ -26,6 +27,14 @@ func (s Settings) Shown() map[string]any {
 		texts[r.Decision] = append(texts[r.Decision], r.Text)
 	}
 	s.Permissions.Allow, s.Permissions.Ask, s.Permissions.Deny = texts["allow"], texts["ask"], texts["deny"]
+	s.Channels = maps.Clone(s.Channels)
+	for name, c := range s.Channels {
+		// Whoever knows a topic can read it.
+		if cmp.Or(c.Kind, name) == Ntfy && c.To != "" {
+			c.To = hidden
+			s.Channels[name] = c
+		}
+	}
 	all := shown(reflect.ValueOf(s), "").(map[string]any)
 	delete(all, "hooks") // They have a list of their own.
 	return all

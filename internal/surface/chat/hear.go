@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	"reeve/internal/guard/access"
@@ -36,10 +37,12 @@ func parse(words string) (verb, rest string) {
 	if i := strings.IndexFunc(words, unicode.IsSpace); i >= 0 {
 		first = words[:i]
 	}
-	verb = strings.ToLower(strings.TrimLeft(first, "!/"))
-	_, known := commands()[verb]
+	if len(first) < 2 || first[0] != '!' && first[0] != '/' {
+		return "", words
+	}
+	verb = strings.ToLower(first[1:])
 	// Any other word after a slash may be a skill's, or a path.
-	if len(first) != len(verb)+1 || verb == "" || !known && (first[0] == '/' || strings.ContainsFunc(verb, func(r rune) bool { return r < 'a' || r > 'z' })) {
+	if commands()[verb] == nil && (first[0] == '/' || strings.ContainsFunc(verb, func(r rune) bool { return r < 'a' || r > 'z' })) {
 		return "", words
 	}
 	return verb, strings.TrimSpace(words[len(first):])
@@ -98,7 +101,7 @@ func (e *exchange) findTopic(ctx context.Context) (err error) {
 // pair says nothing to a wrong code, and writes nothing while none waits to be used.
 func (e *exchange) pair(ctx context.Context, code string) (status string, err error) {
 	status = ignored
-	if state, err := channel.StateOf(e.line.Store.Read(ctx), e.line.Name); err != nil || state.Code.Hash == nil {
+	if state, err := channel.StateOf(e.line.Store.Read(ctx), e.line.Name); err != nil || !state.Pairing(time.Now()) {
 		return status, err
 	}
 	err = e.line.Store.Write(ctx, func(tx *store.Tx) error {

@@ -60,26 +60,18 @@ type gateway struct {
 	parents map[string]string
 }
 
-func (d *discord) Listen(ctx context.Context, ear Ear) (err error) {
+func (d *discord) Listen(ctx context.Context, ear Ear) error {
 	g := &gateway{discord: d, ear: ear, parents: map[string]string{}}
 	if json.Unmarshal([]byte(ear.Resume), &g.session) != nil || g.session.Base != d.base {
 		g.session = gatewaySession{Base: d.base}
-		var found struct{ URL string }
-		if _, err := d.call(ctx, http.MethodGet, "/gateway/bot", payload{}, &found); err != nil {
-			return err
-		}
-		g.session.URL = found.URL
 	}
-	if g.conn, err = dial[gatewayFrame](ctx, strings.TrimRight(g.session.URL, "/")+"/?v=10&encoding=json"); err != nil {
-		// The host of a session may be gone for good.
-		if ctx.Err() == nil {
-			return errors.Join(err, ear.Keep(""))
-		}
+	if err := g.connect(ctx); err != nil {
 		return err
 	}
 	// With no closing handshake, the session stays to be resumed.
 	defer func() { _ = g.conn.CloseNow() }()
-	switch err = g.run(ctx); websocket.CloseStatus(err) {
+	err := g.run(ctx)
+	switch websocket.CloseStatus(err) {
 	case closeBadSeq, closeTimedOut:
 		return errors.Join(err, ear.Keep(""))
 	case closeBadToken:
@@ -87,7 +79,28 @@ func (d *discord) Listen(ctx context.Context, ear Ear) (err error) {
 	case closeBadIntents:
 		return hint.With(errors.New("the bot may not read messages"), "Turn on its Message Content Intent, in Discord's developer portal.")
 	}
+	// The less there is to send again, the likelier the session can be resumed.
+	if g.session.ID != "" && g.seq.Load() > g.session.Seq && ctx.Err() == nil {
+		g.session.Seq = g.seq.Load()
+		return errors.Join(err, ear.Keep(string(encode(g.session))))
+	}
 	return err
+}
+
+// connect turns to the common address if the session has none, or its own does not answer.
+func (g *gateway) connect(ctx context.Context) (err error) {
+	open := func(address string) error {
+		g.conn, err = dial[gatewayFrame](ctx, strings.TrimRight(address, "/")+"/?v=10&encoding=json")
+		return err
+	}
+	if g.session.URL != "" && open(g.session.URL) == nil {
+		return nil
+	}
+	var common struct{ URL string }
+	if _, err := g.call(ctx, http.MethodGet, "/gateway/bot", payload{}, &common); err != nil {
+		return err
+	}
+	return open(common.URL)
 }
 
 func (g *gateway) run(ctx context.Context) error {
@@ -134,6 +147,7 @@ func (g *gateway) handle(ctx context.Context, f gatewayFrame) error {
 	case f.Op == opHeartbeat:
 		return g.beat(ctx)
 	case f.Op == opInvalidSession && string(f.Data) != "true":
+		g.session.ID = ""
 		return errors.Join(errors.New("the session was ended by Discord"), g.ear.Keep(""))
 	case f.Op == opReconnect, f.Op == opInvalidSession:
 		return errors.New("a new connection was asked for by Discord")

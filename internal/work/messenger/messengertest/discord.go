@@ -131,6 +131,12 @@ func (f *Fake) discordSocket(w http.ResponseWriter, r *http.Request) {
 		_ = conn.Close(4004, "Authentication failed.")
 		return
 	}
+	var ended bool
+	if f.with(func() { ended, f.ended = f.ended, false }); ended && opening.Op == 6 {
+		write(r.Context(), conn, object{"op": 9, "d": false})
+		_, _, _ = conn.Read(r.Context())
+		return
+	}
 	sent := opening.D.Seq - 1
 	if opening.Op == 2 {
 		f.check(opening.D.Intents&(1<<15) != 0, "without that intent, messages have no content")
@@ -178,4 +184,12 @@ func (f *Fake) discordFrames(in Input) []object {
 		d["attachments"] = []object{{"filename": in.File.Name, "url": f.URL + "/attachments/" + in.id}}
 	}
 	return []object{{"t": "MESSAGE_CREATE", "d": d}}
+}
+
+// EndSession cuts the gateway's connection, and refuses to resume it.
+func (f *Fake) EndSession() {
+	f.t.Helper()
+	f.with(func() { f.ended = true })
+	f.Drop()
+	f.await("an attempt to resume", func() bool { return !f.ended })
 }

@@ -96,6 +96,7 @@ type Fake struct {
 	connections []context.CancelFunc
 	open        int
 	limited     time.Time
+	ended       bool
 }
 
 // New starts a fake of a kind.
@@ -197,11 +198,10 @@ func (f *Fake) Await(words ...string) (found Post) {
 	return found
 }
 
-// Connected waits until so many connections are open, and returns how many there have been.
-func (f *Fake) Connected(n int) (ever int) {
+// Connected waits until so many connections are open.
+func (f *Fake) Connected(n int) {
 	f.t.Helper()
-	f.await(fmt.Sprint(n, " connections"), func() bool { ever = len(f.connections); return f.open == n })
-	return ever
+	f.await(fmt.Sprint(n, " connections"), func() bool { return f.open == n })
 }
 
 // Drop cuts every connection.
