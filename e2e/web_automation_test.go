@@ -86,6 +86,8 @@ func TestWebMakesDraftsAndTriesAutomations(t *testing.T) {
 	s.Miss("#failures", "")
 	s.Click("#asks h3 a", "triage")
 	s.Click("button", "Turn it on")
+	// The page may hear of the removal, and be read again, before it has been left.
+	s.expect("status of 404.*/automations/")
 	s.Click("button", "Remove")
 	s.Click("#confirm button", "Remove")
 	s.See("#others", "greet")

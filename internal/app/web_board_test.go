@@ -55,7 +55,7 @@ func TestEveryTaskCanBeFoundOnTheBoard(t *testing.T) {
 	w.contains("the board", s.reads("/board"), "kanban 3 brief 1", "Waits for t1")
 	w.contains("a step with a limit", s.reads("/board?workflow=brief"), "Doing 0 limit 0/2")
 	w.contains("a graph with a filter", s.reads("/board?view=graph&q=quick"), "t1 Not in this view")
-	w.contains("the form", s.reads("/board/new"), "project second", "brief feature kanban")
+	w.contains("the form", s.reads("/board/new"), "project second", "brief feature fix-issue kanban")
 	for _, bad := range []string{"view=pie", "state=asleep", "cards.backlog=many", "workflow=unheard"} {
 		if got, err := s.try("GET /board?"+bad, nil); err != nil || got.status/100 != 4 {
 			t.Errorf("?%s: status %d, %v", bad, got.status, err)
