@@ -32,9 +32,10 @@ func (l *launch) boundsOf(ctx context.Context, t *board.Task) (all []bounds, err
 		}
 		b := bounds{RuleOptions: RuleOptions{cmp.Or(strings.ToLower(l.Mode), l.ws.settings.Permissions.Mode), l.Allow, slices.Clone(l.Ask), slices.Clone(l.Deny)}}
 		for _, r := range l.ws.settings.Rules {
-			if r.Decision == "deny" {
+			switch r.Decision {
+			case "deny":
 				b.Deny = append(b.Deny, r.Text)
-			} else if r.Decision == "ask" {
+			case "ask":
 				b.Ask = append(b.Ask, r.Text)
 			}
 		}

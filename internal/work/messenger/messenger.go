@@ -15,7 +15,10 @@ import (
 )
 
 // The limits, in bytes, of a file that comes in and of one that goes out.
-const MaxUpload, MaxFile = 20 << 20, 8 << 20
+const (
+	MaxUpload = 20 << 20
+	MaxFile   = 8 << 20
+)
 
 // A Place is a room, or a thread in one.
 type Place struct {

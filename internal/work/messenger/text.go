@@ -13,10 +13,11 @@ import (
 )
 
 const (
-	// MaxTitle is the length, in characters, of the longest title, and MaxPostscript, in bytes, that of
-	// a line which an edit may add to any message.
-	MaxTitle, MaxPostscript = 120, 120
-	maxLink                 = 300
+	// MaxPostscript is the length, in bytes, of a line that an edit may add to any message.
+	MaxPostscript = 120
+	// maxTitle is in characters.
+	maxTitle = 120
+	maxLink  = 300
 	// markRoom is left for a mark, and partRoom for the fences and line ends of each part.
 	markRoom, partRoom = 40, 10
 	// gap has no width, and parts characters that would mean something together.
@@ -134,7 +135,7 @@ func (f Format) Split(m Message) []Message {
 	if len(m.Link) > maxLink {
 		m.Link = ""
 	}
-	all := []Message{{Place: m.Place, Kind: m.Kind, Title: text.Shorten(Defuse(text.Line(m.Title)), MaxTitle)}}
+	all := []Message{{Place: m.Place, Kind: m.Kind, Title: text.Shorten(Defuse(text.Line(m.Title)), maxTitle)}}
 	whole := f.Limit - len(m.Link) - markRoom - MaxPostscript - 2*partRoom
 	room := whole - 2*f.size(all[0].Title) // Each of its characters may be escaped.
 	for _, p := range m.Parts {

@@ -25,8 +25,10 @@ import (
 
 // The fakes' secrets, the bot's own id, and that of the room which everyone is in.
 const (
-	Token, AppToken = "7001:the-bots-own-words", "the-apps-own-words"
-	Bot, Shared     = "7001", "500"
+	Token    = "7001:the-bots-own-words"
+	AppToken = "the-apps-own-words"
+	Bot      = "7001"
+	Shared   = "500"
 )
 
 // patience only turns a hang into a failure that says what was posted.
@@ -305,10 +307,11 @@ func (f *Fake) accept(r *http.Request, p *Post, edits string, refuse func(status
 			f.posts = append(f.posts, *p)
 		}
 	})
-	if fault == Hang {
+	switch fault {
+	case Hang:
 		<-r.Context().Done()
 		return false
-	} else if fault == Lose {
+	case Lose:
 		status = http.StatusBadGateway
 	}
 	if status != http.StatusOK {
