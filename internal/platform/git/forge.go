@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -99,4 +100,12 @@ func (s Source) Builds(ctx context.Context, commit, on string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// Inert takes from words what a forge acts on in a commit's message: a keyword that closes an issue, and the order to skip CI.
+func Inert(words string) string {
+	closes := regexp.MustCompile(`(?i)\b((?:clos|resolv)(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|(?:implement|reopen)(?:s|ed|ing)?)(:?\s+|:)((?:issues?\s+)?(?:[\w./-]*[#!]\d|https?://|(?-i:[A-Z][A-Z0-9_]+)-\d|GH-\d))`)
+	skips := regexp.MustCompile(`(?i)\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]`)
+	words = closes.ReplaceAllString(words, "$1 (see) $3")
+	return regexp.MustCompile(`(?im)^skip-checks:`).ReplaceAllString(skips.ReplaceAllString(words, "($1)"), "(skip-checks)")
 }

@@ -115,6 +115,7 @@ const (
 	Revert   workflow.Kind = "revert"   // takes a landing back
 	CatchUp  workflow.Kind = "catch_up" // brings a target up to the landings that went beside it
 	Absorb   workflow.Kind = "absorb"   // merges the target into the checkout
+	Join     workflow.Kind = "join"     // merges the commit that is its argument, or with none the target, and has the result proved
 	Retarget workflow.Kind = "retarget" // brings the checkout in line with the task's repositories
 	Rename   workflow.Kind = "rename"   // names the branch after the title
 	Clear    workflow.Kind = "clear"    // deletes the checkout of a task that has landed
@@ -194,7 +195,7 @@ func (c *Course) first(items ...Item) { c.Agenda = slices.Insert(c.Agenda, 0, it
 
 // outlastsMoves reports whether an item is to be done whichever step the task is in.
 func (i Item) outlastsMoves() bool {
-	return slices.Contains([]workflow.Kind{Turn, Revert, CatchUp, Absorb, Retarget, Rename, Clear, notice}, i.Kind)
+	return slices.Contains([]workflow.Kind{Turn, Revert, CatchUp, Absorb, Join, Retarget, Rename, Clear, notice}, i.Kind)
 }
 
 // soon puts items before all that has not been begun.

@@ -64,7 +64,7 @@ func (t *Task) Field(tx *store.Tx, branches []checkout.Origin) error {
 func (t *Task) entrant(hand Hand) Task {
 	way := Task{Card: Card{
 		Workspace: t.Workspace, Title: t.Title, Description: t.Description, Priority: t.Priority, Parent: t.ID, WayOf: t.ID, Outside: t.Outside, Agent: hand.Agent,
-		Repositories: []checkout.Origin{{Path: t.Repositories[0].Path, Base: t.Branch}}, By: t.By,
+		Repositories: []checkout.Origin{{Path: t.Repositories[0].Path, Base: t.Branch, Fork: t.Repositories[0].Fork}}, By: t.By,
 	}, Dir: t.Dir, Options: hand.Options}
 	way.Flow, way.Delegation.Root, way.UsualAgent = t.Contest.Flow, t.ID, t.UsualAgent
 	return way

@@ -64,6 +64,14 @@ func (t *Task) Rework(tx *store.Tx, from, report string, absorb bool) error {
 	return nil
 }
 
+// Join has the task merge a commit that someone has pushed to its pull request, or with none
+// its base, and prove the result. That is within the caps of its rounds.
+func (t *Task) Join(commit string) error {
+	t.Moves, t.Delegation.Prods = 0, max(t.Delegation.Prods, 1)
+	t.first(t.item(Join, commit, ""))
+	return t.takesWork()
+}
+
 // MergedAt ends a task whose pull request has been merged, with all its proved work or not.
 func (t *Task) MergedAt(tx *store.Tx, url string, whole bool) error {
 	if err := t.stopTurns(tx, "the merge of "+url); err != nil {

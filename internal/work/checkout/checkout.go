@@ -57,6 +57,8 @@ type record struct {
 	DeliveredOn string `json:"delivered_on,omitempty"`
 	// Tainted is set if a commit beneath the last delivery may hold a secret.
 	Tainted bool `json:"tainted,omitempty"`
+	// Joined is the last commit of other people's that was merged into the files.
+	Joined string `json:"joined,omitempty"`
 	// Amended overrules the plan, since a caller may die before it stores the new one.
 	Amended *amendment `json:"amended,omitempty"`
 	// Absorbed is a merge into the files that no delivery has had yet.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"reeve/internal/guard/sandbox"
@@ -59,7 +60,20 @@ func (c *Checkout) deliver(ctx context.Context, r *record, tree, message string,
 	}
 	// The same files under another subject are news too: they have been proved since.
 	message = cmp.Or(strings.TrimSpace(text.Clean(message)), "Work by Reeve") + "\n"
-	if tree != last.Tree || commit != r.Delivered.Commit || !strings.HasPrefix(message, last.Subject()+"\n") {
+	if c.plan.Upstream != "" {
+		message = git.Inert(message)
+	}
+	isNews := tree != last.Tree || commit != r.Delivered.Commit || !strings.HasPrefix(message, last.Subject()+"\n")
+	if tree == last.Tree && commit == c.theirs(*r) && r.Absorbed == nil {
+		// An empty commit on top would only cost the pull request its approvals.
+		isNews = false
+	} else if !isNews {
+		fit, err := c.publishable(ctx, *r, secrets, last.Parents)
+		if isNews = !slices.Equal(fit, last.Parents); err != nil {
+			return err
+		}
+	}
+	if isNews {
 		if !r.Tainted {
 			if r.Tainted, err = c.mayLeak(ctx, secrets, c.plan.Base, append(r.Absorbed.earlier(), commit)...); err != nil {
 				return err
@@ -68,7 +82,7 @@ func (c *Checkout) deliver(ctx context.Context, r *record, tree, message string,
 		if commit, err = c.commit(ctx, *r, source, tree, message, secrets); err != nil {
 			return err
 		}
-	} else if there, err := source.Contains(ctx, r.Delivered.Branch, commit); err != nil || there {
+	} else if there, err := source.Contains(ctx, cmp.Or(r.Delivered.Branch, c.plan.Branch), commit); err != nil || there && commit == r.Delivered.Commit {
 		return err
 	}
 	return c.publish(ctx, r, source, Delivery{cmp.Or(r.Delivered.Branch, c.plan.Branch), commit})
@@ -93,7 +107,11 @@ func (c *Checkout) commit(ctx context.Context, r record, source git.Source, tree
 	} else if leaks {
 		parent = c.head(r)
 	}
-	return c.store.Write(source.NewCommit(tree, message, append(r.Absorbed.earlier(), parent)...))
+	parents, err := c.publishable(ctx, r, secrets, append(r.Absorbed.earlier(), parent))
+	if err != nil {
+		return "", err
+	}
+	return c.store.Write(source.NewCommit(tree, message, parents...))
 }
 
 // adopt returns the last of the agent's own commits if they can be kept, and else the head.

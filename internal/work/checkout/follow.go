@@ -19,7 +19,7 @@ func (c *Checkout) OpenBranch(ctx context.Context) (origins []Origin, err error)
 		if err != nil {
 			return nil, fmt.Errorf("make the branch: %w", err)
 		}
-		origins = append(origins, Origin{Path: part.plan.Source, Base: r.Delivered.Branch})
+		origins = append(origins, Origin{Path: part.plan.Source, Base: r.Delivered.Branch, Fork: part.plan.Fork})
 	}
 	return origins, nil
 }

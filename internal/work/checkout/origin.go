@@ -30,6 +30,8 @@ type Origin struct {
 	// Upstream, such as origin/main, stands in for that Base. The work then lacks what the
 	// person has not pushed.
 	Upstream string `json:"upstream,omitempty"`
+	// Fork is set if From is a stranger's.
+	Fork bool `json:"fork,omitempty"`
 }
 
 // Tracks reports whether Upstream counts, which it does not once there is another Base.

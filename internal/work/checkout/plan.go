@@ -40,8 +40,11 @@ type Plan struct {
 	ID string `json:"id,omitempty"`
 	// Target is the branch that the work lands on.
 	Target string `json:"target,omitempty"`
-	// Upstream is as for an Origin.
+	// Upstream and Fork are as for an Origin.
 	Upstream string `json:"upstream,omitempty"`
+	Fork     bool   `json:"fork,omitempty"`
+	// Published is the last commit of the work that its forge is known to have.
+	Published string `json:"published,omitempty"`
 	// Start is the commit that the files are filled from, where that is ahead of Base.
 	Start string `json:"start,omitempty"`
 	// After is the work of other tasks that Base holds and the target lacked.

@@ -48,7 +48,7 @@ func (c *Checkout) include(ctx context.Context, o Origin, after []Plan) error {
 		return hint.With(hint.Invalidf("the task has the repository %s twice", o.Path), "Name it once, or make two tasks.")
 	}
 	root := c.freeRoot(filepath.Base(o.Path))
-	plan := Plan{Private: true, ID: c.plan.ID, Source: o.Path, Root: root, Dir: root, Target: o.Base, Upstream: o.Upstream, URL: o.URL, Branch: c.plan.Branch}
+	plan := Plan{Private: true, ID: c.plan.ID, Source: o.Path, Root: root, Dir: root, Target: o.Base, Upstream: o.Upstream, Fork: o.Fork, URL: o.URL, Branch: c.plan.Branch}
 	part := c.openBeside(plan)
 	if len(c.parts) == 0 {
 		part = open(c.dataDir, c.dir, plan)

@@ -209,7 +209,7 @@ func IsServed(r store.Reader, task string) (bool, error) {
 // checkStill refuses a checkout that is being merged into, as a sandbox would undo a part of that.
 func (j *job) checkStill(r store.Reader) error {
 	t, err := board.Find(r, j.Task.ID)
-	if head := t.Head(); err == nil && t.Stop == nil && head.ID == t.InHand && (head.Kind == board.Absorb || head.Kind == board.Retarget) {
+	if head := t.Head(); err == nil && t.Stop == nil && head.ID == t.InHand && (head.Kind == board.Absorb || head.Kind == board.Join || head.Kind == board.Retarget) {
 		return hint.With(hint.Conflict.Refusef("the checkout of %s is being merged into", t.ID), "Try again in a moment.")
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"reeve/internal/agent/session"
@@ -42,7 +43,7 @@ func (h *hand) do(ctx context.Context, item board.Item) (upshot, error) {
 		return h.take(ctx, item)
 	case board.Clear:
 		return h.clear(ctx, item)
-	case board.Absorb, board.Retarget, board.Rename:
+	case board.Absorb, board.Join, board.Retarget, board.Rename:
 		return h.replan(ctx, item, files)
 	case workflow.Land, board.Revert, board.CatchUp:
 		return h.land(ctx, item, files)
@@ -160,22 +161,43 @@ func (h *hand) clear(ctx context.Context, item board.Item) (upshot, error) {
 	}, nil
 }
 
+// unstack drops the work that the task was built on, if the forge has merged all of that.
+func (h *hand) unstack(ctx context.Context, files *checkout.Checkout) error {
+	needed, err := h.Dependencies(h.Store.Read(ctx))
+	isLacking := func(n board.Task) bool { return n.Branch != "" && (n.Landing == nil || n.Landing.Elsewhere == "") }
+	if err != nil || slices.ContainsFunc(needed, isLacking) {
+		return err
+	}
+	return files.Unstack()
+}
+
 // replan changes the checkout's branch, base or repositories.
 func (h *hand) replan(ctx context.Context, item board.Item, files *checkout.Checkout) (upshot, error) {
 	var plan checkout.Plan
 	var conflicts []string
 	var err error
+	news := "The task's base has changed."
 	if item.Kind != board.Rename {
 		// A dev server's sandbox would undo the settings that a merge brings, and so have the task delete them.
 		if err = h.Hands.Vacate(ctx, h.Task); err != nil {
 			return nil, err
 		}
 	}
-	switch item.Kind {
-	case board.Rename:
+	switch {
+	case item.Kind == board.Rename:
 		plan, err = files.Rename(ctx, h.Title)
-	case board.Retarget:
+	case item.Kind == board.Retarget:
 		plan, conflicts, err = files.Retarget(ctx, h.Repositories)
+	case item.Kind == board.Join && item.Arg == "":
+		if err = h.unstack(ctx, files); err == nil {
+			plan, conflicts, err = files.Absorb(ctx)
+		}
+	case item.Kind == board.Join:
+		news = "Someone has pushed work to your pull request."
+		err = h.withFiles(ctx, func(files *checkout.Checkout) (err error) {
+			plan, conflicts, err = files.Join(ctx, item.Arg)
+			return err
+		})
 	default:
 		plan, _, err = files.Absorb(ctx)
 	}
@@ -184,14 +206,16 @@ func (h *hand) replan(ctx context.Context, item board.Item, files *checkout.Chec
 	}
 	return func(tx *store.Tx, t *board.Task) (err error) {
 		t.Finish(item)
+		plan.Published = t.Checkout.Published
 		t.Checkout = plan
 		switch {
 		case item.Kind == board.Rename && t.Branch != "":
 			t.Branch = plan.Branch
+		case t.Landing != nil:
 		case len(conflicts) > 0 && t.Stop == nil:
 			t.Proof = nil
-			_, err = t.Tell(tx, session.UserMessage{Source: session.FromVerifier, Text: conflictReport("The task's base has changed.", conflicts)})
-		case item.Kind == board.Retarget && t.Proof != nil:
+			_, err = t.Tell(tx, session.UserMessage{Source: session.FromVerifier, Text: conflictReport(news, conflicts)})
+		case (item.Kind == board.Retarget || item.Kind == board.Join) && t.Proof != nil:
 			t.Proof.Full = false
 			t.Reprove()
 		}

@@ -26,7 +26,10 @@ func (p *prover) protect(ctx context.Context, snapshot string) (string, error) {
 	if len(p.Started.Protect) == 0 || !p.Started.Checkout.Private {
 		return snapshot, nil
 	}
-	base := p.base()
+	base, err := p.checkout.Given(ctx, p.base())
+	if err != nil {
+		return snapshot, err
+	}
 	_, paths, err := p.checkout.Graft(ctx, snapshot, base, p.Started.isProtected)
 	if err != nil || len(paths) == 0 {
 		return snapshot, err
