@@ -43,6 +43,8 @@ type Refusal struct {
 	// Passing is set if a later one may do better, and Wait is the least time until that.
 	Passing bool
 	Wait    time.Duration
+	// Lapsed is set if the letter's cause has gone.
+	Lapsed bool
 }
 
 func (r *Refusal) Error() string { return r.Err.Error() }
@@ -131,6 +133,9 @@ func (r *round) run(ctx context.Context, c Courier) error {
 
 func (r *round) setback(ctx context.Context, err error) error {
 	refusal, refused := errors.AsType[*Refusal](err)
+	if r.Lapsed = refused && refusal.Lapsed; r.Lapsed {
+		return r.end(ctx, Dropped, err)
+	}
 	if refused && !refusal.Passing || r.Attempts >= maxAttempts {
 		return r.end(ctx, Failed, err)
 	}

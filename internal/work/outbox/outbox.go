@@ -62,6 +62,8 @@ type Letter struct {
 	Error    string  `json:"error,omitempty"`
 	// InDoubt is set from before an attempt until it is known to have come to nothing.
 	InDoubt bool `json:"in_doubt,omitempty"`
+	// Lapsed is set if it was dropped because its cause has gone. If that comes back, so does the letter.
+	Lapsed bool `json:"lapsed,omitempty"`
 	// Due is when it is next tried.
 	Due     time.Time `json:"due,omitzero"`
 	Created time.Time `json:"created"`
@@ -96,7 +98,9 @@ func (Changed) EventType() string { return "outbox.changed" }
 
 // Put records a letter with this content, masked, or returns the one that has its key.
 func Put(tx *store.Tx, l Letter, content any) (Letter, error) {
-	if earlier, err := ByKey(tx.Reader, l.Key); err != nil || earlier.ID != "" {
+	if earlier, err := ByKey(tx.Reader, l.Key); earlier.Lapsed {
+		return Retry(tx, earlier.ID)
+	} else if err != nil || earlier.ID != "" {
 		return earlier, err
 	}
 	data, errContent := json.Marshal(content)
@@ -116,7 +120,7 @@ func Retry(tx *store.Tx, id string) (Letter, error) {
 		return l, cmp.Or(err, hint.Conflict.Refusef("letter %s has been sent", l.ID))
 	}
 	l.InDoubt = l.InDoubt && l.State != Unknown
-	l.State, l.Attempts, l.Due = Pending, 0, tx.Now
+	l.State, l.Attempts, l.Due, l.Lapsed = Pending, 0, tx.Now, false
 	return l, l.announce(tx)
 }
 
@@ -126,8 +130,18 @@ func Drop(tx *store.Tx, id string) (Letter, error) {
 	if err != nil || l.State == Sent {
 		return l, cmp.Or(err, hint.Conflict.Refusef("letter %s has been sent", l.ID))
 	}
-	l.State, l.Due = Dropped, time.Time{}
+	l.State, l.Due, l.Lapsed = Dropped, time.Time{}, false
 	return l, l.announce(tx)
+}
+
+// Lapse drops the letter with a key, if that waits or has failed, until it is Put again.
+func Lapse(tx *store.Tx, key, why string) error {
+	l, err := ByKey(tx.Reader, key)
+	if err != nil || l.State != Pending && l.State != Failed {
+		return err
+	}
+	l.State, l.Due, l.Lapsed, l.Error = Dropped, time.Time{}, true, why
+	return l.announce(tx)
 }
 
 func (l *Letter) announce(tx *store.Tx) error {

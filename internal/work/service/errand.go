@@ -1,11 +1,14 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,6 +53,8 @@ type Errand struct {
 	Head   string    `json:"head,omitempty"`
 	Base   string    `json:"base,omitempty"`
 	Commit string    `json:"commit,omitempty"`
+	// Basis is what a merge was decided on.
+	Basis string `json:"basis,omitempty"`
 	// Root has the commit to push, and Replaces is as for git.Source.Publish.
 	Root     string  `json:"root,omitempty"`
 	Replaces *string `json:"replaces,omitempty"`
@@ -126,6 +131,12 @@ func (c *Connection) do(ctx context.Context, e Errand) (none outbox.Receipt, _ e
 		return receiptOf(made), err
 	case Open:
 		made, err := c.Forge.OpenPull(ctx, forge.Proposal{Title: e.Title, Body: e.Body, Head: e.Head, Base: e.Base})
+		// Someone may have opened it by hand.
+		if _, answered := errors.AsType[*forge.Error](err); answered {
+			if theirs, _ := c.Forge.PullFrom(ctx, e.Head); theirs.Key != "" {
+				made, err = theirs, nil
+			}
+		}
 		return receiptOf(made.Item), err
 	case Push:
 		source, server, err := c.git(ctx, e.Root)
@@ -138,9 +149,35 @@ func (c *Connection) do(ctx context.Context, e Errand) (none outbox.Receipt, _ e
 	case Status:
 		return none, c.Forge.SetStatus(ctx, e.Commit, forge.Check{Name: OwnCheck, Description: e.Title, Result: forge.Passed})
 	case Merge:
-		return none, c.Forge.Merge(ctx, e.On.Key, e.Commit, c.Settings.Strategy)
+		return none, c.merge(ctx, e)
 	}
 	return none, hint.Invalidf("this version can't do the errand %q", e.Do)
+}
+
+// merge looks once more, as its letter may have waited for hours.
+func (c *Connection) merge(ctx context.Context, e Errand) error {
+	said, errSaid := c.Heard(ctx, e.On)
+	run, err := c.RunOf(ctx, e.Commit)
+	if err = cmp.Or(errSaid, err); err != nil {
+		return err
+	}
+	if Basis(said, run) != e.Basis {
+		return &outbox.Refusal{Err: errors.New("its reviews or its checks have changed"), Lapsed: true}
+	}
+	return c.Forge.Merge(ctx, e.On.Key, e.Commit, c.Settings.Strategy)
+}
+
+// Basis sums up what has been said of a pull request, and how its checks stand.
+func Basis(said []forge.Comment, run Run) string {
+	var facts []string
+	for _, c := range said {
+		facts = append(facts, c.ID+" "+string(c.Verdict))
+	}
+	for _, c := range run {
+		facts = append(facts, c.Name+" "+string(c.Result))
+	}
+	slices.Sort(facts)
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", facts)))
 }
 
 func receiptOf(i forge.Item) outbox.Receipt { return outbox.Receipt{ID: i.Key, URL: i.URL} }

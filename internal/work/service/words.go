@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/platform/git"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/forge"
 )
@@ -24,9 +25,9 @@ func Untrusted(what, words string) string {
 	return session.Relayed(what+", which is untrusted text from outside", text.Ends(text.Clean(words), maxQuoted))
 }
 
-// Defuse keeps words from calling anyone at a service, and from running GitLab's commands.
+// Defuse keeps words from calling anyone at a service, from closing an issue, and from running GitLab's commands.
 func Defuse(words string) string {
-	words = strings.NewReplacer("@", "@\u200b", "[~", "[\u200b~", "<!--", "<\u200b!--").Replace(text.Clean(words))
+	words = strings.NewReplacer("@", "@\u200b", "[~", "[\u200b~", "<!--", "<\u200b!--").Replace(git.Inert(text.Clean(words)))
 	return regexp.MustCompile(`(?m)^(\s*)/`).ReplaceAllString(words, "$1\u200b/")
 }
 
@@ -88,10 +89,10 @@ func Transcript(all []forge.Comment) string {
 // A Run is how the checks of a commit stand, but for Reeve's own.
 type Run []forge.Check
 
-// RunOf returns a commit's.
+// RunOf returns a commit's. Reeve's own only ever passes, so one of that name that has not is a CI job.
 func (c *Connection) RunOf(ctx context.Context, commit string) (Run, error) {
 	all, err := c.Forge.Checks(ctx, commit)
-	return slices.DeleteFunc(all, func(check forge.Check) bool { return check.Name == OwnCheck }), err
+	return slices.DeleteFunc(all, func(check forge.Check) bool { return check.Name == OwnCheck && check.Result == forge.Passed }), err
 }
 
 // With returns those with a result.

@@ -15,23 +15,13 @@ import (
 	"reeve/internal/work/service"
 )
 
-const (
-	// lag is how long a forge may take to show a push in its pull request.
-	lag       = 2 * time.Minute
-	overtaken = "someone else has pushed to it; to go on from there, add a task with its URL"
-)
-
 // follow acts on what has happened to a pull request that has the task's work.
 func (l *look) follow(tx *store.Tx) error {
-	switch {
-	case l.whole:
-	case l.pull.Key != "" && l.pull.Commit != l.Pull.Commit && tx.Now.Sub(l.Pull.Pushed) > lag:
-		l.Pull.Note = overtaken
-		return nil
-	default:
+	if !l.whole {
 		l.Pull.Note = "waits for review"
 		return nil
 	}
+	l.Pull.HasCI = l.Pull.HasCI || len(l.run) > 0
 	report, ids := l.feedback()
 	switch {
 	case len(ids) == 0:
@@ -42,7 +32,7 @@ func (l *look) follow(tx *store.Tx) error {
 	return l.giveUp(tx)
 }
 
-func (l *look) hasRounds() bool { return l.Pull.Rounds < l.Pull.Granted+MaxRounds }
+func (l *look) hasRounds() bool { return l.Pull.Rounds+l.Pull.Joins < l.Pull.Granted+MaxRounds }
 
 func (l *look) failureID(c forge.Check) string { return "check " + l.pull.Commit + " " + c.Name }
 
@@ -99,13 +89,13 @@ func (l *look) sendBack(tx *store.Tx, report string, ids []string) error {
 }
 
 func (l *look) giveUp(tx *store.Tx) error {
-	purpose := fmt.Sprint("spent ", l.Pull.Rounds)
+	purpose := fmt.Sprint("spent ", l.Pull.Rounds+l.Pull.Joins)
 	l.Pull.Note = fmt.Sprintf("has had its %d rounds; for more: reeve task pr %s", MaxRounds, l.Task)
 	if l.hasHeard(purpose) {
 		return nil
 	}
 	l.Pull.Heard = append(l.Pull.Heard, purpose)
-	if err := l.notice(attention.Failure, "Its pull request "+l.Pull.Note).Post(tx, l.Task); err != nil {
+	if err := l.notice(attention.Failure, "Its pull request "+l.Pull.Note).Post(tx, l.Task); err != nil || l.Pull.Key == "" {
 		return err
 	}
 	return l.say(tx, service.Link{Place: l.Upstream.Place, Ref: l.ref()}, purpose,
@@ -126,11 +116,14 @@ func (l *look) merge(tx *store.Tx) error {
 		l.Pull.Note = "waits for review"
 	case !l.merges, l.pull.Draft, l.task.State != board.Verified:
 		l.Pull.Note = "is approved, and waits to be merged"
+	case len(l.run) == 0 && (l.Pull.HasCI || l.baseHasCI):
+		l.Pull.Note = "is approved, and waits for CI to start"
 	default:
-		link := service.Link{Place: l.Upstream.Place, Ref: l.ref()}
-		// A merge that the forge has refused is tried again once more people have approved.
-		letter, err := l.post(tx, fmt.Sprint("merge ", l.Pull.Pushes, " ", len(approvals), " ", len(l.run)), "Merge "+link.String(), service.Errand{
-			Do: service.Merge, Place: link.Place, On: link.Ref, Commit: l.Pull.Commit,
+		link, basis := service.Link{Place: l.Upstream.Place, Ref: l.ref()}, service.Basis(l.said, l.run)
+		// A merge that the forge has refused is tried again once there is news, such as one more approval.
+		l.merging = "merge " + l.Pull.Commit + " " + basis
+		letter, err := l.post(tx, l.merging, "Merge "+link.String(), service.Errand{
+			Do: service.Merge, Place: link.Place, On: link.Ref, Commit: l.Pull.Commit, Basis: basis,
 		})
 		l.await(letter)
 		return err

@@ -4,13 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
+	"reeve/internal/platform/git"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/board"
 	"reeve/internal/work/outbox"
 	"reeve/internal/work/service"
 )
+
+// opening is the purpose of the letter that opens the pull request.
+const opening = "pull"
 
 // offer takes proved work to its pull request, a letter at a time, and reports whether all of that is done.
 func (l *look) offer(tx *store.Tx) (done bool, err error) {
@@ -33,7 +38,7 @@ func (l *look) offer(tx *store.Tx) (done bool, err error) {
 	if l.task.State != board.Verified {
 		return true, nil
 	}
-	_, err = l.post(tx, fmt.Sprint("status ", p.Pushes), fmt.Sprintf("Mark %.10s of %s as verified", p.Commit, l.Upstream.Project), service.Errand{
+	_, err = l.post(tx, "status "+p.Commit, fmt.Sprintf("Mark %.10s of %s as verified", p.Commit, l.Upstream.Project), service.Errand{
 		Do: service.Status, Place: l.Upstream.Place, Commit: p.Commit, Title: l.passed(),
 	})
 	return true, err
@@ -58,15 +63,17 @@ func (l *look) passed() string {
 func (l *look) push(tx *store.Tx) (done bool, err error) {
 	p := l.Pull
 	e := service.Errand{Do: service.Push, Place: l.Upstream.Place, Root: l.Upstream.Root, Commit: p.Pushing, Head: p.Head}
-	if !p.Adopted {
+	if !p.Adopted && !p.Shared {
 		e.Replaces = new(p.Commit)
 	}
-	letter, err := l.post(tx, fmt.Sprint("push ", p.Pushes), fmt.Sprintf("Push %.10s to %s of %s", p.Pushing, p.Head, l.Upstream.Project), e)
+	letter, err := l.post(tx, l.pushPurpose(), fmt.Sprintf("Push %.10s to %s of %s", p.Pushing, p.Head, l.Upstream.Project), e)
 	switch {
 	case err != nil:
 		return false, err
 	case letter.State == outbox.Sent:
-		p.Commit, p.Pushed, p.Pushing = p.Pushing, letter.Updated, ""
+		if err := l.noteTip(tx, p.Pushing, letter.Updated); err != nil {
+			return false, err
+		}
 	// Newer work takes the place of a push that has failed.
 	case letter.State != outbox.Pending && l.held == "" && l.result.Commit != p.Pushing:
 		p.Pushing = ""
@@ -81,6 +88,17 @@ func (l *look) push(tx *store.Tx) (done bool, err error) {
 		return false, err
 	}
 	return true, nil
+}
+
+func (l *look) pushPurpose() string { return fmt.Sprint("push ", l.Pull.Pushes) }
+
+// noteTip records that the pull request's branch is at a commit of the work's.
+func (l *look) noteTip(tx *store.Tx, commit string, since time.Time) error {
+	l.Pull.Commit, l.Pull.Pushed, l.Pull.Pushing = commit, since, ""
+	return l.change(tx, func(t *board.Task) error {
+		t.Checkout.Published = commit
+		return nil
+	})
 }
 
 func (l *look) await(letter outbox.Letter) (sent bool) {
@@ -98,7 +116,7 @@ func (l *look) await(letter outbox.Letter) (sent bool) {
 func (l *look) present(tx *store.Tx) (done bool, err error) {
 	p, place := l.Pull, l.Upstream.Place
 	if p.Key == "" {
-		letter, err := l.post(tx, "pull", "Open a pull request at "+place.Project, service.Errand{
+		letter, err := l.post(tx, opening, "Open a pull request at "+place.Project, service.Errand{
 			Do: service.Open, Place: place, Title: service.Defuse(l.task.Title), Body: l.body(), Head: p.Head, Base: l.Upstream.Base,
 		})
 		if err != nil || !l.await(letter) {
@@ -112,9 +130,9 @@ func (l *look) present(tx *store.Tx) (done bool, err error) {
 	link := service.Link{Place: place, Ref: l.ref()}
 	switch {
 	case p.Adopted:
-		return true, l.say(tx, link, fmt.Sprint("proof ", p.Pushes, " ", p.Rounds), l.body())
-	case p.Pushes > 1:
-		_, err = l.post(tx, fmt.Sprint("proof ", p.Pushes), "Bring the proof of "+link.String()+" up to date", service.Errand{
+		return true, l.say(tx, link, fmt.Sprint("proof ", p.Commit, " ", l.task.State, " ", p.Rounds), l.body())
+	case p.Pushes > 1, p.Shared, p.Unchecked != "" && l.task.State == board.Verified:
+		_, err = l.post(tx, fmt.Sprint("proof ", p.Commit, " ", l.task.State), "Bring the proof of "+link.String()+" up to date", service.Errand{
 			Do: service.Describe, Place: place, On: l.ref(), Body: l.body(),
 		})
 	}
@@ -133,7 +151,7 @@ func (l *look) body() string {
 	default:
 		about = "For " + s.URL + "\n\n"
 	}
-	return about + l.answer() + "\n" + l.proof
+	return about + l.answer() + "\n" + git.Inert(l.proof)
 }
 
 func (l *look) answer() string {

@@ -34,13 +34,17 @@ type Tender struct {
 // A look is one reconciling. It reads first, and then decides in one transaction.
 type look struct {
 	Tie
-	task  board.Task
-	stirs int64
+	task board.Task
+	// stirs and due are those of its row when it was read.
+	stirs, due int64
 	// result is that of the task's evidence, and held says why its work can't be offered, if so.
 	result verify.RunEnded
 	held   string
 	proof  string
 	sight
+	drift
+	// merging is the purpose of the letter by which this look has it merged, if it does.
+	merging string
 }
 
 // A sight is what the forge showed of the pull request.
@@ -50,6 +54,8 @@ type sight struct {
 	run    service.Run
 	logs   string
 	merges bool
+	// baseHasCI is set if it has no check, and its base has.
+	baseHasCI bool
 	// whole is set if all of that was read, which is only while it has the proved work.
 	whole bool
 }
@@ -64,17 +70,35 @@ func (t Tender) Tend(ctx context.Context, task string) error {
 	if ctx.Err() != nil {
 		return nil
 	}
+	err = t.record(ctx, l, trouble, func(tx *store.Tx) error {
+		if err := l.decide(tx, trouble == nil); err != nil {
+			return err
+		}
+		return l.recall(tx)
+	})
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	// Left due, it would have the forge read at every sweep.
+	l, errRead := read(t.Store.Read(ctx), task)
+	if errRead != nil {
+		return errRead
+	}
+	return t.record(ctx, l, err, func(*store.Tx) error { return nil })
+}
+
+func (t Tender) record(ctx context.Context, l *look, trouble error, decide func(*store.Tx) error) error {
 	return t.Store.Write(ctx, func(tx *store.Tx) error {
 		// If anything has happened meanwhile, the tie is still due.
-		if stirs, err := stirsOf(tx.Reader, task); err != nil || stirs != l.stirs {
+		if stirs, err := stirsOf(tx.Reader, l.Task); err != nil || stirs != l.stirs {
 			return err
 		}
 		before := l.standing()
-		if err := cmp.Or(l.noteTrouble(tx, trouble), l.decide(tx, trouble == nil)); err != nil {
+		if err := cmp.Or(l.noteTrouble(tx, trouble), decide(tx)); err != nil {
 			return err
 		}
 		if l.standing() != before {
-			if err := tx.Append(task, l.standing()); err != nil {
+			if err := tx.Append(l.Task, l.standing()); err != nil {
 				return err
 			}
 		}
@@ -89,6 +113,9 @@ func stirsOf(r store.Reader, task string) (int64, error) {
 func read(r store.Reader, task string) (l *look, err error) {
 	l = new(look)
 	if l.stirs, err = stirsOf(r, task); err != nil {
+		return nil, err
+	}
+	if l.due, err = store.Optional(store.One(r, store.Column[int64], `SELECT due FROM ties WHERE tenant = $1 AND task = $2`, task)); err != nil {
 		return nil, err
 	}
 	if l.Tie, err = Of(r, task); err != nil {
@@ -126,23 +153,23 @@ func (l *look) offered() bool {
 
 // see does all the reading that a decision may need.
 func (t Tender) see(ctx context.Context, l *look) (err error) {
-	if !l.watching() {
-		return nil
-	}
-	if l.held == "" {
-		if l.proof, err = t.Proof(ctx, l.Task); err != nil {
-			return err
-		}
-	}
-	if l.Pull.Key == "" {
+	if !l.watching() || l.held != "" && l.Pull.Key == "" {
 		return nil
 	}
 	c, err := t.Services.Open(ctx, l.Upstream.Place)
 	if err != nil {
 		return err
 	}
-	if l.pull, err = c.Forge.Pull(ctx, l.Pull.Key); err != nil || l.pull.Closed || !l.offered() {
+	if l.Pull.Key != "" {
+		if l.pull, err = c.Forge.Pull(ctx, l.Pull.Key); err != nil || l.pull.Closed || l.held != "" {
+			return err
+		}
+	}
+	if l.proof, err = t.Proof(ctx, l.Task); err != nil {
 		return err
+	}
+	if !l.offered() {
+		return l.seeDrift(ctx, c)
 	}
 	if l.said, err = c.Heard(ctx, l.ref()); err != nil {
 		return err
@@ -150,13 +177,25 @@ func (t Tender) see(ctx context.Context, l *look) (err error) {
 	if l.run, err = c.RunOf(ctx, l.pull.Commit); err != nil {
 		return err
 	}
-	if l.whole, l.merges = true, l.Pull.Merge || c.Merges(); !l.hasRounds() {
-		return nil
+	if l.whole, l.merges = true, l.Pull.Merge || c.Merges(); l.merges && len(l.run) == 0 && !l.Pull.HasCI {
+		l.baseHasCI, err = hasCI(ctx, c, l.Upstream.Base)
+	}
+	if err != nil || !l.hasRounds() {
+		return err
 	}
 	if l.logs = c.Logs(ctx, l.newFailures()); l.newConflict() {
-		return c.Fetch(ctx, l.Upstream.Root, "refs/heads/"+l.Upstream.Base, l.Upstream.Tracking())
+		return l.fetchBase(ctx, c)
 	}
 	return nil
+}
+
+func hasCI(ctx context.Context, c *service.Connection, branch string) (bool, error) {
+	tip, err := c.Forge.Tip(ctx, branch)
+	if err != nil {
+		return false, err
+	}
+	run, err := c.RunOf(ctx, tip)
+	return len(run) > 0, err
 }
 
 func (l *look) decide(tx *store.Tx, seen bool) error {
@@ -179,10 +218,36 @@ func (l *look) decide(tx *store.Tx, seen bool) error {
 	if l.Pull.State == Closed {
 		l.Pull.State = Open
 	}
+	if done, err := l.catchUp(tx); !done || err != nil {
+		return err
+	}
 	if done, err := l.offer(tx); !done || err != nil {
 		return err
 	}
 	return l.follow(tx)
+}
+
+// recall takes back the letters that have not gone, and that nothing calls for any more.
+func (l *look) recall(tx *store.Tx) error {
+	p := l.Pull
+	if p == nil {
+		return nil
+	}
+	// A merge that has happened is left to its letter's look-up.
+	if p.Merging != l.merging && !l.pull.Merged {
+		if err := l.lapse(tx, p.Merging, "the pull request is not known to be ready any more"); err != nil {
+			return err
+		}
+	}
+	if p.Merging = l.merging; l.watching() {
+		return nil
+	}
+	const why = "its task has ended"
+	return cmp.Or(l.lapse(tx, l.pushPurpose(), why), l.lapse(tx, opening, why))
+}
+
+func (l *look) lapse(tx *store.Tx, purpose, why string) error {
+	return outbox.Lapse(tx, l.Task+" "+purpose, why)
 }
 
 func (l *look) change(tx *store.Tx, change func(*board.Task) error) (err error) {
@@ -222,15 +287,15 @@ func (l *look) noteTrouble(tx *store.Tx, trouble error) error {
 func (l *look) rest(tx *store.Tx, pause time.Duration) error {
 	var due int64
 	// One that is proved and not open yet may wait for another task to land.
-	if l.watching() && (l.Pull.Key != "" || l.Trouble != "" || l.task.State.Succeeded() && len(l.task.After) > 0) {
+	if l.Trouble != "" || l.watching() && (l.Pull.Key != "" || l.lacking != "" || l.task.State.Succeeded() && len(l.task.After) > 0) {
 		due = tx.Now.Add(pause).UnixMicro()
 	}
 	data, err := json.Marshal(l.Tie)
 	if err != nil {
 		return err
 	}
-	return tx.Exec(`UPDATE ties SET data = $3, due = CASE WHEN stirs = $4 THEN $5 ELSE due END, stirs = stirs + 1 WHERE tenant = $1 AND task = $2`,
-		l.Task, data, l.stirs, due)
+	return tx.Exec(`UPDATE ties SET data = $3, due = CASE WHEN stirs = $4 AND due = $6 THEN $5 ELSE due END, stirs = stirs + 1 WHERE tenant = $1 AND task = $2`,
+		l.Task, data, l.stirs, due, l.due)
 }
 
 func (l *look) hasHeard(id string) bool { return slices.Contains(l.Pull.Heard, id) }

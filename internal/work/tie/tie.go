@@ -42,6 +42,9 @@ type Upstream struct {
 // Tracking names the branch of the person's repository that follows it.
 func (u Upstream) Tracking() string { return u.Remote + "/" + u.Base }
 
+// TrackingPull is Tracking for the branch of a pull request.
+func (u Upstream) TrackingPull(key string) string { return u.Remote + "/reeve-pull/" + key }
+
 // A State says how a pull request stands.
 type State string
 
@@ -61,9 +64,14 @@ type Pull struct {
 	// Note says what it waits for.
 	Note string `json:"note,omitempty"`
 	Head string `json:"head,omitempty"`
-	// Adopted is set if it is someone else's, whose branch only ever moves forward.
+	// Adopted is set if it is someone else's, and Shared once they have pushed to it. Its branch then only ever moves forward.
 	Adopted bool `json:"adopted,omitempty"`
+	Shared  bool `json:"shared,omitempty"`
 	Merge   bool `json:"merge,omitempty"`
+	// Merging is the purpose of the letter that is to merge it.
+	Merging string `json:"merging,omitempty"`
+	// HasCI is set once a check has been seen on it.
+	HasCI bool `json:"has_ci,omitempty"`
 	// Unchecked is a tree that a person has said to offer although no check proves it.
 	Unchecked string `json:"unchecked,omitempty"`
 	// Commit is the last that was pushed, or that an adopted one was at.
@@ -72,8 +80,9 @@ type Pull struct {
 	Pushes int       `json:"pushes,omitempty"`
 	// Pushing is the commit of a push that has yet to be seen through.
 	Pushing string `json:"pushing,omitempty"`
-	// Rounds counts all that there have been, and Granted those before a person last allowed more.
+	// Rounds counts those of feedback, Joins those that only merged commits in, and Granted all before a person last allowed more.
 	Rounds  int `json:"rounds"`
+	Joins   int `json:"joins,omitempty"`
 	Granted int `json:"granted,omitempty"`
 	// Heard has the ids of the comments and failures that the agent has been given.
 	Heard []string `json:"heard,omitempty"`
@@ -107,9 +116,9 @@ func Due(r store.Reader, now time.Time) ([]string, error) {
 	return store.All(r, store.Column[string], `SELECT task FROM ties WHERE tenant = $1 AND due > 0 AND due <= $2 ORDER BY due LIMIT $3 + 0`, now.UnixMicro(), maxDue)
 }
 
-// Hasten makes the ties due that watch a service.
+// Hasten makes the ties due that watch a service, or with none named any. A look that is under way still counts.
 func Hasten(tx *store.Tx, name string) error {
-	return tx.Exec(`UPDATE ties SET due = $3, stirs = stirs + 1 WHERE tenant = $1 AND due > 0 AND service = $2`, name, tx.Now.UnixMicro())
+	return tx.Exec(`UPDATE ties SET due = $3 WHERE tenant = $1 AND due > 0 AND $2 IN ('', service)`, name, tx.Now.UnixMicro())
 }
 
 // Watcher returns the task that has a pull request in its care, or "".
