@@ -249,7 +249,6 @@ func TestAPullRequestsURLWorksOnItsBranchWithNoServer(t *testing.T) {
 	w.contains("the opinions", strings.Join(said(w.hub, fork.Ref), ""), "(review-pr)", "(recommend-merge)")
 
 	w.hub.Close(forgetest.Writer, pull.Ref)
-	w.sh("reeve task pr t1")
 	w.sh("reeve work || true")
 	w.contains("why it has ended", w.task("t1", board.Cancelled, "Review").Reason, pull.URL)
 }
@@ -357,7 +356,7 @@ func TestARefusedLetterWaitsForAPerson(t *testing.T) {
 	w := atGitHub(t, "")
 	w.hub.Fail(1, forgetest.OpeningPull, http.StatusForbidden)
 	w.addTask("Mend it", "--agent", scribe, "--verify", "true", "--pull-request")
-	w.work(0)
+	w.contains("the end of the work", w.sh("reeve work 2>&1"), "Not sent: Open a pull request")
 	failed := query[[]outbox.Letter](w.world, "outbox", "list", "--state", "failed")
 	if len(failed) != 1 || failed[0].Attempts != 1 {
 		t.Fatalf("the failed letters are %+v", failed)

@@ -42,6 +42,8 @@ type TaskTerms struct {
 
 	// upstream is the remote-tracking branch that stands in for Base, if any.
 	upstream string
+	// fork is set if From is a stranger's.
+	fork bool
 }
 
 // A TaskDraft is all that a new task can be given.

@@ -168,7 +168,7 @@ func (n *Node) draftFired(ctx context.Context, a automation.Automation, f automa
 	if plan == nil {
 		return (&drafter{Node: n}).draft(ctx, in, board.Task{})
 	}
-	goal := GoalInput{Text: strings.TrimSpace(in.Title + "\n\n" + in.Description), Yes: plan.Approved, TaskTerms: in.TaskTerms}
+	goal := GoalInput{Text: in.Title, description: in.Description, Yes: plan.Approved, TaskTerms: in.TaskTerms}
 	for _, name := range slices.Sorted(maps.Keys(plan.Params)) {
 		value, err := f.Fields().Param(plan.Params[name])
 		if goal.Params = append(goal.Params, name+"="+value); err != nil {

@@ -24,7 +24,7 @@ func goalOps() []Operation {
 
 // GoalInput is a new goal. Its caps are for all of its work together.
 type GoalInput struct {
-	Text   string   `json:"text" arg:"TEXT" audit:"-" doc:"what is to be reached"`
+	Text   string   `json:"text" arg:"TEXT" audit:"-" doc:"what is to be reached, or the URL of an issue"`
 	Intake string   `json:"intake,omitempty" value:"WORD" doc:"auto (the default), or else turn for an answer, task for one agent's change, or plan"`
 	Yes    bool     `json:"yes,omitempty" doc:"go ahead with the plan unseen, unless it asks for more than its agents have"`
 	Roles  []string `json:"roles,omitempty" flag:"role" value:"ROLE=AGENT" doc:"the agent of the planner, worker, reviewer or tester; repeatable"`
@@ -34,7 +34,10 @@ type GoalInput struct {
 	// Attachments go to its planner.
 	Attachments []Attachment `json:"attachments,omitempty" cli:"-" doc:"files that go with it"`
 	TaskTerms
+	PullOptions
 	Once
+	// description follows a Text that is only a title.
+	description string
 }
 
 // AddGoal puts a goal on the board.
@@ -45,13 +48,19 @@ func AddGoal() Op[GoalInput, GoalDetail] {
 }
 
 func (n *Node) addGoal(ctx context.Context, in GoalInput) (GoalDetail, error) {
-	t, unfit := n.draftGoal(ctx, in)
+	var t board.Task
+	in.Workflow = cmp.Or(in.Workflow, workflow.ForGoals)
+	draft := TaskDraft{Title: in.Text, TaskTerms: in.TaskTerms}
+	y, unfit := n.tieDraft(ctx, &draft, in.PullOptions, nil)
+	if in.Text, in.description, in.TaskTerms = draft.Title, draft.Description, draft.TaskTerms; unfit == nil {
+		t, unfit = n.draftGoal(ctx, in)
+	}
 	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
 		// A repeat gets its answer even if the request would no longer do.
 		if unfit != nil {
 			return "", unfit
 		}
-		t, _, err := addDrafted(tx, t)
+		t, _, err := y.bind(tx, t)
 		return t.ID, cmp.Or(err, worker.Stir(tx))
 	})
 	if err != nil {
@@ -75,7 +84,7 @@ func (n *Node) draftGoal(ctx context.Context, in GoalInput) (t board.Task, err e
 	if err := (&ProofOptions{MayChange: p.MayChange}).check(); err != nil {
 		return t, err
 	}
-	if t, err = d.draft(ctx, TaskDraft{Title: in.Text, After: in.After, Attachments: in.Attachments, TaskTerms: in.TaskTerms}, board.Task{}); err != nil {
+	if t, err = d.draft(ctx, TaskDraft{Title: in.Text, Description: in.description, After: in.After, Attachments: in.Attachments, TaskTerms: in.TaskTerms}, board.Task{}); err != nil {
 		return t, err
 	}
 	l, err := d.lookAt(ctx, t.Dir)

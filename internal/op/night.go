@@ -16,6 +16,8 @@ import (
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
 	"reeve/internal/work/checkout"
+	"reeve/internal/work/outbox"
+	"reeve/internal/work/tie"
 	"reeve/internal/work/worker"
 	"reeve/internal/work/workspace"
 )
@@ -67,9 +69,11 @@ type WorkResult struct {
 	// Tasks are those that moved, and all that are unfinished.
 	Tasks []Task `json:"tasks"`
 	// Elsewhere counts the tasks that are ready in other workspaces.
-	Elsewhere  int           `json:"elsewhere,omitempty"`
-	Usage      session.Usage `json:"usage"`
-	DurationMS int64         `json:"duration_ms"`
+	Elsewhere int `json:"elsewhere,omitempty"`
+	// Unsent are the tasks' letters that still wait, or have failed meanwhile.
+	Unsent     []outbox.Letter `json:"unsent,omitempty"`
+	Usage      session.Usage   `json:"usage"`
+	DurationMS int64           `json:"duration_ms"`
 }
 
 // WorkBoard works the board until nothing more can move.
@@ -109,10 +113,15 @@ func (n *Node) workBoard(ctx context.Context, in WorkInput) (WorkResult, error) 
 		return WorkResult{}, err
 	}
 	unfollow := w.follow(ctx, head, w.taskOf, tell)
+	// The feedback that is there counts, however lately the forge was looked at.
+	if err := n.Store.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error { return tie.Hasten(tx, "") }); err != nil {
+		unfollow()
+		return WorkResult{}, err
+	}
 	sent := n.addDuties(w.pool, n.newsDuty(ctx), n.tieDuty(), n.outboxDuty())
 	err = w.pool.WorkOff(ctx, func(ctx context.Context) (bool, error) {
 		// A pull request's feedback may make a task due, and that task's end a letter.
-		for _, over := range []func(context.Context) (bool, error){w.over, sent, w.over} {
+		for _, over := range []func(context.Context) (bool, error){w.over, n.nothingToResend, sent, w.over} {
 			if isOver, err := over(ctx); !isOver || err != nil {
 				return false, err
 			}

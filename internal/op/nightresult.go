@@ -48,6 +48,9 @@ func (w *night) result(ctx context.Context, cutShort error) (WorkResult, error) 
 		ready, _, errReady := board.Ready(w.Store.Read(ctx), board.Scope{}, time.Now(), MaxPage)
 		result.Elsewhere, err = len(ready), errors.Join(err, errReady)
 	}
+	var errUnsent error
+	result.Unsent, errUnsent = unsent(w.Store.Read(context.WithoutCancel(ctx)), w.began)
+	err = errors.Join(err, errUnsent)
 	result.DurationMS = time.Since(w.began).Milliseconds()
 	return result, err
 }

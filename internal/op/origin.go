@@ -37,6 +37,7 @@ func (d *drafter) locate(ctx context.Context, in TaskTerms, parent board.Task) (
 		return "", nil, err
 	}
 	origins[0].Base, origins[0].From, origins[0].Upstream = cmp.Or(in.Base, origins[0].Base), in.From, cmp.Or(in.upstream, origins[0].Upstream)
+	origins[0].Fork = in.fork
 	if origins, err = d.locateOnce(ctx, origins); err == nil && (dir == "" || workspaceRoot(dir) != origins[0].Path) {
 		dir = origins[0].Path
 	}

@@ -2,6 +2,9 @@ package op
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"time"
 
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/store"
@@ -25,6 +28,24 @@ func (n *Node) outboxDuty() duty {
 		}
 		return outbox.Deliver(ctx, n.Store.Masking(keys.masker), lane, n.couriers(keys))
 	}}
+}
+
+// resendWithin is how long a wait for a letter's next attempt keeps `reeve work` from ending.
+const resendWithin = 10 * time.Second
+
+func (n *Node) nothingToResend(ctx context.Context) (bool, error) {
+	lanes, err := outbox.DueLanes(n.Store.Read(ctx), time.Now().Add(resendWithin))
+	return len(lanes) == 0, err
+}
+
+// unsent returns the latest letters of tasks that wait, or have failed since a time.
+func unsent(r store.Reader, since time.Time) ([]outbox.Letter, error) {
+	const most = 20
+	pending, errPending := outbox.List(r, outbox.Pending, "", 0, most)
+	failed, err := outbox.List(r, outbox.Failed, "", 0, most)
+	return slices.DeleteFunc(append(pending, failed...), func(l outbox.Letter) bool {
+		return l.Task == "" || l.State == outbox.Failed && l.Updated.Before(since)
+	}), errors.Join(errPending, err)
 }
 
 // couriers are by the names that letters give.

@@ -186,6 +186,12 @@ func (l *launch) title() string { return session.Title(l.keys.masker.Mask(l.prom
 func (l *launch) planCheckout(ctx context.Context, run *verify.RunStarted) (err error) {
 	if run.Checkout, err = l.checkout(ctx); run.Checkout.Private {
 		given := l.ws.settings.Worktree
+		// A stranger's code is not handed the person's private files, and is not run for the sake of reading it.
+		if run.Checkout.Fork {
+			if given.Copy = nil; l.task != nil && l.task.Flow.OnlyReads() {
+				given.Setup, given.Cleanup = "", ""
+			}
+		}
 		run.Copy, run.Setup, run.SetupTimeoutMS = orElse(l.Copy, given.Copy), cmp.Or(l.Setup, given.Setup), given.SetupTimeout.Milliseconds()
 		run.Cleanup = cmp.Or(l.Cleanup, given.Cleanup)
 		l.keys.copied = checkout.Open(l.Home.Data, l.session.ID, run.Checkout).CopiedSecrets(ctx, run.Copy)

@@ -11,6 +11,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
+	"reeve/internal/work/checkout"
 	"reeve/internal/work/service"
 	"reeve/internal/work/tie"
 	"reeve/internal/work/workflow"
@@ -111,8 +112,12 @@ func (t *tier) read(ctx context.Context, item service.Link) error {
 	}
 	t.Source, t.outside = &s.Link, true
 	in.Title, in.Description = cmp.Or(in.Title, s.Title, s.String()), strings.TrimSpace(in.Description+"\n\n"+s.Brief)
-	_, away := t.services.HomeOf(ctx, t.root, item.Place)
-	if t.atHome = away == nil; flow.OnlyReads() {
+	home, away := t.services.HomeOf(ctx, t.root, item.Place)
+	if t.atHome = away == nil; t.atHome {
+		// An address may spell the repository in another letter case.
+		t.Source.Place, t.subject.Place = home.Place, home.Place
+	}
+	if flow.OnlyReads() {
 		t.wanted = false
 		return nil
 	}
@@ -150,7 +155,7 @@ func (t *tier) track(ctx context.Context) error {
 		}
 		t.Pull = &tie.Pull{State: tie.Open, Key: pull.Key, URL: pull.URL, Head: pull.Head, Commit: pull.Commit, Pushed: time.Now().UTC(), Adopted: true, Merge: t.Merge, Heard: t.subject.Heard}
 	}
-	in.From = upstream.Remote + "/reeve-pull/" + pull.Key
+	in.From, in.fork = upstream.TrackingPull(pull.Key), pull.Fork
 	return c.Fetch(ctx, t.root, pull.FetchRef, in.From)
 }
 
@@ -169,7 +174,16 @@ func fetchUpstream(ctx context.Context, d service.Directory, root string, want s
 	return u, c, c.Fetch(ctx, root, "refs/heads/"+u.Base, u.Tracking())
 }
 
+// Fetch lets a task start while its forge is out of reach, from what was fetched when it was added.
+// That won't do for one that is to start from the work of others, which may have been merged since.
 func (h hands) Fetch(ctx context.Context, t board.Task) error {
+	if err := h.fetch(ctx, t); len(t.After) > 0 {
+		return err
+	}
+	return ctx.Err()
+}
+
+func (h hands) fetch(ctx context.Context, t board.Task) error {
 	d, _, errServices := h.node.reach(ctx)
 	y, err := tie.Of(h.node.Store.Read(ctx), t.ID)
 	// A subtask starts from what its parent has fetched.
@@ -210,6 +224,14 @@ func (n *Node) offerTask(ctx context.Context, in OfferTaskInput) (TaskDetail, er
 	if err != nil {
 		return TaskDetail{}, err
 	}
+	var tainted bool
+	if y.Upstream == nil && t.Fixed && len(t.Repositories) == 1 && t.Shares == "" {
+		files := checkout.Open(n.Home.Data, t.ID, t.Checkout)
+		work, errWork := files.Work(ctx)
+		if tainted, err = files.MustSquash(ctx, work); cmp.Or(errWork, err) != nil {
+			return TaskDetail{}, cmp.Or(errWork, err)
+		}
+	}
 	return n.changeTask(ctx, t.ID, func(tx *store.Tx, now *board.Task) error {
 		y, err := tie.Of(tx.Reader, t.ID)
 		if err := cmp.Or(err, in.check(tx.Reader, now), now.Track(upstream.Tracking())); err != nil {
@@ -219,8 +241,12 @@ func (n *Node) offerTask(ctx context.Context, in OfferTaskInput) (TaskDetail, er
 			return hint.With(hint.Conflict.Refusef("%s has just changed its base", t.ID), "Try again.")
 		}
 		y.Task, y.Upstream, y.Pull = t.ID, upstream, cmp.Or(y.Pull, &tie.Pull{State: tie.Planned})
-		if y.Pull.Granted, y.Pull.Merge = y.Pull.Rounds, *cmp.Or(in.Merge, &y.Pull.Merge); now.State == board.Done {
+		if y.Pull.Granted, y.Pull.Merge = y.Pull.Rounds+y.Pull.Joins, *cmp.Or(in.Merge, &y.Pull.Merge); now.State == board.Done {
 			y.Pull.Unchecked = now.Proof.Tree
+		}
+		// Its next delivery leaves out the commits that may hold a secret.
+		if tainted && now.Proof != nil {
+			now.Reprove()
 		}
 		return y.Save(tx)
 	})

@@ -75,6 +75,11 @@ func (b boardLines) Event(_ string, e store.Event) { b.out.json(e) }
 
 // summariseWork ends the night, with what needs the person last, where they look first.
 func (c *cli) summariseWork(r op.WorkResult) {
+	defer func() {
+		for _, l := range r.Unsent {
+			c.err.linef("Not sent: %s. See: reeve outbox show %s", text.Line(l.Summary), l.ID)
+		}
+	}()
 	if len(r.Tasks) == 0 {
 		c.err.line("There is nothing to work on here. Add to the board with `reeve task add TITLE`, or `reeve task import FILE`.")
 		if r.Elsewhere > 0 {
