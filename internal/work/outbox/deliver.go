@@ -23,7 +23,7 @@ const (
 	maxLanes = 32
 	// inFlight is how long a service may still be at work on a request whose sender has died.
 	inFlight = 15 * time.Second
-	cutShort = "Reeve was stopped as it sent this"
+	cutShort = "it was being sent when Reeve was stopped"
 )
 
 // A Courier takes letters to one kind of service.
