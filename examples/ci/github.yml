@@ -37,5 +37,5 @@ jobs:
         run: |
           gh auth setup-git
           git push origin "$BRANCH:refs/heads/$BRANCH-$GITHUB_RUN_ID"
-          gh pr create --head "$BRANCH-$GITHUB_RUN_ID" --title "$(git log -1 --format=%s "$BRANCH")" \
+          gh pr create --base "$GITHUB_REF_NAME" --head "$BRANCH-$GITHUB_RUN_ID" --title "$(git log -1 --format=%s "$BRANCH")" \
             --body "Verified by Reeve in $GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID"
