@@ -29,7 +29,7 @@ const maxOffered = 200
 const DraftSchema = `{"type":"object","additionalProperties":false,"required":["title","body"],"properties":{` +
 	`"title":{"type":"string","minLength":1,"maxLength":200},"body":{"type":"string","minLength":1,"maxLength":12000},"existing":{"type":"string"}}}`
 
-// countFailure counts the error of a firing's occasion, and reports whether it is new.
+// countFailure counts the error of a firing's occasion, and reports whether it is to be triaged.
 func (a *Automation) countFailure(tx *store.Tx, f *Firing) (isNew bool, err error) {
 	// Only a new one gets a firing, so what may be seen again needs another record of that.
 	if a.On.Forge != "" || a.On.Tracker != "" || f.ByHand {
@@ -38,8 +38,16 @@ func (a *Automation) countFailure(tx *store.Tx, f *Firing) (isNew bool, err erro
 		}
 	}
 	seen, err := failure.Count(tx, a.ID, f.Occasion.Error(a.Do.Triage.Error))
-	f.Failure, f.Summary = seen.ID, seen.Title
-	return seen.Count == 1, err
+	if f.Failure, f.Summary = seen.ID, seen.Title; err != nil || seen.State != failure.New {
+		return false, err
+	}
+	// One whose triage was skipped, or could not start, has another chance after a resume, or after an hour.
+	last, err := store.Optional(store.One(tx.Reader, store.JSON[Firing], selectFirings+`AND id = $2`, seen.Firing))
+	tooSoon := last.Ended.After(a.Mark.Began) && tx.Now.Sub(last.Ended) < time.Hour
+	if err != nil || last.ID != "" && (last.Ended.IsZero() || tooSoon || !a.Active()) {
+		return false, err
+	}
+	return true, failure.Change(tx, seen.ID, func(seen *failure.Failure) error { seen.Firing = f.ID; return nil })
 }
 
 // TriageBrief words a failure for the agent that looks into it. It also notes where an issue

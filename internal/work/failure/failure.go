@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -50,6 +51,8 @@ type Failure struct {
 	First time.Time `json:"first"`
 	Last  time.Time `json:"last"`
 	State State     `json:"state"`
+	// Firing is the last that was to have it triaged.
+	Firing string `json:"firing,omitempty"`
 	// Task triages it for a Place, whose Open issues it has been shown.
 	Task          string `json:"task,omitempty"`
 	service.Place `json:"place,omitzero"`
@@ -86,11 +89,16 @@ var varying = sync.OnceValue(func() *regexp.Regexp {
 // Fingerprint is the same for errors that differ only in numbers, ids and white space.
 func Fingerprint(words string) string {
 	var lines []string
-	for line := range strings.Lines(text.Head(words, maxText)) {
-		if line = text.Line(varying().ReplaceAllString(line, "0")); strings.TrimSpace(line) != "" && len(lines) < printLines {
+	for line := range strings.Lines(text.Ends(words, maxText)) {
+		if line = text.Line(varying().ReplaceAllString(line, "0")); strings.TrimSpace(line) != "" {
 			lines = append(lines, strings.TrimSpace(line))
 		}
 	}
+	// Python's stacks begin with the framework, and end with the error.
+	if strings.Contains(words, "Traceback (most recent") {
+		slices.Reverse(lines)
+	}
+	lines = lines[:min(len(lines), printLines)]
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(lines, "\n"))))
 }
 
@@ -98,7 +106,7 @@ const selectFailures = `SELECT data FROM failures WHERE tenant = $1 `
 
 // Count notes one error that an automation has met.
 func Count(tx *store.Tx, automation, words string) (Failure, error) {
-	words = text.Ends(text.Clean(tx.Mask(words)), maxText)
+	words = text.Ends(tx.Mask(text.Clean(words)), maxText)
 	mark := Fingerprint(words)
 	f, err := store.Optional(store.One(tx.Reader, store.JSON[Failure], selectFailures+`AND automation = $2 AND print = $3`, automation, mark))
 	if err != nil {
