@@ -107,6 +107,8 @@ func TestAScriptNotifiesOnlyIfItPrintsAndPausesIfItKeepsFailing(t *testing.T) {
 	if len(w.asked()) > 0 {
 		t.Error("a model was called")
 	}
+	w.sh("reeve automation remove disk")
+	w.attends("")
 }
 
 func TestAScriptThatAKillCutShortIsNotRunAgain(t *testing.T) {
@@ -156,6 +158,9 @@ func TestAFiringStaysWithinItsCapAndItsDays(t *testing.T) {
 	w.automate("spend", "do: {task: {title: Spend}}\nmax_cost: 0.05\ndaily_cost: 0.08\noverlap: queue")
 	w.sh("reeve automation run spend && ! reeve work && reeve automation run spend && ! reeve work")
 	w.contains("why the second stopped", query[op.TaskDetail](w, "task", "show", "t2").Reason, "daily_cost")
+	if a := query[op.AutomationDetail](w, "automation", "show", "spend"); a.Failures != 1 || a.Spent == "" {
+		t.Errorf("the day's end counts as a failure, or more may start: %+v", a)
+	}
 	history, today := query[[]automation.Firing](w, "automation", "history", "spend"), query[op.AutomationDetail](w, "automation", "show", "spend").Today
 	if history[1].Cost > 0.05 || today.Cost > 0.08 || today.Cost < 0.05 || fmt.Sprintf("%.4f", today.Cost) != fmt.Sprintf("%.4f", w.spent()) {
 		t.Errorf("the first cost %v, and the day %v of %v", history[1].Cost, today.Cost, w.spent())
@@ -178,6 +183,38 @@ func TestEventsFireOthersButNeverGoRound(t *testing.T) {
 	w.sh("reeve task cancel t1")
 	s.firings("tell", automation.Succeeded)
 	w.contains("the message", w.lastAsked().LastText(), "t1 is gone")
+}
+
+func TestScriptsAndMessagesNeverGoRoundEither(t *testing.T) {
+	const succeeded, skipped = automation.Succeeded, automation.Skipped
+	w := quietWorld(t)
+	for _, name := range []string{"ping", "pong"} {
+		w.automate(name, "on: {event: run.ended}\ndo: {script: 'true'}")
+	}
+	w.automate("first", "do: {script: 'true'}")
+	s := w.serve()
+	w.sh("reeve automation run first")
+	for _, name := range []string{"ping", "pong"} {
+		s.firings(name, succeeded, succeeded, skipped)
+		w.sh("reeve automation pause " + name)
+	}
+
+	a, b := query[op.SessionDetail](w, "session", "create").ID, query[op.SessionDetail](w, "session", "create").ID
+	w.automate("there", "on: {event: run.ended}\nif: {of: "+a+"}\ndo: {message: {session: "+b+", text: Hello}}")
+	w.automate("back", "on: {event: run.ended}\nif: {of: "+b+"}\ndo: {message: {session: "+a+", text: Hello}}")
+	w.sh("reeve automation run there")
+	s.firings("back", succeeded, skipped)
+}
+
+func TestADryRunShowsAnIssuesWordsAndNoSecret(t *testing.T) {
+	const key = "ghp_0123456789abcdefghijklmnopqrstuvwxyzAB"
+	w := forgedWorld(t, fakeForge(forge.GitHub), "", func(modeltest.Request) modeltest.Reply { return say("Done") })
+	w.sh("reeve automation add fixes --forge issue --look @yearly")
+	w.hub.OpenIssue(forgetest.Writer, "It leaks", "The log has "+key)
+	shown := w.sh("reeve automation run fixes --dry-run")
+	w.contains("the dry run", shown, "> body: The log has")
+	w.lacks("the dry run", shown, key)
+	w.contains("its times", w.sh("reeve automation next fixes"), "-01-01T00:00:00")
 }
 
 func TestASavedPlanIsStartedWithItsGate(t *testing.T) {
@@ -232,10 +269,11 @@ func TestWordsBecomeADraftThatSaysWhatItLacks(t *testing.T) {
 	w.commit()
 	w.fails("reeve automation draft 'At full moon, howl'", "no trigger knows the moon")
 	w.contains("the draft", w.sh("reeve automation draft 'Every weekday at 9, triage new issues' 2>&1"), "draft", "✗ the forge", "✗ the tool no-such-tool", "✓ the workflow", "It does nothing yet")
+	w.sh("reeve automation add triage --replace --forge issue --look '0 9 * * *'")
 	w.fails("reeve automation run triage", "is a draft")
 	w.contains("the ask", w.onlyAsk().Reason, "it lacks the forge")
 	w.allowAsk()
-	if a := query[op.AutomationDetail](w, "automation", "show", "triage"); a.State != "on" || a.Next.Local().Hour() != 9 || w.spent() == 0 {
+	if a := query[op.AutomationDetail](w, "automation", "show", "triage"); a.State != "on" || a.Next.Local().Hour() != 9 || len(a.Times) != 5 || w.spent() == 0 {
 		t.Errorf("it is %s, next at %s, and has cost %v", a.State, a.Next, w.spent())
 	}
 }
@@ -269,7 +307,8 @@ func TestAnAgentsAutomationWaitsForAPersonAndIsBounded(t *testing.T) {
 		w.sh("reeve automation resume " + name + " && reeve automation run " + name + "; reeve work || true")
 	}
 	w.answered("t3", "at most 2 deep")
-	if a := query[op.AutomationDetail](w, "automation", "show", "a"); a.Expires.IsZero() || !query[op.TaskDetail](w, "task", "show", "t2").ByAgent {
+	w.sh("reeve automation add a --replace --every 2h --task 'Second job'")
+	if a := query[op.AutomationDetail](w, "automation", "show", "a"); a.Expires.IsZero() || a.Maker == nil || !query[op.TaskDetail](w, "task", "show", "t2").ByAgent {
 		t.Errorf("it never expires, or its task passes for a person's: %+v", a)
 	}
 	w.addTask("Many jobs", "--allow-empty")

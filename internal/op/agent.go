@@ -78,7 +78,7 @@ func (l *launch) agent(ctx context.Context, runner *session.Runner, run *verify.
 	if l.task != nil {
 		g.Budget.Purse = familyPurse{g.Budget.Purse, l.Node, l.task.ID}
 	}
-	g.Budget.Purse = firingPurse{g.Budget.Purse}
+	g.Budget.Purse = firingPurse{g.Budget.Purse, l.task}
 	o := outfitter{l, run, g, runner, files, h.client}
 	k, err := o.outfit(ctx)
 	if err != nil {

@@ -56,7 +56,7 @@ func describeAutomation(r store.Reader, a automation.Automation) (Automation, er
 
 func (n *Node) detailAutomation(ctx context.Context, a automation.Automation) (d AutomationDetail, err error) {
 	d = AutomationDetail{InForce: a.InForce(), Times: []time.Time{}, Needs: n.needsOf(ctx, a)}
-	if a.On.IsSchedule() && a.Problem == "" {
+	if a.On.HasTimes() && a.Problem == "" {
 		d.Times, _ = timesOf(a, time.Now(), 5) // It has been checked.
 	}
 	if a.On.Webhook != "" {

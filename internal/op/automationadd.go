@@ -95,7 +95,10 @@ func (n *Node) addAutomation(ctx context.Context, in AddAutomationInput) (d Auto
 // rights, only one who has them may give it.
 func (n *Node) readAutomation(ctx context.Context, name, source string, in Within) (a automation.Automation, err error) {
 	a = automation.Automation{Text: source, Source: automation.Saved, By: access.From(ctx).Name}
-	file := "the automation"
+	agent, file := agentOf(ctx), "the automation"
+	if err := access.From(ctx).Need(access.Admin); agent == nil && err != nil {
+		return a, err
+	}
 	if name != "" {
 		file = text.Line(name) + ".yaml"
 	}
@@ -113,13 +116,10 @@ func (n *Node) readAutomation(ctx context.Context, name, source string, in Withi
 	} else if a.Dir, err = n.rootOf(ctx, in); err == nil && a.Dir == "" {
 		err = hint.With(hint.Invalidf("no workspace is named"), "Give its id as workspace, or its folder in the definition.")
 	}
-	if err != nil {
-		return a, err
+	if err == nil && agent != nil {
+		err = a.HoldAgent(n.Store.Read(ctx), agent.Session)
 	}
-	if agent := agentOf(ctx); agent != nil {
-		return a, a.HoldAgent(n.Store.Read(ctx), agent.Session)
-	}
-	return a, access.From(ctx).Need(access.Admin)
+	return a, err
 }
 
 func (n *Node) saveAutomation(ctx context.Context, a automation.Automation, in AddAutomationInput, isDraft bool) (d AutomationDetail, err error) {
@@ -142,7 +142,15 @@ func (n *Node) saveAutomation(ctx context.Context, a automation.Automation, in A
 		case i >= 0 && (!in.Replace || isDraft):
 			err = hint.With(hint.Conflict.Refusef("there is an automation %s already", a.Name), "Give this one another name, or replace that with --replace.")
 		case i >= 0:
-			err = store.CheckRevision("the automation "+a.Name, in.Revision, all[i].Revision)
+			// An edit is no yes to a draft, and does not make an agent's words a person's.
+			old := all[i]
+			if isDraft = old.Ask != ""; old.Maker != nil {
+				a.Maker, a.Expires, a.By = old.Maker, old.Expires, old.By
+			}
+			err = store.CheckRevision("the automation "+a.Name, in.Revision, old.Revision)
+		case a.Maker != nil:
+			// Calls that are made at once must not all find room.
+			err = a.HoldAgent(tx.Reader, a.Maker.Session)
 		}
 		if isDraft {
 			a.Paused = automation.Unconfirmed

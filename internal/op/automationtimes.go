@@ -38,7 +38,7 @@ func (n *Node) nextTimes(ctx context.Context, in NextInput) (p Page[time.Time], 
 	case count < 1 || count > MaxTimes:
 		return p, hint.Invalidf("--count must be from 1 to %d", MaxTimes)
 	case in.Name != "":
-		if a, err = n.findAutomation(ctx, AutomationName{in.Name, in.Within}); err != nil || !a.On.IsSchedule() {
+		if a, err = n.findAutomation(ctx, AutomationName{in.Name, in.Within}); err != nil || !a.On.HasTimes() {
 			return p, cmp.Or(err, hint.Invalidf("%s has no schedule: it fires at %s", a.Name, a.On))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"reeve/internal/guard/access"
@@ -61,14 +62,16 @@ func (n *Node) runAutomation(ctx context.Context, in RunAutomationInput) (ran Ra
 	case a.Ask != "" && !in.DryRun:
 		return ran, hint.With(hint.Conflict.Refusef("%s is a draft", a.Name), "See what it would do with --dry-run, or turn it on: reeve automation resume %s", a.Name)
 	}
-	lookout, masked, err := n.lookout(ctx, a)
-	if err != nil {
+	lookout, masked, errLookout := n.lookout(ctx, a)
+	_, keys, err := n.keyedSettings(ctx)
+	if err = cmp.Or(errLookout, err); err != nil {
 		return ran, err
 	}
 	occasions, err := byHand(ctx, lookout, a, in)
 	if ran.Firings = []automation.Firing{}; err != nil || in.DryRun {
 		unaudited(ctx)
 		for _, o := range occasions {
+			o.Summary, o.Data = keys.masker.Mask(o.Summary), keys.masker.MaskJSON(o.Data, false)
 			ran.Rehearsals = append(ran.Rehearsals, rehearse(a, o))
 		}
 		return ran, err
@@ -146,6 +149,10 @@ func rehearse(a automation.Automation, o automation.Occasion) Rehearsal {
 		r.Text = string(o.Data)
 	default:
 		draft := draftFor(a, o)
+		// The item's comments are read only once its task is made.
+		if o.Item != nil && a.On.Forge != automation.OnComment {
+			draft.Description = strings.TrimSpace(draft.Description + "\n\n" + o.Words(""))
+		}
 		r.Text = cmp.Or(draft.Title, o.Summary) + "\n\n" + draft.Description
 	}
 	return r

@@ -40,8 +40,13 @@ func (n *Node) startFirings(ctx context.Context, masked *store.Store, id string)
 		}
 		ctx := access.With(ctx, access.Owner("the automation "+a.Name))
 		do, err := n.prepareFiring(ctx, a, f)
+		prepared := a.Revision
 		if err == nil {
 			err = changeAutomation(ctx, masked, id, func(tx *store.Tx, a *automation.Automation) error {
+				// After an edit, the next round prepares it anew.
+				if a.Revision != prepared {
+					return nil
+				}
 				cancel := func(old automation.Made) error { return cancelMade(ctx, tx, old) }
 				return cmp.Or(a.Start(tx, f.ID, cancel, func() (automation.Made, error) { return do(tx) }), worker.Stir(tx))
 			})
@@ -120,8 +125,13 @@ func (n *Node) bound(ctx context.Context, a automation.Automation, o *Options) e
 		return err
 	}
 	own, caps := a.Maker == nil && (a.Source == automation.Saved || a.Source == config.User), w.settings.Caps
-	if !own && config.LooserMode(o.Mode, w.settings.Permissions.Mode) {
-		return hint.Invalidf("%s can't loosen the mode from %s to %s", a.File, w.settings.Permissions.Mode, o.Mode)
+	mode := o.Mode
+	if !own && mode == "" && o.Agent != "" {
+		agent, _ := n.resolveAgent(ctx, w, o.Agent) // One that is not there is refused later.
+		mode = strings.ToLower(agent.Permissions.Mode)
+	}
+	if !own && config.LooserMode(mode, w.settings.Permissions.Mode) {
+		return hint.Invalidf("%s can't loosen the mode from %s to %s", cmp.Or(a.File, a.Name), w.settings.Permissions.Mode, mode)
 	}
 	if a.MaxCost > 0 && (own || caps.MaxCost == 0 || a.MaxCost < caps.MaxCost) {
 		o.MaxCost = new(a.MaxCost)
@@ -145,12 +155,16 @@ func (n *Node) prepareTask(ctx context.Context, a automation.Automation, f autom
 		item = nil
 	}
 	// Only a person's pasting makes an address the subject.
-	if item == nil && strings.HasPrefix(in.Title, "http") {
+	if item == nil && strings.HasPrefix(strings.ToLower(strings.TrimSpace(in.Title)), "http") {
 		in.Title = a.Name + ": " + in.Title
 	}
 	y, errTie := n.tieDraft(ctx, &in, pull, item)
 	if err := cmp.Or(errTie, n.bound(ctx, a, &in.Options)); err != nil {
 		return nil, err
+	}
+	// A longer one would be put into the description, unquoted.
+	if !f.Own {
+		in.Title = text.Head(text.Line(in.Title), MaxName)
 	}
 	t, err := n.draftFired(ctx, a, f, in)
 	t.ByAgent, y.outside = a.Maker != nil, !f.Own
@@ -263,7 +277,10 @@ func scriptCutShort(r store.Reader, sessionID string) error {
 }
 
 // A firingPurse holds all that a firing has set going to its automation's caps.
-type firingPurse struct{ session.Purse }
+type firingPurse struct {
+	session.Purse
+	task *assignment
+}
 
 func (p firingPurse) Request(ctx context.Context, r *session.Runner, purpose string, q model.Quote) (float64, error) {
 	f, err := automation.Behind(r.Read(ctx), r.ID)
@@ -271,10 +288,11 @@ func (p firingPurse) Request(ctx context.Context, r *session.Runner, purpose str
 	if err == nil && f.ID != "" && f.State != automation.Running && f.Task != "" {
 		t, err = board.Find(r.Read(ctx), f.Task)
 	}
-	// Once the firing has ended, what a person asks for is not the automation's doing.
+	// Once the firing has ended, what a person asks for is not the automation's doing. A subtask that outlives it is.
+	outlives := p.task != nil && p.task.ID != f.Task && p.task.ByAgent && p.task.Created.Before(f.Ended)
 	if err != nil {
 		return 0, err
-	} else if f.ID == "" || f.State != automation.Running && t.Delegation.Prods == 0 {
+	} else if f.ID == "" || f.State != automation.Running && t.Delegation.Prods == 0 && !outlives {
 		return p.Purse.Request(ctx, r, purpose, q)
 	}
 	left, limit, err := f.Allowance(r.Read(ctx), time.Now())

@@ -34,7 +34,7 @@ func (c *cli) automationCommands() []*cobra.Command {
 			columns: "NAME STATE TRIGGER NEXT LAST ACTION", empty: "There are no automations. Add one with: reeve automation add --help",
 			cells: func(a op.Automation) []string {
 				var next, last string
-				if a.Active() && a.On.IsSchedule() && !a.Next.IsZero() {
+				if a.Active() && a.On.HasTimes() && !a.Next.IsZero() {
 					next = when(a.Next)
 				}
 				if a.Last != nil {

@@ -61,6 +61,9 @@ const (
 // IsSchedule reports a trigger that goes by the clock.
 func (t Trigger) IsSchedule() bool { return t.Cron != "" || t.Every != "" || t.At != "" }
 
+// HasTimes reports one that fires, or looks, at times that are known ahead.
+func (t Trigger) HasTimes() bool { return t.IsSchedule() || t.Look != "" }
+
 // IsPolled reports one that is found by looking.
 func (t Trigger) IsPolled() bool { return t.Forge != "" || t.Tracker != "" || t.Log != "" }
 

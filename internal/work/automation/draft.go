@@ -47,7 +47,7 @@ func (a *Automation) HoldAgent(r store.Reader, sessionID string) error {
 	switch refuse := hint.Forbidden.Refusef; {
 	case a.Maker.Depth > maxMakers:
 		return refuse("automations that agents make go at most %d deep", maxMakers)
-	case len(slices.DeleteFunc(all, func(o Automation) bool { return o.Maker == nil || o.Dir != a.Dir })) >= maxByAgents:
+	case len(slices.DeleteFunc(all, func(o Automation) bool { return o.Maker == nil || o.Dir != a.Dir || o.State() == "done" })) >= maxByAgents:
 		return refuse("agents have made %d automations in this workspace, which is the most", maxByAgents)
 	case a.Workspace != "", a.On.Log != "", a.On.Webhook != "", a.On.Tracker != "", len(a.Notify) > 0:
 		return refuse("an agent's automation stays in its workspace: it names no other, and no log, secret, tracker or channel")

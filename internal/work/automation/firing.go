@@ -122,7 +122,7 @@ func (a Automation) spent(r store.Reader, now time.Time) (string, error) {
 	switch p := a.InForce(); {
 	case today.Runs >= p.DailyRuns:
 		return fmt.Sprintf("it has had its %s for the day (daily_runs)", text.Count(p.DailyRuns, "firing")), err
-	case today.Cost >= p.DailyCost:
+	case today.Cost >= p.DailyCost, a.Spent == spend.Day(now):
 		return fmt.Sprintf("it has spent its $%g for the day (daily_cost)", p.DailyCost), err
 	}
 	return "", err

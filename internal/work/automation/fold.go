@@ -20,12 +20,8 @@ import (
 // Fold is the store.Fold that follows what firings have set going, to its cost and its end.
 func Fold(tx *store.Tx, e store.Event) error {
 	return store.Each(
-		store.Try(func(_ store.Event, c board.Created) error {
-			if c.Parent == "" {
-				return nil
-			}
-			return tx.Exec(`INSERT INTO firing_work (tenant, stream, firing) SELECT tenant, $2, firing FROM firing_work WHERE tenant = $1 AND stream = $3`, e.Stream, c.Parent)
-		}),
+		store.Try(func(_ store.Event, c board.Created) error { return inherit(tx, e.Stream, c.Parent) }),
+		store.Try(func(_ store.Event, c session.Created) error { return inherit(tx, e.Stream, c.Parent) }),
 		store.Try(func(_ store.Event, c board.Changed) error { return followTask(tx, e.Stream, c) }),
 		store.Try(func(_ store.Event, r verify.RunEnded) error { return followRun(tx, e.Stream, r) }),
 		store.Try(func(_ store.Event, c session.ModelCalled) error {
@@ -42,9 +38,37 @@ func enlist(tx *store.Tx, stream, firing string) error {
 	return tx.Exec(`INSERT INTO firing_work (tenant, stream, firing) VALUES ($1, $2, $3) ON CONFLICT (tenant, stream) DO UPDATE SET firing = $3`, stream, firing)
 }
 
+// inherit has a subtask or a subagent work for the firing that its parent does.
+func inherit(tx *store.Tx, stream, parent string) error {
+	if parent == "" {
+		return nil
+	}
+	f, err := Behind(tx.Reader, parent)
+	if err != nil || f.ID == "" {
+		return err
+	}
+	return enlist(tx, stream, f.ID)
+}
+
+// formerly goes before the id of a session that has been let go, whose events may yet be unread.
+const formerly = "was "
+
 // discharge lets a session go. A task stays its firing's, as its pull request may send it back to work.
-func discharge(tx *store.Tx, sessionID string) error {
-	return tx.Exec(`DELETE FROM firing_work WHERE tenant = $1 AND stream = $2`, sessionID)
+func discharge(tx *store.Tx, f Firing) error {
+	if f.Session == "" {
+		return nil
+	}
+	return cmp.Or(tx.Exec(`DELETE FROM firing_work WHERE tenant = $1 AND stream = $2`, f.Session), enlist(tx, formerly+f.Session, f.ID))
+}
+
+// causeOf returns the firing whose work an event is of, or the zero Firing.
+func causeOf(r store.Reader, e store.Event) (Firing, error) {
+	// A script's session is its firing's for good, and a person's only for a time.
+	f, err := Behind(r, formerly+e.Stream)
+	if err != nil || f.ID != "" && (f.Message == "" || !e.Time.Before(f.Started) && !e.Time.After(f.Ended)) {
+		return f, err
+	}
+	return Behind(r, e.Stream)
 }
 
 // Behind returns the firing that a task or a session works for, or the zero Firing.
@@ -87,27 +111,32 @@ func followRun(tx *store.Tx, sessionID string, r verify.RunEnded) error {
 	if err != nil || f.Session != sessionID || f.State != Running || r.Outcome == session.NeedsPerson || r.Outcome == session.Interrupted || !r.ResumeAt.IsZero() {
 		return err
 	}
-	a, errAutomation := Get(tx.Reader, f.Automation)
-	inbox, err := session.Inbox(tx.Reader, sessionID)
-	if err = cmp.Or(errAutomation, err); err != nil {
+	inbox, errInbox := session.Inbox(tx.Reader, sessionID)
+	// Several messages, of several automations, may have gone into one run.
+	running, err := store.All(tx.Reader, store.JSON[Firing], selectFirings+`AND automation IN (SELECT id FROM automations WHERE tenant = $1)
+		AND state = $2 ORDER BY number LIMIT 100000`, Running)
+	if err = cmp.Or(errInbox, err); err != nil {
 		return err
 	}
-	// Several messages may have gone into one run.
-	running, err := a.Firings(tx.Reader, Running, maxQueued)
+	var waiting string
 	for _, f := range running {
 		if f.Session == sessionID && !slices.ContainsFunc(inbox, func(q session.Queued) bool { return q.ID == f.Message }) {
-			err = cmp.Or(err, a.conclude(tx, f, r))
+			err = cmp.Or(err, conclude(tx, f, r))
 		} else if f.Session == sessionID {
-			err = cmp.Or(err, enlist(tx, sessionID, f.ID))
+			waiting = cmp.Or(waiting, f.ID)
 		}
 	}
-	return err
+	if err != nil || waiting == "" {
+		return err
+	}
+	return enlist(tx, sessionID, waiting)
 }
 
-func (a Automation) conclude(tx *store.Tx, f Firing, r verify.RunEnded) error {
+func conclude(tx *store.Tx, f Firing, r verify.RunEnded) error {
 	printed, shelf := strings.TrimSpace(r.Answer), session.Archive
-	var err error
+	a, err := Get(tx.Reader, f.Automation)
 	switch {
+	case err != nil:
 	case r.Outcome == session.Aborted:
 		err = finish(tx, f, Cancelled, r.Reason)
 	case r.Outcome != session.Completed && r.Outcome != session.Verified:
@@ -155,13 +184,17 @@ func charge(tx *store.Tx, sessionID string, cost float64) error {
 		ON CONFLICT (tenant, automation, day) DO UPDATE SET cost = automation_costs.cost + $4`, f.Automation, spend.Day(tx.Now), cost))
 }
 
+func (a Automation) dayCap() string {
+	return fmt.Sprintf("the automation %s has reached its cap of %s a day (daily_cost)", a.Name, session.Dollars(a.InForce().DailyCost))
+}
+
 // Allowance returns what a firing may yet spend, and words the cap that it would then reach.
 func (f Firing) Allowance(r store.Reader, now time.Time) (left float64, limit string, err error) {
 	a, errAutomation := Get(r, f.Automation)
 	today, err := a.Today(r, now)
 	p := a.InForce()
 	if left = p.DailyCost - today.Cost; f.State != Running || left < p.MaxCost-f.Cost {
-		return left, fmt.Sprintf("the automation %s has reached its cap of %s a day (daily_cost)", a.Name, session.Dollars(p.DailyCost)), cmp.Or(errAutomation, err)
+		return left, a.dayCap(), cmp.Or(errAutomation, err)
 	}
 	return p.MaxCost - f.Cost, fmt.Sprintf("the automation %s has reached its cap of %s a firing (max_cost)", a.Name, session.Dollars(p.MaxCost)), cmp.Or(errAutomation, err)
 }

@@ -120,7 +120,7 @@ func (l Lookout) events(a Automation, s *Sighting) error {
 // event takes one of the automation's workspace, unless its own work has caused that.
 func (l Lookout) event(a Automation, e store.Event, s *Sighting) error {
 	root, errRoot := l.RootOf(e.Stream)
-	cause, err := Behind(l.Reader, e.Stream)
+	cause, err := causeOf(l.Reader, e)
 	if err = cmp.Or(errRoot, err); err != nil || root != l.Root {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"reeve/internal/agent/spend"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
@@ -28,9 +29,13 @@ func (a *Automation) Fire(tx *store.Tx, o Occasion) (f Firing, isNew bool, err e
 			return Firing{}, false, err
 		}
 	}
-	if f.Reason, err = a.admit(tx, o); err != nil {
+	// An error that has been counted must not be brought again.
+	if f.Reason, err = a.admit(tx, o); errors.Is(err, hint.TooMany) && f.Failure != "" {
+		f.Reason = err.Error()
+	} else if err != nil {
 		return f, false, err
-	} else if f.Reason != "" {
+	}
+	if f.Reason != "" {
 		f.State, f.Ended = Skipped, tx.Now
 	}
 	f.Summary = text.Shorten(text.Line(tx.Mask(f.Summary)), 200)
@@ -161,6 +166,8 @@ func (a *Automation) Again(tx *store.Tx, id string) error {
 		return err
 	case a.Removed:
 		return hint.Conflict.Refusef("%s has been removed", a.Name)
+	case a.Ask != "":
+		return hint.Conflict.Refusef("%s is a draft", a.Name)
 	case f.State != Failed && f.State != Skipped:
 		return hint.Conflict.Refusef("the firing %s is %s", f.ID, f.State)
 	case f.Task != "":
@@ -179,10 +186,13 @@ func (a *Automation) end(tx *store.Tx, f Firing, state State, reason string) err
 			f.Data = nil
 		}
 	}
-	if err := cmp.Or(f.announce(tx), discharge(tx, f.Session)); err != nil || state != Failed {
+	if err := cmp.Or(f.announce(tx), discharge(tx, f)); err != nil || state != Failed {
 		return err
 	}
-	if a.Failures++; a.Failures >= a.InForce().PauseAfter && a.Active() {
+	// The end of the day's money is no fault to pause for.
+	if strings.Contains(reason, a.dayCap()) {
+		a.Spent = spend.Day(tx.Now)
+	} else if a.Failures++; a.Failures >= a.InForce().PauseAfter && a.Active() {
 		a.Paused = fmt.Sprintf("%s in a row failed, the last with: %s", text.Count(a.Failures, "firing"), text.Shorten(text.Line(f.Reason), 200))
 	}
 	// A task, and a person's session, speak for themselves.

@@ -53,6 +53,8 @@ type Automation struct {
 	Failures int    `json:"failures,omitempty"`
 	Troubles int    `json:"troubles,omitempty"`
 	Trouble  string `json:"trouble,omitempty"`
+	// Spent is the last day whose money a firing ran out of. That happens short of the cap, at a call that it can't pay for.
+	Spent string `json:"spent,omitempty"`
 }
 
 // A Mark is how far a trigger has read. What came before Began sets nothing off.
@@ -169,14 +171,17 @@ func (a *Automation) commit(tx *store.Tx, before Automation) error {
 	if err := cmp.Or(err, a.save(tx, due)); err != nil || a.standing() == before.standing() {
 		return err
 	}
-	return cmp.Or(tx.Append(Stream, a.standing()), a.alarm(before).Post(tx, Stream))
+	if a.Removed {
+		err = a.notice("firing", "", "").Post(tx, Stream)
+	}
+	return cmp.Or(err, tx.Append(Stream, a.standing()), a.alarm(before).Post(tx, Stream))
 }
 
 // begin has the trigger count from now.
 func (a *Automation) begin(tx *store.Tx) (err error) {
 	a.Mark, a.Next, a.Trouble, a.Troubles = Mark{Began: tx.Now}, time.Time{}, "", 0
 	switch {
-	case a.On.IsSchedule(), a.On.Look != "":
+	case a.On.HasTimes():
 		schedule, err := a.On.Schedule()
 		if err != nil {
 			return err
@@ -196,8 +201,6 @@ func (a *Automation) begin(tx *store.Tx) (err error) {
 func (a Automation) alarm(before Automation) attention.Notice {
 	n := a.notice("state", attention.Failure, "")
 	switch {
-	case a.Removed:
-		n.Kind = ""
 	case a.Problem != "" && before.Mark.Began.IsZero():
 		n.Text, n.Quiet = "It can't be used: "+a.Problem, true
 	case a.Problem != "":
@@ -212,7 +215,11 @@ func (a Automation) alarm(before Automation) attention.Notice {
 	return n
 }
 
+// notice words one. That of a removed automation, which has no page, only takes the last one back.
 func (a Automation) notice(about string, kind attention.Kind, words string) attention.Notice {
+	if a.Removed {
+		kind = ""
+	}
 	return attention.Notice{About: "automation " + a.ID + " " + about, Kind: kind, Title: a.Name, Text: words, Page: "/automations/" + a.ID, Channels: a.Notify}
 }
 

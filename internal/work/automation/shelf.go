@@ -100,14 +100,16 @@ func Store(tx *store.Tx, next Automation) (Automation, error) {
 	before := a
 	if err == nil && (a.ID == "" || a.Removed) {
 		a = Automation{ID: cmp.Or(a.ID, store.NewID()), Revision: a.Revision, Root: next.Root}
-		if a.Name, err = next.Name, checkRoom(tx.Reader); next.Source == config.PackScope {
-			a.Paused = "it is a pack's, and waits until you resume it in a workspace"
-		}
+		a.Name, err = next.Name, checkRoom(tx.Reader)
 	}
 	if err != nil {
 		return a, err
 	}
-	// What a person has put in a draft's place needs no yes.
+	// That goes too for a pack's that comes out from behind a file of the person's.
+	if next.Source == config.PackScope && a.Source != config.PackScope {
+		a.Dir, a.Paused = "", "it is a pack's, and waits until you resume it in a workspace"
+	}
+	// A yes to the words that it had is none to these.
 	if a.Ask != "" {
 		if err := a.withdraw(tx); err != nil {
 			return a, err
@@ -117,6 +119,9 @@ func Store(tx *store.Tx, next Automation) (Automation, error) {
 	// What is broken keeps its last trigger, so that mending it loses no time and no place.
 	if next.Problem == "" || a.Revision == 0 {
 		a.Definition, a.Dir = next.Definition, cmp.Or(next.Dir, a.Dir)
+	}
+	if a.DailyCost != before.DailyCost {
+		a.Spent = ""
 	}
 	a.Text, a.Source, a.File, a.By, a.Maker, a.Expires = next.Text, next.Source, next.File, next.By, next.Maker, next.Expires
 	a.Problem, a.Removed, a.Paused, a.Revision = next.Problem, next.Removed, cmp.Or(a.Paused, next.Paused), a.Revision+1

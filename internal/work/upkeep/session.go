@@ -75,6 +75,7 @@ func Delete(s *store.Store, tx *store.Tx, id string) error {
 	for _, statement := range []string{
 		`DELETE FROM inbox WHERE tenant = $1 AND session = $2`,
 		`DELETE FROM asks WHERE tenant = $1 AND session = $2`,
+		`DELETE FROM firing_work WHERE tenant = $1 AND stream IN ($2, 'was ' || $2)`,
 		`DELETE FROM grants WHERE tenant = $1 AND owner = $2`,
 		`DELETE FROM requests WHERE tenant = $1 AND scope IN ('verify ' || $2, 'message send ' || $2, 'session fork ' || $2)`,
 		// A run's key made "ID RUN".
