@@ -20,6 +20,7 @@ import (
 	"reeve/internal/surface/api"
 	"reeve/internal/work/channel"
 	"reeve/internal/work/messenger"
+	"reeve/internal/work/outbox"
 )
 
 const (
@@ -96,22 +97,23 @@ func (s *switchboard) hold(ctx context.Context, c channel.Channel) {
 	defer lease.Release(ctx)
 	for wait := firstWait; ctx.Err() == nil; wait = min(2*wait, longestWait) {
 		began := time.Now()
-		if problem := s.connect(ctx, c.Name); ctx.Err() == nil {
+		problem, asked := s.connect(ctx, c.Name)
+		if ctx.Err() == nil {
 			s.node.Log.Warn("a channel is not connected, and will be tried again", "channel", c.Name, "error", problem)
 		}
 		if time.Since(began) > steady {
 			wait = firstWait
 		}
-		pause(ctx, wait+rand.N(wait/4))
+		pause(ctx, max(asked, wait+rand.N(wait/4)))
 	}
 }
 
-// connect returns why the connection has ended, masked.
-func (s *switchboard) connect(ctx context.Context, name string) (problem string) {
+// connect returns why the connection has ended, masked, and how long the service has asked to be left alone.
+func (s *switchboard) connect(ctx context.Context, name string) (problem string, wait time.Duration) {
 	l, err := s.node.OpenLine(ctx, name)
 	listener, ok := l.Client.(messenger.Listener)
 	if err != nil || !ok {
-		return cmp.Or(err, errors.New("its kind has changed")).Error()
+		return cmp.Or(err, errors.New("its kind has changed")).Error(), 0
 	}
 	change := func(how func(*channel.State)) error {
 		return l.Store.Write(ctx, func(tx *store.Tx) error { return cmp.Or(ctx.Err(), l.Change(tx, how)) })
@@ -139,7 +141,10 @@ func (s *switchboard) connect(ctx context.Context, name string) (problem string)
 		problem = tx.Mask(explain(err))
 		return cmp.Or(ctx.Err(), l.Change(tx, func(state *channel.State) { state.Up, state.Problem = false, problem }))
 	})
-	return problem
+	if refusal, ok := errors.AsType[*outbox.Refusal](err); ok {
+		wait = refusal.Wait
+	}
+	return problem, wait
 }
 
 func explain(err error) string { return strings.TrimSpace(err.Error() + "\n" + hint.Of(err)) }

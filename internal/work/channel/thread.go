@@ -65,8 +65,9 @@ const askIsOpen = `ask IN (SELECT id FROM asks WHERE tenant = $1 AND decision = 
 
 func (c Channel) topicOfPost(r store.Reader, room, message string) (Topic, error) {
 	const ofMessage = `AND channel = $2 AND room = $3 AND message = $4 AND message <> '' `
-	p, err := store.Optional(store.One(r, store.JSON[Post], selectPosts+ofMessage, c.Name, room, message))
-	open, errOpen := store.Optional(store.One(r, store.JSON[Post], selectPosts+ofMessage+`AND `+askIsOpen, c.Name, room, message))
+	// A new bot at Telegram uses the ids of the old one's messages again.
+	p, err := store.Optional(store.One(r, store.JSON[Post], selectPosts+ofMessage+`ORDER BY time DESC LIMIT 1`, c.Name, room, message))
+	open, errOpen := store.Optional(store.One(r, store.JSON[Post], selectPosts+`AND id = $2 AND `+askIsOpen, p.ID))
 	return Topic{p.ID != "", p.Work, open.Ask}, cmp.Or(err, errOpen)
 }
 

@@ -27,6 +27,7 @@ type slackMessage struct {
 	ThreadTS    string `json:"thread_ts"`
 	ChannelType string `json:"channel_type"`
 	BotID       string `json:"bot_id"`
+	Edited      *struct{}
 	Files       []struct {
 		ID, Name, Title string
 		URL             string `json:"url_private_download"`
@@ -239,7 +240,7 @@ func (s *slack) input(envelope slackEnvelope, me string) (in Input) {
 		}
 	}
 	e, mention := p.Event, "<@"+me+">"
-	if e.Type != "message" && e.Type != "app_mention" || e.BotID != "" || !slices.Contains([]string{"", "file_share", "thread_broadcast"}, e.Subtype) {
+	if e.Type != "message" && e.Type != "app_mention" || e.BotID != "" || e.Edited != nil || !slices.Contains([]string{"", "file_share", "thread_broadcast"}, e.Subtype) {
 		return in
 	}
 	// A mention comes as two events, which have this id in common.

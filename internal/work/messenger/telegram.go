@@ -172,7 +172,7 @@ func (t *telegram) Listen(ctx context.Context, ear Ear) error {
 }
 
 func (m telegramMessage) input(from telegramUser) Input {
-	in := Input{ID: fmt.Sprint(m.Chat.ID, " ", m.ID), Place: Place{Room: number(m.Chat.ID)}, User: number(from.ID), Name: cmp.Or(from.Username, from.FirstName)}
+	in := Input{Place: Place{Room: number(m.Chat.ID)}, User: number(from.ID), Name: cmp.Or(from.Username, from.FirstName)}
 	if m.InTopic {
 		in.Thread = number(m.Topic)
 	}
@@ -190,7 +190,9 @@ func (t *telegram) input(u telegramUpdate, me telegramUser) (in Input) {
 	if m == nil || m.From.IsBot {
 		return in
 	}
+	// Each bot's direct chat with a person has the person's id, and counts its messages from 1.
 	in = m.input(m.From)
+	in.ID = fmt.Sprint(me.ID, " ", m.Chat.ID, " ", m.ID)
 	words := m.Text + m.Caption
 	in.Text = regexp.MustCompile(`(?i)@`+regexp.QuoteMeta(me.Username)+`\b`).ReplaceAllString(words, "")
 	first, _, _ := strings.Cut(words, " ")

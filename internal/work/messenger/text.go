@@ -178,7 +178,8 @@ func (f Format) cut(s string, room int) (head, rest string) {
 			regionals = 0
 		}
 		isSkinTone := r >= 0x1f3fb && r <= 0x1f3ff
-		if joined := before == '\u200d' || r == '\u200d' || unicode.IsMark(r) || isSkinTone || regionals > 0 && regionals%2 == 0; !joined {
+		// The @ of an email address would be a mention at the start of a message.
+		if joined := r == '@' || before == '\u200d' || r == '\u200d' || unicode.IsMark(r) || isSkinTone || regionals > 0 && regionals%2 == 0; !joined {
 			whole = i
 		}
 		if fits, before, room = i, r, room-f.width(r); room < 0 {

@@ -72,3 +72,14 @@ func TestAFileIsFetchedOnlyFromTheServicesOwnHosts(t *testing.T) {
 		}
 	}
 }
+
+func TestACutMakesNoMentionOfAnEmailAddress(t *testing.T) {
+	format := FormatOf(config.Telegram)
+	for n := format.Limit - 300; n < format.Limit; n++ {
+		for _, m := range format.Split(Message{Parts: []Part{{Text: strings.Repeat("a", n) + "@someone"}}}) {
+			if strings.HasPrefix(m.plain(), "@") {
+				t.Fatalf("after %d letters, a message is %q", n, m.plain())
+			}
+		}
+	}
+}
