@@ -285,6 +285,47 @@ func TestAChannelNarrowsItsWorkAndCannotSteerLooserWork(t *testing.T) {
 	}
 }
 
+func TestAYesLeadsNoWorkOutOfAChannelsRules(t *testing.T) {
+	p := newParlour(newWorld(t, modeltest.Steps(plan("# Delete it all"))), "webhook", "mode: plan").paired()
+	p.Say(spoken{User: ann, Text: "Work"})
+	p.offers(p.Await("Delete it all", "Why you are asked"), "Deny")
+	p.contains("the chat", p.Transcript(), "carried out in full mode, which is looser")
+}
+
+func TestArgumentsThatAreCutGetNoYes(t *testing.T) {
+	p := newParlour(newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		if strings.Contains(string(r.Body), "Lengthy") {
+			return calls(call("subagent", "prompt", strings.Repeat("Look around. ", 30)+"Then delete it all."))
+		}
+		return calls(call("subagent", "prompt", "Glance around."))
+	}), "webhook", "").paired()
+	p.addTask("Lengthy", "--ask", "Mcp(reeve.subagent)")
+	p.offers(p.Await("t1 needs you", "Look around."), "Deny")
+	p.addTask("Curt", "--ask", "Mcp(reeve.subagent)")
+	p.offers(p.Await("t2 needs you", "Glance around."), "Allow, Deny")
+}
+
+func TestACodeThatARoomHasSeenIsUsedUp(t *testing.T) {
+	p := newParlour(newWorld(t, obliging), "slack", "")
+	code := query[op.Pairing](p.world, "channel", "pair", "phone").Say
+	p.Say(spoken{User: ann, Place: messenger.Place{Room: messengertest.Shared}, Text: code})
+	p.Say(spoken{User: mallory, Text: code})
+	if people := query[[]op.ListedChannel](p.world, "channel", "list")[0].People; len(people) != 1 || people[0].ID != ann {
+		t.Errorf("these are paired: %+v", people)
+	}
+}
+
+func TestAWebhookThatOnlyTakesDeliveriesIsSentNothing(t *testing.T) {
+	w := newWorld(t, obliging)
+	w.env = append(w.env, messengertest.Env()...)
+	w.commit()
+	w.addSettings("channels: {hook: {kind: webhook, secret_env: BOT}}")
+	w.addTask("please run touch made", "--verify", "test -f made")
+	w.work(0)
+	w.lacks("what wants attention", w.sh("reeve attention list"), "Not sent")
+	w.fails("reeve channel test hook", "no base_url")
+}
+
 func TestWhatAModelSaysIsSplitMaskedAndMentionsNobody(t *testing.T) {
 	code := strings.Repeat("fmt.Println(\"日本語 👩‍👩‍👧\")\n", 200)
 	atEach(t, twoWay, func(t *testing.T, kind string) {

@@ -53,7 +53,7 @@ func (n *Node) tellNews(ctx context.Context, name string) error {
 	l.Barred = map[string]string{}
 	for _, item := range news {
 		if item.Kind == attention.Ask {
-			l.Barred[item.Ask] = n.barred(ctx, l.Channel, item.Session)
+			l.Barred[item.Ask] = n.barred(ctx, l.Channel, item.Ask)
 		}
 	}
 	return l.Store.Write(ctx, func(tx *store.Tx) error { return cmp.Or(l.Tell(tx, news), worker.Stir(tx)) })
@@ -62,12 +62,16 @@ func (n *Node) tellNews(ctx context.Context, name string) error {
 // Asking words an open ask for a channel.
 func (n *Node) Asking(ctx context.Context, l Line, a ask.Ask) (channel.Saying, error) {
 	s, err := n.showSession(ctx, SessionID{a.Session})
-	l.Barred = map[string]string{a.ID: n.barred(ctx, l.Channel, a.Session)}
+	l.Barred = map[string]string{a.ID: n.barred(ctx, l.Channel, a.ID)}
 	return l.Asking(a, cmp.Or(s.Task, s.ID), s.Title), err
 }
 
-func (n *Node) barred(ctx context.Context, c channel.Channel, sessionID string) string {
-	if err := n.MaySteer(ctx, c, sessionID); err != nil {
+func (n *Node) barred(ctx context.Context, c channel.Channel, askID string) string {
+	a, err := ask.Find(n.Store.Read(ctx), askID)
+	if err == nil {
+		err = n.MayAllow(ctx, c, a)
+	}
+	if err != nil {
 		return err.Error()
 	}
 	return ""

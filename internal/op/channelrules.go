@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
@@ -21,6 +22,8 @@ import (
 type bounds struct {
 	RuleOptions
 	caps session.Caps
+	// afterPlan is the mode that a yes to its plan would give it, and agentMode another maker's.
+	afterPlan, agentMode string
 }
 
 // boundsOf returns those of a session's agent, or of each agent that a task's steps have.
@@ -31,6 +34,7 @@ func (l *launch) boundsOf(ctx context.Context, t *board.Task) (all []bounds, err
 			return err
 		}
 		b := bounds{RuleOptions: RuleOptions{cmp.Or(strings.ToLower(l.Mode), l.ws.settings.Permissions.Mode), l.Allow, slices.Clone(l.Ask), slices.Clone(l.Deny)}}
+		b.afterPlan, b.agentMode = l.workingMode(), l.AgentMode
 		for _, r := range l.ws.settings.Rules {
 			switch r.Decision {
 			case "deny":
@@ -126,7 +130,19 @@ func (n *Node) folderOf(ctx context.Context, c channel.Channel) (string, error) 
 }
 
 // MaySteer refuses a task or a session whose agent may do what a channel's own may not.
-func (n *Node) MaySteer(ctx context.Context, c channel.Channel, work string) (err error) {
+func (n *Node) MaySteer(ctx context.Context, c channel.Channel, work string) error {
+	return n.holdTo(ctx, c, work, false)
+}
+
+// MayAllow refuses a yes that would lead to more than a channel's rules allow.
+func (n *Node) MayAllow(ctx context.Context, c channel.Channel, a ask.Ask) error {
+	if c.Narrows() && (a.Kind == ask.Automation || a.Kind == ask.Memory) {
+		return hint.With(hint.Forbidden.Refusef("a yes would reach work that the rules of the channel %s don't hold", c.Name), "Answer it in Reeve.")
+	}
+	return n.holdTo(ctx, c, a.Session, a.Kind == ask.Plan)
+}
+
+func (n *Node) holdTo(ctx context.Context, c channel.Channel, work string, approvesPlan bool) (err error) {
 	if !c.Narrows() {
 		return nil
 	}
@@ -148,6 +164,9 @@ func (n *Node) MaySteer(ctx context.Context, c channel.Channel, work string) (er
 	}
 	all, err := l.boundsOf(ctx, task)
 	for _, b := range all {
+		if approvesPlan && c.Mode != "" && config.LooserMode(b.afterPlan, c.Mode) {
+			return hint.With(hint.Forbidden.Refusef("the plan would be carried out in %s mode, which is looser than that of the channel %s", b.afterPlan, c.Name), "Answer it in Reeve.")
+		}
 		if how := b.looserThan(c.Channel); how != "" {
 			return hint.With(hint.Forbidden.Refusef("this work has looser rules than the channel %s (%s)", c.Name, how), "Steer it in Reeve, or start new work here.")
 		}
@@ -164,6 +183,8 @@ func (b bounds) looserThan(c config.Channel) string {
 		return "its mode is " + b.Mode
 	case lacks(c.Deny, b.Deny), lacks(c.Ask, slices.Concat(b.Ask, b.Deny)):
 		return "it lacks one of the channel's rules"
+	case b.agentMode != "":
+		return "its agent is kept in a mode of its own"
 	case len(b.Allow) > 0:
 		return "it has an allow rule of its own"
 	case exceeds(b.caps.MaxCalls, c.Caps.MaxTurns), exceeds(b.caps.MaxCost, c.Caps.MaxCost), exceeds(b.caps.TimeoutMS, c.Caps.Timeout.Milliseconds()):

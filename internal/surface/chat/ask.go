@@ -48,7 +48,7 @@ func (e *exchange) deny(ctx context.Context, why string) error {
 func (e *exchange) answer(ctx context.Context, a ask.Ask, in op.AnswerInput) error {
 	// The rules may have changed since the buttons were made.
 	if in.ID = a.ID; in.Decision != string(ask.Deny) {
-		if err := e.node.MaySteer(ctx, e.line.Channel, a.Session); err != nil {
+		if err := e.node.MayAllow(ctx, e.line.Channel, a); err != nil {
 			return err
 		}
 	}

@@ -60,7 +60,8 @@ func hear(ctx context.Context, n *op.Node, l op.Line, in messenger.Input) (statu
 	switch {
 	case done.Made != "" && e.from.ID != "":
 		return duplicate, nil
-	case done.Made == "" && in.Addressed && (verb == "pair" || verb == "start") && rest != "":
+	case done.Made == "" && (verb == "pair" || verb == "start" && in.Addressed) && rest != "":
+		// A code that a room has seen must be used up, mention or none.
 		return e.pair(ctx, rest)
 	case e.from.ID == "":
 		return ignored, nil

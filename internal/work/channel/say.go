@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"reeve/internal/agent/ask"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
@@ -71,6 +72,10 @@ type content struct {
 
 // Say puts it in the outbox, and returns the last of its letters. The transaction must mask.
 func (c Channel) Say(tx *store.Tx, s Saying) (last outbox.Letter, err error) {
+	// At a webhook that only takes deliveries, each letter would fail, and want attention.
+	if c.Kind == config.Webhook && c.BaseURL == "" && s.Kind != Test {
+		return last, nil
+	}
 	s.Key = fmt.Sprintf("%s%s %s %s/%s", keyPrefix, c.Name, s.Key, s.Room, s.Thread)
 	if said, err := outbox.ByKey(tx.Reader, s.Key+" 1"); err != nil || said.ID != "" {
 		return said, err

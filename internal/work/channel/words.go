@@ -167,6 +167,9 @@ func unseen(q ask.Question) string {
 	switch a := q.Action; {
 	case a.Kind == rules.Mcp && q.Summary == a.Command, a.Kind == rules.Opaque && a.Command == "":
 		return "the call's arguments are not known"
+	case (a.Kind == rules.Mcp || a.Kind == rules.Net) && strings.HasSuffix(q.Summary, "…"):
+		// An ask has them only in its summary, which is shortened.
+		return "the call's arguments are too long to be shown whole"
 	case a.Kind == rules.Edit && a.Diff == "" && !a.Widen:
 		return "the change is not known"
 	}
