@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,8 +16,10 @@ import (
 )
 
 const (
-	// maxQueued bounds the firings of one automation that wait, and MaxDepth a chain of firings.
-	maxQueued, MaxDepth = 1000, 3
+	// MaxDepth bounds a chain of firings.
+	MaxDepth = 3
+	// maxQueued bounds the firings of one automation that wait.
+	maxQueued = 1000
 	// maxStarts is how often a firing is tried that fails for no fault of its definition.
 	maxStarts = 5
 	// keptFor is how long the history has what can't come again.
@@ -144,7 +147,7 @@ func (f Firing) save(tx *store.Tx) error {
 	}
 	// An issue or a delivery may be seen again at any time, and a time, an event or a line of a log is not.
 	var expires int64
-	if kind, _, _ := strings.Cut(f.Key, " "); !f.Ended.IsZero() && f.Task == "" && strings.Contains(" time missed event log hand ", " "+kind+" ") {
+	if kind, _, _ := strings.Cut(f.Key, " "); !f.Ended.IsZero() && f.Task == "" && slices.Contains([]string{"time", "missed", "event", "log", "hand"}, kind) {
 		expires = f.Ended.Add(keptFor).UnixMicro()
 	}
 	return tx.Exec(`INSERT INTO firings (tenant, id, automation, key, number, state, day, expires, by_hand, data) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)

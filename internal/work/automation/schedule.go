@@ -90,7 +90,7 @@ func ParseTime(s string, zone *time.Location) (time.Time, error) {
 // result in the zone itself. So each time of day comes once, whatever the clocks do.
 func cronSchedule(expression string, zone *time.Location) (Schedule, error) {
 	const advice = `Give minute, hour, day, month and weekday, as in "0 9 * * mon-fri", or @hourly, @daily, @weekly or @monthly. The zone goes in tz.`
-	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom | cron.Extended)
+	parser := cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom | cron.Extended)
 	parsed, err := parser.WithMaxSearchYears(searchYears).Parse(strings.ToLower(strings.Join(strings.Fields(expression), " ")))
 	spec, ok := parsed.(*cron.SpecSchedule)
 	if !ok {

@@ -37,7 +37,7 @@ func (a *Automation) countFailure(tx *store.Tx, f *Firing) (isNew bool, err erro
 			return false, err
 		}
 	}
-	seen, err := failure.Count(tx, a.ID, f.Occasion.Error(a.Do.Triage.Error))
+	seen, err := failure.Count(tx, a.ID, f.Error(a.Do.Triage.Error))
 	if f.Failure, f.Summary = seen.ID, seen.Title; err != nil || seen.State != failure.New {
 		return false, err
 	}
