@@ -21,7 +21,7 @@ const (
 	firstWait, longestWait = time.Second, time.Hour
 	// maxLanes bounds those that are offered at one look.
 	maxLanes = 32
-	// inFlight is how long a service may still be at work on a request whose sender has died.
+	// inFlight is how long a service may still be at work on a request whose answer has been lost.
 	inFlight = 15 * time.Second
 	cutShort = "it was being sent when Reeve was stopped"
 )
@@ -56,11 +56,19 @@ func Answered(status int, wait time.Duration, err error) error {
 	switch {
 	case wait > 0, status == 429, status == 408:
 		return &Refusal{Err: err, Passing: true, Wait: wait}
-	case status >= 500:
+	case status == 502, status == 504:
+		// The server behind that gateway may still be at work.
 		return err
+	case status >= 500:
+		return ownFailure{err}
 	}
 	return &Refusal{Err: err}
 }
+
+// An ownFailure is a server's word that it has ended an attempt, with any result.
+type ownFailure struct{ error }
+
+func (f ownFailure) Unwrap() error { return f.error }
 
 // DueLanes returns the lanes whose first letter is to be tried.
 func DueLanes(r store.Reader, now time.Time) ([]string, error) {
@@ -109,12 +117,12 @@ func (r *round) run(ctx context.Context, c Courier) error {
 		case found:
 			r.Receipt, r.InDoubt = receipt, false
 			return r.end(ctx, Sent, nil)
-		case r.Error == "" && time.Since(r.Updated) < inFlight:
-			r.Due = r.Updated.Add(inFlight)
-			return r.end(ctx, Pending, errors.New(cutShort))
+		case time.Now().Before(r.Settles):
+			r.Due = r.Settles
+			return r.end(ctx, Pending, errors.New(cmp.Or(r.Error, cutShort)))
 		}
 	}
-	r.InDoubt, r.Error = true, ""
+	r.InDoubt, r.Settles, r.Error = true, time.Now().Add(inFlight).UTC(), ""
 	if wanted, err := r.record(ctx, r.save); !wanted || err != nil {
 		return err
 	}
@@ -124,6 +132,10 @@ func (r *round) run(ctx context.Context, c Courier) error {
 	}
 	if _, refused := errors.AsType[*Refusal](err); refused || err == nil {
 		r.Receipt, r.InDoubt = receipt, false
+	}
+	r.Settles = time.Time{}
+	if _, over := errors.AsType[ownFailure](err); r.InDoubt && !over {
+		r.Settles = time.Now().Add(inFlight).UTC()
 	}
 	if err != nil {
 		return r.setback(ctx, err)

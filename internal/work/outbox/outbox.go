@@ -64,6 +64,8 @@ type Letter struct {
 	InDoubt bool `json:"in_doubt,omitempty"`
 	// Lapsed is set if it was dropped because its cause has gone. If that comes back, so does the letter.
 	Lapsed bool `json:"lapsed,omitempty"`
+	// Settles is from when a look-up that finds nothing is believed.
+	Settles time.Time `json:"settles,omitzero"`
 	// Due is when it is next tried.
 	Due     time.Time `json:"due,omitzero"`
 	Created time.Time `json:"created"`
