@@ -49,6 +49,9 @@ func Reveal(s string) string {
 		switch {
 		case size == 1 && (r == utf8.RuneError || isControl(r)):
 			b.Write([]byte{'\\', 'x', hex[s[i]>>4], hex[s[i]&15]})
+		// Tag characters show as nothing, and models read them as letters.
+		case 0xe0000 <= r && r <= 0xe007f:
+			b.WriteString(`\U000e00` + string([]byte{hex[r>>4&15], hex[r&15]}))
 		case isControl(r) || isInvisible(r):
 			b.Write([]byte{'\\', 'u', hex[r>>12&15], hex[r>>8&15], hex[r>>4&15], hex[r&15]})
 		default:

@@ -74,3 +74,9 @@ func FuzzCleanAndClip(f *testing.F) {
 		}
 	})
 }
+
+func TestRevealSpellsOutTagCharacters(t *testing.T) {
+	if got := Reveal("ls\U000e0041"); got != `ls\U000e0041` {
+		t.Errorf("got %+q", got)
+	}
+}

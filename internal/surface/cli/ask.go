@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"reeve/internal/agent/ask"
+	"reeve/internal/guard/rules"
 	"reeve/internal/op"
 	"reeve/internal/platform/text"
 )
@@ -53,7 +54,8 @@ func (s *screen) question(a ask.Ask) {
 		subject = s.paint(red, "outside the sandbox") + ", " + subject
 	}
 	s.linef("%s %s %s", s.paint(yellow, "?"), s.paint(bold, oneLine(a.Tool)), subject)
-	for line := range strings.Lines(text.Reveal(a.Action.Command + a.Plan)) {
+	// A tool's arguments are only in the summary.
+	for line := range strings.Lines(text.Reveal(either(a.Action.Kind == rules.Mcp && a.Kind == "", a.Summary, a.Action.Command) + a.Plan)) {
 		s.line("    " + strings.TrimSuffix(line, "\n"))
 	}
 	for _, q := range a.Queries {
