@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,7 +35,7 @@ func newCIJob(t *testing.T) ciJob {
 
 func (j ciJob) bash(script string, env ...string) (string, error) {
 	cmd := exec.CommandContext(j.Context(), "bash", "-eo", "pipefail", "-c", script)
-	cmd.Dir, cmd.Env = j.top, append(j.env, env...)
+	cmd.Dir, cmd.Env = j.top, slices.Concat(j.env, env)
 	out, err := cmd.CombinedOutput()
 	return strings.TrimSpace(string(out)), err
 }

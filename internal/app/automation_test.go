@@ -389,3 +389,17 @@ func TestTheExamplesAreSound(t *testing.T) {
 		t.Errorf("not all of %v are saved: %v", files, err)
 	}
 }
+
+func TestAWithdrawnMessageEndsItsFiring(t *testing.T) {
+	w := quietWorld(t)
+	talk := query[op.SessionDetail](w, "session", "create").ID
+	w.automate("tell", "overlap: queue\ndo: {message: {session: "+talk+", text: Hello}}")
+	// Over MCP, nothing runs the session.
+	var ran op.Ran
+	w.mcp("--scope", "approve").use(false, "automation_run", object{"name": "tell"}, &ran)
+	f := ran.Firings[0]
+	w.sh("reeve message withdraw " + talk + " " + f.Message)
+	if f = query[[]automation.Firing](w, "automation", "history", "tell")[0]; f.State != automation.Cancelled {
+		t.Errorf("the firing is %+v", f)
+	}
+}

@@ -425,7 +425,8 @@ func TestOneServerHasTheConnectionAndNothingSaidMeanwhileIsLost(t *testing.T) {
 		p.contains("the list", p.sh("reeve channel list"), " connected")
 
 		settings := p.read(p.home + "/config.yaml")
-		p.write(p.home+"/config.yaml", settings[:strings.Index(settings, "channels:")])
+		without, _, _ := strings.Cut(settings, "channels:")
+		p.write(p.home+"/config.yaml", without)
 		p.Connected(0)
 		p.write(p.home+"/config.yaml", settings)
 		p.Connected(1)

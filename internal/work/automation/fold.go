@@ -30,6 +30,7 @@ func Fold(tx *store.Tx, e store.Event) error {
 			}
 			return charge(tx, e.Stream, *c.CostUSD)
 		}),
+		store.Try(func(_ store.Event, w session.MessageWithdrawn) error { return followWithdrawal(tx, e.Stream, w.Message) }),
 		store.Try(func(_ store.Event, s ask.Settled) error { return followAnswer(tx, s) }),
 	)(e)
 }
@@ -104,6 +105,14 @@ func followTask(tx *store.Tx, id string, c board.Changed) error {
 		return finish(tx, f, Cancelled, c.Reason)
 	}
 	return finish(tx, f, Failed, c.Reason)
+}
+
+func followWithdrawal(tx *store.Tx, sessionID, message string) error {
+	f, err := Behind(tx.Reader, sessionID)
+	if err != nil || f.State != Running || f.Message != message {
+		return err
+	}
+	return finish(tx, f, Cancelled, "its message was withdrawn")
 }
 
 func followRun(tx *store.Tx, sessionID string, r verify.RunEnded) error {

@@ -82,7 +82,7 @@ func (Changed) EventType() string { return "failure.changed" }
 
 // varying matches what differs between two errors of one cause: an address, an id, a time, any other number.
 var varying = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)\b[\w.+-]+@[\w.-]+|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|\b[a-z2-7]{12}\b|\w*\d\w*|` +
+	return regexp.MustCompile(`(?i)\b[\w.+-]+@[\w.-]+|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b|\w*\d\w*|` +
 		`\b(mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\b`)
 })
 
