@@ -11,6 +11,11 @@ import (
 // report tells the task's source how it stands. Each thing is said once, as each has a key.
 func (l *look) report(tx *store.Tx) error {
 	t, hasPull := l.task, l.Pull != nil && l.Pull.Key != ""
+	if l.Source != nil && t.Fixed && !t.Flow.OnlyReads() {
+		if err := l.say(tx, *l.Source, "taken", fmt.Sprintf("Reeve has taken this up, as its task %s.", t.ID)); err != nil {
+			return err
+		}
+	}
 	if t.Stop != nil && t.State != board.Cancelled && t.State.GaveUp() {
 		to := l.Source
 		if hasPull {
@@ -37,8 +42,6 @@ func (l *look) report(tx *store.Tx) error {
 		return l.say(tx, *l.Source, "offered", "Reeve has opened a pull request for this: "+l.Pull.URL)
 	case t.State.Succeeded() && len(t.Agenda) == 0 && (l.Pull == nil || l.held != ""):
 		return l.say(tx, *l.Source, fmt.Sprint("ended ", t.Evidence()), l.conclusion())
-	case t.State == board.Running && !t.Flow.OnlyReads():
-		return l.say(tx, *l.Source, "taken", fmt.Sprintf("Reeve has taken this up, as its task %s.", t.ID))
 	}
 	return nil
 }
