@@ -23,6 +23,11 @@ const idOf = (box) => box.closest("[data-task]")?.getAttribute("data-task") ?? "
 const boxes = (root) => /** @type {HTMLInputElement[]} */ (all("[data-select]", root));
 /** @param {HTMLElement} tickAll */
 const boxesUnder = (tickAll) => boxes(tickAll.closest(".column, table") ?? undefined);
+/**
+ * A task that moves while the columns are read has a card in two for a moment, and only one names its work.
+ * @param {string} id
+ */
+const treeOf = (id) => all(`[data-task="${id}"]`).findLast((card) => card.dataset.tree)?.dataset.tree;
 /** @param {number} count */
 const tasks = (count) => `${count} ${count === 1 ? "task" : "tasks"}`;
 
@@ -80,7 +85,7 @@ async function forEach({ dataset: { each = "", did, warning, seen }, textContent
   const input = name ? { [name]: value } : {};
   const ids = [...selected].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
   // The board goes on changing behind the question, and the answer is for the work that it showed.
-  const trees = new Map(ids.map((id) => [id, seen === undefined ? undefined : one(`#task-${id}`).dataset.tree]));
+  const trees = new Map(ids.map((id) => [id, seen === undefined ? undefined : treeOf(id)]));
   if (working || (warning && !(await confirm(warning, `${textContent} ${tasks(ids.length)}`)))) return;
   const [release, refusals, detours] = [hold(), one("#refusals"), /** @type {string[]} */ ([])];
   working = true;
