@@ -63,7 +63,7 @@ func (n *Node) draftAutomation(ctx context.Context, in DraftAutomationInput) (d 
 			return n.saveAutomation(ctx, a, AddAutomationInput{Once: in.Once}, true)
 		}
 		if try == draftTries {
-			return d, hint.With(fmt.Errorf("the model gave no valid draft in %d tries: %v", try, unfit), "Say it another way, or give another --model.") //nolint:errorlint // It is not the caller's mistake.
+			return d, hint.With(hint.Invalidf("the model gave no valid draft in %d tries: %w", try, unfit), "Say it another way, or give another --model.")
 		}
 		question += fmt.Sprintf("\n\nYou answered:\n%s\nThat was refused: %s\nAnswer again.", source, problemOf(unfit))
 	}

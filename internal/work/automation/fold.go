@@ -30,7 +30,9 @@ func Fold(tx *store.Tx, e store.Event) error {
 			}
 			return charge(tx, e.Stream, *c.CostUSD)
 		}),
-		store.Try(func(_ store.Event, w session.MessageWithdrawn) error { return followWithdrawal(tx, e.Stream, w.Message) }),
+		store.Try(func(_ store.Event, w session.MessageWithdrawn) error {
+			return followWithdrawal(tx, e.Stream, w.Message)
+		}),
 		store.Try(func(_ store.Event, s ask.Settled) error { return followAnswer(tx, s) }),
 	)(e)
 }
