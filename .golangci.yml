@@ -69,8 +69,9 @@ linters:
           deny:
             - {pkg: reeve/internal/app, desc: app is a floor above surface}
         fakes:
-          files: ["!$test", "!${config-path}/bench/**"]
+          files: ["!$test", "!${config-path}/bench/**", "!${config-path}/docs/pictures/**"]
           deny:
+            - {pkg: reeve/internal/surface/tui/termtest, desc: only tests and bench may use the terminal emulator}
             - {pkg: reeve/internal/platform/model/modeltest, desc: only tests and bench may use the fake model server}
             - {pkg: reeve/internal/work/forge/forgetest, desc: only tests and bench may use the fake forges}
             - {pkg: reeve/internal/work/messenger/messengertest, desc: only tests and bench may use the fake chat services}
