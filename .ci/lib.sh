@@ -137,10 +137,10 @@ agents_path() {
 
 # Reeve takes bwrap from the system's folders only, so it can't go in the cache.
 install_system_programs() {
-	if [[ $(command -v bwrap curl git-lfs jq chromium | wc -l) != 5 ]]; then
-		need apt-get "to install bubblewrap, curl, git-lfs, jq and Chromium"
+	if [[ $(command -v bwrap curl git-lfs jq chromium zsh fish mandoc | wc -l) != 8 || ! -e /usr/share/bash-completion/bash_completion ]]; then
+		need apt-get "to install bubblewrap, curl, git-lfs, jq, Chromium, zsh, fish, bash-completion and mandoc"
 		apt-get update -qq
-		apt-get install -qq --yes --no-install-recommends bubblewrap curl git-lfs jq chromium fonts-inter
+		apt-get install -qq --yes --no-install-recommends bubblewrap curl git-lfs jq chromium fonts-inter zsh fish bash-completion mandoc
 	fi
 }
 

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"reeve/internal/agent/desk"
@@ -75,7 +76,13 @@ func openHome(ctx context.Context) (*op.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := home.Make(); err != nil {
+	if cli.Completing(os.Args[1:]) {
+		// A press of Tab makes no home.
+		_, err = os.Stat(filepath.Join(home.Data, store.File))
+	} else {
+		err = home.Make()
+	}
+	if err != nil {
 		return nil, err
 	}
 	node := newNode(home)

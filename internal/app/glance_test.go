@@ -110,7 +110,7 @@ func TestTasksAreFilteredCountedAndStacked(t *testing.T) {
 	w.lists("t4", "--workflow", "Feature", "--agent", "builtin")
 	w.lists("t1 t3", "--linked")
 	w.contains("the counts", w.sh("reeve task count"), "kanban / backlog", "2 cancelled · 3 open", "6 tasks")
-	w.contains("a wrong order", w.sh("reeve task list --order up 2>&1 || true"), "oldest or board")
+	w.contains("a wrong order", w.sh("reeve task list --order up 2>&1 || true"), "oldest, newest or board")
 
 	s := w.serve()
 	var ids []string

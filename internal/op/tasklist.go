@@ -55,13 +55,17 @@ func (in TaskFilter) read(r store.Reader) (f board.Filter, err error) {
 	return f, err
 }
 
-// BoardOrder is the order of a column.
-const BoardOrder = "board"
+// The orders of tasks, besides the oldest first.
+const (
+	// BoardOrder is that of a column.
+	BoardOrder  = "board"
+	NewestOrder = "newest"
+)
 
 // TasksInput picks a page of tasks.
 type TasksInput struct {
 	TaskFilter
-	Order string `json:"order,omitempty" value:"ORDER" doc:"oldest (the default), or board: by priority and age, then those that are over, the latest first"`
+	Order string `json:"order,omitempty" value:"ORDER" doc:"oldest (the default), newest, or board: by priority and age, then those that are over, the latest first"`
 	Paging
 }
 
@@ -77,9 +81,12 @@ func (n *Node) listTasks(ctx context.Context, in TasksInput) (p Page[Task], err 
 		return p, err
 	}
 	var found Page[board.Task]
-	switch strings.ToLower(in.Order) {
-	case "", "oldest":
+	switch order := strings.ToLower(in.Order); order {
+	case "", "oldest", NewestOrder:
 		fetch := func(after store.Place, limit int) ([]board.Task, error) {
+			if order == NewestOrder {
+				return board.Newest(r, filter, after.Rank, limit)
+			}
 			return board.List(r, filter, after.Rank, limit)
 		}
 		found, err = page(in.Paging, fetch, func(t board.Task) store.Place { return store.Place{Rank: board.Number(t.ID)} })
@@ -89,7 +96,7 @@ func (n *Node) listTasks(ctx context.Context, in TasksInput) (p Page[Task], err 
 		}
 		found, err = page(in.Paging, fetch, board.Task.Place)
 	default:
-		err = hint.Invalidf("the order must be oldest or board, not %.40q", in.Order)
+		err = hint.Invalidf("the order must be oldest, newest or board, not %.40q", in.Order)
 	}
 	p = Page[Task]{make([]Task, len(found.Items)), found.Next}
 	for i := 0; i < len(p.Items) && err == nil; i++ {

@@ -65,7 +65,7 @@ func (l Layer) parser(key string) parser {
 	case "api":
 		return oneOf("api", "anthropic", "openai", "compat", "google", "ollama")
 	case "thinking":
-		return oneOf("thinking level", "off", "minimal", "low", "medium", "high", "max")
+		return oneOf("thinking level", Efforts()...)
 	case "base_url":
 		return parseBaseURL
 	case "kind":
@@ -130,6 +130,9 @@ func naming(section string) (spell parser, fold func(string) string) {
 
 // Modes returns the permission modes, from the strictest to the loosest.
 func Modes() []string { return []string{"plan", "ask", "edits", "sandboxed", "auto", "full"} }
+
+// Efforts returns how hard a model can be told to think, from the least to the most.
+func Efforts() []string { return []string{"off", "minimal", "low", "medium", "high", "max"} }
 
 // ParseMode returns the mode that s names, in any letter case.
 func ParseMode(s string) (string, error) { return oneOf("mode", Modes()...)(s) }

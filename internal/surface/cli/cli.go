@@ -51,6 +51,7 @@ func Run(ctx context.Context, args []string, open func(context.Context) (*op.Nod
 	c := &cli{args: args, open: open, serve: serve, out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
 	root := c.root()
 	root.SetArgs(args)
+	c.prepareCompletion(root)
 	err := root.ExecuteContext(ctx)
 	if err == nil && c.out.failure != nil {
 		err = fmt.Errorf("the result could not be written: %w", c.out.failure)

@@ -57,6 +57,7 @@ func (c *cli) tailored() []*cobra.Command {
 			c.gcCommand(),
 			c.hookCommand(),
 			c.loginCommand(),
+			c.manCommand(),
 			c.mcpCommand(),
 			c.runCommand(),
 			c.serveCommand(),

@@ -103,6 +103,16 @@ func Each(r store.Reader, f Filter, handle func(Task) error) error {
 	}
 }
 
+// Newest is List backwards: the tasks before a number, or from the last if that is 0.
+func Newest(r store.Reader, f Filter, before int64, limit int) ([]Task, error) {
+	if before == 0 {
+		before = math.MaxInt64
+	}
+	q := f.query(selectTasks)
+	q.add(`AND number < $%d ORDER BY number DESC LIMIT $%d + 0`, before, limit)
+	return store.All(r, scan, q.text, q.args...)
+}
+
 // Stacked returns the tasks that come after a Place, as a column has them: by priority
 // and then by age, and below those the ones that are over, the latest first.
 func Stacked(r store.Reader, f Filter, after store.Place, limit int) ([]Task, error) {
