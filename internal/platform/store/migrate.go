@@ -45,9 +45,10 @@ func (s *Store) migrate(ctx context.Context) error {
 }
 
 // version is 0 if it can't be read: upgrade then makes the table, or meets the
-// same fault and reports it.
+// same fault and reports it. Each connection parses the whole schema, so it asks a
+// reader, and a command that only reads never opens the writer.
 func (s *Store) version(ctx context.Context) (version int) {
-	_ = s.writer.QueryRowContext(ctx, "SELECT max(version_id) FROM "+versionTable).Scan(&version)
+	_ = s.reader.QueryRowContext(ctx, "SELECT max(version_id) FROM "+versionTable).Scan(&version)
 	return version
 }
 
