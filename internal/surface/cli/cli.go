@@ -70,7 +70,7 @@ func Run(ctx context.Context, args []string, open func(context.Context) (*op.Nod
 }
 
 func (c *cli) root() *cobra.Command {
-	root := c.tree(op.All())
+	root := c.tree()
 	root.Example = "  reeve demo\n  " + runExample
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true

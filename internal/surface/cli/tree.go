@@ -109,9 +109,32 @@ func groupSummary(noun string) string {
 	}[noun], "The "+noun+" commands")
 }
 
-// tree returns the root of all commands.
-func (c *cli) tree(operations []op.Operation) *cobra.Command {
+// tree returns the root, with the commands that this command line may need.
+// Making them all takes milliseconds, which the commonest lines are spared.
+func (c *cli) tree() *cobra.Command {
 	root := group("reeve", "Run a coding agent, and get back work that is proven to pass")
+	switch {
+	case !slices.ContainsFunc(c.args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }):
+		// It names no command, so only the help can tell that they are missing.
+		help := root.HelpFunc()
+		root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+			c.addAll(root)
+			root.InitDefaultHelpCmd()
+			root.InitDefaultCompletionCmd()
+			help(cmd, args)
+		})
+	case c.args[0] == "run":
+		root.AddCommand(c.runCommand())
+	case c.args[0] == "serve":
+		root.AddCommand(c.serveCommand())
+	default:
+		c.addAll(root)
+	}
+	return root
+}
+
+// addAll puts every command in its place under root.
+func (c *cli) addAll(root *cobra.Command) {
 	commands, taken := c.tailored(), map[string]bool{}
 	for _, cmd := range commands {
 		taken[nameOf(cmd)] = true
@@ -119,35 +142,34 @@ func (c *cli) tree(operations []op.Operation) *cobra.Command {
 			taken[nameOf(sub)] = true
 		}
 	}
-	for _, o := range operations {
+	for _, o := range op.All() {
 		if !taken[o.Describe().Name] {
 			commands = append(commands, c.plain(o))
 		}
 	}
 	// Single words come first, since one such as usage holds other commands.
+	groups := groups{"": root}
 	for _, nested := range []bool{false, true} {
 		for _, cmd := range commands {
-			if words := strings.Fields(nameOf(cmd)); len(words) > 1 == nested {
-				groupAt(root, words[:len(words)-1]).AddCommand(cmd)
+			if name := nameOf(cmd); strings.Contains(name, " ") == nested {
+				groups.add(name, cmd)
 			}
 		}
 	}
-	return root
 }
 
 func nameOf(cmd *cobra.Command) string { return cmp.Or(cmd.Annotations[operationKey], cmd.Name()) }
 
-// groupAt returns the command that nouns lead to, making groups on the way.
-func groupAt(parent *cobra.Command, nouns []string) *cobra.Command {
-	if len(nouns) == 0 {
-		return parent
+// groups holds commands by their whole names, since cobra sorts at every look.
+type groups map[string]*cobra.Command
+
+// add puts a command under the one that its nouns lead to, making groups on the way.
+func (g groups) add(name string, cmd *cobra.Command) {
+	nouns := name[:max(strings.LastIndex(name, " "), 0)]
+	if g[nouns] == nil {
+		noun := nouns[strings.LastIndex(nouns, " ")+1:]
+		g.add(nouns, group(noun, groupSummary(noun)))
 	}
-	for _, cmd := range parent.Commands() {
-		if cmd.Name() == nouns[0] {
-			return groupAt(cmd, nouns[1:])
-		}
-	}
-	made := group(nouns[0], groupSummary(nouns[0]))
-	parent.AddCommand(made)
-	return groupAt(made, nouns[1:])
+	g[nouns].AddCommand(cmd)
+	g[name] = cmd
 }
