@@ -35,7 +35,7 @@ func (rt *route) read(o *operation, r *http.Request) (any, error) {
 	if err := refuseUnknown(rt.params(), InQuery, slices.Sorted(maps.Keys(query))); err != nil {
 		return nil, err
 	}
-	if err := refuseUnknown(o.params, InJSON, slices.Sorted(maps.Keys(members))); err != nil {
+	if err := refuseUnknown(o.params(), InJSON, slices.Sorted(maps.Keys(members))); err != nil {
 		return nil, err
 	}
 	// A client that resumes repeats its first URL, whose start no longer counts.
@@ -43,7 +43,7 @@ func (rt *route) read(o *operation, r *http.Request) (any, error) {
 		query.Del("tail")
 	}
 	in := reflect.New(o.in)
-	for _, p := range o.params {
+	for _, p := range o.params() {
 		if err := p.fill(in.Elem().FieldByIndex(p.Index), r, query[p.Name], members[p.Name]); err != nil {
 			return nil, fieldError{err, p.Name}
 		}

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"reeve/internal/op"
 	"reeve/internal/platform/hint"
@@ -56,13 +57,14 @@ type operation struct {
 	op.Operation
 	op.Spec
 	in, out reflect.Type
-	params  []Param
+	// params are laid out at the first request, since most routes never get one.
+	params func() []Param
 }
 
 func (o *operation) status() int { return cmp.Or(o.Status, http.StatusOK) }
 
 func (o *operation) has(place Place) bool {
-	return slices.ContainsFunc(o.params, func(p Param) bool { return p.Place == place })
+	return slices.ContainsFunc(o.params(), func(p Param) bool { return p.Place == place })
 }
 
 // A route has a plain operation, a feed, or one of each.
@@ -78,7 +80,7 @@ func routesOf(operations []op.Operation) (routes []*route) {
 			continue
 		}
 		o.in, o.out = given.Types()
-		o.params = Params(o.Spec, o.in)
+		o.params = sync.OnceValue(func() []Param { return Params(o.Spec, o.in) })
 		i := slices.IndexFunc(routes, func(rt *route) bool { return rt.pattern == o.Route })
 		if i < 0 {
 			i, routes = len(routes), append(routes, &route{pattern: o.Route})
@@ -105,10 +107,10 @@ func (rt *route) choose(r *http.Request) *operation {
 // params lists those of the route's operations, each name once.
 func (rt *route) params() []Param {
 	if rt.plain == nil || rt.feed == nil {
-		return cmp.Or(rt.plain, rt.feed).params
+		return cmp.Or(rt.plain, rt.feed).params()
 	}
-	all := slices.Clone(rt.plain.params)
-	for _, p := range rt.feed.params {
+	all := slices.Clone(rt.plain.params())
+	for _, p := range rt.feed.params() {
 		if !slices.ContainsFunc(all, func(q Param) bool { return q.Name == p.Name }) {
 			all = append(all, p)
 		}
