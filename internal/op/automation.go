@@ -129,6 +129,8 @@ func ShowAutomation() Op[AutomationName, AutomationDetail] {
 }
 
 // changingAutomation defines an operation that takes an automation's name and no more.
+//
+//go:noinline
 func changingAutomation(s Spec, change func(ctx context.Context, tx *store.Tx, a automation.Automation, here string) (automation.Automation, error)) Op[AutomationName, AutomationDetail] {
 	return define(func(n *Node, ctx context.Context, in AutomationName) (AutomationDetail, error) {
 		here, errHere := n.rootOf(ctx, in.Within)

@@ -18,6 +18,12 @@ const MaxRequestID = 200
 
 // Call carries the operation out for the caller that ctx names.
 func (o Op[In, Out]) Call(ctx context.Context, n *Node, in In) (out Out, err error) {
+	err = o.call(ctx, n, &in, &out)
+	return out, err
+}
+
+// call takes pointers to an input, which it may change, and to an output.
+func (o *untyped) call(ctx context.Context, n *Node, in, out any) (err error) {
 	// Finding them reads the process table, which a plain run has no need of.
 	if n.Within != nil && agentOf(ctx) == nil && o.traced() && (o.Scope != access.Run || o.Route != "" || n.Getenv(desk.Variable) != "") {
 		caller := access.From(ctx)
@@ -26,27 +32,26 @@ func (o Op[In, Out]) Call(ctx context.Context, n *Node, in In) (out Out, err err
 	}
 	if n.Remote != nil {
 		if o.Route == "" {
-			return out, hint.With(hint.Invalidf("reeve %s works only on the home directly", o.Name), "Unset REEVE_SERVER, on the server's own machine.")
+			return hint.With(hint.Invalidf("reeve %s works only on the home directly", o.Name), "Unset REEVE_SERVER, on the server's own machine.")
 		}
-		err = n.Remote(ctx, o.Spec, in, &out)
-		return out, err
+		return n.Remote(ctx, o.Spec, reflect.ValueOf(in).Elem().Interface(), out)
 	}
 	if err := access.From(ctx).Need(o.Scope); err != nil {
-		return out, err
+		return err
 	}
-	if ctx, err = n.holdAgent(ctx, o.Spec, &in); err != nil {
-		return out, err
+	if ctx, err = n.holdAgent(ctx, o.Spec, in); err != nil {
+		return err
 	}
 	if !o.Changes() {
-		return o.do(n, ctx, in)
+		return o.do(n, ctx, in, out)
 	}
-	c := &call{operation: o.Name, input: in}
+	c := &call{operation: o.Name, input: reflect.ValueOf(in).Elem().Interface()}
 	ctx = context.WithValue(ctx, callKey{}, c)
-	if out, err = o.do(n, ctx, in); err != nil || c.audited {
-		return out, err
+	if err = o.do(n, ctx, in, out); err != nil || c.audited {
+		return err
 	}
 	// What it changed is outside the database.
-	return out, n.write(ctx, func(*store.Tx) error { return nil })
+	return n.write(ctx, func(*store.Tx) error { return nil })
 }
 
 // A call is an operation under way that may change something.

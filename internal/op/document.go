@@ -53,15 +53,16 @@ type ShowDocumentInput struct {
 
 // ShowDocument reads a document.
 func ShowDocument() Op[ShowDocumentInput, board.Paper] {
-	show := func(n *Node, ctx context.Context, in ShowDocumentInput) (board.Paper, error) {
-		t, errTask := board.Find(n.Store.Read(ctx), in.ID)
-		p, err := board.ReadPaper(n.Store.Read(ctx), t.ID, in.Name, in.Revision)
-		if err = cmp.Or(errTask, err); err == nil && p.Revision == 0 {
-			err = hint.With(hint.NotFound.Refusef("%s has no document %.80q, or no such revision of it", t.ID, in.Name), "See: reeve document list %s", t.ID)
-		}
-		return p, err
+	return define((*Node).showDocument, Spec{Name: "document show", Summary: "Read a task's plan or another document", Route: "GET /v1/tasks/{id}/documents/{name}", Scope: access.Read})
+}
+
+func (n *Node) showDocument(ctx context.Context, in ShowDocumentInput) (board.Paper, error) {
+	t, errTask := board.Find(n.Store.Read(ctx), in.ID)
+	p, err := board.ReadPaper(n.Store.Read(ctx), t.ID, in.Name, in.Revision)
+	if err = cmp.Or(errTask, err); err == nil && p.Revision == 0 {
+		err = hint.With(hint.NotFound.Refusef("%s has no document %.80q, or no such revision of it", t.ID, in.Name), "See: reeve document list %s", t.ID)
 	}
-	return define(show, Spec{Name: "document show", Summary: "Read a task's plan or another document", Route: "GET /v1/tasks/{id}/documents/{name}", Scope: access.Read})
+	return p, err
 }
 
 // DocumentsInput picks a page of a task's documents.
@@ -90,7 +91,7 @@ type RevisionsInput struct {
 // ListRevisions lists who wrote a document, and when.
 func ListRevisions() Op[RevisionsInput, Page[board.Paper]] {
 	list := func(n *Node, ctx context.Context, in RevisionsInput) (Page[board.Paper], error) {
-		latest, err := ShowDocument().do(n, ctx, ShowDocumentInput{DocumentID: in.DocumentID})
+		latest, err := n.showDocument(ctx, ShowDocumentInput{DocumentID: in.DocumentID})
 		if err != nil {
 			return Page[board.Paper]{}, err
 		}

@@ -55,6 +55,8 @@ type lent struct {
 type lentKey struct{}
 
 // withMind makes an operation's function of one that needs a mind.
+//
+//go:noinline
 func withMind[In interface{ within() Within }, Out any](do func(*mind, context.Context, In) (Out, error)) func(*Node, context.Context, In) (Out, error) {
 	return func(n *Node, ctx context.Context, in In) (out Out, err error) {
 		root, err := n.rootOf(ctx, in.within())

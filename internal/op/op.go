@@ -85,14 +85,23 @@ type Spec struct {
 // Changes reports whether the operation may change anything.
 func (s Spec) Changes() bool { return !strings.HasPrefix(s.Route, http.MethodGet+" ") }
 
-// An Op is one operation.
-type Op[In, Out any] struct {
+// An Op is one operation. Its types only check its callers: the compiler copies
+// generic code for each of some hundreds of operations, so the work is in untyped.
+type Op[In, Out any] struct{ *untyped }
+
+type untyped struct {
 	Spec
-	do func(*Node, context.Context, In) (Out, error)
+	in, out reflect.Type
+	// do takes pointers to an input and an output.
+	do func(n *Node, ctx context.Context, in, out any) error
 }
 
+//go:noinline
 func define[In, Out any](do func(*Node, context.Context, In) (Out, error), s Spec) Op[In, Out] {
-	return Op[In, Out]{s, do}
+	return Op[In, Out]{&untyped{s, reflect.TypeFor[In](), reflect.TypeFor[Out](), func(n *Node, ctx context.Context, in, out any) (err error) {
+		*out.(*Out), err = do(n, ctx, *in.(*In))
+		return err
+	}}}
 }
 
 // An Operation is an Op of any types, for the surfaces that offer them all.
@@ -105,16 +114,18 @@ type Operation interface {
 }
 
 // Describe implements Operation.
-func (o Op[In, Out]) Describe() Spec { return o.Spec }
+func (o *untyped) Describe() Spec { return o.Spec }
 
 // Types implements Operation.
-func (Op[In, Out]) Types() (in, out reflect.Type) {
-	return reflect.TypeFor[In](), reflect.TypeFor[Out]()
-}
+func (o *untyped) Types() (in, out reflect.Type) { return o.in, o.out }
 
 // Invoke implements Operation.
-func (o Op[In, Out]) Invoke(ctx context.Context, n *Node, in any) (any, error) {
-	return o.Call(ctx, n, *in.(*In))
+func (o *untyped) Invoke(ctx context.Context, n *Node, in any) (any, error) {
+	// An agent's input is narrowed in place, which the caller's must not be.
+	own, out := reflect.New(o.in), reflect.New(o.out)
+	own.Elem().Set(reflect.ValueOf(in).Elem())
+	err := o.call(ctx, n, own.Interface(), out.Interface())
+	return out.Elem().Interface(), err
 }
 
 // A Document is an output that is written as it is made, whatever its size.

@@ -36,6 +36,8 @@ func packOps() []Operation {
 func (n *Node) packs() pack.Shelf { return pack.Shelf{Home: n.Home} }
 
 // shelving makes an operation that changes the packs, which one does at a time.
+//
+//go:noinline
 func shelving[In, Out any](do func(*Node, context.Context, In) (Out, error)) func(*Node, context.Context, In) (Out, error) {
 	return func(n *Node, ctx context.Context, in In) (out Out, err error) {
 		lease, err := n.Store.Acquire(ctx, "packs")

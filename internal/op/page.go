@@ -3,6 +3,7 @@ package op
 import (
 	"fmt"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -66,7 +67,8 @@ func page[T any](p Paging, fetch func(after store.Place, limit int) ([]T, error)
 func pageOf[T any](p Paging, all []T, name func(T) string) (Page[T], error) {
 	fetch := func(after store.Place, limit int) ([]T, error) {
 		rest := slices.DeleteFunc(append([]T{}, all...), func(item T) bool { return name(item) <= after.ID })
-		slices.SortFunc(rest, func(a, b T) int { return strings.Compare(name(a), name(b)) })
+		// slices.SortFunc would add 25 KB to the program for each T.
+		sort.Slice(rest, func(i, j int) bool { return name(rest[i]) < name(rest[j]) })
 		return rest[:min(len(rest), limit)], nil
 	}
 	return page(p, fetch, func(item T) store.Place { return store.Place{ID: name(item)} })

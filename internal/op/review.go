@@ -172,6 +172,8 @@ func (number *NoteNumber) UnmarshalJSON(data []byte) error {
 }
 
 // acting defines an operation that does one thing to one note.
+//
+//go:noinline
 func acting(act review.Act, s Spec) Op[NoteInput, review.Note] {
 	do := func(n *Node, ctx context.Context, in NoteInput) (note review.Note, err error) {
 		err = n.write(ctx, func(tx *store.Tx) error {

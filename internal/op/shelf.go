@@ -34,6 +34,7 @@ func RestoreSession() Op[SessionEdit, SessionDetail] {
 	})
 }
 
+//go:noinline
 func shelve(shelf session.Shelf) func(*Node, context.Context, SessionEdit) (SessionDetail, error) {
 	return func(n *Node, ctx context.Context, in SessionEdit) (SessionDetail, error) {
 		by := access.From(ctx).Name

@@ -69,6 +69,8 @@ func (n *Node) notFromWithinTask(ctx context.Context, t board.Task) error {
 }
 
 // steering defines an operation that takes a task's id and no more.
+//
+//go:noinline
 func steering(verb, summary string, scope access.Scope, change func(*store.Tx, *board.Task, string) error) Op[TaskID, TaskDetail] {
 	do := func(n *Node, ctx context.Context, in TaskID) (TaskDetail, error) {
 		return n.changeTask(ctx, in.ID, func(tx *store.Tx, t *board.Task) error {

@@ -190,6 +190,8 @@ func LastThat[P Payload](r Reader, stream string, among int, wanted func(P) bool
 type Handler func(Event) error
 
 // On makes a Handler that decodes events of one type and passes over the rest.
+//
+//go:noinline
 func On[P Payload](handle func(P)) Handler {
 	return Try(func(_ Event, p P) error {
 		handle(p)
@@ -198,20 +200,31 @@ func On[P Payload](handle func(P)) Handler {
 }
 
 // Try is On for a function that needs the whole event, or can fail.
+//
+//go:noinline
 func Try[P Payload](handle func(Event, P) error) Handler {
 	return func(e Event) error {
 		var payload P
 		if e.Type != payload.EventType() {
 			return nil
 		}
-		if err := json.Unmarshal(e.Data, &payload); err != nil {
-			return fmt.Errorf("event %d of %s is damaged: %w", e.Seq, e.Stream, err)
+		if err := e.decode(&payload); err != nil {
+			return err
 		}
 		return handle(e, payload)
 	}
 }
 
+func (e Event) decode(payload any) error {
+	if err := json.Unmarshal(e.Data, payload); err != nil {
+		return fmt.Errorf("event %d of %s is damaged: %w", e.Seq, e.Stream, err)
+	}
+	return nil
+}
+
 // Each joins handlers into one.
+//
+//go:noinline
 func Each(handlers ...Handler) Handler {
 	return func(e Event) error {
 		for _, handle := range handlers {

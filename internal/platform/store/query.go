@@ -64,20 +64,30 @@ func (t *Tx) Lend(use func(context.Context, *sql.Tx) error) error { return use(t
 
 // All returns every row of a query, which must bound their number itself.
 func All[T any](r Reader, scan func(Row) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := r.db.QueryContext(r.ctx, query, r.withTenant(args)...)
+	all := []T{}
+	err := r.eachRow(query, args, func(row Row) error {
+		item, err := scan(row)
+		all = append(all, item)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = rows.Close() }()
-	all := []T{}
-	for rows.Next() {
-		item, err := scan(rows)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, item)
+	return all, nil
+}
+
+func (r Reader) eachRow(query string, args []any, use func(Row) error) error {
+	rows, err := r.db.QueryContext(r.ctx, query, r.withTenant(args)...)
+	if err != nil {
+		return err
 	}
-	return all, rows.Err()
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := use(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }
 
 // One returns the only row of a query, or ErrNotFound.

@@ -38,6 +38,8 @@ type paged[In any] interface {
 }
 
 // list makes a command that prints a whole list, a page at a time.
+//
+//go:noinline
 func list[In any, P paged[In], T any](c *cli, o op.Op[In, op.Page[T]], look listing[T]) *cobra.Command {
 	return command(c, o, func(ctx context.Context, n *op.Node, in In) error {
 		return look.print(c, P(&in).Pages(), func() (op.Page[T], error) { return o.Call(ctx, n, in) })

@@ -35,14 +35,19 @@ func (c *cli) commandFor(s op.Spec, in any, run func(context.Context, *op.Node) 
 }
 
 // command makes a command that hands an operation's input to run.
+//
+//go:noinline
 func command[In, Out any](c *cli, o op.Op[In, Out], run func(context.Context, *op.Node, In) error) *cobra.Command {
 	var in In
 	return c.commandFor(o.Spec, &in, func(ctx context.Context, n *op.Node) error { return run(ctx, n, in) })
 }
 
 // view makes a command that prints an operation's output: as JSON, or by show.
+//
+//go:noinline
 func view[In, Out any](c *cli, o op.Op[In, Out], show func(Out)) *cobra.Command {
-	return command(c, o, func(ctx context.Context, n *op.Node, in In) error {
+	var in In
+	return c.commandFor(o.Spec, &in, func(ctx context.Context, n *op.Node) error {
 		out, err := o.Call(ctx, n, in)
 		if err == nil {
 			present(c, out, show)

@@ -20,14 +20,16 @@ func Act[In, Out any](o op.Op[In, Out], in In) templ.Attributes {
 
 // Form returns the attributes that have a form call an operation. Each of its
 // controls gives the field of the input that it is named for, over that of in.
-func Form[In, Out any](o op.Op[In, Out], in In) templ.Attributes {
+func Form[In, Out any](o op.Op[In, Out], in In) templ.Attributes { return form(o.Spec, in) }
+
+func form(s op.Spec, in any) templ.Attributes {
 	kinds := map[string]string{}
-	for _, f := range op.Fields(reflect.TypeFor[In]()) {
+	for _, f := range op.Fields(reflect.TypeOf(in)) {
 		if kind := kindOf(f); kind != "" {
 			kinds[f.Name] = kind
 		}
 	}
-	attrs := call(o.Spec, in)
+	attrs := call(s, in)
 	// Such a form goes nowhere by itself, so a key that is typed in can't end up in a URL.
 	attrs["method"], attrs["data-kinds"] = "dialog", asJSON(kinds)
 	return attrs
