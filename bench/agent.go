@@ -23,10 +23,14 @@ type agent struct {
 	command []string
 	// confinedCommand is command with the sandbox on, if the agent has one.
 	confinedCommand []string
+	// app opens the terminal app, with appEnv besides env.
+	app, appEnv []string
+	// emptyPrompt is on the screen once the app shows its prompt, and promptStart goes before what is typed there.
+	emptyPrompt, promptStart string
 	// precondition, if set, goes before each shell command.
 	precondition string
 	env          []string
-	// settings is written to settingsPath in the home, with $URL filled in.
+	// settings is written to settingsPath in the home, with $URL and $WORK filled in.
 	settingsPath, settings string
 	// shellTool takes shellArguments, with the command in place of %q.
 	shellTool, shellArguments string
@@ -49,7 +53,10 @@ func reeve(dir string) agent {
 		name:            "Reeve",
 		command:         []string{filepath.Join(dir, "reeve"), "run", "--mode", "full"},
 		confinedCommand: []string{filepath.Join(dir, "reeve"), "run", "--mode", "sandboxed"},
-		settingsPath:    ".config/reeve/config.yaml",
+		app:             []string{filepath.Join(dir, "reeve")},
+		appEnv:          []string{"REEVE_MODE=full"},
+		emptyPrompt:     "Ask, or type / for commands", promptStart: "› ",
+		settingsPath: ".config/reeve/config.yaml",
 		settings: `model: openai/bench
 providers:
   openai: {base_url: "$URL", api_key_env: BENCH_KEY, context_window: 1000000}
@@ -85,8 +92,10 @@ func choosePeers(ids []string) (chosen []peer, err error) {
 
 func pi(modules string) (agent, error) {
 	return agent{
-		name:         "pi",
-		command:      []string{filepath.Join(modules, ".bin", "pi"), "--provider", "bench", "--model", "bench", "--print"},
+		name:        "pi",
+		command:     []string{filepath.Join(modules, ".bin", "pi"), "--provider", "bench", "--model", "bench", "--print"},
+		app:         []string{filepath.Join(modules, ".bin", "pi"), "--provider", "bench", "--model", "bench"},
+		emptyPrompt: "────────", promptStart: "\n",
 		env:          []string{"PI_OFFLINE=1", "PI_TELEMETRY=0"},
 		settingsPath: ".pi/agent/models.json",
 		settings: `{"providers": {"bench": {"baseUrl": "$URL", "api": "openai-responses", "apiKey": "BENCH_KEY",
@@ -107,7 +116,9 @@ func codex(modules string) (agent, error) {
 		name:            "Codex",
 		command:         []string{found[0], "exec", "--dangerously-bypass-approvals-and-sandbox"},
 		confinedCommand: []string{found[0], "exec", "--sandbox", "workspace-write"},
-		settingsPath:    ".codex/config.toml",
+		app:             []string{found[0], "--dangerously-bypass-approvals-and-sandbox"},
+		emptyPrompt:     "› Ask Codex", promptStart: "› ",
+		settingsPath: ".codex/config.toml",
 		settings: `model = "bench"
 model_provider = "bench"
 model_context_window = 1000000
@@ -115,6 +126,7 @@ check_for_update_on_startup = false
 analytics = {enabled = false}
 features = {plugins = false, apps = false}
 model_providers.bench = {name = "bench", base_url = "$URL", env_key = "BENCH_KEY", wire_api = "responses"}
+projects."$WORK".trust_level = "trusted"
 `,
 		shellTool: "exec_command", shellArguments: `{"cmd":%q,"login":false}`,
 	}, nil

@@ -100,6 +100,31 @@ func TestMemoryCountsDescendants(t *testing.T) {
 	}
 }
 
+func TestIdleTimeCountsWhatAnAppLeavesInTheBackground(t *testing.T) {
+	if _, err := os.Stat("/proc/thread-self/children"); err != nil {
+		t.Skip("no process trees in /proc")
+	}
+	if err := adoptOrphans(true); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = adoptOrphans(false) }()
+	// The daemon has no parent and ignores the hang-up. It works until the kernel has charged it ten ticks.
+	const daemon = `trap "" HUP; until read -r _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ </proc/$$/stat; [ $((user+system)) -ge 10 ]; do :; done; echo worked; exec tail -f /dev/null`
+	w, err := openPane(exec.CommandContext(t.Context(), "sh", "-c", `(sh -c "$0" &); read line`, daemon))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = w.shows(t.Context(), w.began, "", "worked")
+	used, app := cpuTime(descendants(os.Getpid())), cpuTime(append(descendants(w.Cmd.Process.Pid), w.Cmd.Process.Pid))
+	w.close()
+	if err != nil || used-app < 90*time.Millisecond {
+		t.Errorf("all used %v, and the app %v (%v)", used, app, err)
+	}
+	if left := descendants(os.Getpid()); len(left) > 0 {
+		t.Errorf("%v still run", left)
+	}
+}
+
 func TestReportHoldsReeveToTheBestPeer(t *testing.T) {
 	for reeve, missed := range map[float64]bool{50: false, 51: true} {
 		times := row{"Time", "%.0f ms", []float64{reeve, 900, 100}}

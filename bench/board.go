@@ -67,11 +67,17 @@ func (l *lab) newYard(ctx context.Context, files int) (yard, error) {
 func (y yard) repository() string { return filepath.Join(y.dir, "repository") }
 func (y yard) data() string       { return filepath.Join(y.dir, "reeve") }
 
-// sh runs a script in the repository, and returns how long it took.
-func (y yard) sh(ctx context.Context, script string) (time.Duration, error) {
-	cmd := exec.CommandContext(ctx, "sh", "-c", script)
+// program is a command in the repository, with the yard's home.
+func (y yard) program(ctx context.Context, name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir = y.repository()
 	cmd.Env = []string{"PATH=" + y.scratch + ":" + os.Getenv("PATH"), "HOME=" + y.dir, "REEVE_HOME=" + y.data(), fmt.Sprint("TASKS=", trivialTasks)}
+	return cmd
+}
+
+// sh runs a script in the repository, and returns how long it took.
+func (y yard) sh(ctx context.Context, script string) (time.Duration, error) {
+	cmd := y.program(ctx, "sh", "-c", script)
 	began := time.Now()
 	_, err := output(cmd)
 	return time.Since(began), err

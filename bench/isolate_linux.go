@@ -58,3 +58,12 @@ func raiseLoopback() error {
 	}
 	return nil
 }
+
+// adoptOrphans keeps a process under this one when its parent ends, so that no daemon goes uncounted or stays behind.
+func adoptOrphans(on bool) error {
+	var flag uintptr
+	if on {
+		flag = 1
+	}
+	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, flag, 0, 0, 0)
+}

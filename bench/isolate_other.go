@@ -12,3 +12,5 @@ var errNeedsLinux = errors.New("the bench needs network namespaces and /proc: ru
 func rerunIsolated(context.Context, string) error { return errNeedsLinux }
 
 func raiseLoopback() error { return errNeedsLinux }
+
+func adoptOrphans(bool) error { return errNeedsLinux }

@@ -57,7 +57,7 @@ func (l *lab) settle(ctx context.Context, a agent) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, []byte(strings.ReplaceAll(a.settings, "$URL", l.server.baseURL())), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(strings.NewReplacer("$URL", l.server.baseURL(), "$WORK", l.work(a)).Replace(a.settings)), 0o600); err != nil {
 		return err
 	}
 	if _, err := output(exec.CommandContext(ctx, "git", "init", "--quiet", l.work(a))); err != nil {

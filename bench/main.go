@@ -153,6 +153,7 @@ func measure(ctx context.Context, o options, scratch string) error {
 	}{
 		{"agents", sideBySide}, {"long", longRun}, {"sandbox", sandboxCost}, {"serving", serving}, {"crowd", crowd}, {"scale", scale},
 		{"checkout", secondCheckout}, {"snapshot", snapshots}, {"backlog", backlog}, {"listing", listing}, {"pages", pages},
+		{"terminal", terminal}, {"terminal", terminalAtLength},
 	} {
 		if o.only != "" && !slices.Contains(strings.Split(o.only, ","), m.name) {
 			continue

@@ -62,14 +62,19 @@ func treeBytes(pid, field string) (total int) {
 // parent's pages as its own.
 func hasOwnMemory(pid string) bool {
 	const flagsField = 6 // counted from the one after the name
-	data, _ := os.ReadFile("/proc/" + pid + "/stat")
-	stat := string(data)
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	fields := statFields(pid)
 	if len(fields) <= flagsField {
 		return false
 	}
 	flags, err := strconv.ParseUint(fields[flagsField], 10, 64)
 	return err == nil && flags&forkedNoExec == 0
+}
+
+// statFields returns those after the name.
+func statFields(pid string) []string {
+	data, _ := os.ReadFile("/proc/" + pid + "/stat")
+	stat := string(data)
+	return strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 }
 
 func procBytes(path, name string) (int, error) {

@@ -46,16 +46,21 @@ func fillBoard(ctx context.Context, y yard, tasks int) (string, error) {
 	return "/board", y.addTasks(ctx, tasks, "--no-start")
 }
 
-// fillConversation has each step say something in Markdown, and run three commands.
-func fillConversation(ctx context.Context, y yard, events int) (string, error) {
-	const eventsOfAStep = 9
-	model := httptest.NewServer(modeltest.New(func(r modeltest.Request) modeltest.Reply {
+const eventsOfAStep = 9
+
+// talker has each step say something in Markdown, and run three commands, until there are so many events.
+func talker(events int) func(modeltest.Request) modeltest.Reply {
+	return func(r modeltest.Request) modeltest.Reply {
 		reply := modeltest.Reply{Text: fmt.Sprintf("**Step %d** looks at `parse.go`:\n\n- the year\n- the month\n\n```go\nreturn day + %[1]d\n```", r.Step())}
 		for i := 0; i < 3 && r.Step()*eventsOfAStep < events; i++ {
 			reply.Calls = append(reply.Calls, modeltest.Call{Name: "bash", Arguments: fmt.Sprintf(`{"command": "echo %d %d"}`, r.Step(), i)})
 		}
 		return reply
-	}))
+	}
+}
+
+func fillConversation(ctx context.Context, y yard, events int) (string, error) {
+	model := httptest.NewServer(modeltest.New(talker(events)))
 	defer model.Close()
 	_, err := y.sh(ctx, fmt.Sprintf(`reeve settings set providers.compat.base_url %s/v1 && reeve settings set providers.compat.context_window 10000000 &&
 		reeve task add Talk --model compat/fake --max-turns %d --allow-empty --verify true && reeve work &&
