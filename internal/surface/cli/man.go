@@ -19,7 +19,7 @@ func (c *cli) manCommand() *cobra.Command {
 		Run: func(*cobra.Command, []string) {
 			// A command has its arguments and flags only if it is named.
 			whole := *c
-			whole.args = nil
+			whole.args = []string{"man"}
 			for _, o := range op.All() {
 				whole.args = append(whole.args, strings.Fields(o.Describe().Name)...)
 			}
