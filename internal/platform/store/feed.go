@@ -11,6 +11,9 @@ const (
 	// pollEvery is how often the feed looks for other processes' events, for as
 	// long as anyone follows it.
 	pollEvery = 100 * time.Millisecond
+	// restEvery takes its place while every follower has a bell. Only a writer that
+	// dies between its commit and its ring leaves anything to find.
+	restEvery = 30 * time.Second
 	// A follower that is further behind than this reads on from the database.
 	maxBacklog, maxBacklogBytes = 1024, 1 << 20
 )
@@ -18,7 +21,8 @@ const (
 // A feed passes committed events on to those who follow them. It never waits for
 // a follower.
 type feed struct {
-	read Reader
+	read  Reader
+	bells *bells
 
 	mu        sync.Mutex
 	followers map[string]map[*follower]bool // by stream
@@ -26,12 +30,15 @@ type feed struct {
 	// are followers.
 	position int64
 	poll     *time.Timer
+	// deaf counts the followers that have no bell.
+	deaf int
 }
 
 // A follower is guarded by its feed's lock.
 type follower struct {
 	stream  string
 	signals bool
+	hasBell bool
 	wake    chan struct{}
 	backlog []Event
 	bytes   int
@@ -48,6 +55,13 @@ var ErrLastCall = errors.New("the feed is closing")
 // what is passed to Signal too.
 func (s *Store) Follow(ctx context.Context, stream string, after int64, signals bool, handle Handler) error {
 	f := &follower{stream: stream, signals: signals, wake: make(chan struct{}, 1), behind: true}
+	// One who can't have a bell, as on a full disk, is polled for.
+	if s.feed.bells.listening.Load() {
+		if takeDown, err := s.feed.hang(f); err == nil {
+			f.hasBell = true
+			defer takeDown()
+		}
+	}
 	if err := s.feed.add(f); err != nil {
 		return err
 	}
@@ -88,12 +102,15 @@ func (s *Store) Follow(ctx context.Context, stream string, after int64, signals 
 	}
 }
 
-// Signal tells a stream's followers in this process of something that is not
-// worth keeping. It comes as an event with no seq, and a slow follower misses it.
+// Signal tells a stream's followers, in this process and in those that Listen, of
+// something that is not worth keeping. It comes as an event with no seq, and a slow
+// follower misses it.
 func (s *Store) Signal(stream string, payload Payload) {
+	e := Event{Stream: stream, Type: payload.EventType(), Time: time.Now().UTC()}
+	s.feed.forward(e, payload)
 	s.feed.mu.Lock()
 	defer s.feed.mu.Unlock()
-	e := Event{Stream: stream, Type: payload.EventType(), Time: time.Now().UTC(), Position: s.feed.position}
+	e.Position = s.feed.position
 	s.feed.each(stream, func(f *follower) {
 		if f.signals && e.Data == nil {
 			e.Data, _ = encode(payload) // What can't be encoded is not passed on.
@@ -112,6 +129,11 @@ func (f *feed) add(who *follower) (err error) {
 			return err
 		}
 		f.poll = time.AfterFunc(pollEvery, f.look)
+	} else if f.deaf == 0 {
+		f.poll.Reset(pollEvery)
+	}
+	if !who.hasBell {
+		f.deaf++
 	}
 	if f.followers[who.stream] == nil {
 		f.followers[who.stream] = map[*follower]bool{}
@@ -125,6 +147,9 @@ func (f *feed) remove(who *follower) {
 	defer f.mu.Unlock()
 	if delete(f.followers[who.stream], who); len(f.followers[who.stream]) == 0 {
 		delete(f.followers, who.stream)
+	}
+	if !who.hasBell {
+		f.deaf--
 	}
 	if len(f.followers) == 0 {
 		f.poll.Stop()
@@ -141,6 +166,7 @@ func (f *feed) take(who *follower) (backlog []Event, behind bool) {
 
 // publish passes on events that this process has committed.
 func (f *feed) publish(events []Event) {
+	f.announce(events)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, e := range events {
@@ -157,15 +183,19 @@ func (f *feed) publish(events []Event) {
 func (f *feed) look() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.followers) > 0 {
-		f.catchUp()
+	if f.catchUp(); f.deaf > 0 {
 		f.poll.Reset(pollEvery)
+	} else if len(f.followers) > 0 {
+		f.poll.Reset(restEvery)
 	}
 }
 
 // catchUp passes on what other processes have committed. What can't be read is
 // tried again at the next look.
 func (f *feed) catchUp() {
+	if len(f.followers) == 0 {
+		return
+	}
 	_, _ = f.read.Replay(AllStreams, f.position, func(e Event) error {
 		f.pass(e)
 		return nil

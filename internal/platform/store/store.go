@@ -62,7 +62,7 @@ func Open(ctx context.Context, dir string, folds ...Fold) (*Store, error) {
 	s.reader = s.connect(maxReaders, "_pragma=query_only(1)")
 	// Each keeps a cache of pages, which an idle server should not hold.
 	s.reader.SetConnMaxIdleTime(2 * time.Second)
-	s.feed = &feed{read: s.Read(ctx), followers: map[string]map[*follower]bool{}}
+	s.feed = &feed{read: s.Read(ctx), bells: &bells{dir: filepath.Join(dir, bellsDir), owner: NewID()}, followers: map[string]map[*follower]bool{}}
 	s.commits = &committer{db: s.writer, committed: s.feed.publish}
 	if err := s.migrate(ctx); err != nil {
 		return nil, errors.Join(s.explain(err), s.Close())
