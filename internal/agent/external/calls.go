@@ -93,6 +93,12 @@ func (t *turn) report(ctx context.Context, r report, isFirst bool) {
 	switch c := t.note(r); r.Status {
 	case "in_progress":
 		c.running = cmp.Or(c.running, time.Now())
+		fallthrough
+	case "":
+		// A line that is unfinished may end in half a secret.
+		if end := strings.LastIndexByte(c.output, '\n'); end > 0 && c.kind == "execute" && !c.running.IsZero() {
+			t.ledger.Printed("", c.output[:end])
+		}
 	case "completed", "failed":
 		result := t.result(c.output)
 		if result.IsError = r.Status == "failed"; result.IsError {

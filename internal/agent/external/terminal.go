@@ -84,8 +84,8 @@ func (t *turn) createTerminal(ctx context.Context, m message) error {
 	t.terminals[id] = term
 	s := &service{Effect: t.effect("bash", call), request: m, answer: t.owe()}
 	t.reuseLeave(&s.Effect, func(*leave) bool { return true })
-	s.Run = func(context.Context) tool.Result {
-		process, err := t.Box.Start(running, sandbox.Command{Script: harmless + call.Action.Command, Dir: call.Action.Path})
+	s.Run = func(ctx context.Context) tool.Result {
+		process, err := t.Box.Start(sandbox.SeenAs(running, ctx), sandbox.Command{Script: harmless + call.Action.Command, Dir: call.Action.Path})
 		if err != nil {
 			s.respond = func() { t.agent.fail(m, codeInternal, err.Error()) }
 			return tool.Result{IsError: true, Brief: "not run", Text: err.Error()}

@@ -80,6 +80,8 @@ type Host interface {
 	Aside(purpose string) Meter
 	// Await returns once bell yields or a message waits, which it moves to the ledger.
 	Await(ctx context.Context, bell <-chan struct{}) error
+	// Printed shows listeners the output so far of a call that the agent runs by itself.
+	Printed(callID, output string)
 	// Record appends events to the ledger.
 	Record(ctx context.Context, events ...store.Payload) error
 	// Replay hands over the events after a seq, and returns the last one's.

@@ -57,8 +57,9 @@ func (h host) Do(ctx context.Context, e Effect) error {
 		return err
 	}
 	start := time.Now()
-	result := e.Run(ctx)
-	if e.Then != nil {
+	shown, hide := h.Showing(ctx, e.CallID)
+	result := e.Run(shown)
+	if hide(); e.Then != nil {
 		e.Then(ctx, &result)
 	}
 	done.DurationMS = time.Since(start).Milliseconds()

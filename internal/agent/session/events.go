@@ -125,6 +125,8 @@ type Attachment struct {
 type Delta struct {
 	Kind model.PartKind `json:"kind"`
 	Text string         `json:"text"`
+	// At counts the bytes of its kind that came before it, so that a listener can tell if it has missed any.
+	At int `json:"at"`
 }
 
 // ModelRequested is the intent to call a model, with what the call is taken to

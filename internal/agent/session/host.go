@@ -25,7 +25,7 @@ func (r *Runner) host(a Agent, p *pad) host {
 
 func (h host) Streamed(d model.Delta) {
 	if h.streams[d.Kind] == nil {
-		h.streams[d.Kind] = h.masker.Writer(deltaWriter{h.Runner, d.Kind, h.pad})
+		h.streams[d.Kind] = h.masker.Writer(&deltaWriter{Runner: h.Runner, kind: d.Kind, pad: h.pad})
 	}
 	_, _ = io.WriteString(h.streams[d.Kind], d.Text)
 }
@@ -71,14 +71,17 @@ type deltaWriter struct {
 	*Runner
 	kind model.PartKind
 	pad  *pad
+	at   int
 }
 
-func (w deltaWriter) Write(p []byte) (int, error) {
-	w.pad.add(Delta{w.kind, string(p)})
+func (w *deltaWriter) Write(p []byte) (int, error) {
+	d := Delta{w.kind, string(p), w.at}
+	w.at += len(p)
+	w.pad.add(d)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stir()
-	w.store.Signal(w.ID, Delta{w.kind, string(p)})
+	w.store.Signal(w.ID, d)
 	w.listener.Delta(model.Delta{Kind: w.kind, Text: string(p)})
 	return len(p), nil
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -65,6 +66,7 @@ func gapLine(size int64) string { return fmt.Sprintf("\n[â€¦ %d bytes left out â
 // A collector gathers an Output as it is printed.
 type collector struct {
 	printed chan struct{} // holds a value while there is output
+	seenBy  func([]byte)  // if set
 
 	mu         sync.Mutex
 	out        Output // its tail is a ring once full
@@ -113,7 +115,9 @@ func (c *collector) add(data []byte) {
 }
 
 func (c *collector) Write(data []byte) (int, error) {
-	c.add(data)
+	if c.add(data); c.seenBy != nil && len(data) > 0 {
+		c.seenBy(data)
+	}
 	return len(data), nil
 }
 
@@ -137,4 +141,17 @@ func (c *collector) discard() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.out, c.oldest, c.discarding = Output{}, 0, true
+}
+
+type seenKey struct{}
+
+// Seen returns a context whose commands pass what they print to see, once it is filtered.
+// That leaves out a program whose Stdout is a channel of its own. See must be quick, and keep none of the bytes.
+func Seen(ctx context.Context, see func([]byte)) context.Context {
+	return context.WithValue(ctx, seenKey{}, see)
+}
+
+// SeenAs returns ctx, with its commands seen by whoever sees those of other.
+func SeenAs(ctx, other context.Context) context.Context {
+	return context.WithValue(ctx, seenKey{}, other.Value(seenKey{}))
 }

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -35,14 +36,16 @@ type Process struct {
 	err  error
 }
 
-func (l *link) start(c Command, spec Spec) (*Process, error) {
+func (l *link) start(ctx context.Context, c Command, spec Spec) (*Process, error) {
 	id, err := l.admit()
 	if err != nil {
 		return nil, err
 	}
 	defer l.workers.Done()
 	p := &Process{link: l, id: id, filter: spec.Filter, paused: spec.Paused, done: make(chan struct{})}
-	p.output.printed = make(chan struct{}, 1)
+	if p.output.printed = make(chan struct{}, 1); c.Stdout == nil {
+		p.output.seenBy, _ = ctx.Value(seenKey{}).(func([]byte))
+	}
 	exited := l.expect(verbExited, id)
 	began := time.Now()
 	pipe, err := p.spawn(c)

@@ -161,7 +161,7 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.start(c, s.spec)
+	return l.start(ctx, c, s.spec)
 }
 
 // Close ends every process that a command started, and waits until they are

@@ -88,8 +88,9 @@ func compare(before *Evidence, after Evidence) Result {
 
 // witness runs a command, and records what it saw as the event that wrap makes.
 func (e Examiner) witness(ctx context.Context, box *sandbox.Sandbox, c sandbox.Command, wrap func(Evidence) store.Payload) (Evidence, error) {
-	exit, err := box.Run(ctx, c)
-	if err != nil {
+	shown, hide := e.Runner.Showing(ctx, "")
+	exit, err := box.Run(shown, c)
+	if hide(); err != nil {
 		return Evidence{}, fmt.Errorf("%s: %w", c.Script, err)
 	}
 	// A command that was kept from a host until a person answers proves nothing.
