@@ -45,6 +45,8 @@ type Choices struct {
 	Models []string
 	// NoKey says why the model can't be called, if that is for want of a key.
 	NoKey error
+	// unusable says so whatever the cause.
+	unusable error
 }
 
 // SessionChoices lists what a person may pick from. It is for surfaces with a
@@ -61,6 +63,10 @@ func (n *Node) sessionChoices(ctx context.Context, in SessionID) (c Choices, err
 	if err := l.look(ctx); err != nil {
 		return c, err
 	}
+	return l.choices(ctx)
+}
+
+func (l *launch) choices(ctx context.Context) (c Choices, err error) {
 	if err := l.choose(ctx, false); err != nil {
 		return c, err
 	}
@@ -75,7 +81,7 @@ func (n *Node) sessionChoices(ctx context.Context, in SessionID) (c Choices, err
 	if unusable == nil {
 		c.Model, c.Window = client.Name(), client.Window()
 	}
-	c.NoKey = l.keyless(c.Model, unusable)
+	c.NoKey, c.unusable = l.keyless(c.Model, unusable), unusable
 	c.Models, err = l.usableModels(ctx, c.Model)
 	return c, err
 }

@@ -11,7 +11,6 @@ import (
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
-	"reeve/internal/guard/access"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
@@ -142,31 +141,6 @@ func (n *Node) announcePause(ctx context.Context, lease *store.Lease, paused boo
 		return nil
 	}
 	return lease
-}
-
-// WorkSession does what a server would do for one session, where none runs.
-func WorkSession() Op[SessionID, SessionDetail] {
-	work := func(n *Node, ctx context.Context, in SessionID) (SessionDetail, error) {
-		s, err := session.Find(n.Store.Read(ctx), in.ID)
-		if err := cmp.Or(err, unassigned(s)); err != nil {
-			return SessionDetail{}, err
-		}
-		pool := n.newPool()
-		pool.StoppedAs = session.Aborted
-		pool.Offer = func(_ context.Context, start worker.Start) error {
-			start(s.ID, false)
-			return nil
-		}
-		err = pool.WorkOff(ctx, func(ctx context.Context) (bool, error) {
-			now, err := session.Find(n.Store.Read(ctx), s.ID)
-			return now.Due.IsZero(), err
-		})
-		if err != nil {
-			return SessionDetail{}, err
-		}
-		return n.showSession(ctx, SessionID{s.ID})
-	}
-	return define(work, Spec{Name: "session work", Summary: "Work through what waits in a session, with no server", Scope: access.Run})
 }
 
 // serve takes a due session through one run.

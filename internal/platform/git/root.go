@@ -68,3 +68,18 @@ func commonDirOf(gitDir string) string {
 func IsBare(dir string) bool {
 	return exists(filepath.Join(dir, "HEAD")) && exists(filepath.Join(dir, "objects")) && exists(filepath.Join(dir, "refs"))
 }
+
+// Branch names the branch that is checked out in the repository that holds dir, or the
+// start of the commit if HEAD is detached. It starts no process, and is "" if it can't tell.
+func Branch(dir string) string {
+	root, ok := Root(dir)
+	if !ok {
+		return ""
+	}
+	head := readText(filepath.Join(gitDirOf(root), "HEAD"))
+	if name, ok := strings.CutPrefix(head, "ref: refs/heads/"); ok {
+		// With reftable, the file holds only this stand-in.
+		return strings.TrimPrefix(name, ".invalid")
+	}
+	return head[:min(len(head), 10)]
+}

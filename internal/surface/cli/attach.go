@@ -15,6 +15,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/wording"
 	"reeve/internal/work/verify"
 )
 
@@ -164,7 +165,7 @@ func (a *attachment) converse(e store.Event) {
 		a.flush()
 		out.line("")
 		out.verdict(r)
-		a.w.aside(text.Dotted(text.TookMS(r.DurationMS), spending(r.Usage), either(r.ResumeAt.IsZero(), "", "the quota resets at "+when(r.ResumeAt))))
+		a.w.aside(text.Dotted(text.TookMS(r.DurationMS), wording.Spending(r.Usage), either(r.ResumeAt.IsZero(), "", "the quota resets at "+when(r.ResumeAt))))
 		if a.w.doing(""); r.Hint != "" {
 			a.w.notes(r.Hint)
 		}

@@ -75,7 +75,7 @@ func (c *cli) automationCommands() []*cobra.Command {
 func (c *cli) seeFired(ctx context.Context, n *op.Node, ran op.Ran, err error) error {
 	for i := 0; i < len(ran.Firings) && err == nil; i++ {
 		if f := &ran.Firings[i]; ran.Unattended && f.Session != "" && f.State == automation.Running {
-			if _, err = op.WorkSession().Call(ctx, n, op.SessionID{ID: f.Session}); err == nil {
+			if _, err = op.WorkSession().Call(ctx, n, op.WorkSessionInput{SessionID: op.SessionID{ID: f.Session}}); err == nil {
 				*f, err = automation.FindFiring(n.Store.Read(ctx), f.ID)
 			}
 		}

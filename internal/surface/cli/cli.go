@@ -36,9 +36,11 @@ func (c exitCode) Error() string { return fmt.Sprint("exit ", int(c)) }
 
 // A cli is one invocation.
 type cli struct {
-	args     []string
-	open     func(context.Context) (*op.Node, error)
-	serve    Serve
+	args  []string
+	open  func(context.Context) (*op.Node, error)
+	serve Serve
+	// borrowed, if set, is a node that is open already, and stays so.
+	borrowed *op.Node
 	out, err *screen
 	dir      string
 	json     bool
@@ -71,6 +73,7 @@ func Run(ctx context.Context, args []string, open func(context.Context) (*op.Nod
 
 func (c *cli) root() *cobra.Command {
 	root := c.tree()
+	root.Long = root.Short + ".\n\nWith no command, it opens the terminal app."
 	root.Example = "  reeve demo\n  " + runExample
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
@@ -83,6 +86,7 @@ func (c *cli) root() *cobra.Command {
 		return hint.With(hint.Invalid(os.Chdir(c.dir)), "Give -C a folder that exists.")
 	}
 	root.SetFlagErrorFunc(explainFlag)
+	c.openApp(root)
 	return root
 }
 
@@ -122,6 +126,9 @@ func suggest(cmd *cobra.Command, err error, nearest string) error {
 
 // withNode opens the node for as long as use runs.
 func (c *cli) withNode(ctx context.Context, use func(*op.Node) error) error {
+	if c.borrowed != nil {
+		return use(c.borrowed)
+	}
 	node, err := c.open(ctx)
 	if err != nil {
 		return err

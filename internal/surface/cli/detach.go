@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"syscall"
@@ -87,19 +88,47 @@ func awaitTakeUp(ctx context.Context, n *op.Node, before op.SessionDetail, exite
 	return err
 }
 
-// spawn runs this program in a session of its own, with /dev/null for its stdio.
-func spawn(args ...string) (pid int, exited <-chan error, err error) {
+// background returns a command that runs this program in a session of its own, which outlives the terminal.
+func background(args ...string) (*exec.Cmd, error) {
 	program, err := os.Executable()
-	if err != nil {
-		return 0, nil, err
-	}
 	cmd := exec.Command(program, args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
+	return cmd, err
+}
+
+// spawn starts that with /dev/null for its stdio.
+func spawn(args ...string) (pid int, exited <-chan error, err error) {
+	cmd, err := background(args...)
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
 		return 0, nil, err
 	}
 	// Nobody waits for this goroutine: it only reaps a child that ends before we do.
 	result := make(chan error, 1)
 	go func() { result <- cmd.Wait() }()
 	return cmd.Process.Pid, result, nil
+}
+
+func (c *cli) workSessionCommand() *cobra.Command {
+	var stay bool
+	cmd := command(c, op.WorkSession(), func(ctx context.Context, n *op.Node, in op.WorkSessionInput) error {
+		if stay {
+			closed := make(chan struct{})
+			in.Until = closed
+			// Nobody waits for this goroutine, since a read of stdin can't be called off.
+			go func() {
+				_, _ = io.Copy(io.Discard, os.Stdin)
+				close(closed)
+			}()
+		}
+		s, err := op.WorkSession().Call(ctx, n, in)
+		if err == nil {
+			present(c, s, c.showSession)
+		}
+		return err
+	})
+	cmd.Flags().BoolVar(&stay, "stay", false, "take further messages too, until stdin is closed")
+	return cmd
 }

@@ -8,6 +8,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/wording"
 	"reeve/internal/work/board"
 	"reeve/internal/work/goal"
 )
@@ -32,7 +33,7 @@ func (c *cli) showGoal(g op.GoalDetail) {
 	s.linef("%s  %s", s.paint(bold, g.ID), s.paint(bold, text.Line(g.Title)))
 	s.line(text.Dotted(strings.TrimSpace(s.state(g.State)), text.Line(g.Reason)))
 	s.fields("  ", field{"taken as", map[goal.Intake]string{goal.AsTurn: "a question", goal.AsTask: "one task", goal.AsPlan: "a plan"}[g.Intake]},
-		field{"branch", text.Line(g.Branch)}, field{"spent", either(g.Usage.Calls == 0, "", spending(g.Usage))}, field{"caps in all", capWords(g.Caps)})
+		field{"branch", text.Line(g.Branch)}, field{"spent", either(g.Usage.Calls == 0, "", wording.Spending(g.Usage))}, field{"caps in all", capWords(g.Caps)})
 	if g.Proposal != nil {
 		s.line("")
 		s.proposal(g)

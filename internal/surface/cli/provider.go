@@ -11,6 +11,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/model/connect"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/wording"
 )
 
 func (c *cli) providerCommands() []*cobra.Command {
@@ -49,7 +50,7 @@ func (c *cli) testProvider(ctx context.Context, n *op.Node, in op.TestProviderIn
 	present(c, probe, func(p connect.Probe) {
 		verdict := c.out.mark(p.OK) + " " + text.Line(cmp.Or(p.Model, in.Name)) + either(p.OK, " answered", " failed")
 		if p.OK && p.Receipt != nil {
-			verdict = text.Dotted(verdict, spending(session.NoUsage().Plus(*p.Receipt)))
+			verdict = text.Dotted(verdict, wording.Spending(session.NoUsage().Plus(*p.Receipt)))
 		}
 		c.out.line(verdict)
 	})

@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
@@ -34,7 +35,7 @@ const (
 // beneath all that is printed. Callers clean text from outside before it comes
 // here.
 type screen struct {
-	file     *os.File
+	file     io.Writer
 	terminal bool
 	// lively is set for a terminal that can move its cursor.
 	lively, colour bool
@@ -61,8 +62,10 @@ func (s *screen) paint(st style, words string) string {
 }
 
 func (s *screen) width() int {
-	if width, _, err := term.GetSize(int(s.file.Fd())); err == nil && width > 0 {
-		return max(width, 20)
+	if f, ok := s.file.(*os.File); ok {
+		if width, _, err := term.GetSize(int(f.Fd())); err == nil && width > 0 {
+			return max(width, 20)
+		}
 	}
 	return defaultWidth
 }
@@ -113,7 +116,7 @@ func (s *screen) setStatus(lines ...string) {
 		for i, line := range lines {
 			lines[i] = s.paint(dim, fit(line, width))
 		}
-		_, _ = s.file.WriteString(s.eraseStatus() + strings.Join(lines, "\n"))
+		_, _ = io.WriteString(s.file, s.eraseStatus()+strings.Join(lines, "\n"))
 		s.status = len(lines)
 	}
 }
@@ -129,7 +132,7 @@ func (s *screen) put(words string) {
 	if s.status > 0 {
 		words, s.status = s.eraseStatus()+words, 0
 	}
-	if _, err := s.file.WriteString(words); err != nil {
+	if _, err := io.WriteString(s.file, words); err != nil {
 		s.failure = err
 	}
 }

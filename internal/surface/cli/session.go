@@ -16,6 +16,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/wording"
 )
 
 func (c *cli) sessionCommands() []*cobra.Command {
@@ -50,7 +51,7 @@ func (c *cli) sessionCommands() []*cobra.Command {
 			sent, err := op.ResumeSession().Call(ctx, n, in)
 			return c.sent(ctx, n, sent, err)
 		}),
-		view(c, op.WorkSession(), c.showSession),
+		c.workSessionCommand(),
 		c.eventsCommand(),
 		list(c, op.ListAllEvents(), listing[store.Event]{row: c.showAnyEvent, empty: "No events were found."}),
 		command(c, op.ExportSession(), func(ctx context.Context, n *op.Node, in op.ExportInput) error {
@@ -96,10 +97,10 @@ func (c *cli) showOptions(s op.SessionDetail) {
 		field{"folder", text.Line(s.Dir)},
 		field{"checkout", either(s.WorkDir == s.Dir, "", text.Line(s.WorkDir))},
 		field{"agent", s.Agent},
-		field{"model", modelName(s.Model)},
+		field{"model", wording.Model(s.Model)},
 		field{"mode", s.Mode},
 		field{"options", flagsOf(s.Options, "agent", "model", "mode")},
-		field{"usage", text.Dotted(text.Count(s.Turns, "turn"), spending(s.Usage))},
+		field{"usage", text.Dotted(text.Count(s.Turns, "turn"), wording.Spending(s.Usage))},
 		field{"updated", text.Dotted(when(s.Updated), fmt.Sprint("revision ", s.Revision))},
 	)
 }

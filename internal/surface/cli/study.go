@@ -15,6 +15,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/wording"
 	"reeve/internal/work/study"
 	"reeve/internal/work/verify"
 )
@@ -98,7 +99,7 @@ func (c *cli) followStudy(st *status) store.Handler {
 
 // studyEnd says what a study has used, and how to go on with one that is not over.
 func (c *cli) studyEnd(s study.Standing) {
-	c.out.linef("\n%s", c.out.paint(dim, text.Dotted(s.ID, s.Status, text.TookMS(s.DurationMS), spending(s.Usage))))
+	c.out.linef("\n%s", c.out.paint(dim, text.Dotted(s.ID, s.Status, text.TookMS(s.DurationMS), wording.Spending(s.Usage))))
 	if s.Reason != "" {
 		c.err.line(either(s.Final, "Ended: ", "Stopped early: ") + text.Line(s.Reason) + ".")
 	}

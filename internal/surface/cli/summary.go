@@ -11,6 +11,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/git"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/wording"
 	"reeve/internal/work/verify"
 )
 
@@ -37,7 +38,7 @@ func (c *cli) summarise(r op.RunResult, w *watcher) {
 	}
 	verdict.line("")
 	verdict.verdict(r.RunEnded)
-	c.err.line("  " + c.err.paint(dim, text.Dotted(text.TookMS(r.DurationMS), spending(r.Usage))))
+	c.err.line("  " + c.err.paint(dim, text.Dotted(text.TookMS(r.DurationMS), wording.Spending(r.Usage))))
 
 	if w.unattended > 0 {
 		w.notes(fmt.Sprintf("%s refused, as nobody was there to ask. See --mode and --on-ask.", text.Count(w.unattended, "call")))

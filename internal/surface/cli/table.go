@@ -12,6 +12,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/wording"
 	"reeve/internal/work/board"
 	"reeve/internal/work/verify"
 )
@@ -75,7 +76,7 @@ func capWords(c session.Caps) string {
 // Checked implements op.Follower.
 func (t *table) Checked(c op.Precheck) {
 	mark := either(c.Status == op.Sound, t.screen.mark(true), t.screen.paint(yellow, "!"))
-	t.screen.linef("  %s %s", mark, text.Dotted(text.Shorten(text.Line(c.What), 80), t.screen.paint(dim, modelName(c.Detail))))
+	t.screen.linef("  %s %s", mark, text.Dotted(text.Shorten(text.Line(c.What), 80), t.screen.paint(dim, wording.Model(c.Detail))))
 }
 
 // Event implements op.Follower.

@@ -11,6 +11,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/wording"
 	"reeve/internal/work/board"
 	"reeve/internal/work/service"
 	"reeve/internal/work/verify"
@@ -230,7 +231,7 @@ func (c *cli) showTask(t op.TaskDetail) {
 		field{"external id", t.ExternalID}, field{"attached", joined(files)}, field{"sessions", joined(t.Sessions)}, field{"checkout", text.Line(t.WorkDir)},
 		field{"source", cmp.Or(t.Source, &service.Link{}).URL}, field{"pull request", pullStanding(t.PullRequest)}, field{"trouble", t.Trouble},
 		field{"review", reviewStanding(t)},
-		field{"spent", either(t.Usage.Calls == 0, "", spending(t.Usage))}, field{"added", text.Dotted(when(t.Created), "by "+text.Line(t.By))})
+		field{"spent", either(t.Usage.Calls == 0, "", wording.Spending(t.Usage))}, field{"added", text.Dotted(when(t.Created), "by "+text.Line(t.By))})
 	if t.Description != "" {
 		s.line("")
 		s.paragraph(t.Description)

@@ -18,6 +18,7 @@ import (
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/wording"
 	"reeve/internal/work/rewind"
 	"reeve/internal/work/verify"
 )
@@ -146,7 +147,7 @@ func (w *watcher) onRun(e store.Event, run verify.RunStarted) error {
 	}
 	w.run, w.model, w.attempt = run, run.Model, 0
 	w.s.line(w.s.paint(bold, text.Line(run.Title)))
-	w.aside(text.Dotted("session "+e.Stream, agentName(run.Agent), modelName(run.Model), run.Mode+" mode", "sandbox: "+run.Sandbox, capsOf(run.Caps)))
+	w.aside(text.Dotted("session "+e.Stream, agentName(run.Agent), wording.Model(run.Model), run.Mode+" mode", "sandbox: "+run.Sandbox, capsOf(run.Caps)))
 	if plan := run.Checkout; plan.Private {
 		w.aside("in a checkout of its own, from " + short(plan.Base))
 		if plan.LeftOutCount > 0 {

@@ -6,21 +6,9 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"reeve/internal/agent/session"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/text"
 )
-
-func spending(u session.Usage) string {
-	counts := fmt.Sprintf("%s in, %s out", text.Amount(u.InputTokens), text.Amount(u.OutputTokens))
-	if u.CachedTokens > 0 {
-		counts += fmt.Sprintf(", %s cached", text.Amount(u.CachedTokens))
-	}
-	if u.Estimated {
-		counts += " (estimated)"
-	}
-	return text.Dotted(text.Count(u.Calls, "model call"), counts, u.Cost())
-}
 
 // short abbreviates a git id.
 func short(id string) string { return text.Head(id, 10) }
@@ -42,14 +30,6 @@ func some(names []string, total int) string {
 		listed += fmt.Sprintf(" and %d more", rest)
 	}
 	return listed
-}
-
-// modelName marks a model that is no model.
-func modelName(name string) string {
-	if strings.HasPrefix(name, "scripted/") {
-		return "scripted model (replays a file)"
-	}
-	return text.Line(name)
 }
 
 // agentName leaves the usual agent unsaid.

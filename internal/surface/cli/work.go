@@ -17,6 +17,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/wording"
 	"reeve/internal/work/board"
 )
 
@@ -110,7 +111,7 @@ func (c *cli) summariseWork(r op.WorkResult) {
 			c.summariseTask(t)
 		}
 	}
-	c.out.linef("\n%s", text.Dotted(strings.Join(counts, ", "), text.TookMS(r.DurationMS), spending(r.Usage)))
+	c.out.linef("\n%s", text.Dotted(strings.Join(counts, ", "), text.TookMS(r.DurationMS), wording.Spending(r.Usage)))
 	if r.Reason != "" {
 		c.err.linef("Stopped early: %s.\n%s", text.Line(r.Reason), either(r.Outcome == session.Limit || r.Outcome == session.Aborted,
 			"Nothing is lost. Go on with: reeve work", "Mend the cause, retry those tasks, and go on with: reeve work"))

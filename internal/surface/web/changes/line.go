@@ -9,6 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/syntax"
 	"reeve/internal/surface/web/ui"
 	"reeve/internal/work/review"
 )
@@ -19,7 +20,7 @@ const maxWords = 300
 // A line is one of a diff, as it is shown. The zero one is a gap on one side of a split diff.
 type line struct {
 	review.Line
-	code ui.Line
+	code syntax.Line
 }
 
 func (l line) on(side review.Side) int { return ui.Either(side == review.Old, l.Old, l.New) }
@@ -65,7 +66,7 @@ func height(piece []run) (rows int) {
 }
 
 // colour gives each line its syntax, and marks the words that a change replaced.
-func colour(syntax ui.Syntax, given []review.Line) []line {
+func colour(language syntax.Syntax, given []review.Line) []line {
 	lines := make([]line, len(given))
 	for i, l := range given {
 		lines[i].Line = l
@@ -80,8 +81,8 @@ func colour(syntax ui.Syntax, given []review.Line) []line {
 	for i := range lines {
 		lines[i].Text = text.Reveal(strings.TrimSuffix(lines[i].Text, "\r"))
 	}
-	colourSide(syntax, lines, review.Old)
-	colourSide(syntax, lines, review.New)
+	colourSide(language, lines, review.Old)
+	colourSide(language, lines, review.New)
 	for _, p := range pairs {
 		if p.replaces() {
 			markWords(p[0], p[1])
@@ -91,7 +92,7 @@ func colour(syntax ui.Syntax, given []review.Line) []line {
 }
 
 // colourSide reads a side's lines as one text, since a string or a comment may span several.
-func colourSide(syntax ui.Syntax, lines []line, side review.Side) {
+func colourSide(language syntax.Syntax, lines []line, side review.Side) {
 	var own []*line
 	var code strings.Builder
 	for i := range lines {
@@ -101,7 +102,7 @@ func colourSide(syntax ui.Syntax, lines []line, side review.Side) {
 		}
 	}
 	if slices.ContainsFunc(own, func(l *line) bool { return l.side() == side }) {
-		for i, coloured := range syntax.Lines(code.String())[:len(own)] {
+		for i, coloured := range language.Lines(code.String())[:len(own)] {
 			own[i].code = coloured
 		}
 	}
@@ -164,7 +165,7 @@ func words(s string) (all []string) {
 }
 
 // marked adds the class w to the ranges of a line's bytes, which are in order.
-func marked(l ui.Line, ranges [][2]int) (out ui.Line) {
+func marked(l syntax.Line, ranges [][2]int) (out syntax.Line) {
 	at := 0
 	for _, span := range l {
 		for span.Text != "" {
@@ -177,7 +178,7 @@ func marked(l ui.Line, ranges [][2]int) (out ui.Line) {
 			} else if len(ranges) > 0 {
 				n, class = min(n, ranges[0][1]-at), strings.TrimSpace(class+" w")
 			}
-			out = append(out, ui.Span{Class: class, Text: span.Text[:n]})
+			out = append(out, syntax.Span{Class: class, Text: span.Text[:n]})
 			span.Text, at = span.Text[n:], at+n
 		}
 	}

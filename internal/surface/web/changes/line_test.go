@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/syntax"
 	"reeve/internal/surface/web/ui"
 	"reeve/internal/work/review"
 )
@@ -40,7 +41,7 @@ func TestPiecesShowEveryLineOnceAndUnchanged(t *testing.T) {
 				t.Fatalf("a piece has %d rows", height(piece))
 			}
 			for _, r := range piece {
-				lines, paired := colour(ui.SyntaxOf("a.json"), r.Lines), 0
+				lines, paired := colour(syntax.Of("a.json"), r.Lines), 0
 				for _, c := range pair(lines) {
 					paired += ui.Either(c.replaces(), 2, 1)
 				}
@@ -58,7 +59,7 @@ func TestPiecesShowEveryLineOnceAndUnchanged(t *testing.T) {
 	})
 }
 
-func spell(l ui.Line, open, shut string) (words string) {
+func spell(l syntax.Line, open, shut string) (words string) {
 	for _, span := range l {
 		words += ui.Either(strings.HasSuffix(span.Class, "w"), open+span.Text+shut, span.Text)
 	}
@@ -72,7 +73,7 @@ func TestChangedWordsAreMarked(t *testing.T) {
 		{"same\r", "same too\r", "same[ too]"},
 		{"only its end", "only its end\r", `only its end[\x0d]`},
 	} {
-		lines := colour(ui.Syntax{}, []review.Line{{Kind: review.Deleted, Old: 1, Text: c[0]}, {Kind: review.Added, New: 1, Text: c[1]}})
+		lines := colour(syntax.Syntax{}, []review.Line{{Kind: review.Deleted, Old: 1, Text: c[0]}, {Kind: review.Added, New: 1, Text: c[1]}})
 		if got := spell(lines[1].code, "[", "]"); got != c[2] {
 			t.Errorf("%q to %q shows as %q, want %q", c[0], c[1], got, c[2])
 		}

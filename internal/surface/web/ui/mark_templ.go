@@ -534,14 +534,6 @@ func DiffSize(added, deleted int) templ.Component {
 	})
 }
 
-// ModelName marks a model that is no model.
-func ModelName(name string) string {
-	if strings.HasPrefix(name, "scripted/") {
-		return "scripted model (replays a file)"
-	}
-	return name
-}
-
 // Capital gives words a capital letter, unless the first may be a name that is spelt without one.
 func Capital(words string) string {
 	first, _, _ := strings.Cut(words, " ")

@@ -21,6 +21,7 @@ import (
 	"github.com/yuin/goldmark/util"
 
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/syntax"
 )
 
 // A text that passes one of these is shown plain. A table costs its columns times its rows,
@@ -82,7 +83,7 @@ func markdown() goldmark.Markdown {
 			extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)),
 			extension.Strikethrough, extension.Linkify, extension.TaskList,
 		),
-		goldmark.WithRendererOptions(markup.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(tamed{time.Now().Add(colourTime)}, 1))),
+		goldmark.WithRendererOptions(markup.WithHardWraps(), renderer.WithNodeRenderers(util.Prioritized(tamed{time.Now().Add(syntax.Patience)}, 1))),
 	)
 }
 
@@ -132,7 +133,7 @@ func (t tamed) around(node ast.Node, source []byte, entering bool) (before, afte
 	if fenced, ok := node.(*ast.FencedCodeBlock); ok {
 		language = fenced.Language(source)
 	}
-	return syntaxUntil(string(language), t.deadline).block(string(node.Lines().Value(source))), ""
+	return codeBlock(syntax.Until(string(language), t.deadline), string(node.Lines().Value(source))), ""
 }
 
 func link(destination string) (before, after string) {

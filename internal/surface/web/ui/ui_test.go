@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"reeve/internal/surface/syntax"
 	"reeve/internal/surface/web/ui"
 )
 
@@ -80,7 +81,7 @@ func FuzzHighlightKeepsEveryByte(f *testing.F) {
 	f.Add("[", "")
 	f.Fuzz(func(t *testing.T, name, code string) {
 		var lines []string
-		for _, line := range ui.Highlight(name, code) {
+		for _, line := range syntax.Of(name).Lines(code) {
 			lines = append(lines, "")
 			for _, span := range line {
 				lines[len(lines)-1] += span.Text
@@ -108,7 +109,7 @@ func TestCommonFilesHaveColours(t *testing.T) {
 	for name, code := range map[string]string{
 		"a/b.go": "func", "A.PY": "def a(): pass", "a.h": "return", "a.tsx": "const", "Dockerfile": "FROM a", "a.yml": "a: 1", "shell": "if", "a.rs": "fn",
 	} {
-		if line := ui.Highlight(name, code+"\n")[0]; line[0].Class == "" {
+		if line := syntax.Of(name).Lines(code + "\n")[0]; line[0].Class == "" {
 			t.Errorf("%s: %v", name, line)
 		}
 	}

@@ -6,9 +6,7 @@ package usage
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"strconv"
-	"strings"
 	"time"
 
 	"reeve/internal/agent/spend"
@@ -80,12 +78,4 @@ func everyDay(used []spend.Row, first time.Time, count int) []spend.Row {
 		days[i].Day = day
 	}
 	return days
-}
-
-// modelName tells scripts apart by their files.
-func modelName(name string) string {
-	if strings.HasPrefix(name, "scripted/") {
-		return "scripted: " + path.Base(name)
-	}
-	return cmp.Or(name, "its own choice")
 }

@@ -15,6 +15,7 @@ import (
 	"reeve/internal/platform/model/connect"
 	"reeve/internal/surface/web/settings"
 	"reeve/internal/surface/web/ui"
+	"reeve/internal/surface/wording"
 	"reeve/internal/work/workspace"
 )
 
@@ -97,5 +98,5 @@ func worker(agent, model string) string {
 	if cmp.Or(agent, config.BuiltinAgent) != config.BuiltinAgent {
 		return agent
 	}
-	return ui.ModelName(model)
+	return wording.Model(model)
 }

@@ -12,6 +12,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
+	"reeve/internal/surface/syntax"
 	"reeve/internal/surface/web/task"
 	"reeve/internal/surface/web/ui"
 	"reeve/internal/work/checkout"
@@ -100,13 +101,13 @@ func (b browsing) forms() []ui.Link {
 }
 
 // lines returns those that are shown, and whether the file has more.
-func (b browsing) lines() (lines []ui.Line, cut bool) {
+func (b browsing) lines() (lines []syntax.Line, cut bool) {
 	shown := strings.SplitN(strings.TrimSuffix(b.Text, "\n"), "\n", maxLines+1)
 	cut, shown = b.Cut || len(shown) > maxLines, shown[:min(len(shown), maxLines)]
 	for i, line := range shown {
 		shown[i] = text.Reveal(strings.TrimSuffix(line, "\r"))
 	}
-	return ui.Highlight(b.Name, strings.Join(shown, "\n")), cut
+	return syntax.Of(b.Name).Lines(strings.Join(shown, "\n")), cut
 }
 
 func size(bytes int64) string {
