@@ -24,7 +24,8 @@ const (
 	// mark is a character that no agent shows unless it is typed.
 	mark = "§"
 
-	settleFor, idleFor = 5 * time.Second, 10 * time.Second
+	// Five seconds are too few for Codex to settle.
+	settleFor, idleFor = 15 * time.Second, 10 * time.Second
 	// maxIdle, in percent of a core, is what counts as no use.
 	maxIdle = 0.1
 

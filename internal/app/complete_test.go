@@ -70,7 +70,7 @@ func TestTabOffersWhatTheHomeOrServerHoldsTheLatestFirst(t *testing.T) {
 	w.write(w.home+"/backlog.md", backlog.String())
 	w.sh(`reeve task import "$REEVE_HOME/backlog.md" --no-start && reeve agent create terse --description "Says little"`)
 	check := func(w *world) {
-		for _, line := range []string{"session show ", "message send ", "run --session ", "hunk accept "} {
+		for _, line := range []string{"session show ", "message send ", "run --session ", "--resume ", "hunk accept "} {
 			w.offersExactly(line, second.Session+"\tSecond", first.Session+"\tRed and wide")
 		}
 		w.offersExactly("ask answer ", second.Asks[0].ID+"\ttouch new", first.Asks[0].ID+"\ttouch new")
