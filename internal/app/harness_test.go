@@ -31,7 +31,7 @@ import (
 func TestMain(m *testing.M) {
 	sandbox.Supervise()
 	pdf.Serve()
-	testscript.Main(m, map[string]func(){"reeve": func() { os.Exit(app.Main()) }, "fake-acp": acptest.Main, "fake-mcp": fakeMCP, "fake-site": fakeSite})
+	testscript.Main(m, map[string]func(){"reeve": func() { os.Exit(app.Main()) }, "fake-acp": acptest.Main, "fake-mcp": fakeMCP, "fake-site": fakeSite, "crashing-app": crashingApp})
 }
 
 // A world is a person with an empty home, a folder and a model server.

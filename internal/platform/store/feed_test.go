@@ -4,7 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -106,5 +110,43 @@ func TestAWriteThatPanicsLeavesTheStoreUsable(t *testing.T) {
 	write(t, s, func(tx *Tx) error { return tx.Append("s", note{}) })
 	if head, _ := s.Read(t.Context()).Head("s"); head != 1 {
 		t.Errorf("the head is %d", head)
+	}
+}
+
+func TestAListenerGetsAnotherProcessesSignalsInOrderWithItsEvents(t *testing.T) {
+	dir := t.TempDir()
+	here := open(t, dir)
+	here.Listen()
+	write := func(s *Store) {
+		if err := s.Write(t.Context(), func(tx *Tx) error { return tx.Append("a", note{}) }); err != nil {
+			t.Error(err)
+		}
+	}
+	write(here)
+	dead := filepath.Join(dir, bellsDir, "gone.id..events")
+	if err := errors.Join(os.Mkdir(filepath.Dir(dead), 0o700), syscall.Mkfifo(dead, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	var elsewhere *Store
+	var seqs []int64
+	err := here.Follow(t.Context(), "a", 0, true, func(e Event) error {
+		switch seqs = append(seqs, e.Seq); {
+		case e.Seq == 1:
+			elsewhere = open(t, dir)
+			elsewhere.Signal("b", note{})
+			write(elsewhere)
+			elsewhere.Signal("a", note{})
+		case e.Seq == 0:
+			write(elsewhere)
+		case e.Seq == 3:
+			return errEnough
+		}
+		return nil
+	})
+	if !errors.Is(err, errEnough) || !slices.Equal(seqs, []int64{1, 2, 0, 3}) {
+		t.Errorf("got %v, and %v", seqs, err)
+	}
+	if left, _ := os.ReadDir(filepath.Dir(dead)); len(left) > 0 {
+		t.Errorf("bells are left: %v", left)
 	}
 }

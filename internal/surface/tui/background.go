@@ -60,7 +60,8 @@ func (a *app) sendToBackground(what string) {
 					context = append(context, part[0]+":\n"+text.Ends(part[1], maxHandedOver))
 				}
 			}
-			a.addTask(what, "This comes from a conversation, of which the end follows for context. Its edits are here only if they were committed.\n\n"+strings.Join(context, "\n\n"))
+			const preface = "This comes from a conversation, of which the end follows for context. Its edits are here only if they were committed.\n\n"
+			a.addTask(what, either(len(context) == 0, "", preface)+strings.Join(context, "\n\n"))
 		})
 	})
 }

@@ -137,7 +137,7 @@ func (a *app) offerTrust(asked bool, next step) {
 		case !asked && next == nil && (a.hasTyped() || a.talk.outlook.Workspace != "" && !found.Changed):
 			a.out.remark(wording.Warn, "Part of this repository's settings is ignored ("+strings.Join(found.Parts(), ", ")+"). /trust shows it.")
 		default:
-			body := []string{a.Line(paint.Dim, "  "+found.Root)}
+			body := []string{"  " + a.Line(paint.Dim, found.Root)}
 			for _, term := range found.Terms() {
 				body = append(body, "  "+a.In(paint.Dim, paint.Pad(either(term.Under, "  ", "")+term.Name, 10))+oneLine(term.Value))
 			}

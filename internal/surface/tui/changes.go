@@ -9,6 +9,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/text"
 	"reeve/internal/surface/tui/paint"
+	"reeve/internal/work/board"
 	"reeve/internal/work/review"
 )
 
@@ -27,25 +28,42 @@ type changes struct {
 	reading refresher
 }
 
-// readChanges reads the diff. Once a tree has been shown, it keeps to that diff, and reads only the comments anew.
+// readChanges reads the comments, and the diff too until that of work at rest has been shown.
 func (s *taskScreen) readChanges() {
 	c := &s.changes
 	c.reading.run(s.app, watchRest, func() func() step {
-		in, diff, keep := op.DiffInput{DiffScope: op.DiffScope{TaskID: s.id}}, c.diff, s.isStale()
+		diff, seen := c.diff, s.seen
 		return func() step {
 			var err error
-			if !keep {
-				diff, err = s.readDiff(in)
+			isNew := seen == ""
+			if isNew {
+				diff, seen, err = s.readWork()
 			}
 			notes, errNotes := op.ListNotes().Call(s.ctx, s.node, op.NotesInput{TaskID: s.id})
 			return func() {
-				if c.diff, c.notes, c.width, c.trouble = diff, notes.Items, 0, "Nothing has changed yet."; cmp.Or(err, errNotes) != nil {
-					c.trouble = cmp.Or(err, errNotes).Error()
+				if c.notes, c.width, c.trouble = notes.Items, 0, "Nothing has changed yet."; isNew {
+					c.diff, s.seen = diff, seen
+				}
+				if err = cmp.Or(err, errNotes); err != nil {
+					c.trouble = err.Error()
 				}
 			}
 		}
 	})
 }
+
+// readWork returns the diff, and the tree that it shows if the task was at rest both before and after.
+func (s *taskScreen) readWork() (diff op.Diff, tree string, err error) {
+	before, errBefore := op.ShowTask().Call(s.ctx, s.node, s.id)
+	diff, err = s.readDiff(op.DiffInput{DiffScope: op.DiffScope{TaskID: s.id}})
+	after, errAfter := op.ShowTask().Call(s.ctx, s.node, s.id)
+	if err = cmp.Or(errBefore, err, errAfter); err == nil && isAtRest(before) && isAtRest(after) && before.Tree == after.Tree {
+		tree = after.Tree
+	}
+	return diff, tree, err
+}
+
+func isAtRest(t op.TaskDetail) bool { return !t.Due && (t.State.Ended() || t.State == board.Waiting) }
 
 func (s *taskScreen) readDiff(in op.DiffInput) (whole op.Diff, err error) {
 	whole, err = op.TaskDiff().Call(s.ctx, s.node, in)

@@ -37,7 +37,7 @@ func (a *app) commands() []command {
 		{"model", "[name]", "Change the model", a.chooseModel},
 		{"mode", "[name]", "Change what the agent may do unasked", a.chooseMode},
 		{"plan", "[what]", "Have the agent plan before it changes anything", a.plan},
-		{"verify", "[command]", "Run the checks, or set one", a.verify},
+		{"verify", "[command]", "Run the checks, or set one; a failure goes back to the agent", a.verify},
 		{"diff", "", "Show what has changed in this conversation", begun(a.showDiff)},
 		{"rewind", "[turn]", "Take back the files and the conversation from a turn on", begun(a.rewind)},
 		{"fork", "[turn]", "Go on in a copy of this conversation", begun(a.fork)},

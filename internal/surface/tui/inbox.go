@@ -120,3 +120,17 @@ func (in *inboxScreen) view(height int) frame {
 		return in.lines(rows)
 	})
 }
+
+// markSeen takes news that the person has watched happen out of the inbox.
+func (a *app) markSeen(session string) {
+	a.beside(func() step {
+		// If this fails, the news only stays unread.
+		news, _ := op.ListAttention().Call(a.ctx, a.node, op.AttentionInput{Unread: true, Paging: op.Paging{Limit: 20}})
+		for _, item := range news.Items {
+			if item.Session == session && item.Kind != attention.Ask {
+				_, _ = op.MarkRead().Call(a.ctx, a.node, op.MarkInput{ID: item.ID})
+			}
+		}
+		return nil
+	})
+}

@@ -18,7 +18,7 @@ import (
 func (a *app) quit() {
 	a.then(func() {
 		t := a.talk
-		others := slices.DeleteFunc(slices.Sorted(maps.Keys(a.workers)), func(name string) bool { return name == t.id })
+		others := slices.DeleteFunc(slices.Sorted(maps.Keys(a.workers)), func(name string) bool { return name == t.id || a.workers[name].idle })
 		if !t.busy() && len(others) == 0 {
 			a.leave("")
 			return

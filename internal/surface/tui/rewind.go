@@ -41,6 +41,7 @@ func (a *app) rewind(argument string) {
 	a.inTurn(func() func() step {
 		return func() step {
 			turns, _, err := pages(a, op.ListSessionTurns(), &in, &in.Paging)
+			slices.SortFunc(turns, func(x, y rewind.Turn) int { return x.Turn - y.Turn })
 			return func() {
 				if i := slices.IndexFunc(turns, func(t rewind.Turn) bool { return t.Turn == number }); err != nil {
 					a.fail(err)
@@ -61,7 +62,7 @@ func (a *app) chooseTurn(turns []rewind.Turn) {
 	}
 	for i, turn := range slices.Backward(turns) {
 		if !turn.Rewound {
-			label := fmt.Sprintf("%d  %s", turn.Turn, cmp.Or(turn.Prompt, "(the agent went on)"))
+			label := fmt.Sprintf("%d. %s", turn.Turn, cmp.Or(turn.Prompt, "(the agent went on)"))
 			p.all = append(p.all, choice{label: label, detail: ago(turn.Started), act: func() { a.previewRewind(op.RewindScope{Turn: turn.Turn}, turns[i:]) }})
 		}
 	}
@@ -117,13 +118,9 @@ func (a *app) rewindLines(r op.Rewind) (lines []string) {
 	return lines
 }
 
-// rewound shows the conversation as it now is, with the message that was taken back ready to edit.
+// rewound puts the message that was taken back in the composer, ready to edit.
 func (a *app) rewound(r op.Rewind, taken []rewind.Turn) {
-	if !r.Conversation {
-		return
-	}
-	a.open(r.Session, a.fail)
-	if len(taken) > 0 {
+	if r.Conversation && len(taken) > 0 {
 		a.inTurn(func() func() step {
 			in := op.EventsInput{SessionID: op.SessionID{ID: r.Session}, Paging: op.Paging{Limit: 10}}
 			in.After, in.Type = taken[0].Seq-1, []string{session.UserMessage{}.EventType()}

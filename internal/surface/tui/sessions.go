@@ -1,17 +1,14 @@
 package tui
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"reeve/internal/op"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 	"reeve/internal/surface/tui/paint"
 	"reeve/internal/surface/wording"
-	"reeve/internal/work/verify"
 )
 
 // foundSessions is how many a search offers.
@@ -121,50 +118,5 @@ func (a *app) askAside(question string) {
 			lines[i] = a.In(paint.Accent, "┆ ") + line
 		}
 		a.out.add(alone, lines...)
-	})
-}
-
-// verify runs the checks on the files as they are. A command becomes the session's check.
-func (a *app) verify(check string) {
-	t := a.talk
-	if task := t.detail.Task; task != "" && check == "" {
-		do(a, op.VerifyTask(), op.TaskID{ID: task}, a.attendTo)
-		return
-	} else if check != "" {
-		a.withSession(func() {
-			do(a, op.EditSession(), op.EditSessionInput{SessionEdit: op.SessionEdit{SessionID: t.session()}, Verify: []string{check}}, func(s op.SessionDetail) {
-				a.out.remark(wording.Plain, "From now on, work counts as done only if this passes: "+check)
-				if s.Turns > 0 && !t.busy() {
-					a.runChecks()
-				}
-			})
-		}, a.fail)
-		return
-	}
-	do(a, op.InspectFolder(), a.within, func(found op.Inspection) {
-		var last []verify.Result
-		if t.detail.Result != nil {
-			last = t.detail.Result.Checks
-		}
-		switch checks := len(found.Checks) + len(t.detail.Options.Verify) + len(last); {
-		case checks == 0:
-			a.askFor("Which command must pass?", "such as: make test", a.verify).Insert(found.Suggested)
-		case t.detail.Turns == 0:
-			a.out.remark(wording.Plain, fmt.Sprintf("There is no work to check yet. It will be held to %s.", text.Count(max(len(found.Checks), len(t.detail.Options.Verify)), "check")))
-		default:
-			a.runChecks()
-		}
-	})
-}
-
-func (a *app) runChecks() {
-	t := a.talk
-	do(a, op.StartRun(), op.RunInput{Session: t.id, Watcher: op.APerson}, func(started op.Started) {
-		if started.Repeated {
-			a.out.remark(wording.Plain, "Nothing has changed since the checks passed.")
-			return
-		}
-		t.begin(time.Now())
-		a.attend(started)
 	})
 }

@@ -262,6 +262,9 @@ func (a *app) onEvent(e store.Event) {
 		if a.away || time.Since(since) > longWait && time.Since(a.lastKey) > longWait {
 			a.alert("The agent's work has ended: " + string(r.Outcome))
 		}
+		if !a.away && len(a.layers) == 0 && t.detail.Task == "" {
+			a.markSeen(t.id)
+		}
 	}
 }
 

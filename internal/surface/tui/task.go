@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
+	"reeve/internal/agent/session"
 	"reeve/internal/op"
 	"reeve/internal/platform/text"
 	"reeve/internal/surface/tui/paint"
@@ -75,8 +75,8 @@ func (s *taskScreen) adopt(t op.TaskDetail, goal *op.GoalDetail) {
 		shown = s.cli.Task(t)
 	}
 	s.evidence.setLines(paint.Split(shown)[1:])
-	if s.seen == "" {
-		s.seen = either(t.State == board.Running, "", t.Tree)
+	// Each reading of work under way takes a snapshot, so there is none for a tab that is not seen.
+	if s.seen == "" && (s.tab == changesTab || isAtRest(t)) {
 		s.readChanges()
 	}
 }
@@ -101,6 +101,8 @@ func (s *taskScreen) actions() (all []action) {
 	}
 	planned := s.goal != nil && s.goal.Proposal != nil
 	reviewed := len(t.Asks) > 0 && isReview(t.Asks[0])
+	// What has not been shown can't be accepted.
+	shown := !planned && !s.isStale() && (s.seen != "" || t.Tree == "")
 	finished := t.State == board.Verified || t.State == board.Done
 	add(s.isStale(), "R", "read the new work", func() {
 		s.seen = ""
@@ -108,11 +110,11 @@ func (s *taskScreen) actions() (all []action) {
 	})
 	add(len(t.Asks) > 0 && !reviewed, "a", "answer", func() { s.showAsk(t.Asks[0]) })
 	add(planned, "a", "approve the plan", s.approvePlan)
-	add(!planned && (reviewed || finished), "a", "approve", s.approve)
-	add(!planned && (reviewed || finished) && t.Shares == "" && !t.Serves(), "l", "land", s.land)
+	add(shown && (reviewed || finished), "a", "approve", s.approve)
+	add(shown && (reviewed || finished) && t.Shares == "" && !t.Serves(), "l", "land", s.land)
 	add(s.tab == changesTab && s.changes.picked != "", "c", "comment on the line", s.commentOnLine)
 	add(s.tab == evidenceTab, "c", "comment", s.comment)
-	add(planned || reviewed || finished || t.Review.Open.Drafts > 0, "r", "ask for changes", s.askForChanges)
+	add(planned || reviewed || finished || t.Review.Open.Drafts > 0 && t.State != board.Landed, "r", "ask for changes", s.askForChanges)
 	add(t.Session != "", "o", "conversation", func() { s.openConversation(t.Task) })
 	add(t.State == board.Open && (t.Held || t.Unattended), "s", "start", func() {
 		if t.Held {
@@ -131,15 +133,11 @@ func (s *taskScreen) actions() (all []action) {
 // acted returns what follows an action: the task is worked on if it is due, and read again.
 func (s *taskScreen) acted(words string) func(op.TaskDetail) {
 	return func(t op.TaskDetail) {
-		s.remarkIf(words)
+		if words != "" {
+			s.remark(wording.Good, words)
+		}
 		s.attendTo(t)
 		s.refresh()
-	}
-}
-
-func (s *taskScreen) remarkIf(words string) {
-	if words != "" {
-		s.remark(wording.Good, words)
 	}
 }
 
@@ -150,7 +148,7 @@ func (a *app) confirm(question string, body []string, yes string, act step) {
 // grounds says in a few lines what a yes would accept.
 func (s *taskScreen) grounds() []string {
 	t := s.task
-	proof := either(t.Outcome == "verified", s.In(paint.Good, "✓ its checks have passed"), s.In(paint.Warn, "! nothing has proved it"))
+	proof := either(t.Result != nil && t.Result.Outcome == session.Verified, s.In(paint.Good, "✓ its checks have passed"), s.In(paint.Warn, "! nothing has proved it"))
 	lines := []string{"  " + text.Dotted(proof, s.changes.size(s.app), s.In(paint.Dim, "tree "+text.Head(text.Line(s.seen), 10)))}
 	for _, flag := range t.Flags {
 		lines = append(lines, s.Hang("  "+s.In(paint.Warn, "! "), text.Line("flagged: "+flag.String()))...)
@@ -158,19 +156,9 @@ func (s *taskScreen) grounds() []string {
 	return lines
 }
 
-// whenSeen goes on only if the work is what the person has been shown.
-func (s *taskScreen) whenSeen(next func(op.SeenTask)) {
-	if s.isStale() || s.seen == "" && s.task.Tree != "" {
-		s.flash("The work has changed since you opened it. Press R to read it again.")
-	} else {
-		next(op.SeenTask{TaskID: s.id, Tree: s.seen})
-	}
-}
-
 func (s *taskScreen) approve() {
-	s.whenSeen(func(seen op.SeenTask) {
-		s.confirm("Approve "+s.task.ID+"?", s.grounds(), "Approve it", func() { do(s.app, op.ApproveTask(), seen, s.acted("Approved.")) })
-	})
+	seen := op.SeenTask{TaskID: s.id, Tree: s.seen}
+	s.confirm("Approve "+s.task.ID+"?", s.grounds(), "Approve it", func() { do(s.app, op.ApproveTask(), seen, s.acted("Approved.")) })
 }
 
 func (s *taskScreen) approvePlan() {
@@ -181,17 +169,12 @@ func (s *taskScreen) approvePlan() {
 }
 
 func (s *taskScreen) land() {
-	s.whenSeen(func(seen op.SeenTask) {
-		way := func(label, strategy string) choice {
-			in := op.LandTaskInput{SeenTask: seen, LandOptions: op.LandOptions{Strategy: strategy}}
-			return choice{label: label, act: func() { do(s.app, op.LandTask(), in, s.acted("")) }}
-		}
-		title := fmt.Sprintf("Land %s on %s? The checks run again on the result.", s.task.ID, cmp.Or(s.task.Repositories[0].Base, "its target"))
-		if !s.task.Checked() {
-			title, _, _ = strings.Cut(title, " The checks")
-		}
-		s.choose(title, s.grounds(), way("Land it", ""), way("Squash, and land it", "squash"), way("Rebase, and land it", "rebase"), choice{label: "Not now"})
-	})
+	way := func(label, strategy string) choice {
+		in := op.LandTaskInput{SeenTask: op.SeenTask{TaskID: s.id, Tree: s.seen}, LandOptions: op.LandOptions{Strategy: strategy}}
+		return choice{label: label, act: func() { do(s.app, op.LandTask(), in, s.acted("")) }}
+	}
+	title := fmt.Sprintf("Land %s on %s?", s.task.ID, cmp.Or(s.task.Repositories[0].Base, "its target")) + either(s.task.Checked(), " The checks run again on the result.", "")
+	s.choose(title, s.grounds(), way("Land it", ""), way("Squash, and land it", "squash"), way("Rebase, and land it", "rebase"), choice{label: "Not now"})
 }
 
 func (s *taskScreen) comment() {
@@ -205,10 +188,13 @@ func (s *taskScreen) askForChanges() {
 	drafts := s.task.Review.Open.Drafts
 	p := s.askFor("What is to change?"+either(drafts == 0, "", " Your "+text.Count(drafts, "comment")+" on lines will be sent too."), "The agent reads this", func(words string) {
 		said := op.TaskText{TaskID: s.id, Text: words}
-		if s.seen = ""; s.goal != nil && s.goal.Proposal != nil {
+		if s.goal != nil && s.goal.Proposal != nil {
 			do(s.app, op.RejectGoal(), said, func(g op.GoalDetail) { s.attendTask(g.ID) })
 		} else {
-			do(s.app, op.SendNotes(), op.SendNotesInput{TaskText: said}, func(sent op.SentNotes) { s.acted("It has gone back to the agent.")(sent.Task) })
+			do(s.app, op.SendNotes(), op.SendNotesInput{TaskText: said}, func(sent op.SentNotes) {
+				s.seen = ""
+				s.acted("It has gone back to the agent.")(sent.Task)
+			})
 		}
 	})
 	if drafts > 0 {
@@ -237,6 +223,7 @@ func (s *taskScreen) key(k tea.KeyPressMsg) {
 		}
 	case name == "tab", name == "shift+tab", name == "d":
 		s.tab = either(s.tab == evidenceTab, changesTab, evidenceTab)
+		s.readChanges()
 	case i >= 0 && s.task.ID != "":
 		actions[i].do()
 	case s.tab == evidenceTab:

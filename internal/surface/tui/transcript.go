@@ -236,13 +236,17 @@ func (t *transcript) onRunEnded(r verify.RunEnded) {
 	t.edited = false
 	t.abandon()
 	cost := text.Dotted(text.TookMS(r.DurationMS), either(r.Usage.Calls == 0, "", r.Usage.Cost()))
-	switch r.Outcome {
-	case session.Completed:
+	passes := len(r.Checks) > 0 && !slices.ContainsFunc(r.Checks, func(c verify.Result) bool { return !c.Passed })
+	switch {
+	case r.Outcome == session.Unverified && passes && r.ChangedFiles == 0 && len(r.Judgements) == 0:
+		// In a conversation that is mostly the answer to a question.
+		t.add(alone, t.remarkLines(wording.Plain, text.Dotted("unverified", r.Reason, cost))...)
+	case r.Outcome == session.Completed:
 		unproved := either(edited, "on the agent's word: /verify runs a check", "")
 		t.add(alone, t.remarkLines(wording.Plain, text.Dotted("completed", unproved, r.Branch, cost))...)
-	case session.Aborted:
+	case r.Outcome == session.Aborted:
 		t.add(alone, t.remarkLines(wording.Warn, text.Dotted("Interrupted", r.Reason, cost))...)
-	case session.Interrupted:
+	case r.Outcome == session.Interrupted:
 		t.remark(wording.Plain, "Paused: "+r.Reason+".")
 	default:
 		t.painted(t.cli.Verdict(r))

@@ -17,6 +17,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
 
+	"reeve/internal/guard/access"
 	"reeve/internal/op"
 	"reeve/internal/platform/hint"
 	"reeve/internal/work/verify"
@@ -55,7 +56,7 @@ func Run(ctx context.Context, n *op.Node, cli CommandLine, start Start, colour b
 	if n.Store != nil {
 		n.Store.Listen()
 	}
-	working, stop := context.WithCancel(ctx)
+	working, stop := context.WithCancel(access.With(ctx, access.Owner("the terminal app")))
 	defer stop()
 	a := newApp(working, n, cli, start, colour)
 	// Left to itself, Bubble Tea would run tmux to find a profile. The palette's colours need none.

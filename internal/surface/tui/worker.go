@@ -22,6 +22,8 @@ type worker struct {
 	*exec.Cmd
 	// stay keeps a session's worker there for more messages, until it is closed.
 	stay io.Closer
+	// idle is set for one that was let go with nothing to do.
+	idle bool
 	// again is what to do at its end, for work that it may have missed as it left.
 	again step
 }
@@ -59,7 +61,7 @@ func (a *app) employ(name string, args ...string) {
 		return
 	} else if w != nil {
 		if w.stay == nil {
-			w.again = func() { a.employ(name, args...) }
+			w.idle, w.again = false, func() { a.employ(name, args...) }
 		}
 		return
 	}
@@ -128,7 +130,7 @@ func complaint(ended error, log *os.File) error {
 func (a *app) release(name string) {
 	if w := a.workers[name]; w != nil && w.stay != nil {
 		_ = w.stay.Close()
-		w.stay = nil
+		w.stay, w.idle = nil, name == a.talk.id && !a.talk.busy()
 	}
 }
 

@@ -54,7 +54,8 @@ func (t *Text) Insert(words string) { t.before += text.Clean(words) }
 func (t *Text) Paste(words string) { t.paste(words, 1) }
 
 func (t *Text) paste(words string, times int) {
-	words = text.Clean(words)
+	// Terminals send a pasted line's end as a carriage return.
+	words = text.Clean(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(words))
 	if lines := strings.Count(strings.TrimRight(words, "\n"), "\n") + 1; lines > foldLines*times {
 		t.Chip("paste", text.Count(lines, "line"), words)
 	} else if len(words) > foldBytes*times {

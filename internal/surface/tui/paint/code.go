@@ -64,10 +64,16 @@ func isFileHeader(lines []string, i int) bool {
 	return begins(0, "--- ") && begins(1, "+++ ") && begins(2, "@@") || begins(0, "+++ ") && begins(1, "@@") && i > 0 && strings.Contains(lines[i-1], "--- ")
 }
 
-// Hunks is Diff for one file that has been named already.
+// Hunks is Diff, less the name of a file if it is the only one.
 func (p Painter) Hunks(diff string) []string {
-	if header, hunks, ok := strings.Cut(diff, "\n@@"); ok && strings.HasPrefix(header, "--- ") && strings.Count(header, "\n") == 1 && !strings.Contains(hunks, "\n+++ ") {
-		diff = "@@" + hunks
+	lines, headers := Split(Reveal(diff)), 0
+	for i := range lines {
+		if isFileHeader(lines, i) {
+			headers++
+		}
+	}
+	if headers == 2 && isFileHeader(lines, 0) {
+		return p.Diff(diff)[2:]
 	}
 	return p.Diff(diff)
 }
