@@ -1,5 +1,5 @@
-// Pictures makes the README's pictures again, from `reeve demo --web` and a real
-// Chromium. Run it from the root of the repository: go run ./docs/pictures
+// Pictures makes the README's pictures again, from `reeve demo --web`, the terminal
+// app and a real Chromium. Run it from the root of the repository: go run ./docs/pictures
 package main
 
 import (
@@ -51,6 +51,8 @@ func main() {
 	tab.Click(".diff-file [data-viewed]", "")
 	tab.See(".remark", "minor")
 	save(tab, "review")
+
+	terminal(tab, dir)
 }
 
 func save(tab *browser.Tab, name string) {

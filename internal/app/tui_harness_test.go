@@ -30,7 +30,7 @@ const (
 )
 
 // patience only turns a hang into a failure that shows the screen.
-const patience = 15 * time.Second
+const patience = 3 * time.Minute
 
 func pasted(words string) string { return "\x1b[200~" + words + "\x1b[201~" }
 
@@ -149,9 +149,11 @@ func byPrompt(scripts map[string][]modeltest.Reply) func(modeltest.Request) mode
 	}
 }
 
-// crashingApp is the terminal app on a node that panics when it is to make a session.
-func crashingApp() {
-	node := &op.Node{Remote: func(_ context.Context, s op.Spec, _, out any) error {
+// faulty lends the app a node that panics when it is to make a session.
+type faulty struct{ tui.CommandLine }
+
+func (faulty) Open(context.Context) (*op.Node, error) {
+	return &op.Node{Remote: func(_ context.Context, s op.Spec, _, out any) error {
 		if o, ok := out.(*op.Outlook); ok {
 			o.Mode = "ask"
 			return nil
@@ -159,8 +161,11 @@ func crashingApp() {
 			panic("the node has a fault")
 		}
 		return errors.New("not here")
-	}}
-	if err := tui.Run(context.Background(), node, nil, tui.Start{Dir: "/"}, true); err != nil {
+	}}, nil
+}
+
+func crashingApp() {
+	if err := tui.Run(context.Background(), faulty{}, tui.Start{Dir: "/"}, true); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

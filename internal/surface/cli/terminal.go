@@ -27,23 +27,20 @@ func (c *cli) openApp(root *cobra.Command) {
 		case !usable:
 			return hint.With(hint.Invalidf("the terminal app needs a terminal"), "Without one, use: reeve run PROMPT")
 		}
-		return bound.fill(nil, func() error {
-			return c.withNode(cmd.Context(), func(n *op.Node) error { return tui.Run(cmd.Context(), n, lent{c, n}, start, c.out.colour) })
-		})
+		return bound.fill(nil, func() error { return tui.Run(cmd.Context(), lent{c}, start, c.out.colour) })
 	}
 }
 
 // lent is the command line as the terminal app borrows it, so that both show a thing in the same way.
-type lent struct {
-	*cli
-	node *op.Node
-}
+type lent struct{ *cli }
+
+func (l lent) Open(ctx context.Context) (*op.Node, error) { return l.open(ctx) }
 
 // capture returns what show has printed as results, and with advice what it has printed beside them.
 func (l lent) capture(advice bool, args []string, show func(*cli)) string {
 	var kept, dropped strings.Builder
 	into := func(b *strings.Builder) *screen { return &screen{file: b, terminal: true, colour: l.out.colour} }
-	c := &cli{args: args, borrowed: l.node, out: into(&kept), err: into(&dropped)}
+	c := &cli{args: args, out: into(&kept), err: into(&dropped)}
 	if advice {
 		c.err = c.out
 	}
@@ -51,8 +48,9 @@ func (l lent) capture(advice bool, args []string, show func(*cli)) string {
 	return kept.String()
 }
 
-func (l lent) Output(ctx context.Context, args ...string) (_ string, err error) {
+func (l lent) Output(ctx context.Context, n *op.Node, args ...string) (_ string, err error) {
 	output := l.capture(true, args, func(c *cli) {
+		c.borrowed = n
 		root := c.root()
 		root.SetArgs(args)
 		err = root.ExecuteContext(ctx)

@@ -1,11 +1,14 @@
 package tui
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"slices"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
+	"golang.org/x/term"
 
 	"reeve/internal/op"
 	"reeve/internal/platform/hint"
@@ -52,29 +55,37 @@ type app struct {
 	fatal    error
 }
 
-func newApp(ctx context.Context, n *op.Node, cli CommandLine, start Start, colour bool) *app {
-	a := &app{ctx: ctx, node: n, cli: cli, start: start, within: op.Within{Dir: start.Dir}, workers: map[string]*worker{}}
+func newApp(ctx context.Context, cli CommandLine, start Start, colour bool) *app {
+	a := &app{ctx: ctx, cli: cli, start: start, within: op.Within{Dir: start.Dir}, workers: map[string]*worker{}}
 	if a.Colour, a.out.Painter = colour, &a.Painter; start.Workspace != "" {
 		a.within = op.Within{Workspace: start.Workspace}
 	}
+	width, height, _ := term.GetSize(int(os.Stdout.Fd()))
+	a.Width, a.height = cmp.Or(width, 80), cmp.Or(height, 24)
 	a.composer.files = map[string]op.Attachment{}
 	a.talk = a.newTalk(op.OutlookInput{Agent: start.Agent, Model: start.Model, Mode: start.Mode})
 	return a
 }
 
-// Init implements tea.Model. All begins once the terminal's size is known.
-func (*app) Init() tea.Cmd { return nil }
+// Init implements tea.Model. Printing has the first frame drawn at once, and not at the renderer's first tick.
+func (a *app) Init() tea.Cmd {
+	a.banner()
+	return a.settle()
+}
 
 // Update implements tea.Model.
 func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	switch msg.(type) {
+	case step, tea.KeyPressMsg, tea.PasteMsg:
+		if a.node == nil && !a.quitting {
+			a.begin()
+		}
+	}
 	switch msg := msg.(type) {
 	case step:
 		msg()
 	case tea.WindowSizeMsg:
-		first := a.Width == 0
-		if a.Width, a.height = max(msg.Width, 1), msg.Height; first {
-			a.begin()
-		}
+		a.Width, a.height = cmp.Or(msg.Width, a.Width), cmp.Or(msg.Height, a.height)
 	case tea.KeyPressMsg:
 		a.notice = nil
 		a.onKey(msg)
@@ -87,13 +98,18 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	default:
 		return a, nil
 	}
+	return a, a.settle()
+}
+
+// settle sees to what follows from any change, and returns all that is to be begun.
+func (a *app) settle() tea.Cmd {
 	a.offerAsk()
 	a.animate()
 	a.print()
 	a.leaveWhenDone()
 	cmds := a.cmds
 	a.cmds = nil
-	return a, tea.Batch(cmds...)
+	return tea.Batch(cmds...)
 }
 
 func (a *app) onKey(k tea.KeyPressMsg) {
@@ -115,7 +131,9 @@ func (a *app) onKey(k tea.KeyPressMsg) {
 }
 
 func (a *app) onPaste(words string) {
-	if len(a.layers) == 0 {
+	if a.quitting {
+		return
+	} else if len(a.layers) == 0 {
 		a.pasteIntoComposer(words)
 	} else if l, ok := a.layers[len(a.layers)-1].(interface{ paste(string) }); ok {
 		l.paste(words)

@@ -15,8 +15,20 @@ import (
 	"reeve/internal/work/workspace"
 )
 
+func (a *app) banner() {
+	a.out.add(alone, paint.Fit(a.In(paint.Accent.And(paint.Bold), "Reeve")+"  "+a.Line(paint.Dim, cmp.Or(os.Getenv("REEVE_SERVER"), fromHome(a.within.Dir))), a.Width))
+	a.out.lines = append(a.out.lines, a.keys("?", "help", "@", "file", "!", "shell", "shift+tab", "mode", "ctrl+t", "board")...)
+}
+
 // begin comes after the first frame, which waits for nothing. What is typed meanwhile waits in the lane.
 func (a *app) begin() {
+	n, err := a.cli.Open(a.ctx)
+	if err != nil {
+		a.giveUp(err)
+		return
+	} else if a.node = n; n.Store != nil {
+		n.Store.Listen()
+	}
 	a.watchAll()
 	switch {
 	case a.start.Resume != "":
@@ -63,7 +75,7 @@ func (a *app) openLatest() {
 	})
 }
 
-// greet says where the work will be, and sees to whatever is missing for it.
+// greet sees to whatever is missing for a new conversation.
 func (a *app) greet() {
 	a.inTurn(func() func() step {
 		return attempt(a, op.ShowOutlook(), a.outlookInput(a.talk.wish), func(o op.Outlook, err error) {
@@ -75,8 +87,9 @@ func (a *app) greet() {
 				return
 			}
 			a.talk.outlook = o
-			a.out.add(alone, paint.Fit(a.In(paint.Accent.And(paint.Bold), "Reeve")+"  "+a.Line(paint.Dim, a.place(o.Dir)), a.Width))
-			a.out.lines = append(a.out.lines, a.keys("?", "help", "@", "file", "!", "shell", "shift+tab", "mode", "ctrl+t", "board")...)
+			if a.within.Dir == "" {
+				a.out.remark(wording.Plain, "The work is in "+o.Dir)
+			}
 			if a.loadHistory(); o.Unchosen && !a.hasTyped() {
 				a.setUp()
 				return
@@ -91,10 +104,8 @@ func (a *app) greet() {
 // hasTyped reports a person who has begun to type, and whose keys no dialog may take.
 func (a *app) hasTyped() bool { return !a.lastKey.IsZero() }
 
-func (a *app) place(dir string) string {
-	if a.node.Remote != nil {
-		return dir + " on " + os.Getenv("REEVE_SERVER")
-	} else if rest, ok := strings.CutPrefix(dir+"/", os.Getenv("HOME")+"/"); ok && os.Getenv("HOME") != "" {
+func fromHome(dir string) string {
+	if rest, ok := strings.CutPrefix(dir+"/", os.Getenv("HOME")+"/"); ok && os.Getenv("HOME") != "" {
 		return strings.TrimSuffix("~/"+rest, "/")
 	}
 	return dir

@@ -120,7 +120,7 @@ func (a *app) runCommand(name, argument, typed string, delivery session.Delivery
 func (a *app) run(args ...string) {
 	a.inTurn(func() func() step {
 		return func() step {
-			output, err := a.cli.Output(a.ctx, args...)
+			output, err := a.cli.Output(a.ctx, a.node, args...)
 			return func() {
 				if a.out.painted(output); err != nil {
 					a.fail(err)

@@ -24,7 +24,7 @@ func (a *app) newConversation() {
 	a.leaveTalk(a.newTalk(wish))
 	do(a, op.ShowOutlook(), a.outlookInput(wish), func(o op.Outlook) {
 		a.talk.outlook = o
-		a.heading("New conversation", a.place(o.Dir))
+		a.heading("New conversation", fromHome(o.Dir))
 	})
 }
 

@@ -23,8 +23,8 @@ import (
 	"reeve/internal/work/verify"
 )
 
-// framesPerSecond is the most that are drawn. The first waits for one frame's time.
-const framesPerSecond = 120
+// framesPerSecond is the most that are drawn.
+const framesPerSecond = 60
 
 // Start is what a person chose on the command line.
 type Start struct {
@@ -39,8 +39,10 @@ type Start struct {
 
 // A CommandLine lends the app what it has already. All the text that it returns is safe on a terminal.
 type CommandLine interface {
+	// Open returns the node, which the app closes.
+	Open(context.Context) (*op.Node, error)
 	// Output carries a command out, and returns what it has printed.
-	Output(ctx context.Context, args ...string) (string, error)
+	Output(ctx context.Context, n *op.Node, args ...string) (string, error)
 	// Background returns a command that outlives the terminal, and has yet to be started.
 	Background(args ...string) (*exec.Cmd, error)
 	Verdict(verify.RunEnded) string
@@ -49,16 +51,17 @@ type CommandLine interface {
 }
 
 // Run shows the app on the terminal, until the person quits or ctx ends.
-func Run(ctx context.Context, n *op.Node, cli CommandLine, start Start, colour bool) error {
+func Run(ctx context.Context, cli CommandLine, start Start, colour bool) error {
 	if start.Resume != "" && start.Continue {
 		return hint.Invalidf("give --resume or --continue, not both")
 	}
-	if n.Store != nil {
-		n.Store.Listen()
-	}
 	working, stop := context.WithCancel(access.With(ctx, access.Owner("the terminal app")))
-	defer stop()
-	a := newApp(working, n, cli, start, colour)
+	a := newApp(working, cli, start, colour)
+	defer func() {
+		if stop(); a.node != nil {
+			a.node.Close()
+		}
+	}()
 	// Left to itself, Bubble Tea would run tmux to find a profile. The palette's colours need none.
 	program := tea.NewProgram(a, tea.WithContext(ctx), tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond), tea.WithColorProfile(colorprofile.ANSI))
 	a.post = func(s step) { program.Send(s) }

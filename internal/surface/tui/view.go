@@ -33,7 +33,7 @@ func (f *frame) join(below frame) {
 
 // View implements tea.Model.
 func (a *app) View() tea.View {
-	if a.Width == 0 || a.quitting && !a.lane.busy {
+	if a.quitting && !a.lane.busy {
 		return tea.NewView("")
 	}
 	var f frame

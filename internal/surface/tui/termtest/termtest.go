@@ -101,6 +101,13 @@ func (t *Terminal) Raw() string {
 	return string(t.raw)
 }
 
+// Styled returns what can be seen, with the sequences that style it.
+func (t *Terminal) Styled() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.emulator.Render()
+}
+
 // Screen returns how the terminal stands.
 func (t *Terminal) Screen() Screen {
 	s, _ := t.look()
