@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"reeve/internal/agent/desk"
@@ -14,7 +13,6 @@ import (
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/op"
 	"reeve/internal/platform/config"
-	"reeve/internal/platform/hint"
 	"reeve/internal/platform/pdf"
 	"reeve/internal/platform/store"
 	"reeve/internal/surface/cli"
@@ -69,16 +67,13 @@ func openRemote(server string) (*op.Node, error) {
 }
 
 func openHome(ctx context.Context) (*op.Node, error) {
-	if os.Getenv("REEVE_DATABASE_URL") != "" {
-		return nil, hint.With(hint.Invalidf("REEVE_DATABASE_URL is set, and this version works only with SQLite"), "Unset it.")
-	}
 	home, err := config.FindHome(os.Getenv)
 	if err != nil {
 		return nil, err
 	}
 	if cli.Completing(os.Args[1:]) {
 		// A press of Tab makes no home.
-		_, err = os.Stat(filepath.Join(home.Data, store.File))
+		_, err = os.Stat(home.Data + "/locks")
 	} else {
 		err = home.Make()
 	}
@@ -87,7 +82,11 @@ func openHome(ctx context.Context) (*op.Node, error) {
 	}
 	node := newNode(home)
 	node.Tools = func(agent access.Caller) []desk.Tool { return mcp.Tools(node, op.All(), mcp.Options{Caller: agent}) }
-	node.Store, err = store.Open(ctx, home.Data, op.Folds()...)
+	if url := os.Getenv("REEVE_DATABASE_URL"); url != "" {
+		node.Store, err = node.OpenShared(ctx, url)
+	} else {
+		node.Store, err = store.Open(ctx, home.Data, op.Folds()...)
+	}
 	return node, err
 }
 

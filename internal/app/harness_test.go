@@ -24,6 +24,7 @@ import (
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/pdf"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 )
 
 // TestMain puts this binary on the PATH as reeve, so the tests run the real
@@ -60,6 +61,9 @@ func newWorld(t *testing.T, answer func(modeltest.Request) modeltest.Reply) *wor
 	t.Cleanup(server.Close)
 	w.url = server.URL
 	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + top, "REEVE_HOME=" + w.home, "REEVE_KEYCHAIN=off", "REEVE_LOCAL_SERVERS=none", "GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0"}
+	if url := storetest.URL(t, w.home); url != "" {
+		w.env = append(w.env, "REEVE_DATABASE_URL="+url)
+	}
 	w.write("README", "a project\n")
 	w.settings("")
 	return w

@@ -153,5 +153,5 @@ func (n *Node) examineDatabase(ctx context.Context, unopened error) Finding {
 	if unopened != nil {
 		return found("database", "", unopened)
 	}
-	return found("database", "SQLite in "+n.Home.Data, n.Store.Check(ctx))
+	return found("database", map[bool]string{false: "SQLite in " + n.Home.Data, true: "PostgreSQL: " + n.Store.Where()}[n.Store.Shared()], n.Store.Check(ctx))
 }

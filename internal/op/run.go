@@ -19,7 +19,7 @@ import (
 	"reeve/internal/work/verify"
 )
 
-func runOps() []Operation { return []Operation{Run(), StartRun(), WorkSession(), Doctor()} }
+func runOps() []Operation { return []Operation{Run(), StartRun(), WorkSession(), Doctor(), Migrate()} }
 
 // RunInput is one piece of work.
 type RunInput struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
+	"strings"
 
 	"reeve/internal/agent/search"
 	"reeve/internal/guard/secret"
@@ -94,10 +95,13 @@ func (f changedFile) put(tx *store.Tx, source string) error {
 	}
 	err = tx.Exec(`INSERT INTO memory_files (tenant, source, name, stamp) VALUES ($1, $2, $3, $4)`, source, f.name, f.stamp)
 	for _, p := range f.passages {
-		err = cmp.Or(err,
-			tx.Exec(`INSERT INTO memory_passages (tenant, source, name, line, last_line, body, digest) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-				source, f.name, p.Line, p.LastLine, p.Text, digest(p.Text)),
-			tx.Exec(`INSERT OR REPLACE INTO memory_words (rowid, body) VALUES (last_insert_rowid(), $2)`, search.Segment(p.Text)))
+		id, errPassage := store.One(tx.Reader, store.Column[int64], `INSERT INTO memory_passages (tenant, source, name, line, last_line, body, digest)
+			VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING id`, source, f.name, p.Line, p.LastLine, p.Text, digest(p.Text))
+		insert, words := `INSERT OR REPLACE INTO memory_words (rowid, body) VALUES ($2, $3)`, search.Segment(p.Text)
+		if tx.Shared() {
+			insert, words = `INSERT INTO memory_words (rowid, words) SELECT $2, to_tsvector('english', $3) WHERE $1 <> ''`, strings.Join(search.Tokens(words), " ")
+		}
+		err = cmp.Or(err, errPassage, tx.Exec(insert, id, words))
 	}
 	return err
 }

@@ -35,27 +35,37 @@ func words(s string) []string {
 
 // anyOf matches any of a query's telling words, since no note has all those of a prompt.
 // In scripts with no spaces, two characters stand for a word.
-func anyOf(query string) string {
-	var phrases []string
+func anyOf(query string) (phrases []string) {
 	for _, word := range words(query) {
 		parts := words(search.Segment(word))
 		for i := range max(len(parts)-1, 1) {
 			phrase := strings.Join(parts[i:min(i+2, len(parts))], " ")
-			if quoted := `"` + phrase + `"`; len(phrases) < maxWords && !strings.Contains(commonWords, " "+phrase+" ") && !slices.Contains(phrases, quoted) {
-				phrases = append(phrases, quoted)
+			if len(phrases) < maxWords && !strings.Contains(commonWords, " "+phrase+" ") && !slices.Contains(phrases, phrase) {
+				phrases = append(phrases, phrase)
 			}
 		}
 	}
-	return strings.Join(phrases, " OR ")
+	return phrases
 }
 
 func (x Index) byWords(ctx context.Context, sources []string, query string) ([]int64, error) {
-	match := anyOf(query)
-	if match == "" {
+	r, phrases := x.Store.Read(ctx), anyOf(query)
+	if len(phrases) == 0 {
 		return nil, nil
+	} else if !r.Shared() {
+		return store.All(r, store.Column[int64], `SELECT p.id FROM memory_words w CROSS JOIN memory_passages p ON p.id = w.rowid
+			WHERE memory_words MATCH $3 AND`+x.inSources()+`ORDER BY w.rank LIMIT $4 + 0`, list(sources), `"`+strings.Join(phrases, `" OR "`)+`"`, depth)
 	}
-	return store.All(x.Store.Read(ctx), store.Column[int64], `SELECT p.id FROM memory_words w CROSS JOIN memory_passages p ON p.id = w.rowid
-		WHERE memory_words MATCH $3 AND`+inSources+`ORDER BY w.rank LIMIT $4 + 0`, list(sources), match, depth)
+	for i, phrase := range phrases {
+		phrases[i] = strings.Join(search.Tokens(phrase), " ")
+	}
+	// PostgreSQL's own rank takes no account of how rare a word is, so each phrase that matches counts by that.
+	return store.All(r, store.Column[int64], `WITH matches AS (
+			SELECT p.id, ts_rank(w.words, q, 1) AS rank, count(*) OVER (PARTITION BY phrase) AS others
+			FROM unnest($3::text[]) phrase CROSS JOIN phraseto_tsquery('english', phrase) q JOIN memory_words w ON w.words @@ q
+			JOIN memory_passages p ON p.id = w.rowid WHERE`+x.inSources()+`)
+		SELECT id FROM matches GROUP BY id
+		ORDER BY sum(sqrt(rank) * ln(1 + (SELECT count(*) FROM memory_passages p WHERE`+x.inSources()+`)::float8 / others)) DESC, id LIMIT $4`, list(sources), phrases, depth)
 }
 
 // fuse joins rankings by reciprocal rank. A tie goes to the earlier ranking.
@@ -106,8 +116,8 @@ func (x Index) rank(ctx context.Context, sources []string, query string) (found 
 		err = row.Scan(&source, &p.File, &p.Line, &p.LastLine, &p.Text)
 		p.File = filepath.Join(source, p.File)
 		return p, err
-	}, `SELECT p.source, p.name, p.line, p.last_line, p.body FROM json_each($2) ranked
-		CROSS JOIN memory_passages p ON p.id = ranked.value WHERE p.tenant = $1 ORDER BY ranked.key`, list(fuse(byMeaning, byWords)))
+	}, `SELECT p.source, p.name, p.line, p.last_line, p.body FROM `+items(x.Store.Shared())+` ranked
+		CROSS JOIN memory_passages p WHERE p.id = CAST(ranked.value AS BIGINT) AND p.tenant = $1 ORDER BY ranked.key`, list(fuse(byMeaning, byWords)))
 	return found, err
 }
 

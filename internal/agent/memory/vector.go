@@ -25,7 +25,17 @@ type Embedder interface {
 }
 
 // inSources picks the passages p of the sources in $2, which is made by list.
-const inSources = ` p.tenant = $1 AND p.source IN (SELECT value FROM json_each($2)) `
+func (x Index) inSources() string {
+	return ` p.tenant = $1 AND p.source IN (SELECT value FROM ` + items(x.Store.Shared()) + ` listed) `
+}
+
+// items is the table of the key and the value of each item in $2.
+func items(shared bool) string {
+	if shared {
+		return `(SELECT key, value FROM json_array_elements_text($2::text::json) WITH ORDINALITY AS each (value, key))`
+	}
+	return `json_each($2)`
+}
 
 func list[T string | int64](items []T) string {
 	data, _ := json.Marshal(append([]T{}, items...)) // Both types always encode.
@@ -36,7 +46,7 @@ func list[T string | int64](items []T) string {
 // whether all now have one. A text that has not changed is never paid for again.
 func (x Index) Embed(ctx context.Context, sources []string, calls int) (all bool, err error) {
 	for ; ; calls-- {
-		texts, err := store.All(x.Store.Read(ctx), store.Column[string], `SELECT DISTINCT p.body FROM memory_passages p WHERE`+inSources+`
+		texts, err := store.All(x.Store.Read(ctx), store.Column[string], `SELECT DISTINCT p.body FROM memory_passages p WHERE`+x.inSources()+`
 			AND NOT EXISTS (SELECT 1 FROM memory_vectors v WHERE v.tenant = $1 AND v.model = $3 AND v.digest = p.digest) LIMIT $4 + 0`,
 			list(sources), x.Embedder.Name(), embedAtOnce)
 		if err != nil || len(texts) == 0 || calls == 0 {
@@ -88,7 +98,7 @@ func (x Index) byMeaning(ctx context.Context, sources []string, query string) (i
 		}
 		return s, err
 	}, `SELECT p.id, v.vector FROM memory_passages p CROSS JOIN memory_vectors v ON v.tenant = $1 AND v.model = $3 AND v.digest = p.digest
-		WHERE`+inSources, list(sources), x.Embedder.Name())
+		WHERE`+x.inSources(), list(sources), x.Embedder.Name())
 	slices.SortStableFunc(all, func(a, b scored) int { return cmp.Compare(b.cosine, a.cosine) })
 	for i := 0; i < min(len(all), depth) && all[i].cosine >= leastAlike; i++ {
 		ids = append(ids, all[i].id)

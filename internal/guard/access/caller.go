@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
 )
 
 // A Scope is a right to one kind of operation. Only Admin includes another.
@@ -77,7 +78,7 @@ type callerKey struct{}
 
 // With returns a context in which operations are carried out for c.
 func With(ctx context.Context, c Caller) context.Context {
-	return context.WithValue(ctx, callerKey{}, c)
+	return context.WithValue(store.As(ctx, c.Name), callerKey{}, c)
 }
 
 // From returns the caller of a context.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riversqlite"
+	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/rivermigrate"
 
 	"reeve/internal/platform/store"
@@ -31,7 +31,7 @@ func Enqueue(tx *store.Tx, job Job) error {
 	if made, err := tx.HasTable("river_notification"); err != nil || !made {
 		return err
 	}
-	client, err := river.NewClient(riversqlite.New(nil), &river.Config{MaxAttempts: 1, Logger: slog.New(slog.DiscardHandler)})
+	client, err := river.NewClient(driverFor(tx.Shared(), nil), &river.Config{MaxAttempts: 1, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}
@@ -63,9 +63,9 @@ func Every[J Job](interval time.Duration, do func(context.Context, J) error) Han
 // Start takes jobs until ctx ends. The channel closes once the last has returned.
 func Start(ctx context.Context, s *store.Store, log *slog.Logger, handlers ...Handler) (stopped <-chan struct{}, err error) {
 	log = slog.New(warningsOnly{log.Handler()})
-	var driver *riversqlite.Driver
+	var driver riverdriver.Driver[*sql.Tx]
 	err = s.Migrating(func(db *sql.DB) error {
-		driver = riversqlite.New(db)
+		driver = driverFor(s.Shared(), db)
 		migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: log})
 		if err == nil {
 			_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)

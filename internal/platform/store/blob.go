@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -28,6 +29,9 @@ func (t *Tx) PutBlob(data []byte) (string, error) {
 		return "", hint.TooLarge.Refusef("%d bytes are too many to store; the limit is %d MiB", len(data), MaxBlob>>20)
 	}
 	name := blobName(data)
+	if t.objects != nil && len(data) > maxInRow {
+		return name, t.putObject(name, data)
+	}
 	return name, t.Exec(`INSERT INTO blobs (tenant, hash, size, stored, data) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (tenant, hash)
 		DO UPDATE SET stored = $4, pruned = 0, data = CASE WHEN blobs.pruned > 0 THEN excluded.data ELSE blobs.data END`,
 		name, len(data), t.Now.UnixMicro(), data)
@@ -36,7 +40,7 @@ func (t *Tx) PutBlob(data []byte) (string, error) {
 // SetAside keeps data that the database must not hold in a private file beside
 // it, and returns the file's path.
 func (s *Store) SetAside(data []byte) (string, error) {
-	dir := filepath.Join(filepath.Dir(s.path), "saved")
+	dir := filepath.Join(s.dir, "saved")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
@@ -64,14 +68,19 @@ func (t *Tx) SaveBlob(name, path string) (string, error) {
 
 // Blob returns a blob's content, or ErrNotFound or ErrPruned.
 func (r Reader) Blob(name string) ([]byte, error) {
+	var place string
 	scan := func(row Row) (data []byte, err error) {
 		var pruned int64
-		if err = row.Scan(&pruned, &data); err == nil && len(data) == 0 {
+		if err = row.Scan(&pruned, &place, &data); err == nil && len(data) == 0 {
 			err = prunedAt(name, pruned)
 		}
 		return data, err
 	}
-	return One(r, scan, `SELECT pruned, data FROM blobs WHERE tenant = $1 AND hash = $2`, name)
+	data, err := One(r, scan, `SELECT pruned, place, data FROM blobs WHERE tenant = $1 AND hash = $2`, name)
+	if err != nil || place == "" {
+		return data, err
+	}
+	return r.object(place)
 }
 
 // CheckBlob returns the error that Blob would, without reading the content.
@@ -98,7 +107,12 @@ func (t *Tx) PruneBlob(name string) (pruned bool, err error) {
 	if err != nil || blobName(data) != name {
 		return false, err
 	}
-	return true, t.Exec(`UPDATE blobs SET pruned = $3, data = '' WHERE tenant = $1 AND hash = $2`, name, t.Now.UnixMicro())
+	return true, cmp.Or(t.dropObject(name), t.Exec(`UPDATE blobs SET pruned = $3, data = '', place = '' WHERE tenant = $1 AND hash = $2`, name, t.Now.UnixMicro()))
+}
+
+// DeleteBlob forgets one that nothing names.
+func (t *Tx) DeleteBlob(name string) error {
+	return cmp.Or(t.dropObject(name), t.Exec(`DELETE FROM blobs WHERE tenant = $1 AND hash = $2`, name))
 }
 
 func blobName(data []byte) string {

@@ -12,7 +12,9 @@ import (
 func link(previous string, e Event) string {
 	h := sha256.New()
 	_, _ = fmt.Fprintf(h, "%s\n%s\n%d\n%s\n%d\n%s\n", previous, e.Stream, e.Seq, e.Type, e.Time.UnixMicro(), strings.Join(e.Blobs, " "))
-	h.Write(e.Data)
+	if h.Write(e.Data); e.Actor != "" {
+		h.Write([]byte("\n" + e.Actor))
+	}
 	return hex.EncodeToString(h.Sum(nil))
 }
 

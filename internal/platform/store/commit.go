@@ -18,24 +18,31 @@ var errPanicked = errors.New("a write in the same transaction panicked")
 // one sync of the disk. Each still succeeds or fails by itself.
 type committer struct {
 	db *sql.DB
-	// committed is called for each group, in order, once that is on disk.
-	committed func([]Event)
+	// With a cluster, it is for one tenant.
+	cluster *cluster
+	tenant  string
 
 	waiting atomic.Int64
 	mu      sync.Mutex
 	open    *group
 }
 
+// A change returns what to do once it is committed.
+type change func(*sql.Tx) (committed func(), err error)
+
 type group struct {
-	tx     *sql.Tx
+	tx *sql.Tx
+	// id is PostgreSQL's for the transaction.
+	id     string
 	writes int
-	events []Event
-	done   chan struct{}
-	err    error
+	// committed are called in order, once the group is on disk.
+	committed []func()
+	done      chan struct{}
+	err       error
 }
 
-func (c *committer) write(change func(*sql.Tx) ([]Event, error)) error {
-	g, err := c.join(change)
+func (c *committer) write(do change) error {
+	g, err := c.join(do)
 	if g == nil {
 		return err
 	}
@@ -47,17 +54,15 @@ func (c *committer) write(change func(*sql.Tx) ([]Event, error)) error {
 }
 
 // join makes a change in the open group. The last to join commits it.
-func (c *committer) join(change func(*sql.Tx) ([]Event, error)) (g *group, err error) {
+func (c *committer) join(do change) (g *group, err error) {
 	c.waiting.Add(1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiting.Add(-1)
 	if c.open == nil {
-		tx, err := c.db.BeginTx(context.Background(), nil)
-		if err != nil {
+		if c.open, err = c.begin(); err != nil {
 			return nil, err
 		}
-		c.open = &group{tx: tx, done: make(chan struct{})}
 	}
 	g, c.open.err = c.open, errPanicked
 	defer func() {
@@ -65,19 +70,32 @@ func (c *committer) join(change func(*sql.Tx) ([]Event, error)) (g *group, err e
 			c.close(g)
 		}
 	}()
-	err, g.err = g.apply(change)
+	err, g.err = g.apply(do)
 	return g, err
 }
 
+func (c *committer) begin() (g *group, err error) {
+	g = &group{done: make(chan struct{})}
+	if g.tx, err = c.db.BeginTx(context.Background(), nil); err == nil && c.cluster != nil {
+		if g.id, err = c.cluster.takeTurn(g.tx, c.tenant); err != nil {
+			_ = g.tx.Rollback()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
 // apply returns the change's own error, and one that spoils the whole group.
-func (g *group) apply(change func(*sql.Tx) ([]Event, error)) (own, spoiled error) {
+func (g *group) apply(do change) (own, spoiled error) {
 	// The first needs no savepoint: if it fails, there is nothing else to keep.
 	if g.writes > 0 {
 		if _, err := g.tx.Exec("SAVEPOINT write"); err != nil {
 			return nil, err
 		}
 	}
-	events, err := change(g.tx)
+	committed, err := do(g.tx)
 	switch {
 	case g.writes == 0 && err != nil:
 		return err, err
@@ -87,7 +105,7 @@ func (g *group) apply(change func(*sql.Tx) ([]Event, error)) (own, spoiled error
 			return err, err
 		}
 	default:
-		g.events = append(g.events, events...)
+		g.committed = append(g.committed, committed)
 	}
 	if g.writes > 0 {
 		_, spoiled = g.tx.Exec("RELEASE write")
@@ -98,8 +116,16 @@ func (g *group) apply(change func(*sql.Tx) ([]Event, error)) (own, spoiled error
 func (c *committer) close(g *group) {
 	defer close(g.done)
 	if c.open = nil; g.err != nil {
-		_ = g.tx.Rollback()
-	} else if g.err = g.tx.Commit(); g.err == nil {
-		c.committed(g.events)
+		// A change may have put the loss of its connection in words of its own.
+		if err := g.tx.Rollback(); c.cluster != nil && isLost(err) {
+			g.err = lostError{g.err}
+		}
+		return
+	}
+	if g.err = g.tx.Commit(); c.cluster != nil && isLost(g.err) {
+		g.err = c.cluster.outcome(g.id, g.err)
+	}
+	for i := 0; i < len(g.committed) && g.err == nil; i++ {
+		g.committed[i]()
 	}
 }

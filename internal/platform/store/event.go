@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"reeve/internal/platform/text"
 )
 
 // An Event is one entry of a stream. It is never changed once appended.
@@ -18,6 +20,8 @@ type Event struct {
 	// Blobs lists the blobs that Data names.
 	Blobs []string `json:"blobs,omitempty"`
 	Hash  string   `json:"hash"`
+	// Actor is who caused it, if that is known.
+	Actor string `json:"actor,omitempty"`
 	// Position orders the events of all streams, as they were committed.
 	Position int64 `json:"position"`
 }
@@ -34,12 +38,13 @@ type Fold func(*Tx, Event) error
 // Append adds events to the end of a stream.
 func (t *Tx) Append(stream string, payloads ...Payload) error {
 	events := make([]Event, len(payloads))
+	actor, _ := t.ctx.Value(actorKey{}).(string)
 	for i, payload := range payloads {
 		data, err := encode(payload)
 		if err != nil {
 			return fmt.Errorf("encode %s: %w", payload.EventType(), err)
 		}
-		events[i] = Event{Type: payload.EventType(), Time: t.Now, Data: t.maskPayload(data, payload), Blobs: blobsOf(payload)}
+		events[i] = Event{Type: payload.EventType(), Time: t.Now, Data: t.maskPayload(data, payload), Blobs: blobsOf(payload), Actor: text.Line(actor)}
 	}
 	if err := t.Copy(stream, events); err != nil {
 		return err
@@ -71,8 +76,8 @@ func (t *Tx) Copy(stream string, events []Event) error {
 		e := &events[i]
 		e.Stream, e.Seq, e.Position = stream, last.seq+1, end-int64(len(events)-1-i)
 		e.Hash = link(last.hash, *e)
-		err = t.Exec(`INSERT INTO events (tenant, stream, seq, position, type, time, blobs, hash, data) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-			stream, e.Seq, e.Position, e.Type, e.Time.UnixMicro(), strings.Join(e.Blobs, " "), e.Hash, []byte(e.Data))
+		err = t.Exec(`INSERT INTO events (tenant, stream, seq, position, type, time, blobs, hash, data, actor) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+			stream, e.Seq, e.Position, e.Type, e.Time.UnixMicro(), strings.Join(e.Blobs, " "), e.Hash, []byte(e.Data), e.Actor)
 		if err != nil {
 			return err
 		}
@@ -106,7 +111,7 @@ func blobsOf(payload Payload) (names []string) {
 }
 
 const (
-	selectAllEvents = `SELECT stream, seq, position, type, time, blobs, hash, data FROM events WHERE tenant = $1 `
+	selectAllEvents = `SELECT stream, seq, position, type, time, blobs, hash, data, actor FROM events WHERE tenant = $1 `
 	selectEvents    = selectAllEvents + `AND stream = $2 `
 )
 
@@ -125,7 +130,7 @@ func (e Event) Cursor(stream string) int64 {
 func scanEvent(row Row) (e Event, err error) {
 	var micros int64
 	var blobs string
-	err = row.Scan(&e.Stream, &e.Seq, &e.Position, &e.Type, &micros, &blobs, &e.Hash, (*[]byte)(&e.Data))
+	err = row.Scan(&e.Stream, &e.Seq, &e.Position, &e.Type, &micros, &blobs, &e.Hash, (*[]byte)(&e.Data), &e.Actor)
 	e.Time = Time(micros)
 	if blobs != "" {
 		e.Blobs = strings.Split(blobs, " ")

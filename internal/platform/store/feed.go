@@ -14,6 +14,8 @@ const (
 	// restEvery takes its place while every follower has a bell. Only a writer that
 	// dies between its commit and its ring leaves anything to find.
 	restEvery = 30 * time.Second
+	// clusterPoll does with PostgreSQL, whose notices are lost while a connection is down.
+	clusterPoll = time.Second
 	// A follower that is further behind than this reads on from the database.
 	maxBacklog, maxBacklogBytes = 1024, 1 << 20
 )
@@ -23,6 +25,8 @@ const (
 type feed struct {
 	read  Reader
 	bells *bells
+	// cluster, if set, takes the place of the bells.
+	cluster *cluster
 
 	mu        sync.Mutex
 	followers map[string]map[*follower]bool // by stream
@@ -56,7 +60,9 @@ var ErrLastCall = errors.New("the feed is closing")
 func (s *Store) Follow(ctx context.Context, stream string, after int64, signals bool, handle Handler) error {
 	f := &follower{stream: stream, signals: signals, wake: make(chan struct{}, 1), behind: true}
 	// One who can't have a bell, as on a full disk, is polled for.
-	if s.feed.bells.listening.Load() {
+	if s.cluster != nil {
+		s.cluster.join()
+	} else if s.feed.bells.listening.Load() {
 		if takeDown, err := s.feed.hang(f); err == nil {
 			f.hasBell = true
 			defer takeDown()
@@ -107,7 +113,11 @@ func (s *Store) Follow(ctx context.Context, stream string, after int64, signals 
 // follower misses it.
 func (s *Store) Signal(stream string, payload Payload) {
 	e := Event{Stream: stream, Type: payload.EventType(), Time: time.Now().UTC()}
-	s.feed.forward(e, payload)
+	if s.cluster != nil {
+		s.cluster.signal(s.feed, e, payload)
+	} else {
+		s.feed.forward(e, payload)
+	}
 	s.feed.mu.Lock()
 	defer s.feed.mu.Unlock()
 	e.Position = s.feed.position
@@ -166,7 +176,13 @@ func (f *feed) take(who *follower) (backlog []Event, behind bool) {
 
 // publish passes on events that this process has committed.
 func (f *feed) publish(events []Event) {
-	f.announce(events)
+	if len(events) == 0 {
+		return
+	} else if f.cluster != nil {
+		f.cluster.announce(f.read.tenant, events[len(events)-1].Position)
+	} else {
+		f.announce(events)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, e := range events {
@@ -183,7 +199,9 @@ func (f *feed) publish(events []Event) {
 func (f *feed) look() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.catchUp(); f.deaf > 0 {
+	if f.catchUp(); f.deaf > 0 && f.cluster != nil {
+		f.poll.Reset(clusterPoll)
+	} else if f.deaf > 0 {
 		f.poll.Reset(pollEvery)
 	} else if len(f.followers) > 0 {
 		f.poll.Reset(restEvery)

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -16,10 +17,11 @@ import (
 // ErrLeaseLost is returned by a write under a lease that has passed to another.
 var ErrLeaseLost = errors.New("another process has taken over")
 
-// A Lease is the sole right to something. Its holder is alive for as long as
-// it holds a file lock, so a killed process is replaced at once and a sleeping
-// one is not. Locks are taken, probed and removed only inside write
-// transactions, which keeps those steps from racing.
+// A Lease is the sole right to something, and its writes are refused once it has
+// passed to another. On SQLite its holder is alive for as long as it holds a file lock, so a
+// killed process is replaced at once and a sleeping one is not. Locks are taken, probed and
+// removed only inside write transactions, which keeps those steps from racing. On PostgreSQL
+// it is alive for as long as its node is: see cluster.
 type Lease struct {
 	// TakenOver is set if the last holder died with the lease in hand.
 	TakenOver bool
@@ -27,7 +29,7 @@ type Lease struct {
 	store *Store
 	name  string
 	epoch int64
-	lock  *os.File
+	lock  *os.File // on SQLite
 }
 
 // HeldError names the live holder of a lease.
@@ -43,27 +45,52 @@ func (e *HeldError) Error() string {
 // Acquire takes a lease, or returns a *HeldError at once.
 func (s *Store) Acquire(ctx context.Context, name string) (*Lease, error) {
 	l := &Lease{store: s, name: name}
+	node, claim := "", l.claimFile
+	if s.cluster != nil {
+		if err := s.cluster.enrol(); err != nil {
+			return nil, s.explain(err)
+		}
+		node, claim = s.cluster.id, l.claimRow
+	}
 	err := s.Write(ctx, func(tx *Tx) (err error) {
-		l.TakenOver = fspath.Exists(s.lockPath(name))
-		if l.lock, err = s.tryLock(tx, name); err != nil {
+		if err := claim(tx); err != nil {
 			return err
 		}
-		host, _ := os.Hostname()
-		l.epoch, err = One(tx.Reader, Column[int64], `INSERT INTO leases (tenant, name, epoch, holder, since) VALUES ($1, $2, 1, $3, $4)
-			ON CONFLICT (tenant, name) DO UPDATE SET epoch = leases.epoch + 1, holder = $3, since = $4 RETURNING epoch`,
-			name, fmt.Sprintf("process %d on %s", os.Getpid(), host), tx.Now.UnixMicro())
+		l.epoch, err = One(tx.Reader, Column[int64], `INSERT INTO leases (tenant, name, epoch, holder, since, node) VALUES ($1, $2, 1, $3, $4, $5)
+			ON CONFLICT (tenant, name) DO UPDATE SET epoch = leases.epoch + 1, holder = $3, since = $4, node = $5 RETURNING epoch`,
+			name, processName(), tx.Now.UnixMicro(), node)
 		return err
 	})
 	if err != nil {
-		unlock(l.lock)
+		l.letGo()
 		return nil, err
 	}
 	return l, nil
 }
 
+func processName() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("process %d on %s", os.Getpid(), host)
+}
+
+func (l *Lease) claimFile(tx *Tx) (err error) {
+	l.TakenOver = fspath.Exists(l.store.lockPath(l.name))
+	l.lock, err = l.store.tryLock(tx, l.name)
+	return err
+}
+
+func (l *Lease) letGo() {
+	if unlock(l.lock); l.store.cluster != nil {
+		l.store.cluster.own.CompareAndDelete(l.store.lockPath(l.name), l)
+	}
+}
+
 // Held reports whether a lease has a live holder.
 func (s *Store) Held(ctx context.Context, name string) (bool, error) {
-	if !fspath.Exists(s.lockPath(name)) {
+	if s.cluster != nil {
+		holder, err := s.holderOf(s.Read(ctx), name)
+		return holder.alive, err
+	} else if !fspath.Exists(s.lockPath(name)) {
 		return false, nil
 	}
 	err := s.Write(ctx, func(tx *Tx) error {
@@ -83,7 +110,7 @@ func (s *Store) Held(ctx context.Context, name string) (bool, error) {
 // Write is Store.Write, refused if the lease has passed to another.
 func (l *Lease) Write(ctx context.Context, change func(*Tx) error) error {
 	return l.store.Write(ctx, func(tx *Tx) error {
-		epoch, err := One(tx.Reader, Column[int64], `SELECT epoch FROM leases WHERE tenant = $1 AND name = $2`, l.name)
+		epoch, err := Optional(One(tx.Reader, Column[int64], `SELECT epoch FROM leases WHERE tenant = $1 AND name = $2`, l.name))
 		if err != nil {
 			return err
 		}
@@ -94,11 +121,48 @@ func (l *Lease) Write(ctx context.Context, change func(*Tx) error) error {
 	})
 }
 
-// Release gives the lease up. If the lock's file can't be removed, the next
+// Release gives the lease up. If that can't be recorded, the next
 // holder merely takes over as it would after a crash.
 func (l *Lease) Release(ctx context.Context) {
-	_ = l.Write(ctx, func(*Tx) error { return os.Remove(l.lock.Name()) })
-	unlock(l.lock)
+	err := l.Write(ctx, func(tx *Tx) error {
+		if l.lock != nil {
+			return os.Remove(l.lock.Name())
+		}
+		return tx.Exec(`UPDATE leases SET node = '' WHERE tenant = $1 AND name = $2`, l.name)
+	})
+	if l.letGo(); l.lock == nil && err != nil && !errors.Is(err, ErrLeaseLost) {
+		l.store.cluster.releaseLater(l)
+	}
+}
+
+// Locked names the leases that have not been released, whose holder may be alive or dead.
+func (s *Store) Locked() (names []string, err error) {
+	if s.cluster != nil {
+		return All(s.Read(context.Background()), Column[string], `SELECT name FROM leases WHERE tenant = $1 AND node <> ''`)
+	}
+	files, err := os.ReadDir(s.locks)
+	for _, f := range files {
+		unescaped, _ := url.PathUnescape(f.Name()) // What is no lease's file gives "".
+		if name, ok := strings.CutPrefix(unescaped, s.tenant+"."); ok {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// Retire forgets the lease on something that tx deletes, or returns a *HeldError.
+func (s *Store) Retire(tx *Tx, name string) (err error) {
+	l := &Lease{store: s, name: name}
+	defer l.letGo()
+	if s.cluster != nil {
+		err = l.claimRow(tx)
+	} else if err = l.claimFile(tx); err == nil {
+		err = os.Remove(l.lock.Name())
+	}
+	if err != nil {
+		return err
+	}
+	return tx.Exec(`DELETE FROM leases WHERE tenant = $1 AND name = $2`, name)
 }
 
 func (s *Store) tryLock(tx *Tx, name string) (*os.File, error) {

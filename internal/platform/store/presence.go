@@ -2,10 +2,8 @@ package store
 
 import (
 	"errors"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"reeve/internal/platform/hint"
@@ -19,16 +17,13 @@ const (
 	locksDir = "locks"
 )
 
-// enter waits for any Exclude to end, and then makes sure of the database's file.
-func (s *Store) enter() (err error) {
-	if s.presence, err = os.Open(s.locks); err != nil {
+// enter waits for any Exclude to end.
+func (d *database) enter() (err error) {
+	if d.presence, err = os.Open(d.locks); err != nil {
 		return err
 	}
-	if err = flock(s.presence, syscall.LOCK_SH); err == nil {
-		err = createPrivate(s.path)
-	}
-	if err != nil {
-		unlock(s.presence)
+	if err = flock(d.presence, syscall.LOCK_SH); err != nil {
+		unlock(d.presence)
 	}
 	return err
 }
@@ -46,31 +41,23 @@ func Exclude(dir string, replace func() error) error {
 	defer unlock(lock)
 	switch err := flock(lock, syscall.LOCK_EX|syscall.LOCK_NB); {
 	case errors.Is(err, syscall.EWOULDBLOCK):
-		return hint.With(hint.Conflict.Refusef("another process is using %s", dir), "Stop `reeve serve` and every other reeve command there, and try again.")
+		return inUse(dir)
 	case err != nil:
 		return err
 	}
 	return replace()
 }
 
-// Locked names the leases that have a lock file, whose holder may be alive or dead.
-func (s *Store) Locked() (names []string, err error) {
-	files, err := os.ReadDir(s.locks)
-	for _, f := range files {
-		unescaped, _ := url.PathUnescape(f.Name()) // What is no lease's file gives "".
-		if name, ok := strings.CutPrefix(unescaped, s.tenant+"."); ok {
-			names = append(names, name)
-		}
+// Alone refuses if another process has the store open.
+func (d *database) Alone() error {
+	err := flock(d.presence, syscall.LOCK_EX|syscall.LOCK_NB)
+	shared := flock(d.presence, syscall.LOCK_SH)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return inUse(d.home)
 	}
-	return names, err
+	return errors.Join(err, shared)
 }
 
-// Retire forgets the lease on something that tx deletes, or returns a *HeldError.
-func (s *Store) Retire(tx *Tx, name string) error {
-	lock, err := s.tryLock(tx, name)
-	if err != nil {
-		return err
-	}
-	defer unlock(lock)
-	return errors.Join(os.Remove(lock.Name()), tx.Exec(`DELETE FROM leases WHERE tenant = $1 AND name = $2`, name))
+func inUse(dir string) error {
+	return hint.With(hint.Conflict.Refusef("another process is using %s", dir), "Stop `reeve serve` and every other reeve command there, and try again.")
 }

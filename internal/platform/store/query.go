@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"path/filepath"
 	"time"
 )
 
@@ -14,9 +13,14 @@ import (
 type Reader struct {
 	ctx    context.Context
 	tenant string
-	db     interface {
-		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	}
+	db     querier
+	// cluster is set if the database is PostgreSQL.
+	cluster *cluster
+	objects Objects
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 }
 
 // A Tx is a write transaction. Its reads see its own writes.
@@ -29,6 +33,8 @@ type Tx struct {
 	folds    []Fold
 	dir      string
 	appended []Event
+	// after is what to do once it is committed.
+	after []func()
 }
 
 // A Row is one row of a query's answer.
@@ -39,18 +45,39 @@ type Row interface {
 // Read returns a Reader that sees what has been committed. Like Write, it
 // outlasts ctx: cancelled work must still be able to record how it ended.
 func (s *Store) Read(ctx context.Context) Reader {
-	return Reader{context.WithoutCancel(ctx), s.tenant, s.reader}
+	return Reader{context.WithoutCancel(ctx), s.tenant, s.reader, s.cluster, s.objects}
 }
 
-// Write runs change in a transaction, and returns once that is on disk.
+// Shared reports whether the database is PostgreSQL, for the few queries that differ.
+func (r Reader) Shared() bool { return r.cluster != nil }
+
+// Tenant names whose rows it reads.
+func (r Reader) Tenant() string { return r.tenant }
+
+type actorKey struct{}
+
+// As returns a context whose events name an actor.
+func As(ctx context.Context, actor string) context.Context {
+	return context.WithValue(ctx, actorKey{}, actor)
+}
+
+// Write runs change in a transaction, and returns once that is on disk. If the connection
+// to PostgreSQL is lost before that, change is run again.
 func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
-	ctx = context.WithoutCancel(ctx)
-	return s.explain(s.commits.write(func(tx *sql.Tx) ([]Event, error) {
-		now := time.Now().UTC().Truncate(time.Microsecond)
-		t := &Tx{Reader: Reader{ctx, s.tenant, tx}, Now: now, tx: tx, masker: s.masker, folds: s.folds, dir: filepath.Dir(s.path)}
-		err := change(t)
-		return t.appended, err
+	r := s.Read(ctx)
+	return s.explain(s.cluster.persist(func() error {
+		return s.commits.write(func(tx *sql.Tx) (committed func(), err error) {
+			t := &Tx{Reader: r, Now: time.Now().UTC().Truncate(time.Microsecond), tx: tx, masker: s.masker, folds: s.folds, dir: s.dir}
+			t.db, t.after = tx, []func(){func() { s.feed.publish(t.appended) }}
+			return t.committed, change(t)
+		})
 	}))
+}
+
+func (t *Tx) committed() {
+	for _, do := range t.after {
+		do()
+	}
 }
 
 // Exec runs a statement.
@@ -65,7 +92,7 @@ func (t *Tx) Lend(use func(context.Context, *sql.Tx) error) error { return use(t
 // All returns every row of a query, which must bound their number itself.
 func All[T any](r Reader, scan func(Row) (T, error), query string, args ...any) ([]T, error) {
 	all := []T{}
-	err := r.eachRow(query, args, func(row Row) error {
+	err := r.rows(query, args, func() { all = all[:0] }, func(row Row) error {
 		item, err := scan(row)
 		all = append(all, item)
 		return err
@@ -74,6 +101,17 @@ func All[T any](r Reader, scan func(Row) (T, error), query string, args ...any) 
 		return nil, err
 	}
 	return all, nil
+}
+
+// rows calls restart before each try. A query in a transaction is tried again with all of that.
+func (r Reader) rows(query string, args []any, restart func(), use func(Row) error) error {
+	if _, inTx := r.db.(*sql.Tx); inTx || r.cluster == nil {
+		return r.eachRow(query, args, use)
+	}
+	return r.cluster.explain(r.cluster.persist(func() error {
+		restart()
+		return r.eachRow(query, args, use)
+	}))
 }
 
 func (r Reader) eachRow(query string, args []any, use func(Row) error) error {
@@ -126,7 +164,10 @@ func Optional[T any](value T, err error) (T, error) {
 }
 
 func (r Reader) withTenant(args []any) []any {
-	return append([]any{r.tenant}, args...)
+	if args = append([]any{r.tenant}, args...); r.cluster != nil {
+		fitForPostgres(args)
+	}
+	return args
 }
 
 // Time turns a stored count of microseconds back into a time.

@@ -9,23 +9,34 @@ import (
 	"reeve/internal/platform/hint"
 )
 
-// Snapshot copies the database, as it is at one moment, into an empty folder. No
-// writer waits for it.
+// Snapshot copies the database, as it is at one moment, into an empty folder as one of
+// SQLite's. No writer waits for it.
 func (s *Store) Snapshot(ctx context.Context, dir string) error {
-	target := &Store{path: filepath.Join(dir, File)}
-	if err := createPrivate(target.path); err != nil {
+	if s.cluster != nil {
+		target, err := Open(ctx, dir)
+		if err != nil {
+			return err
+		}
+		_, err = s.CopyTo(ctx, target)
+		return errors.Join(err, target.Checkpoint(ctx), target.Close())
+	}
+	target := filepath.Join(dir, File)
+	if err := createPrivate(target); err != nil {
 		return err
 	}
 	// The readers may not write even another file.
-	if err := s.execApart(ctx, "VACUUM INTO $1", target.path); err != nil {
+	if err := execApart(ctx, s.path(), "VACUUM INTO $1", target); err != nil {
 		return err
 	}
-	return target.execApart(ctx, "PRAGMA journal_mode = WAL")
+	return execApart(ctx, target, "PRAGMA journal_mode = WAL")
 }
 
 // Checkpoint moves the write-ahead log into the database, and empties it.
 func (s *Store) Checkpoint(ctx context.Context) error {
-	db := s.connect(1, "_pragma=synchronous(FULL)")
+	if s.cluster != nil {
+		return nil
+	}
+	db := connect(s.path(), 1, "_pragma=synchronous(FULL)")
 	var busy, logged, moved int
 	err := db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &logged, &moved)
 	if err == nil && busy != 0 {
@@ -37,12 +48,12 @@ func (s *Store) Checkpoint(ctx context.Context) error {
 // Verdict runs one of SQLite's checks, on a new connection. One that has searched
 // before would check the full-text index as it was then, and find it damaged.
 func (s *Store) Verdict(ctx context.Context, check string) (verdict string, err error) {
-	db := s.connect(1, "_pragma=query_only(1)")
+	db := connect(s.path(), 1, "_pragma=query_only(1)")
 	err = db.QueryRowContext(ctx, check).Scan(&verdict)
 	return verdict, s.explain(errors.Join(err, db.Close()))
 }
 
-// Sizes returns the bytes that the database and its write-ahead log take.
+// Sizes returns the bytes that SQLite's database and its write-ahead log take.
 func (s *Store) Sizes() (database, log int64) {
 	size := func(path string) int64 {
 		info, err := os.Stat(path)
@@ -51,12 +62,12 @@ func (s *Store) Sizes() (database, log int64) {
 		}
 		return info.Size()
 	}
-	return size(s.path), size(s.path + "-wal")
+	return size(s.path()), size(s.path() + "-wal")
 }
 
 // execApart runs a long statement on a connection of its own.
-func (s *Store) execApart(ctx context.Context, statement string, args ...any) error {
-	db := s.connect(1, "_pragma=synchronous(FULL)")
+func execApart(ctx context.Context, path, statement string, args ...any) error {
+	db := connect(path, 1, "_pragma=synchronous(FULL)")
 	_, err := db.ExecContext(ctx, statement, args...)
-	return s.explain(errors.Join(err, db.Close()))
+	return explainSQLite(path, errors.Join(err, db.Close()))
 }

@@ -1,23 +1,18 @@
 // Package store keeps Reeve's state: connections, transactions, migrations,
 // hash-linked events and their feed, blobs and leases. Feature packages bring their own
-// queries.
+// queries, in the SQL that both SQLite and PostgreSQL speak.
 //
 // A write that has returned is on disk, and any number of processes can share
-// one store.
+// one store. A tenant's writes happen one after the other, on either database.
 package store
 
 import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
-	"time"
-
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
+	"sync"
 
 	"reeve/internal/platform/hint"
 )
@@ -26,104 +21,96 @@ import (
 var ErrNotFound = hint.NotFound.Mark(errors.New("not found"))
 
 const (
-	// localTenant owns everything in a home that one person uses.
-	localTenant = "local"
-	maxReaders  = 4
-	// busyTimeout is how many milliseconds a write waits for other processes.
-	busyTimeout = "30000"
-	// cacheKiB is each connection's cache of pages. The system's own holds the rest.
-	cacheKiB = "512"
+	// LocalTenant owns everything in a home that one person uses.
+	LocalTenant = "local"
+	// Directory is the tenant of the rows that belong to none.
+	Directory = "*"
 )
 
 // A Store is one tenant's view of a database.
 type Store struct {
-	path           string
+	*database
+	tenant string
+	// dir is the folder of the tenant's files on this machine.
+	dir     string
+	masker  Masker
+	commits *committer
+	feed    *feed
+}
+
+// A database is what the tenants' views share.
+type database struct {
+	// home is the data folder. The database's file is there, unless cluster is set.
+	home           string
 	locks          string
-	tenant         string
-	masker         Masker
 	folds          []Fold
 	writer, reader *sql.DB
-	commits        *committer
-	feed           *feed
 	presence       *os.File
+	cluster        *cluster
+	objects        Objects
+
+	mu    sync.Mutex
+	views map[string]*Store
 }
 
-// Open opens the SQLite database in dir, making or migrating it as needed.
-// Every event that is appended passes through the folds.
-func Open(ctx context.Context, dir string, folds ...Fold) (*Store, error) {
-	s := &Store{path: filepath.Join(dir, File), locks: filepath.Join(dir, locksDir), tenant: localTenant, masker: unmasked{}, folds: folds}
-	if err := os.MkdirAll(s.locks, 0o700); err != nil {
+func newDatabase(dir string, folds []Fold) (*database, error) {
+	d := &database{home: dir, locks: filepath.Join(dir, locksDir), folds: folds, views: map[string]*Store{}}
+	if err := os.MkdirAll(d.locks, 0o700); err != nil {
 		return nil, err
 	}
-	if err := s.enter(); err != nil {
-		return nil, err
-	}
-	s.writer = s.connect(1, "_txlock=immediate&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)")
-	s.reader = s.connect(maxReaders, "_pragma=query_only(1)")
-	// Each keeps a cache of pages, which an idle server should not hold.
-	s.reader.SetConnMaxIdleTime(2 * time.Second)
-	s.feed = &feed{read: s.Read(ctx), bells: &bells{dir: filepath.Join(dir, bellsDir), owner: NewID()}, followers: map[string]map[*follower]bool{}}
-	s.commits = &committer{db: s.writer, committed: s.feed.publish}
-	if err := s.migrate(ctx); err != nil {
-		return nil, errors.Join(s.explain(err), s.Close())
-	}
-	return s, nil
+	return d, d.enter()
 }
 
-// createPrivate makes the database's file, because SQLite would let others read
-// it. An existing one is not opened: closing it would drop this process's locks.
-func createPrivate(path string) error {
-	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, os.ErrExist) {
-		return nil
+// ForTenant returns a tenant's view of the same database. It masks nothing.
+func (d *database) ForTenant(name string) *Store {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if s := d.views[name]; s != nil {
+		return s
 	}
-	if err != nil {
-		return err
+	s := &Store{database: d, tenant: name, dir: d.home, masker: unmasked{}}
+	if name != LocalTenant {
+		s.dir = filepath.Join(d.home, "tenants", name)
 	}
-	return f.Close()
-}
-
-func (s *Store) connect(connections int, options string) *sql.DB {
-	source := url.URL{Scheme: "file", Path: s.path, RawQuery: "_busy_timeout=" + busyTimeout + "&_pragma=cache_size(-" + cacheKiB + ")&" + options}
-	db := sql.OpenDB(connector(source.String()))
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
-	return db
-}
-
-// Close releases the connections. Nothing depends on its being called.
-func (s *Store) Close() error {
-	defer unlock(s.presence)
-	return errors.Join(s.reader.Close(), s.writer.Close())
-}
-
-// Check reads the whole database, and returns the first damage that it finds.
-func (s *Store) Check(ctx context.Context) error {
-	verdict, err := s.Verdict(ctx, "PRAGMA quick_check(1)")
-	if err != nil || verdict == "ok" {
-		return err
+	s.feed = &feed{read: s.Read(context.Background()), cluster: d.cluster, followers: map[string]map[*follower]bool{}}
+	s.feed.bells = &bells{dir: filepath.Join(s.dir, bellsDir), owner: NewID()}
+	// SQLite has one writer for all.
+	if local := d.views[LocalTenant]; d.cluster == nil && local != nil {
+		s.commits = local.commits
+	} else {
+		s.commits = &committer{db: d.writer, tenant: name, cluster: d.cluster}
 	}
-	return hint.With(fmt.Errorf("%s: %s", s.path, verdict), damagedAdvice)
+	d.views[name] = s
+	return s
 }
 
-const damagedAdvice = "The file is damaged. Restore it from a backup, or move it away to start afresh."
+// Tenant names whose view this is.
+func (s *Store) Tenant() string { return s.tenant }
+
+// Shared reports whether the database is PostgreSQL, which other machines may use too.
+func (d *database) Shared() bool { return d.cluster != nil }
+
+// Close releases the connections, of every tenant's view. Nothing depends on its being called.
+func (d *database) Close() error {
+	defer unlock(d.presence)
+	if d.cluster != nil {
+		d.cluster.leave()
+	}
+	return errors.Join(d.reader.Close(), d.writer.Close())
+}
+
+// Where says, with no password, where the data is.
+func (d *database) Where() string {
+	if d.cluster != nil {
+		return d.cluster.where
+	}
+	return d.path()
+}
 
 // explain names the database in its own errors, and says what to do about them.
-func (s *Store) explain(err error) error {
-	cause, ok := errors.AsType[*sqlite.Error](err)
-	if !ok {
-		return err
+func (d *database) explain(err error) error {
+	if d.cluster != nil {
+		return d.cluster.explain(err)
 	}
-	err = fmt.Errorf("%s: %w", s.path, err)
-	switch cause.Code() & 0xff {
-	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
-		return hint.With(hint.NoRoom.Mark(err), "Check that the disk has room. All that was recorded is safe, and the work can go on from there.")
-	case sqlite3.SQLITE_BUSY:
-		return hint.With(hint.Unavailable.Mark(err), "Another program keeps the database locked. Close it and try again.")
-	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
-		return hint.With(err, damagedAdvice)
-	case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
-		return hint.With(err, "Check who owns the file and its folder, or set REEVE_HOME to another folder.")
-	}
-	return err
+	return explainSQLite(d.path(), err)
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store/storetest"
 )
 
 type note struct {
@@ -21,9 +22,16 @@ type note struct {
 func (note) EventType() string { return "note" }
 func (n note) Blobs() []string { return []string{n.Blob} }
 
+func openEither(t *testing.T, dir string) (*Store, error) {
+	if url := storetest.URL(t, dir); url != "" {
+		return OpenPostgres(t.Context(), dir, Postgres{URL: url})
+	}
+	return Open(t.Context(), dir)
+}
+
 func open(t *testing.T, dir string) *Store {
 	t.Helper()
-	s, err := Open(t.Context(), dir)
+	s, err := openEither(t, dir)
 	if err != nil {
 		t.Fatal(err)
 	}

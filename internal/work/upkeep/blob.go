@@ -87,7 +87,7 @@ type spare struct {
 // retention.blobs. A session's diffs are needed while a person has to decide in it.
 const selectSpare = `SELECT hash, CASE WHEN pruned = 0 THEN size ELSE 0 END, named FROM (
 	SELECT hash, pruned, size, EXISTS (SELECT 1 FROM blob_uses u WHERE u.tenant = $1 AND u.hash = b.hash) AS named
-	FROM blobs b WHERE tenant = $1 AND stored < $2 AND NOT EXISTS (
+	FROM blobs b WHERE tenant = $1 AND stored < $2 AND NOT EXISTS (SELECT 1 FROM shelved_blobs s WHERE s.tenant = $1 AND s.hash = b.hash) AND NOT EXISTS (
 		SELECT 1 FROM blob_uses u WHERE u.tenant = $1 AND u.hash = b.hash AND CASE u.need
 			WHEN '` + notAtAll + `' THEN u.time >= $2
 			WHEN '` + forAWhile + `' THEN u.time >= $3 OR b.stored >= $3
@@ -134,7 +134,7 @@ func (p Pruner) drop(ctx context.Context, hash string) (s spare, err error) {
 		case err != nil || s.hash == "":
 			return err
 		case !s.named:
-			return tx.Exec(`DELETE FROM blobs WHERE tenant = $1 AND hash = $2`, hash)
+			return tx.DeleteBlob(hash)
 		}
 		pruned, err := tx.PruneBlob(hash)
 		if !pruned {

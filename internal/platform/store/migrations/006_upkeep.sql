@@ -9,8 +9,10 @@ CREATE TABLE passages (
     kind    TEXT   NOT NULL
 );
 CREATE INDEX passages_by_session ON passages (tenant, session, kind);
-CREATE VIRTUAL TABLE passage_text USING fts5 (body, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2');
-INSERT INTO passage_text (passage_text, rank) VALUES ('secure-delete', 1);
+CREATE VIRTUAL TABLE passage_text USING fts5 (body, columnsize = 0, tokenize = 'unicode61 remove_diacritics 2'); -- SQLite
+INSERT INTO passage_text (passage_text, rank) VALUES ('secure-delete', 1); -- SQLite
+-- PostgreSQL: CREATE TABLE passage_text (rowid BIGINT PRIMARY KEY, body TEXT NOT NULL, words tsvector);
+-- PostgreSQL: CREATE INDEX passage_words ON passage_text USING gin (words);
 
 -- Each naming of a blob by an event, and for how long that needs its content.
 CREATE TABLE blob_uses (

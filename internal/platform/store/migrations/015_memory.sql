@@ -21,7 +21,9 @@ CREATE TABLE memory_passages (
     body      TEXT   NOT NULL
 );
 CREATE INDEX memory_passages_by_file ON memory_passages (tenant, source, name);
-CREATE VIRTUAL TABLE memory_words USING fts5 (body, content = '', contentless_delete = 1, tokenize = 'porter unicode61 remove_diacritics 2');
+CREATE VIRTUAL TABLE memory_words USING fts5 (body, content = '', contentless_delete = 1, tokenize = 'porter unicode61 remove_diacritics 2'); -- SQLite
+-- PostgreSQL: CREATE TABLE memory_words (rowid BIGINT PRIMARY KEY, words tsvector NOT NULL);
+-- PostgreSQL: CREATE INDEX memory_by_words ON memory_words USING gin (words);
 
 CREATE TABLE memory_vectors (
     tenant TEXT  NOT NULL,
