@@ -54,7 +54,8 @@ func TestTheAppLandsOnlyTheWorkThatItShowed(t *testing.T) {
 	s := w.sit()
 	s.press("/open t1", enter)
 	s.see("l land")
-	s.press(tab, "l")
+	// Words that were meant for the agent land nothing.
+	s.press("looks odd", enter, esc, tab, "l")
 	s.see("+shown", "Land t1")
 	w.sh("reeve task message t1 Swap; reeve work")
 	s.see("The work has changed since you opened it")
@@ -88,7 +89,12 @@ func TestTheInboxHasTheAsksOfAllTasksAndRingsForThem(t *testing.T) {
 	s.see("[Inbox 2]", "t1 First", "t2 Second")
 	s.press(enter)
 	s.see("Allow bash?", "touch asked")
-	s.press("y", enter)
+	// The s of this word would allow it for the whole session.
+	s.press("yes")
+	if screen := s.see("One letter picks"); strings.Contains(screen.Text, "▸ s ") {
+		t.Errorf("a word has picked an answer:\n%s", screen.Text)
+	}
+	s.press("\x7fy", enter)
 	s.see("[Inbox 1]", "News 1")
 	s.press("g", enter)
 	s.see("Allow bash?")

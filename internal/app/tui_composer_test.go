@@ -5,7 +5,6 @@ import (
 	"image"
 	"image/png"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/model/modeltest"
-	"reeve/internal/surface/tui/termtest"
 )
 
 func TestTheComposerSendsLinesPastesFilesAndWhatAnEditorWrote(t *testing.T) {
@@ -64,15 +62,12 @@ func TestHistoryOutlivesTheAppAndHoldsNoSecret(t *testing.T) {
 	w.run(0, "Mend the parser with "+key)
 	w.run(0, "Describe the lexer")
 	s := w.sit()
-	s.press("unsent")
-	s.until(func(screen termtest.Screen) bool {
-		// The history is read after the first frame.
-		s.press(ctrlR, "parser")
-		found := strings.Contains(s.see("Search what you have typed", "/ parser").Text, "▸ Mend")
-		s.press(either(found, enter, esc))
-		s.seeNo("Search what")
-		return found
-	})
+	// A change of mode waits for the history, which is read after the first frame.
+	s.press(shiftTab)
+	s.see("plan mode")
+	s.press("unsent", ctrlR, "parser")
+	s.see("Search what you have typed", "▸ Mend")
+	s.press(enter)
 	s.see("› Mend the parser with")
 	s.press(up)
 	s.see("› unsent")
@@ -134,21 +129,12 @@ func TestAFirstRunReachesAPromptInThreeSteps(t *testing.T) {
 	w.write(".reeve/config.yaml", "verify: [make lint]\n")
 	w.env = append(w.env, "ANTHROPIC_BASE_URL="+w.url, "OPENAI_API_KEY=sk-found-in-the-environment-0123456789")
 	s := w.sit()
-	s.see("Who should do the work?", "with the key in your environment", "Enter an Anthropic key")
-	s.until(func(screen termtest.Screen) bool {
-		if strings.Contains(screen.Text, "▸ Enter an Anthropic key") {
-			return true
-		}
-		// Any agents that are installed come between.
-		picked := regexp.MustCompile("▸.*").FindString(screen.Text)
-		s.press(down)
-		s.until(func(next termtest.Screen) bool {
-			return strings.Contains(next.Text, "▸") && !strings.Contains(next.Text, picked)
-		})
-		return false
-	})
+	s.see("Who should do the work?", "with the key in your environment", "Enter an Anthropic key", dialogReady)
+	// From the end, since any agents that are installed come first.
+	s.press(up, up, up)
+	s.see("▸ Enter an Anthropic key")
 	s.press(enter, pasted(key), enter)
-	s.see("works, and is saved", "Trust them?", "make lint")
+	s.see("works, and is saved", "Trust them?", "make lint", dialogReady)
 	s.press(down, enter)
 	s.see("Trusted:", idlePrompt)
 	s.quit()

@@ -26,7 +26,7 @@ const (
 	ctrlO, ctrlR, ctrlT       = "\x0f", "\x12", "\x14"
 	ctrlU, ctrlV              = "\x15", "\x16"
 
-	idlePrompt, askReady = "Ask, or type / for commands", "enter answers"
+	idlePrompt, askReady, dialogReady = "Ask, or type / for commands", "enter answers", "enter picks"
 )
 
 // patience only turns a hang into a failure that shows the screen.

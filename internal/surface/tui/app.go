@@ -34,6 +34,7 @@ type app struct {
 	// out is what has yet to go to the scrollback.
 	out      page
 	printing bool
+	drawn    tea.View
 	// layers lie over the conversation, and the last one has the keyboard.
 	layers []layer
 	// notice is shown until the next key.
@@ -50,9 +51,10 @@ type app struct {
 	workers  map[string]*worker
 	spin     spinner
 
-	quitting bool
-	parting  []string
-	fatal    error
+	// leaving is set while a wish to quit waits in the lane.
+	leaving, quitting bool
+	parting           []string
+	fatal             error
 }
 
 func newApp(ctx context.Context, cli CommandLine, start Start, colour bool) *app {
@@ -116,14 +118,17 @@ func (a *app) onKey(k tea.KeyPressMsg) {
 	switch name := k.String(); {
 	case a.quitting:
 		// Whatever it waits for may be a server that does not answer.
-		if name == "ctrl+c" {
-			a.cmds = append(a.cmds, tea.Quit)
+		if name == "ctrl+c" || name == "ctrl+d" {
+			a.lane = lane{}
 		}
 	case name == "ctrl+z":
 		a.cmds = append(a.cmds, tea.Suspend)
 	case len(a.layers) == 0:
 		a.talkKey(k)
 	case name == "ctrl+c":
+		if p, ok := a.layers[len(a.layers)-1].(*prompt); ok {
+			p.leave()
+		}
 		a.layers = nil
 	default:
 		a.layers[len(a.layers)-1].key(k)

@@ -41,7 +41,7 @@ func (a *app) begin() {
 }
 
 // giveUp ends the app for a mistake on its command line.
-func (a *app) giveUp(err error) { a.fatal, a.quitting, a.lane.waiting = err, true, nil }
+func (a *app) giveUp(err error) { a.fatal, a.quitting = err, true }
 
 func (a *app) reopen(id string) {
 	a.open(id, a.giveUp)
@@ -49,9 +49,7 @@ func (a *app) reopen(id string) {
 		if wish := (op.OutlookInput{Agent: a.start.Agent, Model: a.start.Model, Mode: a.start.Mode}); wish != (op.OutlookInput{}) {
 			a.change(wish, a.giveUp, nil)
 		}
-		if a.loadHistory(); a.node.Remote != nil || a.talk.detail.Task == "" {
-			a.within = op.Within{Dir: a.talk.detail.Dir}
-		}
+		a.loadHistory()
 	})
 }
 
@@ -65,7 +63,7 @@ func (a *app) openLatest() {
 				page, err = op.ListSessions().Call(a.ctx, a.node, op.SessionsInput{Workspace: o.Workspace, NoTasks: true, Paging: op.Paging{Limit: 20}})
 			}
 			return func() {
-				if i := slices.IndexFunc(page.Items, func(s op.Session) bool { return s.Parent == "" && s.Dir == o.Dir }); i >= 0 {
+				if i := slices.IndexFunc(page.Items, func(s op.Session) bool { return isConversation(s) && s.Dir == o.Dir }); i >= 0 {
 					a.reopen(page.Items[i].ID)
 				} else {
 					a.giveUp(cmp.Or(err, hint.With(hint.Invalidf("no session has worked in this folder lately"), "Start one with reeve, and find others there with /resume.")))
@@ -150,7 +148,7 @@ func (a *app) offerTrust(asked bool, next step) {
 		default:
 			body := []string{"  " + a.Line(paint.Dim, found.Root)}
 			for _, term := range found.Terms() {
-				body = append(body, "  "+a.In(paint.Dim, paint.Pad(either(term.Under, "  ", "")+term.Name, 10))+oneLine(term.Value))
+				body = append(body, "  "+a.In(paint.Dim, paint.Pad(either(term.Under, "  ", "")+oneLine(term.Name), 10))+oneLine(term.Value))
 			}
 			trust := func() {
 				do(a, op.TrustWorkspace(), op.TrustInput{Dir: found.Root, Digest: found.Digest}, func(op.Trust) {
@@ -160,7 +158,9 @@ func (a *app) offerTrust(asked bool, next step) {
 				})
 			}
 			title := either(found.Changed, "This repository's settings have changed. Trust them?", "This repository has settings that run commands. Trust them?")
-			a.choose(title, body, choice{label: "Not now", detail: "they are ignored until /trust", act: goOn}, choice{label: "Trust them", detail: "until they change", act: trust}).dismissed = goOn
+			p := a.choose(title, body, choice{label: "Not now", detail: "they are ignored until /trust", act: goOn}, choice{label: "Trust them", detail: "until they change", act: trust})
+			p.dismissed = goOn
+			p.beWary()
 		}
 	})
 }

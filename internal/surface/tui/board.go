@@ -37,12 +37,11 @@ func groups() []group {
 type boardScreen struct {
 	*app
 	table
-	search string
-	limit  int
-	tasks  map[string]op.Task
-	total  int
-	// reads counts those that were begun, so that only the latest is shown.
-	reads int
+	search  string
+	limit   int
+	tasks   map[string]op.Task
+	total   int
+	reading refresher
 }
 
 func (a *app) showBoard() {
@@ -51,10 +50,11 @@ func (a *app) showBoard() {
 	b.refresh()
 }
 
-func (b *boardScreen) refresh() {
-	b.reads++
-	read, filter, limit := b.reads, op.TaskFilter{Search: b.search}, b.limit
-	b.beside(func() step {
+func (b *boardScreen) refresh() { b.reading.run(b.app, 0, b.read) }
+
+func (b *boardScreen) read() func() step {
+	filter, limit := op.TaskFilter{Search: b.search}, b.limit
+	return func() step {
 		counts, err := op.CountTasks().Call(b.ctx, b.node, filter)
 		states, tasks := byState(counts), map[board.State][]op.Task{}
 		for state := range states {
@@ -65,12 +65,12 @@ func (b *boardScreen) refresh() {
 		return func() {
 			if err != nil {
 				b.fail(err)
-			} else if read == b.reads || b.tasks == nil {
+			} else {
 				b.total = counts.Total
 				b.arrange(states, tasks)
 			}
 		}
-	})
+	}
 }
 
 func (b *boardScreen) arrange(counts map[board.State]int, byState map[board.State][]op.Task) {

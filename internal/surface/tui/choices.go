@@ -2,6 +2,7 @@ package tui
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,9 +10,38 @@ import (
 	"reeve/internal/guard/rules"
 	"reeve/internal/op"
 	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 	"reeve/internal/surface/wording"
 )
+
+// lookAhead reads what the next message would get.
+func (a *app) lookAhead() {
+	t := a.talk
+	t.foreseeing.run(a, 0, func() func() step {
+		changes := t.changes
+		return attempt(a, op.ShowOutlook(), a.outlookInput(t.wish), func(o op.Outlook, err error) {
+			switch {
+			case a.talk != t, errors.Is(err, hint.Unavailable):
+			case err != nil:
+				a.fail(err)
+			case a.lane.busy, changes != t.changes:
+				// This may be from before a change of the person's.
+				a.then(a.lookAhead)
+			default:
+				t.outlook = o
+			}
+		})
+	})
+}
+
+func (a *app) outlookInput(wish op.OutlookInput) op.OutlookInput {
+	if a.talk.id != "" {
+		return op.OutlookInput{Session: a.talk.id}
+	}
+	wish.Within = a.within
+	return wish
+}
 
 // change sets the agent, the model or the mode that the next message gets.
 func (a *app) change(to op.OutlookInput, failed func(error), next step) {
@@ -34,10 +64,11 @@ func (a *app) change(to op.OutlookInput, failed func(error), next step) {
 					failed(err)
 					return
 				}
+				t.changes++
 				if t.wish, t.outlook, a.composer.commands = wish, o, nil; o.Problem != "" && to.Mode == "" {
 					a.out.remark(wording.Warn, o.Problem)
 				}
-				if t.busy() {
+				if t.running {
 					a.flash("That holds once this turn is over. Esc ends it now.")
 				}
 				if next != nil {

@@ -22,7 +22,7 @@ func (a *app) commands() []command {
 	// begun is for those that mean nothing before the first message.
 	begun := func(run func(string)) func(string) {
 		return func(argument string) {
-			if t := a.talk; t.detail.Turns > 0 || t.busy() {
+			if t := a.talk; t.detail.Turns > 0 || t.running {
 				run(argument)
 			} else {
 				a.flash("Nothing has been said yet.")
@@ -165,9 +165,10 @@ func (a *app) help(string) {
 }
 
 func (a *app) resume(id string) {
+	t, begun := a.talk, a.talk.expect()
 	do(a, op.ResumeSession(), op.SessionID{ID: id}, func(sent op.Sent) {
-		if a.attend(sent); id == a.talk.id {
-			a.talk.begin(a.lastKey)
+		if a.attend(sent); id == t.id {
+			begun()
 		}
 	})
 }

@@ -26,6 +26,8 @@ type composer struct {
 	files map[string]op.Attachment
 	// outputs are those of the person's own commands, which go with the next message.
 	outputs []string
+	// underWay is what has been entered, and has yet to get through the lane.
+	underWay []string
 	// armed is set by a Ctrl-C that had nothing to stop, so that a second one quits.
 	armed bool
 }
@@ -44,7 +46,7 @@ func (a *app) talkKey(k tea.KeyPressMsg) {
 			a.submit(session.Steer)
 		}
 	case "tab":
-		if a.talk.busy() {
+		if a.talk.running {
 			a.submit(session.FollowUp)
 		}
 	case "shift+enter", "alt+enter", "ctrl+j":
@@ -113,7 +115,7 @@ func (a *app) interrupt() {
 		return
 	}
 	a.then(func() {
-		if t := a.talk; t.busy() || len(t.asks) > 0 {
+		if t := a.talk; t.running || len(t.asks) > 0 {
 			t.doing = "Stopping"
 			do(a, op.CancelSession(), t.session(), nil)
 		}
@@ -145,6 +147,8 @@ func (a *app) submit(delivery session.Delivery) {
 	}
 	c.remember(typed)
 	c.Set("")
+	c.underWay = append(c.underWay, typed)
+	defer a.then(func() { c.underWay = c.underWay[1:] })
 	name, argument := splitCommand(typed)
 	switch {
 	case strings.HasPrefix(typed, "!"):
@@ -184,7 +188,7 @@ func (a *app) send(words string, delivery session.Delivery) {
 		t, c := a.talk, &a.composer
 		in := op.SendInput{SessionID: t.session(), Text: strings.Join(append([]string{words}, c.outputs...), "\n\n"), Attachments: c.attachmentsOf(words)}
 		// The checks before the work may take minutes, and only then does the ledger have the message.
-		idle := !t.busy()
+		idle := !t.running
 		if in.RequestID = store.NewID(); idle {
 			t.echoed[in.RequestID] = true
 			t.said(words)
@@ -231,7 +235,7 @@ func (a *app) inputView(room int) (f frame) {
 }
 
 func (a *app) placeholder() string {
-	if a.talk.busy() {
+	if a.talk.running {
 		return "Enter steers the agent, and Tab queues"
 	}
 	return "Ask, or type / for commands"

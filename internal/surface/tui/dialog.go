@@ -2,6 +2,7 @@ package tui
 
 import (
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
@@ -32,13 +33,31 @@ type picker struct {
 	other func(typed string) choice
 	// dismissed, if set, is called if nothing is picked.
 	dismissed step
+	// deaf is set for one that has come unbidden, until the keys have been still.
+	deaf bool
 }
 
-// choose offers a few choices.
+// choose offers a few choices. Enter picks none for a person who has begun a message, and may mean to send that.
 func (a *app) choose(title string, body []string, choices ...choice) *picker {
 	p := &picker{app: a, title: title, list: list{choices: choices}, body: scroll{lines: body}}
+	if a.screen() == nil && a.composer.String() != "" {
+		p.at = -1
+	}
 	a.push(p)
 	return p
+}
+
+// beWary has a dialog take no answer until it has been seen for a while, with no key pressed.
+func (p *picker) beWary() {
+	p.deaf = true
+	var listen step
+	listen = func() {
+		wait := stillness - time.Since(p.lastKey)
+		if p.deaf = wait > 0; p.deaf {
+			p.after(wait, listen)
+		}
+	}
+	p.after(stillness, listen)
 }
 
 // pick offers choices that can be searched. They have yet to be added.
@@ -68,6 +87,12 @@ func (p *picker) key(k tea.KeyPressMsg) {
 		if p.close(p); p.dismissed != nil {
 			p.dismissed()
 		}
+	case !p.searching && k.Text != "":
+		// These are words, and the Enter that ends them is no answer.
+		if p.at = -1; p.deaf && p.screen() == nil {
+			p.composer.Insert(k.Text)
+		}
+	case p.deaf:
 	case name == "enter":
 		if picked, ok := p.picked(); ok {
 			if p.close(p); picked.act != nil {
@@ -89,12 +114,17 @@ func (p *picker) paste(words string) {
 	if p.searching {
 		p.query.Insert(text.Line(text.Head(words, 500)))
 		p.filter()
+	} else if p.deaf && p.screen() == nil {
+		p.pasteIntoComposer(words)
 	}
 }
 
 func (p *picker) view(height int) (f frame) {
 	f.add(first(p.Hang("", p.Line(paint.Bold, p.title)), 2)...)
 	foot := p.keys("↑↓", "choose", "enter", "picks", "esc", "goes back")
+	if p.deaf {
+		foot = p.keys("esc", "goes back")
+	}
 	if p.searching {
 		f.join(p.typedView(&p.query, p.In(paint.Accent, "/ "), "Type to search", 1))
 	}
@@ -132,15 +162,11 @@ func (a *app) askFor(title, placeholder string, done func(string)) *prompt {
 func (p *prompt) key(k tea.KeyPressMsg) {
 	switch name, typed := k.String(), strings.TrimSpace(p.Expanded()); {
 	case name == "esc":
-		if p.close(p); p.dismissed != nil {
+		if p.leave(); p.dismissed != nil {
 			p.dismissed()
 		}
 	case name == "enter" && typed != "":
-		p.close(p)
-		// Should it be refused, the history still has it.
-		if !p.secret {
-			p.composer.remember(typed)
-		}
+		p.leave()
 		p.done(typed)
 	case name == "ctrl+g" && !p.secret:
 		p.editOutside(typed, ".md", p.Set)
@@ -148,6 +174,14 @@ func (p *prompt) key(k tea.KeyPressMsg) {
 		p.Insert("\n")
 	case !p.Key(name):
 		p.Insert(k.Text)
+	}
+}
+
+// leave keeps the words in the history, as they may be refused, or have been left by mistake.
+func (p *prompt) leave() {
+	p.close(p)
+	if typed := strings.TrimSpace(p.Expanded()); typed != "" && !p.secret {
+		p.composer.remember(typed)
 	}
 }
 

@@ -42,11 +42,13 @@ func (h *history) recall(t *edit.Text, by int) {
 
 func (a *app) loadHistory() {
 	// Without it there is only less to recall.
-	a.beside(attempt(a, op.ListHistory(), op.HistoryInput{Within: a.within}, func(past op.History, _ error) {
-		h := &a.composer.history
-		own := slices.Clone(h.entries)
-		h.entries = append(h.entries, slices.DeleteFunc(past.Items, func(entry string) bool { return slices.Contains(own, entry) })...)
-	}))
+	a.inTurn(func() func() step {
+		return attempt(a, op.ListHistory(), op.HistoryInput{Within: a.within}, func(past op.History, _ error) {
+			h := &a.composer.history
+			own := slices.Clone(h.entries)
+			h.entries = append(h.entries, slices.DeleteFunc(past.Items, func(entry string) bool { return slices.Contains(own, entry) })...)
+		})
+	})
 }
 
 func (a *app) searchHistory() {

@@ -20,9 +20,9 @@ import (
 type inboxScreen struct {
 	*app
 	table
-	items []attention.Item
-	reads int
-	ready bool
+	items   []attention.Item
+	reading refresher
+	ready   bool
 }
 
 func (a *app) showInbox() {
@@ -35,20 +35,20 @@ func (a *app) inboxTab() string {
 	return either(len(a.watch.asks) == 0, "Inbox", fmt.Sprint("Inbox ", len(a.watch.asks)))
 }
 
-func (in *inboxScreen) refresh() {
-	in.reads++
-	read := in.reads
-	in.beside(func() step {
+func (in *inboxScreen) refresh() { in.reading.run(in.app, 0, in.read) }
+
+func (in *inboxScreen) read() func() step {
+	return func() step {
 		asks, errAsks := op.ListAttention().Call(in.ctx, in.node, op.AttentionInput{Kind: string(attention.Ask)})
 		news, err := op.ListAttention().Call(in.ctx, in.node, op.AttentionInput{Unread: true})
 		return func() {
 			if err = cmp.Or(errAsks, err); err != nil {
 				in.fail(err)
-			} else if read == in.reads || !in.ready {
+			} else {
 				in.arrange(asks.Items, slices.DeleteFunc(news.Items, func(item attention.Item) bool { return item.Kind == attention.Ask }))
 			}
 		}
-	})
+	}
 }
 
 func (in *inboxScreen) arrange(asks, news []attention.Item) {

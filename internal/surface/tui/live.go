@@ -62,7 +62,7 @@ func (a *app) activityLines() (lines []string) {
 	t := a.talk
 	if at := t.detail.ResumeAt; !at.IsZero() {
 		lines = append(lines, a.In(paint.Warn, "! ")+"Waiting for the provider's quota, until "+at.Local().Format("15:04 on 2 Jan")+a.In(paint.Dim, " · esc stops"))
-	} else if t.busy() {
+	} else if t.running {
 		lines = append(lines, a.spinning(cmp.Or(t.doing, "Starting"), t.since, "esc interrupts"))
 	}
 	if a.shell != nil {
@@ -70,6 +70,10 @@ func (a *app) activityLines() (lines []string) {
 	}
 	for _, e := range t.errands {
 		lines = append(lines, a.spinning(e.doing, e.since, ""))
+	}
+	// The first is the one that the lane is at.
+	for _, typed := range first(last(a.composer.underWay, len(a.composer.underWay)-1), liveQueued) {
+		lines = append(lines, a.In(paint.Dim, "  ↳ next: ")+text.Line(text.Head(typed, 500)))
 	}
 	return lines
 }

@@ -16,15 +16,23 @@ import (
 
 // quit leaves, after asking what is to become of any work under way.
 func (a *app) quit() {
+	if a.leaving {
+		// Whatever the lane waits for may be a server that does not answer.
+		a.quitAtOnce()
+		return
+	} else if a.leaving = true; a.lane.busy {
+		a.flash("Waiting for what you asked for before. Ctrl-D quits at once.")
+	}
 	a.then(func() {
 		t := a.talk
+		a.leaving, a.notice = false, nil
 		others := slices.DeleteFunc(slices.Sorted(maps.Keys(a.workers)), func(name string) bool { return name == t.id || a.workers[name].idle })
-		if !t.busy() && len(others) == 0 {
+		if !t.running && len(others) == 0 {
 			a.leave("")
 			return
 		}
 		var work []string
-		if t.busy() {
+		if t.running {
 			work = append(work, "this conversation")
 		}
 		for _, name := range others {
@@ -44,7 +52,7 @@ func (a *app) stopAndLeave(others []string) {
 			_ = w.Process.Signal(syscall.SIGTERM) // It may have ended by itself.
 		}
 	}
-	if t := a.talk; t.busy() && !slices.Contains(others, t.detail.Task) {
+	if t := a.talk; t.running && !slices.Contains(others, t.detail.Task) {
 		// A message that waits would start the next turn.
 		a.takeBack(t.queue...)
 		do(a, op.CancelSession(), t.session(), func(op.SessionDetail) { a.leave("The work is stopped. ") })
@@ -55,14 +63,28 @@ func (a *app) stopAndLeave(others []string) {
 
 func (a *app) leave(words string) {
 	a.quitting, a.layers = true, nil
-	if unsent := strings.TrimSpace(a.composer.Expanded()); unsent != "" {
-		a.out.add(alone, append([]string{a.In(paint.Dim, "Not sent:")}, paint.Split(paint.Clean(unsent))...)...)
-	}
-	if t := a.talk; t.detail.Turns > 0 || t.busy() {
+	if t := a.talk; t.detail.Turns > 0 || t.running {
 		a.parting = []string{"", words + "Come back with: reeve --resume " + text.Line(t.id)}
 	} else if words != "" {
 		a.parting = []string{"", words + "See it with: reeve task list"}
 	}
+}
+
+// quitAtOnce waits for nothing in the lane.
+func (a *app) quitAtOnce() {
+	a.leave("")
+	a.lane = lane{}
+}
+
+// unsent lists what was typed and would be lost with the app, however that ends.
+func (a *app) unsent() (lines []string) {
+	c := &a.composer
+	for _, part := range [][2]string{{"Perhaps not sent:", strings.Join(c.underWay, "\n")}, {"Not sent:", c.Expanded()}} {
+		if words := strings.TrimSpace(part[1]); words != "" {
+			lines = append(lines, "", a.In(paint.Dim, part[0]), text.Clean(words))
+		}
+	}
+	return lines
 }
 
 // leaveWhenDone quits once all that was asked for is on disk, and all that was said is printed.

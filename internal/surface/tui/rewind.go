@@ -33,7 +33,7 @@ func (a *app) rewind(argument string) {
 	number, ok := a.turnIn(argument)
 	if !ok {
 		return
-	} else if t.busy() {
+	} else if t.running {
 		a.flash("The agent is at work. Esc interrupts it.")
 		return
 	}

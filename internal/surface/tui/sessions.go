@@ -50,10 +50,15 @@ func (a *app) findSession(words string) {
 	p.filter()
 }
 
+// isConversation leaves out a subagent's session, and one that was made only to look for a file.
+func isConversation(s op.Session) bool {
+	return s.Parent == "" && (s.Turns > 0 || s.Queued > 0 || s.Status != op.Idle)
+}
+
 // sessionsLike runs beside the loop.
 func (a *app) sessionsLike(query, workspace string) (found []choice, err error) {
 	add := func(s op.Session, snippet string) {
-		if s.Parent == "" {
+		if isConversation(s) {
 			detail := text.Dotted(either(s.Status == op.Idle, "", string(s.Status)), ago(s.Updated), s.Task, either(snippet == s.Title, "", snippet), text.Count(s.Turns, "turn"))
 			found = append(found, choice{label: text.Shorten(s.Title, 48), detail: detail, act: func() { a.open(s.ID, a.fail) }})
 		}

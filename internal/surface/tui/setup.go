@@ -15,10 +15,12 @@ import (
 func (a *app) setUp() {
 	p := a.choose("Who should do the work?", nil)
 	p.empty, p.dismissed = "Looking for keys, local models and agents…", func() { a.out.remark(wording.Plain, "/setup asks again.") }
+	p.deaf = true
 	call(a, op.Discover(), struct{}{}, func(found op.Discovery) {
 		p.body.prose = true
 		p.body.setLines([]string{a.In(paint.Dim, "  Your choice is tried with one small call, and then saved in your settings.")})
 		p.set(append(a.foundChoices(found), a.keyChoices(found)...))
+		p.beWary()
 	})
 }
 

@@ -97,10 +97,18 @@ func (a *app) showShell(s *shell, ending string) {
 }
 
 // startHere runs a command with no terminal, so that nothing can wait for one or draw on it.
-func (*app) startHere(s *shell) (wait func() (string, error), err error) {
+func (a *app) startHere(s *shell) (wait func() (string, error), err error) {
 	cmd := exec.Command(cmp.Or(os.Getenv("SHELL"), "sh"), "-c", s.script)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay, cmd.SysProcAttr = s, s, time.Second, &syscall.SysProcAttr{Setsid: true}
-	s.stop = func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	if a.node.Remote == nil {
+		cmd.Dir = cmp.Or(a.within.Dir, a.talk.outlook.Dir)
+	}
+	// It first gets the chance to tidy up, as git does with its locks.
+	signal := syscall.SIGTERM
+	s.stop = func() {
+		_ = syscall.Kill(-cmd.Process.Pid, signal)
+		signal = syscall.SIGKILL
+	}
 	return func() (string, error) {
 		if err := cmd.Wait(); cmd.ProcessState == nil {
 			return "", err

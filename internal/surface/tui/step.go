@@ -77,7 +77,7 @@ func (a *app) then(next step) {
 }
 
 func (a *app) advance() {
-	for l := &a.lane; !l.busy && len(l.waiting) > 0; {
+	for l := &a.lane; !l.busy && len(l.waiting) > 0 && a.fatal == nil; {
 		prepare := l.waiting[0]
 		l.waiting, l.busy = l.waiting[1:], true
 		var work func() step

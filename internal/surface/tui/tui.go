@@ -67,13 +67,13 @@ func Run(ctx context.Context, cli CommandLine, start Start, colour bool) error {
 	a.post = func(s step) { program.Send(s) }
 	_, err := program.Run()
 	a.stopShell()
-	if errors.Is(err, tea.ErrProgramPanic) {
-		return hint.With(errors.New("the terminal app has crashed"), "Nothing is lost, and work under way goes on. Come back with: reeve --continue")
-	} else if err != nil || a.fatal != nil {
-		return errors.Join(a.fatal, err)
-	}
-	for _, line := range a.parting {
+	for _, line := range append(a.unsent(), a.parting...) {
 		fmt.Fprintln(os.Stderr, line)
 	}
-	return nil
+	if errors.Is(err, tea.ErrProgramPanic) {
+		return hint.With(errors.New("the terminal app has crashed"), "Nothing is lost, and work under way goes on. Come back with: reeve --continue")
+	} else if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return errors.Join(a.fatal, err)
 }

@@ -3,7 +3,6 @@ package tui
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"reeve/internal/op"
 	"reeve/internal/surface/wording"
@@ -39,7 +38,7 @@ func (a *app) verify(check string) {
 // runChecks starts a run with no prompt, in which a failure goes back to the agent as in any other.
 func (a *app) runChecks(checks []string) {
 	t := a.talk
-	if t.detail.Turns == 0 || t.busy() {
+	if t.detail.Turns == 0 || t.running {
 		a.out.remark(wording.Plain, "From the next message on, work is done only if this passes: "+strings.Join(checks, "; "))
 		return
 	}
@@ -48,9 +47,10 @@ func (a *app) runChecks(checks []string) {
 	if last := t.detail.Result; last == nil || !slices.EqualFunc(last.Checks, checks, func(r verify.Result, check string) bool { return r.Command == check }) {
 		in.Verify = checks
 	}
+	begun := t.expect()
 	do(a, op.StartRun(), in, func(started op.Started) {
 		if !started.Repeated {
-			t.begin(time.Now())
+			begun()
 			a.attend(started)
 		} else if t.detail.Result != nil {
 			a.out.remark(wording.Plain, "Nothing was run, since the last result stands:")

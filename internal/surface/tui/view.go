@@ -38,7 +38,10 @@ func (a *app) View() tea.View {
 	}
 	var f frame
 	s := a.screen()
-	if s != nil {
+	if s != nil && a.printing {
+		// Lines that are on their way would be printed on the screen, and lost with it.
+		return a.drawn
+	} else if s != nil {
 		f = a.screenView(s)
 	} else {
 		f = a.talkView()
@@ -50,7 +53,8 @@ func (a *app) View() tea.View {
 	}
 	v := tea.NewView(strings.Join(f.lines, "\n"))
 	v.Cursor, v.AltScreen, v.ReportFocus = f.cursor, s != nil, true
-	v.WindowTitle = either(len(a.watch.asks) > 0, "? reeve", either(a.talk.busy(), "• reeve", "reeve"))
+	v.WindowTitle = either(len(a.watch.asks) > 0, "? reeve", either(a.talk.running, "• reeve", "reeve"))
+	a.drawn = v
 	return v
 }
 
@@ -109,7 +113,7 @@ func (s spinner) String() string {
 
 func (a *app) animate() {
 	t := a.talk
-	if working := a.shell != nil || len(t.errands) > 0 || t.busy() && len(t.asks) == 0 && t.detail.ResumeAt.IsZero(); a.spin.ticking || !working || a.screen() != nil {
+	if working := a.shell != nil || len(t.errands) > 0 || t.running && len(t.asks) == 0 && t.detail.ResumeAt.IsZero(); a.spin.ticking || !working || a.screen() != nil {
 		return
 	}
 	a.spin.ticking = true

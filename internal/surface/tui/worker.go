@@ -130,7 +130,7 @@ func complaint(ended error, log *os.File) error {
 func (a *app) release(name string) {
 	if w := a.workers[name]; w != nil && w.stay != nil {
 		_ = w.stay.Close()
-		w.stay, w.idle = nil, name == a.talk.id && !a.talk.busy()
+		w.stay, w.idle = nil, name == a.talk.id && !a.talk.running
 	}
 }
 

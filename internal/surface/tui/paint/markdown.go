@@ -64,7 +64,7 @@ func (r rendering) block(node ast.Node) []string {
 	case *ast.Paragraph, *ast.TextBlock:
 		return r.Hang("", r.inlines(n, None))
 	case *ast.ThematicBreak:
-		return []string{r.In(Dim, strings.Repeat("─", min(r.Width, 40)))}
+		return []string{r.In(Dim, strings.Repeat("─", min(max(r.Width, minWidth), 40)))}
 	case *ast.Blockquote:
 		return r.within(n, r.In(Dim, "│ "), r.In(Dim, "│ "))
 	case *ast.List:

@@ -63,6 +63,7 @@ var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
 func FuzzStream(f *testing.F) {
 	f.Add(sample, 3, 30)
 	f.Add("\x1b]0;x\a- a\r\n~~~\n\x1b[31m\n"+strings.Repeat("> ", 40)+"deep\n- \n\n\n    code", 1, 5)
+	f.Add(strings.Repeat("123456789. ", 8)+"***", 7, 79)
 	f.Fuzz(func(t *testing.T, source string, step, width int) {
 		p := paint.Painter{Colour: true, Width: 1 + int(uint(width)%100)}
 		var s paint.Stream

@@ -4,6 +4,7 @@ package termtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/charmbracelet/x/vt"
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 )
 
 // A Terminal has one program running in it.
@@ -49,8 +51,12 @@ func (s Screen) All() string { return s.Scrollback + s.Text }
 func Start(cmd *exec.Cmd, columns, rows int) (t *Terminal, err error) {
 	t = &Terminal{Cmd: cmd, emulator: vt.NewEmulator(columns, rows), changed: make(chan struct{})}
 	t.emulator.SetCallbacks(vt.Callbacks{Bell: func() { t.bells++ }, Title: func(title string) { t.title = title }})
-	if t.PTY, err = pty.StartWithSize(cmd, size(columns, rows)); err != nil {
+	blocking, err := pty.StartWithSize(cmd, size(columns, rows))
+	if err != nil {
 		return nil, err
+	}
+	if t.PTY, err = closable(blocking); err != nil {
+		return nil, errors.Join(err, cmd.Process.Kill(), cmd.Wait())
 	}
 	t.workers.Go(t.show)
 	t.workers.Go(func() {
@@ -59,6 +65,18 @@ func Start(cmd *exec.Cmd, columns, rows int) (t *Terminal, err error) {
 		_, _ = io.Copy(io.Discard, t.emulator)
 	})
 	return t, nil
+}
+
+// closable replaces a file with one whose Close ends a read, even while a child of the program holds the other end.
+func closable(f *os.File) (*os.File, error) {
+	defer func() { _ = f.Close() }()
+	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	} else if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	return os.NewFile(uintptr(fd), f.Name()), nil
 }
 
 func size(columns, rows int) *pty.Winsize {
