@@ -45,6 +45,16 @@ func TestASignalEndsTheAppButNotItsWorkAndKeepsTheMessage(t *testing.T) {
 	}
 }
 
+func TestTheAppSaysThatItsServerHasGone(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(modeltest.Reply{Text: "Begun and ", Fault: modeltest.Stall}))
+	server := w.serve()
+	s := server.remote().sit()
+	s.press("Talk", enter)
+	s.see("Writing")
+	server.kill()
+	s.see("The server can't be reached")
+}
+
 func TestAResumedConversationBringsItsFolder(t *testing.T) {
 	w := newWorld(t, byPrompt(nil))
 	w.sh("mkdir ../other; cd ../other; git init -q; touch only-there; reeve run 'About pelicans'")

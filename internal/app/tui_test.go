@@ -158,6 +158,19 @@ func TestAnAskIsAnsweredInPlaceAndNeverByKeysMeantForTheComposer(t *testing.T) {
 	s.quit()
 }
 
+func TestAnAskShowsItsCommandOnASmallTerminal(t *testing.T) {
+	w := newWorld(t, modeltest.Steps(bash("touch one-long-name another-long-name a-third"), say("Done.")))
+	s := w.sit("--mode", "ask")
+	w.must(s.Resize(40, 12))
+	s.press("Work", enter)
+	s.until(func(screen termtest.Screen) bool {
+		return regexp.MustCompile(`(?s)Allow bash\?.*touch one-long-name.*Allow once`).MatchString(screen.Text)
+	})
+	s.press("n", enter)
+	s.see("completed")
+	s.quit()
+}
+
 func TestTheAppPutsQuestionsAndAPlan(t *testing.T) {
 	questions := []map[string]any{{"question": "Which database?", "options": []string{"SQLite", "PostgreSQL"}}, {"question": "How big?", "options": []string{"Large", "Huge"}}}
 	w := newWorld(t, modeltest.Steps(calls(call("ask_user", "questions", questions)), plan("1. Touch **it**"), bash("touch it"), say("Carried out.")))

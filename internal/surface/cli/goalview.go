@@ -103,7 +103,7 @@ func (s *screen) proposal(g op.GoalDetail) {
 		for _, piece := range wave {
 			agent := text.Shorten(agentName(*g.Roles.Of(piece.Role)), 40)
 			after := either(len(piece.After) == 0, "", "← "+strings.Join(piece.After, ", "))
-			s.linef("  %s  %s  %s", s.paint(accent, piece.Key), oneLine(piece.Title), s.paint(dim, text.Dotted(after, piece.Role+": "+agent)))
+			s.linef("  %s  %s  %s", s.paint(accent, piece.Key), oneLine(piece.Title), s.paint(dim, text.Dotted(after, piece.Role+either(agent == "", "", ": "+agent))))
 			contract("      ", goal.Contract{Checks: piece.Checks, Criteria: piece.Criteria})
 		}
 	}

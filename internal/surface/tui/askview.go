@@ -11,6 +11,9 @@ import (
 	"reeve/internal/surface/tui/paint"
 )
 
+// minAskRows hold the start of what is asked, and the line that says that there is more.
+const minAskRows = 2
+
 func oneLine(words string) string { return strings.ReplaceAll(paint.Reveal(words), "\n", `\n`) }
 
 func (p *askPanel) title() string {
@@ -59,7 +62,10 @@ func (p *askPanel) view(height int) (f frame) {
 	f.add(first(p.Hang(p.In(paint.Warn.And(paint.Bold), "? "), p.In(paint.Bold, p.title())+count), 3)...)
 	var foot frame
 	if p.focused {
-		foot = p.choicesView()
+		// What is asked must not leave the screen to make room for the answers.
+		if foot = p.choicesView(false); len(f.lines)+minAskRows+len(foot.lines) > height {
+			foot = p.choicesView(true)
+		}
 	} else {
 		foot.add(p.In(paint.Dim, "  "+either(p.composer.String() == "", "It can be answered once you stop typing.", "Send or clear your message to answer, or press ctrl+x.")))
 	}
@@ -73,21 +79,27 @@ func (p *askPanel) view(height int) (f frame) {
 	return f
 }
 
-// choicesView wraps each choice, since one names the rule that it would save.
-func (p *askPanel) choicesView() (f frame) {
-	f.add("")
+// choicesView wraps each choice, since one names the rule that it would save. Where room is tight it wraps only the picked one.
+func (p *askPanel) choicesView(tight bool) (f frame) {
+	if !tight {
+		f.add("")
+	}
 	for i, c := range p.choices {
 		style := either(i == p.at, paint.Accent.And(paint.Bold), paint.None)
 		mark := either(i == p.at, p.In(paint.Accent, "▸ "), "  ") + p.In(cmp.Or(style, paint.Bold), p.letters[i:i+1]) + "  "
 		switch wordy := p.prompt != "" && i == len(p.choices)-1; {
 		case wordy && p.typing():
-			f.join(p.typedView(&p.words, mark+p.In(style, c.label)+" ", p.prompt, 4))
+			f.join(p.typedView(&p.words, mark+p.In(style, c.label)+" ", p.prompt, either(tight, 1, 4)))
 		case wordy:
 			f.add(mark + p.In(style, c.label) + " " + p.In(paint.Dim, cmp.Or(text.Line(p.words.String()), either(i == p.at, "press space to add ", "")+p.prompt)))
+		case tight && i != p.at:
+			f.add(mark + c.label)
 		default:
 			f.add(p.Hang(mark, p.In(style, c.label))...)
 		}
 	}
-	f.add(p.keys("a letter or ↑↓", "picks", "enter", "answers", "esc", either(p == p.talk.panel, "interrupts", "goes back"))...)
+	if !tight {
+		f.add(p.keys("a letter or ↑↓", "picks", "enter", "answers", "esc", either(p == p.talk.panel, "interrupts", "goes back"))...)
+	}
 	return f
 }

@@ -102,7 +102,12 @@ func (b *boardScreen) arrange(counts map[board.State]int, byState map[board.Stat
 
 // stateMark shows a state by word and shape, as well as by colour.
 func (a *app) stateMark(state board.State) string {
-	shape, style := "·", paint.Dim
+	shape, style := stateShape(state)
+	return a.Line(style, shape+" "+string(state))
+}
+
+func stateShape(state board.State) (shape string, style paint.Style) {
+	shape, style = "·", paint.Dim
 	switch state {
 	case board.Verified, board.Landed:
 		shape, style = "✓", paint.Good
@@ -113,12 +118,17 @@ func (a *app) stateMark(state board.State) string {
 	case board.Waiting, board.Blocked:
 		shape, style = "!", paint.Warn
 	}
-	return a.Line(style, shape+" "+string(state))
+	return shape, style
 }
 
 // taskLine drops its columns from the right as the terminal narrows.
 func (b *boardScreen) taskLine(t op.Task, picked bool) string {
-	line := b.pointer(picked) + paint.Pad(b.Line(either(picked, paint.Accent.And(paint.Bold), paint.Dim), t.ID), 6) + paint.Pad(b.stateMark(t.State), either(b.Width < 50, 2, 13))
+	line := b.pointer(picked) + paint.Pad(b.Line(either(picked, paint.Accent.And(paint.Bold), paint.Dim), t.ID), max(6, len(t.ID)+1))
+	if shape, style := stateShape(t.State); b.Width < 50 {
+		line += b.In(style, shape) + " "
+	} else {
+		line += paint.Pad(b.stateMark(t.State), 13)
+	}
 	var figures string
 	if d := t.Glance.Diff; b.Width >= 70 {
 		size := either(d.Files == 0, "", b.In(paint.Good, fmt.Sprint("+", d.Added))+" "+b.In(paint.Bad, fmt.Sprint("-", d.Deleted)))

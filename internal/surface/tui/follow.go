@@ -3,12 +3,14 @@ package tui
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
 	"reeve/internal/op"
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/surface/tui/paint"
@@ -172,8 +174,7 @@ func (a *app) readTalk() {
 			gauge, errGauge := op.GaugeSession().Call(a.ctx, a.node, id)
 			queue, errQueue := op.ListMessages().Call(a.ctx, a.node, op.MessagesInput{SessionID: id})
 			return func() {
-				// The feed says so if the server has gone.
-				if a.talk == t && cmp.Or(errShow, errGauge, errQueue) == nil {
+				if t.cutOff = errors.Is(errShow, hint.Unavailable); a.talk == t && cmp.Or(errShow, errGauge, errQueue) == nil {
 					t.detail, t.gauge = s, gauge
 					if s.Seq >= t.seen {
 						t.queue = queue.Items
@@ -191,7 +192,7 @@ func (a *app) lookAgain(t *talk) {
 	if t.looking || !t.running || a.talk != t {
 		return
 	}
-	unattended := (t.detail.Status == op.Idle || t.detail.Outcome == session.Interrupted) && t.detail.Seq <= t.seen && !a.lane.busy
+	unattended := (t.detail.Status == op.Idle || t.detail.Outcome == session.Interrupted) && t.detail.Seq <= t.seen && !a.lane.busy && !t.cutOff
 	if a.workers[cmp.Or(t.detail.Task, t.id)] != nil {
 		// Its end is heard of.
 		return

@@ -60,7 +60,9 @@ func (a *app) outputLines(output string) (lines []string) {
 
 func (a *app) activityLines() (lines []string) {
 	t := a.talk
-	if at := t.detail.ResumeAt; !at.IsZero() {
+	if t.cutOff && t.running {
+		lines = append(lines, a.spinning("The server can't be reached. Reeve keeps trying", t.since, ""))
+	} else if at := t.detail.ResumeAt; !at.IsZero() {
 		lines = append(lines, a.In(paint.Warn, "! ")+"Waiting for the provider's quota, until "+at.Local().Format("15:04 on 2 Jan")+a.In(paint.Dim, " · esc stops"))
 	} else if t.running {
 		lines = append(lines, a.spinning(cmp.Or(t.doing, "Starting"), t.since, "esc interrupts"))

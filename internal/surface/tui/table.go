@@ -50,7 +50,8 @@ func (t *table) move(key string) bool {
 }
 
 func (t *table) lines(height int) (lines []string) {
-	// The row above stays in sight too, as it may be a heading.
+	// The rows around it stay in sight too, as one may be a heading, or say that there are more.
+	t.top = scrolled(t.top, min(t.at+1, len(t.rows)-1), height, len(t.rows))
 	t.height, t.top = height, scrolled(min(t.top, max(t.at-1, 0)), t.at, height, len(t.rows))
 	for _, row := range first(t.rows[min(t.top, len(t.rows)):], height) {
 		lines = append(lines, row.draw(row.id != "" && row.id == t.picked))

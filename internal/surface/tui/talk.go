@@ -46,6 +46,8 @@ type talk struct {
 	foreseeing    refresher
 	// looking is set while a look is due, and stalled if the last found work that nothing runs.
 	looking, stalled bool
+	// cutOff is set if the last reading did not reach the server.
+	cutOff bool
 }
 
 func (a *app) newTalk(wish op.OutlookInput) *talk {

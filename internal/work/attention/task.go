@@ -46,7 +46,7 @@ func standing(t board.Task) Item {
 	case t.State == board.Waiting:
 		return Item{Kind: Finished, Outcome: session.NeedsPerson, Summary: t.Reason}
 	case t.State.Succeeded() && t.Shares == "" && t.Proof != nil:
-		return Item{Kind: Finished, Outcome: outcomeOf(t), Summary: cmp.Or(t.Proof.Answer, "It gave no answer.")}
+		return Item{Kind: Finished, Outcome: outcomeOf(t), Summary: cmp.Or(t.Proof.Answer, "Its work is ready to review.")}
 	}
 	return Item{}
 }
