@@ -91,14 +91,14 @@ func (s *sitting) see(words ...string) termtest.Screen {
 	})
 }
 
-func (s *sitting) seeTimes(n int, words string) termtest.Screen {
+func (s *sitting) seeTimes(n int, words string) {
 	s.w.Helper()
-	return s.until(func(screen termtest.Screen) bool { return strings.Count(screen.All(), words) >= n })
+	s.until(func(screen termtest.Screen) bool { return strings.Count(screen.All(), words) >= n })
 }
 
-func (s *sitting) seeNo(words string) termtest.Screen {
+func (s *sitting) seeNo(words string) {
 	s.w.Helper()
-	return s.until(func(screen termtest.Screen) bool {
+	s.until(func(screen termtest.Screen) bool {
 		return !strings.Contains(screen.Text, words) && strings.TrimSpace(screen.Text) != ""
 	})
 }

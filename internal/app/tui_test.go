@@ -60,9 +60,10 @@ func TestTheAppStreamsAnAnswerThatAnotherProcessIsGiven(t *testing.T) {
 	for _, where := range []string{"a background process", "a server on the home", "a remote server"} {
 		t.Run(where, func(t *testing.T) {
 			w := newWorld(t, modeltest.Sequence(modeltest.Reply{Text: "The first paragraph.\n\nThe second,\nwhich never ends ", Fault: modeltest.Stall}, say("Afresh.")))
-			if where == "a server on the home" {
+			switch where {
+			case "a server on the home":
 				w.serve()
-			} else if where == "a remote server" {
+			case "a remote server":
 				w = w.serve().remote()
 			}
 			s := w.sit()

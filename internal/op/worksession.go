@@ -70,17 +70,17 @@ func (n *Node) whenStirred(ctx context.Context, id string, nudge func()) (_ <-ch
 		return nil, nil, err
 	}
 	stirred := make(chan struct{}, 1)
-	handle := func(e store.Event) error {
-		switch e.Type {
-		case session.MessageQueued{}.EventType(), session.ResumeRequested{}.EventType(), ask.Settled{}.EventType(), verify.RunEnded{}.EventType():
-			nudge()
-			select {
-			case stirred <- struct{}{}:
-			default:
-			}
+	stir := func() {
+		nudge()
+		select {
+		case stirred <- struct{}{}:
+		default:
 		}
-		return nil
 	}
+	handle := store.Each(
+		store.On(func(session.MessageQueued) { stir() }), store.On(func(session.ResumeRequested) { stir() }),
+		store.On(func(ask.Settled) { stir() }), store.On(func(verify.RunEnded) { stir() }),
+	)
 	ctx, cancel := context.WithCancel(ctx)
 	var follower sync.WaitGroup
 	// If the feed fails, the pool's sweeps still see the work through.

@@ -38,13 +38,14 @@ func (a *app) View() tea.View {
 	}
 	var f frame
 	s := a.screen()
-	if s != nil && a.printing {
+	switch {
+	case s == nil:
+		f = a.talkView()
+	case a.printing:
 		// Lines that are on their way would be printed on the screen, and lost with it.
 		return a.drawn
-	} else if s != nil {
+	default:
 		f = a.screenView(s)
-	} else {
-		f = a.talkView()
 	}
 	for i, line := range f.lines {
 		if len(line) > a.Width {
