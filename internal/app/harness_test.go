@@ -24,7 +24,7 @@ import (
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/pdf"
 	"reeve/internal/platform/store"
-	"reeve/internal/platform/store/storetest"
+	"reeve/internal/platform/store/pgtest"
 )
 
 // TestMain puts this binary on the PATH as reeve, so the tests run the real
@@ -61,8 +61,8 @@ func newWorld(t *testing.T, answer func(modeltest.Request) modeltest.Reply) *wor
 	t.Cleanup(server.Close)
 	w.url = server.URL
 	w.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + top, "REEVE_HOME=" + w.home, "REEVE_KEYCHAIN=off", "REEVE_LOCAL_SERVERS=none", "GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0"}
-	if url := storetest.URL(t, w.home); url != "" {
-		w.env = append(w.env, "REEVE_DATABASE_URL="+url)
+	if url := pgtest.URL(t, w.home); url != "" {
+		w.env = append(w.env, "REEVE_DATABASE_URL="+url, "REEVE_VAULT_KEY=a key that only these tests seal their secrets with")
 	}
 	w.write("README", "a project\n")
 	w.settings("")

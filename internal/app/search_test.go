@@ -13,6 +13,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 )
 
 // found returns the sessions that a search finds, in order.
@@ -34,7 +35,7 @@ func (w *world) finds(words string, want ...string) {
 // inStore changes the database behind the program's back.
 func (w *world) inStore(change func(*store.Tx) error) {
 	w.Helper()
-	db, err := store.Open(w.Context(), w.home, op.Folds()...)
+	db, err := storetest.Open(w.T, w.home, op.Folds()...)
 	w.must(err)
 	w.must(db.Write(w.Context(), change))
 	w.must(db.Close())

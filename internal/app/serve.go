@@ -12,6 +12,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -42,24 +43,39 @@ const (
 
 // serve implements cli.Serve. It works on the home, whatever REEVE_SERVER says.
 func serve(ctx context.Context, o cli.ServeOptions) error {
-	server, options, err := configure(o)
-	if err != nil {
-		return err
+	var server *http.Server
+	var options api.Options
+	var err error
+	if o.Role.Serves {
+		if server, options, err = configure(o); err != nil {
+			return err
+		}
 	}
 	node, err := openHome(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = node.Store.Close() }()
-	node.Log = o.Log
+	node.Log, node.Role = o.Log, o.Role
 	// The runtime never gives back the books that it kept for its largest heap.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	ctx, exporter := traceServer(ctx, node, o.Version)
+	ctx, exporter := traceServer(ctx, node, o.Role.Version)
 	defer exporter.Close()
-	if err := keepSettings(node); err != nil {
+	if err := cmp.Or(node.GatherHome(ctx), keepSettings(node)); err != nil {
 		return err
+	}
+	ctx, drain := context.WithCancel(ctx)
+	var enlisted sync.WaitGroup
+	defer enlisted.Wait()
+	defer drain()
+	enlisted.Go(func() { node.Enlist(ctx, drain) })
+	if !o.Role.Serves {
+		o.Log.Info("working", "node", node.Store.NodeID(), "version", o.Role.Version, "pid", os.Getpid())
+		defer o.Log.Info("stopped")
+		node.Work(ctx)
+		return nil
 	}
 	if options.Token, err = access.OwnToken(os.Getenv("REEVE_TOKEN"), node.Home.Data); err != nil {
 		return err
@@ -72,7 +88,7 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	handler.Webhook("automations", node.ReceiveForAutomation)
 	handler.Webhook("services", node.ReceiveFromService)
 	defer chat.Mount(ctx, handler, node)()
-	handler.Mount("/mcp", mcp.Handler(node, op.All(), o.Version))
+	handler.Mount("/mcp", mcp.Handler(node, op.All(), o.Role.Version))
 	listener, err := listen(o.Listen)
 	if err != nil {
 		return err
@@ -80,7 +96,7 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	url := urlOf(listener, options.Host, server.TLSConfig != nil)
 	node.URL = cmp.Or(o.PublicURL, url)
 	warnOfExposure(o.Log, listener, server, options)
-	o.Log.Info("listening", "url", url, "version", o.Version, "pid", os.Getpid())
+	o.Log.Info("listening", "url", url, "version", o.Role.Version, "pid", os.Getpid())
 	server.Handler = node.Console.Previews.Before(handler)
 	o.Listening(url, func(next string) (op.Link, error) {
 		return op.SignIn().Call(ctx, node, op.SignInInput{Server: node.URL, Next: next})
@@ -98,7 +114,7 @@ func configure(o cli.ServeOptions) (server *http.Server, options api.Options, er
 	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
 		return nil, options, hint.With(hint.Invalidf("%.80q is not an address to listen on", o.Listen), "Give a host and a port, such as %s.", op.DefaultListen)
 	}
-	options = api.Options{Host: host, Version: o.Version, Explain: web.Explain}
+	options = api.Options{Host: host, Version: o.Role.Version, Explain: web.Explain}
 	if o.PublicURL != "" {
 		if options.Public, err = access.ParseServer("--public-url", o.PublicURL); err != nil {
 			return nil, options, err

@@ -18,6 +18,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 	"reeve/internal/work/upkeep"
 )
 
@@ -231,7 +232,7 @@ func TestTheTrashIsDeletedWholeAndSpendStays(t *testing.T) {
 		t.Errorf("before their time, pruned %+v", got)
 	}
 	w.age(2)
-	db, err := store.Open(t.Context(), w.home)
+	db, err := storetest.Open(t, w.home)
 	w.must(err)
 	lease, err := db.Acquire(t.Context(), held)
 	w.must(err)

@@ -13,6 +13,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 )
 
 func TestAFullProviderHoldsUpNoOther(t *testing.T) {
@@ -168,7 +169,7 @@ func TestATurnStoppedByAQuotaResumesWhenThatResets(t *testing.T) {
 		t.Fatalf("the session is %s until %s", s.Status, s.ResumeAt)
 	}
 	// The two hours pass.
-	db, err := store.Open(t.Context(), w.home)
+	db, err := storetest.Open(t, w.home)
 	w.must(err)
 	w.must(db.Write(t.Context(), func(tx *store.Tx) error { return session.SetDue(tx, c.id, tx.Now) }))
 	w.must(db.Close())

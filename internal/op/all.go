@@ -18,7 +18,7 @@ func All() []Operation {
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), goalOps(), contestOps(), talkOps(), documentOps(), valueOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
 		skillOps(), hookOps(), packOps(), mcpOps(), memoryOps(),
-		evalOps(), optimizeOps(), automationOps(), serviceOps(), channelOps(), outboxOps(),
+		clusterOps(), evalOps(), optimizeOps(), automationOps(), serviceOps(), channelOps(), outboxOps(),
 	)
 }
 

@@ -136,6 +136,10 @@ func unassigned(s session.Session) error {
 }
 
 func (h hands) Masked(ctx context.Context, t board.Task) (*store.Store, error) {
+	o, _ := optionsOf(t) // A run says what is wrong with them.
+	if err := h.node.notHere(o.Needs); err != nil {
+		return nil, err
+	}
 	masker, err := h.node.maskerAt(ctx, t.Dir)
 	if err != nil {
 		return nil, err
@@ -208,7 +212,7 @@ func (l *launch) examine(ctx context.Context, checks []string, use func(verify.E
 	}
 	files := checkout.Open(l.Home.Data, l.session.ID, run.Checkout)
 	g, err := l.guard(ctx, &run, files)
-	if err != nil {
+	if err = cmp.Or(err, l.depot().Gather(ctx, files)); err != nil {
 		return err
 	}
 	// No turn is there to park.

@@ -60,6 +60,10 @@ func Restore() Op[RestoreInput, Restored] {
 }
 
 func (n *Node) restore(ctx context.Context, in RestoreInput) (done Restored, err error) {
+	if n.Getenv("REEVE_DATABASE_URL") != "" {
+		return done, hint.With(hint.Invalidf("a backup is restored to SQLite, and this home uses PostgreSQL"),
+			"Restore it with REEVE_DATABASE_URL unset, and then move it to an empty database with: reeve migrate --to URL")
+	}
 	backup, err := upkeep.Unpack(ctx, in.File, n.Home)
 	defer backup.Discard()
 	if err != nil {

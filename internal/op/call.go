@@ -39,6 +39,9 @@ func (o *untyped) call(ctx context.Context, n *Node, in, out any) (err error) {
 	if err := access.From(ctx).Need(o.Scope); err != nil {
 		return err
 	}
+	if err := n.gatherHome(ctx); err != nil {
+		return err
+	}
 	if ctx, err = n.holdAgent(ctx, o.Spec, in); err != nil {
 		return err
 	}
@@ -47,7 +50,10 @@ func (o *untyped) call(ctx context.Context, n *Node, in, out any) (err error) {
 	}
 	c := &call{operation: o.Name, input: reflect.ValueOf(in).Elem().Interface()}
 	ctx = context.WithValue(ctx, callKey{}, c)
-	if err = o.do(n, ctx, in, out); err != nil || c.audited {
+	if err = o.do(n, ctx, in, out); err == nil {
+		err = n.keepHome(ctx)
+	}
+	if err != nil || c.audited {
 		return err
 	}
 	// What it changed is outside the database.
@@ -60,6 +66,8 @@ type call struct {
 	input     any
 	made      string
 	audited   bool
+	// tx is the transaction that has the entry, which may yet be made again.
+	tx *store.Tx
 }
 
 type callKey struct{}
@@ -86,7 +94,7 @@ func (n *Node) write(ctx context.Context, change func(*store.Tx) error) error {
 // auditCall records the call that ctx belongs to, once.
 func auditCall(ctx context.Context, tx *store.Tx) error {
 	c, _ := ctx.Value(callKey{}).(*call)
-	if c == nil || c.audited {
+	if c == nil || c.audited && !tx.Repeats(c.tx) {
 		return nil
 	}
 	given := map[string]any{}
@@ -99,7 +107,7 @@ func auditCall(ctx context.Context, tx *store.Tx) error {
 	if err != nil {
 		return err
 	}
-	c.audited = true
+	c.audited, c.tx = true, tx
 	return access.Record(tx, access.Entry{Actor: access.From(ctx).Name, Operation: c.operation, Made: c.made, Input: input})
 }
 

@@ -22,6 +22,9 @@ func diffOps() []Operation { return []Operation{TaskDiff(), TaskPatch(), ListTur
 func (n *Node) withChange(ctx context.Context, id string, use func(board.Task, *review.Change) error) (err error) {
 	r := n.Store.Read(ctx)
 	t, err := board.Find(r, id)
+	if err == nil {
+		err = n.gatherTask(ctx, t)
+	}
 	if err != nil {
 		return err
 	}

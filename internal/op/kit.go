@@ -62,6 +62,7 @@ func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 		o.addTools,
 		o.addVision,
 		o.addSnapshots,
+		o.addSharing,
 	}
 	if o.isJudge() {
 		features = []feature{o.addAids, o.addHooks}

@@ -113,6 +113,9 @@ func (l *launch) startAgent(ctx context.Context, runner *session.Runner) (ended 
 		return ended, err
 	}
 	files := checkout.Open(l.Home.Data, l.session.ID, run.Checkout)
+	if err := l.takeFiles(ctx, runner, files); err != nil {
+		return ended, err
+	}
 	agent, extras, err := l.agent(ctx, runner, &run, hired, files)
 	if err != nil {
 		return ended, err

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,9 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/s3"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/board"
+	"reeve/internal/work/checkout"
+	"reeve/internal/work/depot"
 )
 
 // MigrateInput names the database to move to.
@@ -47,6 +51,9 @@ func (n *Node) migrate(ctx context.Context, in MigrateInput) (m Migrated, err er
 	if err := n.Store.Alone(); err != nil {
 		return m, err
 	}
+	if err := n.vault().MakePortable(ctx); err != nil {
+		return m, err
+	}
 	target, err := n.OpenShared(ctx, in.To)
 	if err != nil {
 		return m, err
@@ -59,8 +66,28 @@ func (n *Node) migrate(ctx context.Context, in MigrateInput) (m Migrated, err er
 	if err := target.Write(ctx, search.Rebuild); err != nil {
 		return m, err
 	}
-	err = n.compareChains(ctx, target, &m)
-	return m, err
+	if err := n.compareChains(ctx, target, &m); err != nil {
+		return m, err
+	}
+	return m, n.shareAll(ctx, target)
+}
+
+// shareAll puts the home's files, and the work of the tasks that have a checkout, where other nodes can have them.
+func (n *Node) shareAll(ctx context.Context, target *store.Store) error {
+	d := depot.Depot{Store: target, Home: n.Home, Log: n.Log}
+	// These would speak of a database that an earlier try wrote to.
+	if err := d.Forget(); err != nil {
+		return err
+	}
+	r := n.Store.Read(ctx)
+	return cmp.Or(d.KeepHome(ctx), board.Each(r, board.Filter{}, func(t board.Task) error {
+		plan, err := t.Plan(r)
+		if err != nil || !t.Fixed {
+			return err
+		}
+		files := checkout.Open(n.Home.Data, t.ID, plan)
+		return cmp.Or(d.Keep(ctx, files, target.Write, t), d.KeepTargets(ctx, files, target.Write))
+	}))
 }
 
 // compareChains verifies each chain on both sides, and wants the same of each.

@@ -54,9 +54,13 @@ type Node struct {
 	// URL is where people reach this process, if it is a server.
 	URL string
 
+	// Role is what this process is for, if it is a server or a worker.
+	Role Role
+
 	// Console runs people's commands in the checkouts of tasks, and serves their previews.
 	Console console.Console
 
+	homeSeen  atomic.Int64
 	hall      desk.Hall
 	services  service.Pool
 	drafts    session.Drafts

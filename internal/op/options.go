@@ -48,6 +48,8 @@ type Options struct {
 	Setup    string   `json:"setup,omitempty" value:"COMMAND" doc:"a command that makes that checkout ready, such as npm ci"`
 	Cleanup  string   `json:"cleanup,omitempty" value:"COMMAND" doc:"a command that runs in that checkout before it is deleted"`
 
+	Needs []string `json:"needs,omitempty" value:"LABEL" doc:"leave it to a worker that has this label; repeatable"`
+
 	RuleOptions
 	OnAsk string `json:"on_ask,omitempty" value:"CHOICE" doc:"with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop"`
 
@@ -69,6 +71,10 @@ func (o *Options) check() error {
 		return hint.Invalidf("--on-ask must be deny, wait or stop, not %.40q", o.OnAsk)
 	case max(len(o.Allow), len(o.Ask), len(o.Deny), len(o.Copy), len(o.Protect), len(o.Fallbacks), len(o.FallbackAgents)) > MaxRules:
 		return hint.Invalidf("a run takes at most %d rules of each kind, files to copy and fallbacks", MaxRules)
+	case len(o.Needs) > MaxNodeLabels:
+		return hint.Invalidf("a run needs at most %d labels", MaxNodeLabels)
+	case checkNodeLabels(o.Needs) != nil:
+		return checkNodeLabels(o.Needs)
 	case len(o.Verify) > MaxChecks:
 		return hint.Invalidf("a run takes at most %d checks", MaxChecks)
 	case slices.ContainsFunc(o.Verify, func(command string) bool { return strings.TrimSpace(command) == "" }):

@@ -227,6 +227,9 @@ func (n *Node) offerTask(ctx context.Context, in OfferTaskInput) (TaskDetail, er
 	var tainted bool
 	if y.Upstream == nil && t.Fixed && len(t.Repositories) == 1 && t.Shares == "" {
 		files := checkout.Open(n.Home.Data, t.ID, t.Checkout)
+		if err := n.gatherTask(ctx, t); err != nil {
+			return TaskDetail{}, err
+		}
 		work, errWork := files.Work(ctx)
 		if tainted, err = files.MustSquash(ctx, work); cmp.Or(errWork, err) != nil {
 			return TaskDetail{}, cmp.Or(errWork, err)
@@ -286,7 +289,7 @@ func (n *Node) tieDuty() duty {
 		w, _ := n.site(ctx, t.Dir) // Its runs say what is wrong with the settings.
 		w.settings.Forges, w.settings.Trackers = n.usableSettings().Forges, n.usableSettings().Trackers
 		keys, err := n.secrets(ctx, w.settings)
-		if err != nil {
+		if err = cmp.Or(err, n.gatherTask(ctx, t)); err != nil {
 			return err
 		}
 		return tie.Tender{Store: n.Store.Masking(keys.masker), Services: n.directory(keys), Proof: n.proofText}.Tend(ctx, id)

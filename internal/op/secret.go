@@ -129,6 +129,9 @@ func SetSecret() Op[SecretInput, secret.Entry] {
 }
 
 func (n *Node) setSecret(ctx context.Context, in SecretInput) (secret.Entry, error) {
+	if err := n.vault().Portable(); err != nil && n.Store.Shared() {
+		return secret.Entry{}, err
+	}
 	if err := n.vault().Set(ctx, in.Name, in.Value); err != nil {
 		return secret.Entry{}, err
 	}

@@ -19,7 +19,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model/connect"
 	"reeve/internal/platform/model/modeltest"
-	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 )
 
 // A setup is a node whose agents, settings and providers an administrator changes.
@@ -35,7 +35,7 @@ func newSetup(t *testing.T, settings string) *setup {
 	t.Cleanup(ollama.Close)
 	s := &setup{T: t, ctx: access.With(t.Context(), access.Owner("me")), env: map[string]string{"OLLAMA_HOST": ollama.URL}}
 	home := config.Home{Config: t.TempDir(), Data: t.TempDir()}
-	db, err := store.Open(t.Context(), home.Data, op.Folds()...)
+	db, err := storetest.Open(t, home.Data, op.Folds()...)
 	if err != nil {
 		t.Fatal(err)
 	}

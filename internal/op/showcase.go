@@ -35,7 +35,7 @@ func (n *Node) forTask(ctx context.Context, t board.Task) (_ *launch, err error)
 		l.session, err = store.Optional(session.Find(n.Store.Read(ctx), t.Session))
 	}
 	l.session.Dir = t.Dir
-	return l, cmp.Or(err, l.know(ctx))
+	return l, cmp.Or(err, n.gatherTask(ctx, t), l.know(ctx))
 }
 
 // know reads what holds for a launch's session, even if its folder is gone.

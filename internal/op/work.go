@@ -60,10 +60,12 @@ func (n *Node) Work(ctx context.Context) {
 		}
 		return n.serve(ctx, id, shift)
 	}
+	beside := n.joinCluster(pool)
 	n.addDuties(pool, n.newsDuty(ctx), n.automationDuty(ctx), n.tieDuty(), n.outboxDuty())
 	var announcing sync.WaitGroup
 	defer announcing.Wait()
 	announcing.Go(func() { n.announceWorkers(ctx) })
+	announcing.Go(func() { beside(ctx) })
 	pool.Work(ctx)
 }
 
@@ -101,7 +103,7 @@ func (n *Node) hasWorkers(ctx context.Context) (bool, error) {
 func (n *Node) newPool() *worker.Pool {
 	return worker.New(worker.Config{Store: n.Store, Log: n.Log, Run: n.serve, Settings: func() worker.Settings {
 		s := n.usableSettings()
-		limits := worker.Limits{Overall: s.Server.MaxTurnsAtOnce, ByProvider: map[string]int{}}
+		limits := worker.Limits{Overall: cmp.Or(n.Role.Capacity, s.Server.MaxTurnsAtOnce), ByProvider: map[string]int{}}
 		for name, p := range s.Providers {
 			limits.ByProvider[name] = p.MaxTurnsAtOnce
 		}
@@ -120,8 +122,8 @@ func (n *Node) usableSettings() config.Settings {
 
 func (n *Node) newDispatcher(pool *worker.Pool, h hands) *dispatch.Dispatcher {
 	return &dispatch.Dispatcher{
-		Store: n.Store, Data: n.Home.Data, Log: n.Log, Hands: h, Nudge: pool.Nudge,
-		Parallel: func() int { return n.usableSettings().Board.Parallel },
+		Store: n.Store, Data: n.Home.Data, Depot: n.depot(), Log: n.Log, Hands: h, Nudge: pool.Nudge,
+		Parallel: func() int { return cmp.Or(n.Role.Capacity, n.usableSettings().Board.Parallel) },
 	}
 }
 
@@ -152,6 +154,9 @@ func (n *Node) serve(ctx context.Context, id string, shift *worker.Shift) (more 
 func (n *Node) serveSession(ctx context.Context, id string, shift *worker.Shift, task *assignment) (more bool, err error) {
 	s, due, err := n.dueSession(ctx, id)
 	if !due || s.Task != "" && task == nil || s.Parent != "" {
+		return false, err
+	}
+	if c, err := chosen(n.Store.Read(ctx), id, true); len(c.Needs) > 0 && task == nil && n.notHere(c.Needs) != nil {
 		return false, err
 	}
 	if err := shift.Begin((&launch{Node: n, session: s, task: task}).provider(ctx)); err != nil {

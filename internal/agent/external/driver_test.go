@@ -21,6 +21,7 @@ import (
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 )
 
 func TestMain(m *testing.M) {
@@ -45,7 +46,7 @@ func newBench(t *testing.T, script acptest.Script) *bench {
 	data, err := json.Marshal(script)
 	b.must(err)
 	b.must(os.WriteFile(filepath.Join(b.dir, "script"), data, 0o600))
-	b.store, err = store.Open(t.Context(), t.TempDir())
+	b.store, err = storetest.Open(t, t.TempDir())
 	b.must(err)
 	b.masker, err = secret.NewMasker(t.TempDir(), nil)
 	b.must(err)

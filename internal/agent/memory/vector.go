@@ -97,8 +97,8 @@ func (x Index) byMeaning(ctx context.Context, sources []string, query string) (i
 			}
 		}
 		return s, err
-	}, `SELECT p.id, v.vector FROM memory_passages p CROSS JOIN memory_vectors v ON v.tenant = $1 AND v.model = $3 AND v.digest = p.digest
-		WHERE`+x.inSources(), list(sources), x.Embedder.Name())
+	}, `SELECT p.id, v.vector FROM memory_passages p CROSS JOIN memory_vectors v
+		WHERE v.tenant = $1 AND v.model = $3 AND v.digest = p.digest AND`+x.inSources(), list(sources), x.Embedder.Name())
 	slices.SortStableFunc(all, func(a, b scored) int { return cmp.Compare(b.cosine, a.cosine) })
 	for i := 0; i < min(len(all), depth) && all[i].cosine >= leastAlike; i++ {
 		ids = append(ids, all[i].id)

@@ -18,6 +18,7 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 )
 
 type rig struct {
@@ -30,7 +31,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	r := &rig{T: t, home: t.TempDir(), root: t.TempDir(), trusted: true}
 	var err error
-	r.store, err = store.Open(t.Context(), r.home)
+	r.store, err = storetest.Open(t, r.home)
 	r.must(err)
 	t.Cleanup(func() { _ = r.store.Close() })
 	return r

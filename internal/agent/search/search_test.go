@@ -8,11 +8,12 @@ import (
 	"reeve/internal/agent/search"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 )
 
 // open returns a store with one session, named s, and a function that says something in it.
 func open(tb testing.TB, folds ...store.Fold) (*store.Store, func(string)) {
-	s, err := store.Open(tb.Context(), tb.TempDir(), folds...)
+	s, err := storetest.Open(tb, tb.TempDir(), folds...)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"strings"
 	"sync"
 
 	"reeve/internal/platform/model"
@@ -27,6 +28,9 @@ type Drafts struct {
 
 // A pad holds one turn's drafts, one after the other.
 type pad struct {
+	// overheard is set if the turn is in another process.
+	overheard bool
+
 	mu       sync.Mutex
 	id       string
 	text     []byte
@@ -76,4 +80,25 @@ func (p *pad) settle(record func() error) error {
 	defer p.mu.Unlock()
 	p.id, p.text, p.thinking = "", nil, ""
 	return record()
+}
+
+// Overhear keeps the draft of an answer that another process is being given, from that one's events and signals.
+func (d *Drafts) Overhear(e store.Event) {
+	found, _ := d.pads.Load(e.Stream)
+	p, _ := found.(*pad)
+	switch {
+	case p != nil && !p.overheard:
+	case e.Type == (Delta{}).EventType():
+		_ = store.On(func(piece Delta) {
+			if p == nil && piece.At == 0 {
+				p = &pad{overheard: true}
+				d.pads.LoadOrStore(e.Stream, p)
+			}
+			if p != nil {
+				p.add(piece)
+			}
+		})(e)
+	case p != nil && e.Seq > 0 && !strings.HasPrefix(e.Type, "message."):
+		d.pads.CompareAndDelete(e.Stream, p)
+	}
 }

@@ -185,3 +185,8 @@ func digest(tx *store.Tx, id string) store.Handler {
 		}),
 	)
 }
+
+// CountDue counts those that a worker has, or is to take, apart from a task.
+func CountDue(r store.Reader, now time.Time) (int, error) {
+	return store.One(r, store.Column[int], `SELECT count(*) FROM sessions WHERE tenant = $1 AND due > 0 AND due <= $2 AND task = ''`, now.UnixMicro())
+}

@@ -7,14 +7,14 @@ import (
 )
 
 // Environment returns what commands get of environ, and the values to mask.
-// keyNames, REEVE_TOKEN and a collector's headers are always withheld. So is a variable that looks
+// keyNames, Reeve's own secrets and a collector's headers are always withheld. So is a variable that looks
 // secret by name or value, or leads to a host's socket, unless pass names it.
 func Environment(environ, keyNames, pass []string) (env, values []string) {
 	env = make([]string, 0, len(environ)) // To exec, nil would mean all of them.
 	byShape := newMasker(nil, nil)
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
-		if name == "REEVE_TOKEN" || slices.Contains(keyNames, name) {
+		if name == "REEVE_TOKEN" || name == "REEVE_DATABASE_URL" || name == KeyVariable || slices.Contains(keyNames, name) {
 			if value != "" {
 				values = append(values, value)
 			}

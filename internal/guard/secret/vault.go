@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,10 +33,15 @@ const (
 
 	inKeychain = "keychain"
 	inFile     = "file"
+	inVariable = "environment"
+
+	// KeyVariable, if it is set, gives the key, so that many machines can open one vault.
+	KeyVariable = "REEVE_VAULT_KEY"
+	minGivenKey = 32
 )
 
-// A Vault stores secrets by name, encrypted, in one file. Their key is in the
-// OS keychain, or else in a second file. Many processes may use it at once.
+// A Vault stores secrets by name, encrypted, in one file. Their key is in KeyVariable,
+// or else in the OS keychain, or else in a second file. Many processes may use it at once.
 type Vault struct {
 	dir      string
 	keychain keychain
@@ -49,7 +56,7 @@ type Vault struct {
 // An Entry describes a stored secret.
 type Entry struct {
 	Name string `json:"name"`
-	// Backend is where its key is: "keychain" or "file".
+	// Backend is where its key is: "environment", "keychain" or "file".
 	Backend string    `json:"backend"`
 	Updated time.Time `json:"updated"`
 }
@@ -146,7 +153,7 @@ func (v *Vault) All(ctx context.Context) (map[string]string, error) {
 	if v.values != nil && reflect.DeepEqual(c, v.opened) {
 		return maps.Clone(v.values), nil
 	}
-	for _, backend := range []string{inKeychain, inFile} {
+	for _, backend := range []string{inVariable, inKeychain, inFile} {
 		if names := c.names(backend); len(names) > 0 {
 			err = errors.Join(err, v.open(ctx, c, names, values))
 		}
@@ -160,9 +167,12 @@ func (v *Vault) All(ctx context.Context) (map[string]string, error) {
 // open adds to values the named secrets, which share a backend.
 func (v *Vault) open(ctx context.Context, c contents, names []string, values map[string]string) (err error) {
 	var key []byte
-	if c.Secrets[names[0]].Backend == inKeychain {
+	switch c.Secrets[names[0]].Backend {
+	case inVariable:
+		key, err = v.givenKey()
+	case inKeychain:
 		key, err = v.keychain.lookup(ctx, c.Item)
-	} else {
+	default:
 		key, err = os.ReadFile(v.keyPath())
 	}
 	var box cipher.AEAD
@@ -184,7 +194,10 @@ func (v *Vault) open(ctx context.Context, c contents, names []string, values map
 
 // sealingKey returns the key for a new secret, and makes one if need be.
 func (v *Vault) sealingKey(ctx context.Context, c *contents) (backend string, key []byte, err error) {
-	if c.Item != "" {
+	if v.keychain.getenv(KeyVariable) != "" {
+		key, err = v.givenKey()
+		return inVariable, key, err
+	} else if c.Item != "" {
 		if key, err = v.keychain.lookup(ctx, c.Item); err == nil {
 			return inKeychain, key, nil
 		}
@@ -201,6 +214,37 @@ func (v *Vault) sealingKey(ctx context.Context, c *contents) (backend string, ke
 		err = replaceFile(v.keyPath(), key)
 	}
 	return inFile, key, err
+}
+
+func (v *Vault) givenKey() ([]byte, error) {
+	given := strings.TrimSpace(v.keychain.getenv(KeyVariable))
+	if len(given) < minGivenKey {
+		return nil, hint.With(hint.Invalidf("%s is not set to at least %d characters", KeyVariable, minGivenKey),
+			"Give every node the same random value, such as that of: openssl rand -hex 32")
+	}
+	return hkdf.Key(sha256.New, []byte(given), nil, "reeve vault", keySize)
+}
+
+// Portable returns an error unless what is stored from now on can be opened on another machine.
+func (v *Vault) Portable() error {
+	_, err := v.givenKey()
+	return err
+}
+
+// MakePortable seals every secret anew with the key in KeyVariable.
+func (v *Vault) MakePortable(ctx context.Context) error {
+	values, err := v.All(ctx)
+	if err != nil || len(values) == 0 {
+		return err
+	} else if err := v.Portable(); err != nil {
+		return fmt.Errorf("the stored secrets can't be shared with other nodes: %w", err)
+	}
+	for name, value := range values {
+		if err := v.Set(ctx, name, value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func newBox(key []byte) (cipher.AEAD, error) {

@@ -17,7 +17,7 @@ const copyBatch, copyBytes = 200, 4 << 20
 // notCopied reports a table whose rows are only of use where they are, or are made again from others.
 func notCopied(table string) bool {
 	return strings.HasPrefix(table, "river_") || strings.HasPrefix(table, "sqlite_") || strings.HasPrefix(table, "passage_text_") || strings.HasPrefix(table, "memory_words") ||
-		slices.Contains([]string{versionTable, "nodes", "memory_files", "memory_passages"}, table)
+		slices.Contains([]string{versionTable, "nodes", "memory_files", "memory_passages", "shelved", "shelved_blobs"}, table)
 }
 
 // CopyTo copies every tenant's rows, as they are at one moment, from one kind of database to
@@ -78,7 +78,12 @@ func (c *copying) all() error {
 	if err := c.lookAtTarget(); err != nil {
 		return err
 	}
-	rows, err := c.from.QueryContext(c.ctx, fmt.Sprintf(`SELECT "%s" FROM %s`, strings.Join(c.columns, `", "`), c.table))
+	query := fmt.Sprintf(`SELECT "%s" FROM %s`, strings.Join(c.columns, `", "`), c.table)
+	if c.table == "blobs" && c.source.Shared() {
+		// The others hold the nodes' files, which are not masked and have no place in a backup.
+		query += ` b WHERE EXISTS (SELECT 1 FROM blob_uses u WHERE u.tenant = b.tenant AND u.hash = b.hash)`
+	}
+	rows, err := c.from.QueryContext(c.ctx, query)
 	if err != nil {
 		return err
 	}

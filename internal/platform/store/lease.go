@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,6 +50,10 @@ func (s *Store) Acquire(ctx context.Context, name string) (*Lease, error) {
 	if s.cluster != nil {
 		if err := s.cluster.enrol(); err != nil {
 			return nil, s.explain(err)
+		}
+		// Many workers may try for one lease, and need not all wait for the writer.
+		if h, err := s.holderOf(s.Read(ctx), name); err != nil || h.alive {
+			return nil, cmp.Or[error](err, &h.HeldError)
 		}
 		node, claim = s.cluster.id, l.claimRow
 	}

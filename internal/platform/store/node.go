@@ -230,3 +230,11 @@ func (d *database) Nodes(ctx context.Context, limit int) ([]Node, error) {
 		return n, err
 	}, `SELECT id, name, started, renewed, `+alive+`, status FROM nodes n WHERE tenant = $1 AND status <> 'null' ORDER BY started LIMIT $2`, limit)
 }
+
+// NodeID is this process's among the Nodes, or "" on SQLite.
+func (d *database) NodeID() string {
+	if d.cluster == nil {
+		return ""
+	}
+	return d.cluster.id
+}

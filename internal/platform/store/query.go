@@ -33,6 +33,8 @@ type Tx struct {
 	folds    []Fold
 	dir      string
 	appended []Event
+	// earlier is the try that this one repeats, whose connection was lost.
+	earlier *Tx
 	// after is what to do once it is committed.
 	after []func()
 }
@@ -65,13 +67,19 @@ func As(ctx context.Context, actor string) context.Context {
 // to PostgreSQL is lost before that, change is run again.
 func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
 	r := s.Read(ctx)
+	var t *Tx
 	return s.explain(s.cluster.persist(func() error {
 		return s.commits.write(func(tx *sql.Tx) (committed func(), err error) {
-			t := &Tx{Reader: r, Now: time.Now().UTC().Truncate(time.Microsecond), tx: tx, masker: s.masker, folds: s.folds, dir: s.dir}
+			t = &Tx{earlier: t, Reader: r, Now: time.Now().UTC().Truncate(time.Microsecond), tx: tx, masker: s.masker, folds: s.folds, dir: s.dir}
 			t.db, t.after = tx, []func(){func() { s.feed.publish(t.appended) }}
 			return t.committed, change(t)
 		})
 	}))
+}
+
+// Repeats reports whether the transaction is a later try at another, of which nothing was kept.
+func (t *Tx) Repeats(other *Tx) bool {
+	return t.earlier != nil && (t.earlier == other || t.earlier.Repeats(other))
 }
 
 func (t *Tx) committed() {

@@ -13,13 +13,13 @@ import (
 	"reeve/internal/platform/text"
 )
 
-// Serve runs a server on the home until ctx ends and its work has drained.
+// Serve runs a server or a worker on the home until ctx ends and its work has drained.
 type Serve func(context.Context, ServeOptions) error
 
 // ServeOptions are what a person chose for a server.
 type ServeOptions struct {
 	Listen, PublicURL, TLSCert, TLSKey string
-	Version                            string
+	Role                               op.Role
 	Log                                *slog.Logger
 	// Listening is called once, with the server's URL, when requests can be sent.
 	// signIn makes a link for a browser, to the page at next.
@@ -28,7 +28,6 @@ type ServeOptions struct {
 
 func (c *cli) serveCommand() *cobra.Command {
 	var options ServeOptions
-	var level string
 	var open bool
 	cmd := &cobra.Command{Use: "serve", Short: "Serve the API, and run sessions in the background", Args: takes(0, 0)}
 	flags := cmd.Flags()
@@ -38,21 +37,42 @@ func (c *cli) serveCommand() *cobra.Command {
 	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
 	flags.StringVar(&options.TLSKey, "tls-key", "", "the PEM `FILE` that holds that certificate's key")
 	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` at which a proxy offers this server")
-	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if options.Log, err = c.logger(level); err != nil {
-			return err
-		}
-		options.Version = version()
+	flags.BoolVar(&options.Role.NoTurns, "no-turns", false, "leave all sessions and tasks to workers")
+	c.runAsNode(cmd, &options, func() {
+		options.Role.Serves = true
 		options.Listening = func(url string, signIn func(string) (op.Link, error)) {
 			present(c, map[string]string{"url": url}, func(map[string]string) { c.out.line(url) })
 			if open || c.err.terminal {
 				c.offerLink(signIn, open, options.Log)
 			}
 		}
-		return c.serve(cmd.Context(), options)
-	}
+	})
 	return cmd
+}
+
+func (c *cli) workerCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "worker", Short: "Run sessions and tasks for the servers that share this database", Args: takes(0, 0)}
+	c.runAsNode(cmd, &ServeOptions{}, func() {})
+	return cmd
+}
+
+// runAsNode gives a command what servers and workers have in common. It calls prepare once the flags are read.
+func (c *cli) runAsNode(cmd *cobra.Command, options *ServeOptions, prepare func()) {
+	var level string
+	flags := cmd.Flags()
+	flags.IntVar(&options.Role.Capacity, "capacity", 0, "work on `N` turns and tasks at once, whatever the settings say")
+	flags.StringArrayVar(&options.Role.Labels, "label", nil, "also take the work that --needs this `LABEL`; repeatable")
+	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if options.Log, err = c.logger(level); err != nil {
+			return err
+		} else if err := options.Role.Check(); err != nil {
+			return err
+		}
+		options.Role.Version = version()
+		prepare()
+		return c.serve(cmd.Context(), *options)
+	}
 }
 
 func (c *cli) logger(level string) (*slog.Logger, error) {

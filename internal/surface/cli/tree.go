@@ -20,6 +20,7 @@ func (c *cli) tailored() []*cobra.Command {
 		c.automationCommands(),
 		c.backlogCommands(),
 		c.channelCommands(),
+		c.clusterCommands(),
 		c.contextCommands(),
 		c.discoveryCommands(),
 		c.documentCommands(),
@@ -65,6 +66,7 @@ func (c *cli) tailored() []*cobra.Command {
 			c.usageCommand(),
 			c.versionCommand(),
 			c.workCommand(),
+			c.workerCommand(),
 		},
 	)
 }
@@ -91,6 +93,7 @@ func groupSummary(noun string) string {
 		"model":       "See the models that can be used",
 		"index":       "Manage the repositories that list packs",
 		"key":         "Manage the keys that sign packs",
+		"node":        "See and drain the servers and workers of a cluster",
 		"outbox":      "See what Reeve does at forges, trackers and chats, and send it again",
 		"pack":        "Install, make and sign sets of agents, skills, hooks and MCP servers",
 		"policy":      "See what the rules decide",

@@ -23,6 +23,7 @@ import (
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 	"reeve/internal/surface/api"
 	"reeve/internal/surface/remote"
 )
@@ -44,7 +45,7 @@ func nodeAt(t *testing.T, h http.Handler) *op.Node {
 func serve(t *testing.T, operations ...op.Operation) (client, server *op.Node) {
 	home := config.Home{Config: t.TempDir(), Data: t.TempDir()}
 	server = &op.Node{
-		Home: home, Store: must(store.Open(t.Context(), home.Data)), Log: slog.New(slog.DiscardHandler), Getenv: func(string) string { return "" },
+		Home: home, Store: must(storetest.Open(t, home.Data)), Log: slog.New(slog.DiscardHandler), Getenv: func(string) string { return "" },
 		Settings: func(string, func(config.Offer) bool) (config.Settings, error) { return config.Settings{}, nil },
 	}
 	t.Cleanup(func() { _ = server.Store.Close() })

@@ -6,12 +6,13 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 	"reeve/internal/work/attention"
 	"reeve/internal/work/verify"
 )
 
 func TestAFailureShowsUntilItsSessionHasAResultOrGoes(t *testing.T) {
-	s, err := store.Open(t.Context(), t.TempDir(), attention.Fold)
+	s, err := storetest.Open(t, t.TempDir(), attention.Fold)
 	if err != nil {
 		t.Fatal(err)
 	}

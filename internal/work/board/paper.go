@@ -55,7 +55,7 @@ func scanPaper(row store.Row) (p Paper, err error) {
 
 // ReadPaper returns a revision of a document, or with 0 the latest. It is zero if there is none.
 func ReadPaper(r store.Reader, task, name string, revision int64) (Paper, error) {
-	return store.Optional(store.One(r, scanPaper, paperColumns+`content`+papersOfTask+`AND name = $3 AND $4 IN (0, revision) ORDER BY revision DESC LIMIT 1`,
+	return store.Optional(store.One(r, scanPaper, paperColumns+`content`+papersOfTask+`AND name = $3 AND (revision = $4 OR $4 = 0) ORDER BY revision DESC LIMIT 1`,
 		task, strings.ToLower(name), revision))
 }
 

@@ -107,3 +107,10 @@ func (t *Task) Plan(r store.Reader) (checkout.Plan, error) {
 	owner, err := Find(r, t.Shares)
 	return owner.Checkout, err
 }
+
+// CountDue counts the tasks that a worker has, or is to take: for work, and for a landing.
+func CountDue(r store.Reader, now time.Time) (work, landings int, err error) {
+	_, err = store.One(r, func(row store.Row) (any, error) { return nil, row.Scan(&work, &landings) },
+		`SELECT count(*) FILTER (WHERE lane = ''), count(*) FILTER (WHERE lane <> '') FROM tasks WHERE tenant = $1 AND due > 0 AND due <= $2`, now.UnixMicro())
+	return work, landings, err
+}

@@ -101,6 +101,8 @@ func (c *Checkout) absorb(ctx context.Context, branch string) ([]string, error) 
 // current returns the task's files, and its last commit. The folder need not be there.
 func (c *Checkout) current(ctx context.Context, r *record) (tree, head string, err error) {
 	switch head = c.head(*r); {
+	case r.Carried != "":
+		tree = r.Carried
 	case c.isReady(*r):
 		if err := c.finishAbsorbing(ctx, r); err != nil {
 			return "", "", err
@@ -143,6 +145,7 @@ func (c *Checkout) plot(ctx context.Context, r *record, t Target, base, tree, he
 			next.Earlier = append(next.Earlier, head)
 		}
 	}
+	r.Carried = ""
 	r.Absorbed, r.Conflicts = next, slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Conflicts, merged.Conflicts))))
 	return nil
 }

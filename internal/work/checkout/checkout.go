@@ -63,6 +63,8 @@ type record struct {
 	Amended *amendment `json:"amended,omitempty"`
 	// Absorbed is a merge into the files that no delivery has had yet.
 	Absorbed *absorption `json:"absorbed,omitempty"`
+	// Carried is the tree of the files as another machine left them, until the folder here holds that.
+	Carried string `json:"carried,omitempty"`
 	// Conflicts are the files in which the last such merge left something to settle.
 	Conflicts []string `json:"conflicts,omitempty"`
 }

@@ -94,13 +94,24 @@ func rootOf(path string) (string, error) {
 
 // cloneOf returns Reeve's clone of url, brought up to date.
 func cloneOf(ctx context.Context, dataDir, url, base string) (string, error) {
-	name, err := git.CheckURL(url)
+	dir, err := CloneDir(dataDir, url)
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256([]byte(url))
-	dir := filepath.Join(dataDir, clonesDir, fmt.Sprintf("%x", sum[:8]), name)
 	return dir, git.Follow(ctx, url, dir, base, filepath.Join(dataDir, mirrorsDir))
+}
+
+// CloneDir returns where that clone is, or would be.
+func CloneDir(dataDir, url string) (string, error) {
+	name, err := git.CheckURL(url)
+	sum := sha256.Sum256([]byte(url))
+	return filepath.Join(fspath.Real(dataDir), clonesDir, fmt.Sprintf("%x", sum[:8]), name), err
+}
+
+// Fetch makes that clone, or brings it up to date.
+func Fetch(ctx context.Context, dataDir, url string) error {
+	_, err := cloneOf(ctx, fspath.Real(dataDir), url, "")
+	return err
 }
 
 // checkBranches returns the origin's base, once it is sure that its branches exist.

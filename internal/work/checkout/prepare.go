@@ -88,6 +88,9 @@ func (c *Checkout) Prepare(ctx context.Context, patterns []string, setup func(co
 	if err := c.finishAbsorbing(ctx, &r); err != nil {
 		return r.Prepared, err
 	}
+	if err := c.carry(ctx, &r); err != nil {
+		return r.Prepared, err
+	}
 	return r.Prepared, os.MkdirAll(c.plan.Dir, 0o777)
 }
 

@@ -128,9 +128,15 @@ func (c *Checkout) Branch(ctx context.Context, name string) (t Target, err error
 	return t, c.store.Refresh(ctx, t.Source, t.At, t.Parked)
 }
 
+// LandingBranches are those that a landing may move: the target, and its side branch by either name.
+func LandingBranches(target string) []string {
+	return []string{target, branchPrefix + landedName + "/" + target, "reeve-" + landedName + "/" + target}
+}
+
 // sideOf returns the name of a target's side branch, and its commit if it exists.
 func sideOf(ctx context.Context, source git.Source, target string) (name, tip string, err error) {
-	usual, other := branchPrefix+landedName+"/"+target, "reeve-"+landedName+"/"+target
+	names := LandingBranches(target)
+	usual, other := names[1], names[2]
 	for _, name := range []string{usual, other} {
 		if tip, err := source.Tip(ctx, name); err != nil || tip != "" {
 			return name, tip, err

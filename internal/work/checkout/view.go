@@ -70,6 +70,8 @@ func (v *View) Latest(ctx context.Context, live bool) (Version, error) {
 func (c *Checkout) latest(ctx context.Context, r record, live bool) (string, error) {
 	merging := r.Absorbed != nil && r.Absorbed.From != ""
 	switch {
+	case live && r.Carried != "":
+		return r.Carried, nil
 	case live && c.isReady(r) && !merging:
 		return c.workTree(ctx, r)
 	case r.Absorbed != nil:

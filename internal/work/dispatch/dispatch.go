@@ -18,6 +18,7 @@ import (
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
+	"reeve/internal/work/depot"
 	"reeve/internal/work/land"
 	"reeve/internal/work/verify"
 	"reeve/internal/work/worker"
@@ -66,6 +67,7 @@ type Dispatcher struct {
 	Store *store.Store
 	// Data is the home's data folder.
 	Data  string
+	Depot depot.Depot
 	Log   *slog.Logger
 	Hands Hands
 	Scope board.Scope

@@ -50,7 +50,8 @@ func (d *Dispatcher) Run(ctx context.Context, id string, shift *worker.Shift) (e
 	if held || errors.Is(err, errBusy) {
 		return nil
 	}
-	if rest = err != nil; rest && ctx.Err() == nil {
+	// Neither of these is the task's fault.
+	if rest = err != nil; rest && ctx.Err() == nil && !errors.Is(err, store.ErrLeaseLost) && !(d.Store.Shared() && errors.Is(err, hint.Unavailable)) {
 		d.tally(board.Task{Card: board.Card{ID: id}}, session.Failed, err.Error(), nil)
 	}
 	return err
@@ -79,7 +80,17 @@ func (h *hand) run(ctx context.Context, id string) (err error) {
 			return cmp.Or(busy, h.report(ctx, worked))
 		}
 		item := h.Head()
-		switch last, err = h.do(ctx, item); {
+		if last, err = nil, h.catchUp(ctx); err == nil {
+			last, err = h.do(ctx, item)
+		}
+		// A turn keeps its own work.
+		if item.Kind != board.Turn && err == nil {
+			// If that fails the item is not taken for failed, but done again, as after a crash.
+			if err := h.keep(ctx, nil); err != nil {
+				return err
+			}
+		}
+		switch {
 		case errors.Is(err, errBusy):
 			busy = err
 		case err != nil && ctx.Err() == nil:

@@ -107,6 +107,10 @@ func PlanCheckout(ctx context.Context, r store.Reader, data string, t board.Task
 	if err != nil {
 		return checkout.Plan{}, err
 	}
+	// Each node has a clone of its own, in which two could give out one name.
+	if r.Shared() && t.Repositories[0].URL != "" {
+		t.Title = t.ID + " " + t.Title
+	}
 	// A rehearsal takes no name that a person's branch might want.
 	if t.Study != "" {
 		t.Title = "trial " + t.ID

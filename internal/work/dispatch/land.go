@@ -47,7 +47,8 @@ func (h *hand) land(ctx context.Context, item board.Item, files *checkout.Checko
 		defer queue.Release(ctx)
 	}
 	terms, err := h.Hands.Terms(ctx, h.Task)
-	if err != nil {
+	// Another node may have landed since the item began.
+	if err = cmp.Or(err, Gather(ctx, h.Depot, h.Task)); err != nil {
 		return nil, err
 	}
 	// The workspace's checks are for a goal's whole result, and may fail half-way there.
@@ -62,6 +63,11 @@ func (h *hand) land(ctx context.Context, item board.Item, files *checkout.Checko
 		}
 		// Once it has begun, a move is short, and better finished.
 		moved, err := land.Advance(context.WithoutCancel(ctx), files, h.Intent.Candidate)
+		if err == nil {
+			if err := h.Depot.KeepTargets(ctx, files, h.lease.Write); err != nil {
+				return nil, errors.Join(errBusy, err)
+			}
+		}
 		if !errors.Is(err, land.ErrMoved) {
 			return h.arrival(ctx, item, moved, err)
 		}
@@ -90,6 +96,9 @@ func (h *hand) intend(ctx context.Context, item board.Item, files *checkout.Chec
 			intent.Checks, err = e.Check(ctx, cmp.Or(map[workflow.Kind]string{board.Revert: "revert"}[item.Kind], "landing"), candidate.Tree)
 			return cmp.Or(err, refuseFailures(intent.Checks))
 		})
+	}
+	if err == nil {
+		err = h.keep(ctx, intent)
 	}
 	if err != nil {
 		return err

@@ -17,6 +17,8 @@ type Aids struct {
 	Consult func(context.Context, Consultation) (RunEnded, error)
 	// Vet says what is wrong with an output that fits its schema.
 	Vet func(context.Context, json.RawMessage) error
+	// Keep, if set, stores the files where other machines can get them, with the objects that named gives the ids of.
+	Keep func(ctx context.Context, named any) error
 	// Request is what the work is for, if the session's messages may not say so.
 	Request string
 }

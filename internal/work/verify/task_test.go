@@ -15,6 +15,7 @@ import (
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/storetest"
 	"reeve/internal/work/audit"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/verify"
@@ -46,7 +47,7 @@ func newTask(t *testing.T) *task {
 	for _, name := range []string{"app", "lib"} {
 		k.sh(top, "git init -q "+name+"; cd "+name+"; echo wrong > value; echo 'test -f value' > test.sh; "+commit)
 	}
-	k.store, err = store.Open(t.Context(), top)
+	k.store, err = storetest.Open(t, top)
 	k.must(err)
 	t.Cleanup(func() { k.must(k.store.Close()) })
 	k.plan, err = checkout.ForTask(t.Context(), top+"/data", "t1", "Fix it", []checkout.Origin{{Path: top + "/app"}, {Path: top + "/lib"}}, nil)

@@ -102,7 +102,10 @@ func (p *prover) conclude(ctx context.Context, start time.Time, outcome session.
 		}
 	}
 	// However the run ended, its work is kept.
-	if err := p.keep(context.WithoutCancel(ctx), &result); err != nil {
+	if err = p.keep(context.WithoutCancel(ctx), &result); err == nil && p.aids.Keep != nil {
+		err = p.aids.Keep(ctx, result)
+	}
+	if err != nil {
 		result.Outcome, result.Reason = session.Failed, "the work could not be delivered: "+err.Error()
 		result.Hint = fmt.Sprintf("The files are in %s. %s", p.Started.Checkout.Root, hint.Of(err))
 	}

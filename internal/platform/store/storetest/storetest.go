@@ -1,62 +1,18 @@
-// Package storetest lets a test run on either database. It is PostgreSQL if
-// REEVE_TEST_POSTGRES has the URL of one in which schemas may be made.
+// Package storetest lets one test run on either database.
 package storetest
 
 import (
-	"context"
-	"crypto/sha256"
-	"fmt"
-	"net/url"
-	"os"
-	"sync"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
+	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/pgtest"
 )
 
-// Variable names the server.
-const Variable = "REEVE_TEST_POSTGRES"
-
-// made has the schemas that have been made, since a test may open one home many times.
-var made sync.Map
-
-// URL returns that of the database of a test's home, which lasts as long as the test. It is "" for SQLite.
-func URL(tb testing.TB, home string) string {
+// Open opens the store of a test's home: on PostgreSQL if pgtest names one, and else on SQLite.
+func Open(tb testing.TB, home string, folds ...store.Fold) (*store.Store, error) {
 	tb.Helper()
-	server := os.Getenv(Variable)
-	if server == "" {
-		return ""
+	if url := pgtest.URL(tb, home); url != "" {
+		return store.OpenPostgres(tb.Context(), home, store.Postgres{URL: url}, folds...)
 	}
-	u, err := url.Parse(server)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	schema := fmt.Sprintf("test_%.8x", sha256.Sum256([]byte(home)))
-	create, _ := made.LoadOrStore(schema, sync.OnceFunc(func() {
-		run(tb, server, "CREATE SCHEMA "+schema)
-		tb.Cleanup(func() { run(tb, server, "DROP SCHEMA "+schema+" CASCADE") })
-	}))
-	create.(func())()
-	query := u.Query()
-	query.Set("search_path", schema)
-	u.RawQuery = query.Encode()
-	return u.String()
-}
-
-func run(tb testing.TB, server, statement string) {
-	conn, err := pgx.Connect(context.Background(), server)
-	if err == nil {
-		defer func() { _ = conn.Close(context.Background()) }()
-		_, err = conn.Exec(context.Background(), statement)
-	}
-	if err != nil {
-		tb.Errorf("%s: %v", statement, err)
-	}
-}
-
-// OnlySQLite skips a test of what only SQLite has, such as its file.
-func OnlySQLite(tb testing.TB) {
-	if os.Getenv(Variable) != "" {
-		tb.Skip("it is about SQLite")
-	}
+	return store.Open(tb.Context(), home, folds...)
 }
