@@ -178,7 +178,8 @@ func (f *feed) take(who *follower) (backlog []Event, behind bool) {
 func (f *feed) publish(events []Event) {
 	if len(events) == 0 {
 		return
-	} else if f.cluster != nil {
+	}
+	if f.cluster != nil {
 		f.cluster.announce(f.read.tenant, events[len(events)-1].Position)
 	} else {
 		f.announce(events)

@@ -124,7 +124,7 @@ func TestAListenerGetsAnotherProcessesSignalsInOrderWithItsEvents(t *testing.T) 
 	}
 	write(here)
 	dead := filepath.Join(dir, bellsDir, "gone.id..events")
-	if err := errors.Join(os.Mkdir(filepath.Dir(dead), 0o700), syscall.Mkfifo(dead, 0o600)); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(dead), 0o700), syscall.Mkfifo(dead, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	var elsewhere *Store
@@ -146,7 +146,7 @@ func TestAListenerGetsAnotherProcessesSignalsInOrderWithItsEvents(t *testing.T) 
 	if !errors.Is(err, errEnough) || !slices.Equal(seqs, []int64{1, 2, 0, 3}) {
 		t.Errorf("got %v, and %v", seqs, err)
 	}
-	if left, _ := os.ReadDir(filepath.Dir(dead)); len(left) > 0 {
+	if left, _ := os.ReadDir(filepath.Dir(dead)); len(left) > 0 && !here.Shared() {
 		t.Errorf("bells are left: %v", left)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"reeve/internal/platform/hint"
-	"reeve/internal/platform/store/storetest"
+	"reeve/internal/platform/store/pgtest"
 )
 
 type note struct {
@@ -23,7 +23,7 @@ func (note) EventType() string { return "note" }
 func (n note) Blobs() []string { return []string{n.Blob} }
 
 func openEither(t *testing.T, dir string) (*Store, error) {
-	if url := storetest.URL(t, dir); url != "" {
+	if url := pgtest.URL(t, dir); url != "" {
 		return OpenPostgres(t.Context(), dir, Postgres{URL: url})
 	}
 	return Open(t.Context(), dir)
@@ -76,7 +76,7 @@ func TestStoresThatOpenTogetherShareOneChain(t *testing.T) {
 	var group errgroup.Group
 	for range writers {
 		group.Go(func() error {
-			s, err := Open(t.Context(), dir)
+			s, err := openEither(t, dir)
 			if err != nil {
 				return err
 			}
@@ -117,7 +117,7 @@ func TestALiveHolderIsNamedAndADeadOneIsReplaced(t *testing.T) {
 		t.Errorf("held = %v, %v", held, err)
 	}
 
-	unlock(old.lock) // as the kernel does when a process dies
+	die(t, old)
 	if held, err := second.Held(ctx, "s"); held || err != nil {
 		t.Errorf("held after death = %v, %v", held, err)
 	}
@@ -130,17 +130,31 @@ func TestALiveHolderIsNamedAndADeadOneIsReplaced(t *testing.T) {
 	}
 
 	heir.Release(ctx)
-	if next, err := first.Acquire(ctx, "s"); err != nil || next.TakenOver {
+	if next, err := open(t, dir).Acquire(ctx, "s"); err != nil || next.TakenOver {
 		t.Errorf("after a release: %+v, %v", next, err)
 	}
+}
+
+// die does to a lease what the end of its process would.
+func die(t *testing.T, l *Lease) {
+	c := l.store.cluster
+	if l.letGo(); c == nil {
+		return
+	}
+	c.stop()
+	c.workers.Wait()
+	// The server takes a moment to notice.
+	write(t, l.store, func(tx *Tx) error {
+		return tx.Exec(`SELECT pg_advisory_xact_lock(lock) FROM nodes WHERE $1 <> '' AND id = $2`, c.id)
+	})
 }
 
 func TestAHomeFromANewerVersionIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	write(t, open(t, dir), func(tx *Tx) error {
-		return tx.Exec(`INSERT INTO schema_versions (version_id, is_applied) SELECT 999, 1 WHERE $1 <> ''`)
+		return tx.Exec(`INSERT INTO schema_versions (version_id, is_applied) SELECT 999, TRUE WHERE $1 <> ''`)
 	})
-	if _, err := Open(t.Context(), dir); err == nil || !strings.Contains(hint.Of(err), "Upgrade Reeve") {
+	if _, err := openEither(t, dir); err == nil || !strings.Contains(hint.Of(err), "Upgrade Reeve") {
 		t.Errorf("got %v", err)
 	}
 }
