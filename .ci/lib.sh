@@ -14,6 +14,7 @@ readonly golangci_lint_version=v2.15.0
 readonly gopls_version=0.20.0
 readonly llama_cpp_version=9222
 readonly node_version=22
+readonly openssh_version=10.5p1
 readonly cache=${REEVE_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/reeve-ci}
 
 export CGO_ENABLED=0
@@ -111,6 +112,25 @@ install_ntfy() {
 	micromamba create --yes --quiet --no-deps --prefix "$1" --channel conda-forge "ntfy=$ntfy_version"
 }
 
+# Debian's package would also start a server for the whole machine.
+install_openssh() {
+	need micromamba "to install OpenSSH"
+	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "openssh=$openssh_version"
+}
+
+# What the executors' tests need of the system. Started by root, sshd wants an account and a folder of its own.
+install_executors() {
+	if [[ $(command -v podman runc busybox | wc -l) != 3 ]]; then
+		need apt-get "to install Podman, runc and busybox"
+		apt-get install -qq --yes --no-install-recommends podman runc busybox-static ||
+			{ apt-get update -qq && apt-get install -qq --yes --no-install-recommends podman runc busybox-static; }
+	fi
+	if ((EUID == 0)); then
+		mkdir -p /var/empty
+		id sshd &>/dev/null || useradd --system --home-dir /var/empty --shell /usr/sbin/nologin sshd
+	fi
+}
+
 install_node() {
 	need micromamba "to install Node.js $node_version"
 	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "nodejs=$node_version"
@@ -154,6 +174,7 @@ embeddings_dir() { cached all-MiniLM-L6-v2 install_embeddings; }
 gopls_dir() { cached "gopls-$gopls_version" install_gopls; }
 forges_dir() { cached "gitea-$gitea_version-gh-$gh_version-glab-$glab_version" install_forges; }
 ntfy_dir() { cached "ntfy-$ntfy_version" install_ntfy; }
+openssh_dir() { cached "openssh-$openssh_version" install_openssh; }
 node_dir() { cached "node-$node_version" install_node; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
 

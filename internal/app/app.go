@@ -10,6 +10,7 @@ import (
 
 	"reeve/internal/agent/desk"
 	"reeve/internal/guard/access"
+	"reeve/internal/guard/executor"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/op"
 	"reeve/internal/platform/config"
@@ -23,6 +24,7 @@ import (
 // Main runs the program, and returns its exit code.
 func Main() int {
 	sandbox.Supervise()
+	executor.Serve()
 	pdf.Serve()
 	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
 	defer stop()

@@ -48,6 +48,9 @@ func (l *launch) guard(ctx context.Context, run *verify.RunStarted, files *check
 		l.lineage.bind(g, run, l.session.ID)
 	}
 	l.bindTrial(g)
+	if err := l.sendAway(g, &support); err != nil {
+		return nil, err
+	}
 	run.Sandbox = string(support.Level)
 	for _, note := range []string{weakness(support, g.Policy.Mode), l.ws.ignored()} {
 		if note != "" {
@@ -61,6 +64,9 @@ func (l *launch) guard(ctx context.Context, run *verify.RunStarted, files *check
 func (l *launch) agent(ctx context.Context, runner *session.Runner, run *verify.RunStarted, h hire, files *checkout.Checkout) (session.Agent, *kit, error) {
 	g, err := l.guard(ctx, run, files)
 	if err != nil {
+		return session.Agent{}, nil, err
+	}
+	if err := reachExecutor(ctx, g, run); err != nil {
 		return session.Agent{}, nil, err
 	}
 	if g.Budget.Purse, err = l.purse(run, h.unpriced); err != nil {

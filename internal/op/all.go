@@ -13,7 +13,7 @@ import (
 // All lists every operation. One that is listed here is on every surface.
 func All() []Operation {
 	return slices.Concat(
-		runOps(), workspaceOps(), agentOps(), providerOps(), sessionOps(), editOps(), searchOps(), messageOps(), gaugeOps(), outlookOps(), contextOps(), eventOps(), blobOps(),
+		runOps(), workspaceOps(), agentOps(), providerOps(), executorOps(), sessionOps(), editOps(), searchOps(), messageOps(), gaugeOps(), outlookOps(), contextOps(), eventOps(), blobOps(),
 		rewindOps(), diffOps(), fileOps(), execOps(), reviewOps(), reviewerOps(),
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), goalOps(), contestOps(), talkOps(), documentOps(), valueOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),

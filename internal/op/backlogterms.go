@@ -171,6 +171,8 @@ func (x *intake) refuseWidening(ctx context.Context, own, all TaskTerms, parent 
 		what = "ask for landing"
 	case own.AgentMode != "" && own.AgentMode != given.AgentMode:
 		what = "set an agent's own mode"
+	case own.Executor != "" && !strings.EqualFold(own.Executor, given.Executor):
+		what = "choose an executor"
 	case lacks(given.Repo, own.Repo):
 		what = "name another repository"
 	case isScripted(own.Model) || slices.ContainsFunc(own.Fallbacks, isScripted):
@@ -211,6 +213,7 @@ func (x *intake) indirectWidening(ctx context.Context, own, all TaskTerms, paren
 		case config.LooserMode(strings.ToLower(own.Mode), most):
 			return "loosen the mode from " + most, nil
 		case isFiles && all.Mode == "" && config.LooserMode(most, w.settings.Permissions.Mode),
+			isFiles && all.Executor == "" && a.Executor != "" && a.Executor != w.settings.Executor,
 			isFiles && slices.ContainsFunc(a.Rules, func(r config.Rule) bool { return r.Decision == string(rules.Allow) }):
 			return fmt.Sprintf("name an agent that may do more (%s)", a.Name), nil
 		}

@@ -79,7 +79,7 @@ func (lin *lineage) bind(g *gate.Gate, run *verify.RunStarted, child string) {
 // childOptions returns those of a child with an agent: the parent's rules, the stricter
 // of their modes, and unless it has one of its own the parent's model.
 func (l *launch) childOptions(a roster.Agent, mode, model string) Options {
-	o := Options{RuleOptions: l.RuleOptions}
+	o := Options{RuleOptions: l.RuleOptions, Executor: cmp.Or(l.Executor, l.ws.settings.Executor)}
 	if o.Mode = strings.ToLower(cmp.Or(a.Permissions.Mode, mode)); config.LooserMode(o.Mode, mode) {
 		o.Mode = mode
 	}

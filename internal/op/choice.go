@@ -89,6 +89,6 @@ func (w site) as(a roster.Agent) site {
 		s.Model, s.FallbackModels = cmp.Or(a.Model, s.Model), orElse(a.FallbackModels, s.FallbackModels)
 	}
 	s.Permissions.Mode, s.Rules = cmp.Or(a.Permissions.Mode, s.Permissions.Mode), slices.Concat(s.Rules, a.Rules)
-	s.Caps = a.Caps.Over(s.Caps)
+	s.Caps, s.Executor = a.Caps.Over(s.Caps), cmp.Or(a.Executor, s.Executor)
 	return w
 }

@@ -217,6 +217,7 @@ func (l *launch) layOver(ctx context.Context, t *board.Task, given Options) erro
 	// Only what is new can widen anything.
 	l.in.Options, l.task = given, &assignment{Task: *t}
 	l.before.ownMode, l.before.settingsMode = had.Mode, l.ws.settings.Permissions.Mode
+	l.before.ownExecutor, l.before.settingsExecutor = had.Executor, l.ws.settings.Executor
 	if l.Options, err = given.over(had); err != nil {
 		return err
 	}

@@ -30,7 +30,9 @@ func (o outfitter) addEditor(_ context.Context, k *kit) error {
 	// The editor knows nothing of a private checkout.
 	if !o.run.Checkout.Private {
 		k.Buffers = editor.Buffers
-		k.Terminal = tool.Terminal{Run: editor.Terminal, All: o.gate.Policy.Mode == rules.FullMode, Env: o.gate.Spec.Env}
+		if o.gate.Spec.Executor == nil {
+			k.Terminal = tool.Terminal{Run: editor.Terminal, All: o.gate.Policy.Mode == rules.FullMode, Env: o.gate.Spec.Env}
+		}
 	}
 	return nil
 }

@@ -50,6 +50,8 @@ type Collection struct {
 	Checkouts []Collected `json:"checkouts"`
 	// Others has the bytes in the folders that are never cleaned, by their paths.
 	Others map[string]int64 `json:"others"`
+	// Executors has the containers and copies that nothing used.
+	Executors []Sweeping `json:"executors,omitempty"`
 }
 
 // Collect deletes the checkouts that are not needed, once all that only they hold is saved.
@@ -75,6 +77,7 @@ func (n *Node) collect(ctx context.Context, in CollectInput) (Collection, error)
 	if err == nil && !in.DryRun {
 		err = checkout.Sweep(n.Home.Data)
 	}
+	all.Executors = n.sweepExecutors(ctx, true, in.DryRun)
 	for _, name := range []string{"mirrors", "clones", "caches", "saved"} {
 		if dir := filepath.Join(n.Home.Data, name); fspath.Exists(dir) {
 			all.Others[dir] = fspath.Size(dir)

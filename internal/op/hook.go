@@ -141,6 +141,7 @@ func (n *Node) hookRunner(w site, keys secrets, g *gate.Gate, owner, dir string,
 	}
 	r.MayAllow = w.settings.Restrictions.CatchAllFile == ""
 	own := &gate.Gate{Policy: g.Policy, Amended: g.Amended, Confinement: g.Confinement, Parent: g.Parent}
+	own.Spec, own.Policy = g.Spec.Here(), confinedHere(g, g.Policy)
 	own.Furnish, own.Policy.Library = nil, slices.Clone(g.Policy.Library)
 	homes := []string{fspath.Real(n.Home.Config), fspath.Real(config.ClaudeHome(n.Getenv))}
 	for _, p := range w.settings.Packs {

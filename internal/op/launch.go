@@ -58,9 +58,9 @@ type launch struct {
 	desk      *desk.Desk
 	// notes are what the person is told of the agent.
 	notes []string
-	// before has the session's own mode, if any, and that of the settings, as they
+	// before has the session's own mode and executor, if any, and those of the settings, as they
 	// are without this request and its agent.
-	before struct{ ownMode, settingsMode string }
+	before struct{ ownMode, settingsMode, ownExecutor, settingsExecutor string }
 }
 
 // look reads the workspace's settings and the secrets. It gets a masker even if

@@ -120,7 +120,7 @@ func (o outfitter) editorsMCP() []extend.Server {
 // those can't read its keys, and it can't reach Reeve's tools.
 func (o outfitter) confineMCP(ctx context.Context, own sandbox.Spec, programs []string) *sandbox.Sandbox {
 	e := o.gate.Enclosure(ctx, o.runner)
-	spec := e.Spec
+	spec := e.Spec.Here()
 	spec.Env, spec.Filter = own.Env, own.Filter
 	if e.Proxy != nil {
 		spec.Proxy, spec.Bounds = e.Proxy.Serve, func() (sandbox.Bounds, error) {
@@ -176,7 +176,7 @@ func (o outfitter) admitMCP(ctx context.Context, callID, label string, s extend.
 	if err != nil {
 		return err
 	}
-	for _, action := range mcpStart(policy, label, s) {
+	for _, action := range mcpStart(confinedHere(o.gate, policy), label, s) {
 		e := session.Effect{CallID: callID + "#" + string(action.Kind), Tool: "mcp__" + label}
 		e.Action, e.Summary = action, strings.TrimSpace("start "+label+" "+MCPAddress(s.Defined.Shown()))
 		if err := o.gate.Admit(ctx, o.runner, e); err != nil {
@@ -211,7 +211,7 @@ func (o outfitter) sharedMCP() (shared []extend.Server) {
 			continue
 		case s.Unusable != nil:
 			why = s.Unusable.Error()
-		case slices.ContainsFunc(mcpStart(o.gate.Policy, s.Label(), s), held):
+		case slices.ContainsFunc(mcpStart(confinedHere(o.gate, o.gate.Policy), s.Label(), s), held):
 			why = "the rules don't let it start unasked"
 		case s.FromEditor():
 			// The editor has given it, with its secrets, to whichever agent answers.

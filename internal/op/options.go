@@ -48,7 +48,8 @@ type Options struct {
 	Setup    string   `json:"setup,omitempty" value:"COMMAND" doc:"a command that makes that checkout ready, such as npm ci"`
 	Cleanup  string   `json:"cleanup,omitempty" value:"COMMAND" doc:"a command that runs in that checkout before it is deleted"`
 
-	Needs []string `json:"needs,omitempty" value:"LABEL" doc:"leave it to a worker that has this label; repeatable"`
+	Needs    []string `json:"needs,omitempty" value:"LABEL" doc:"leave it to a worker that has this label; repeatable"`
+	Executor string   `json:"executor,omitempty" value:"NAME" doc:"where commands run: a container or a host from the settings, or local"`
 
 	RuleOptions
 	OnAsk string `json:"on_ask,omitempty" value:"CHOICE" doc:"with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop"`
@@ -85,6 +86,12 @@ func (o *Options) check() error {
 		return hint.Invalidf("--max-turns must be 1 or more")
 	case o.MaxCost != nil && (!(*o.MaxCost > 0) || math.IsInf(*o.MaxCost, 0)):
 		return hint.Invalidf("--max-cost must be an amount above 0")
+	}
+	if o.Executor != "" {
+		var err error
+		if o.Executor, err = config.ParseExecutorName(o.Executor); err != nil {
+			return err
+		}
 	}
 	for _, glob := range o.Protect {
 		if _, err := config.ParseProtect(glob); err != nil {

@@ -79,7 +79,10 @@ func (n *Node) showOutlook(ctx context.Context, in OutlookInput) (o Outlook, err
 	if c.unusable != nil {
 		o.Problem = l.keys.masker.Mask(c.unusable.Error())
 	}
-	if o.Mode != string(rules.FullMode) {
+	if x, unknown := n.executor(l.ws, l.executorName(), nil); unknown == nil {
+		x.Unconfined = o.Mode == string(rules.FullMode)
+		o.Sandbox = x.Level()
+	} else if o.Mode != string(rules.FullMode) {
 		o.Sandbox = string(n.probes.Probe(ctx, sandbox.Level(l.ws.settings.Sandbox.Level)).Level)
 	}
 	return o, nil

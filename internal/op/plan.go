@@ -23,6 +23,7 @@ func (l *launch) choose(ctx context.Context, sameWork bool) (err error) {
 		return err
 	}
 	l.before.ownMode, l.before.settingsMode = l.Mode, l.ws.settings.Permissions.Mode
+	l.before.ownExecutor, l.before.settingsExecutor = l.Executor, l.ws.settings.Executor
 	// Nobody is there to give a cap to a run that a waiting message starts.
 	if l.shift != nil {
 		l.CapOptions = l.lastCaps
@@ -36,7 +37,7 @@ func (l *launch) choose(ctx context.Context, sameWork bool) (err error) {
 	} else if l.Options, err = l.in.over(l.Options); err == nil && l.task != nil {
 		// The task's caps and rules may have been amended since.
 		own, _ := optionsOf(l.task.Task) // They were read when the run began.
-		l.Options, err = Options{RuleOptions: own.RuleOptions, CapOptions: own.CapOptions, Protect: own.Protect}.over(l.Options)
+		l.Options, err = Options{RuleOptions: own.RuleOptions, CapOptions: own.CapOptions, Protect: own.Protect, Executor: own.Executor}.over(l.Options)
 	}
 	if err != nil {
 		return err

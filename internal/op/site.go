@@ -12,6 +12,7 @@ import (
 	"reeve/internal/agent/cell"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/roster"
+	"reeve/internal/guard/executor"
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/guard/trust"
@@ -124,6 +125,12 @@ func (n *Node) gate(ctx context.Context, w site, o RuleOptions, root string) (*g
 	for _, p := range w.settings.Packs {
 		g.Policy.Library = append(g.Policy.Library, p.Dir(n.Home))
 	}
+	for _, x := range w.settings.Executors {
+		if key := executor.Expand(x.IdentityFile, g.Policy.Home); filepath.IsAbs(key) {
+			g.Bounds.Hide = append(g.Bounds.Hide, fspath.EscapeGlob(key))
+		}
+	}
+	slices.Sort(g.Bounds.Hide)
 	for _, login := range cell.Logins(w.settings.Profiles, n.Getenv) {
 		g.Bounds.Hide = append(g.Bounds.Hide, fspath.EscapeGlob(login))
 	}

@@ -57,6 +57,7 @@ func (t Trust) Terms() (terms []Term) {
 	add("set-up", t.Setup)
 	add("clean-up", t.Cleanup)
 	add("serve", t.Serve)
+	add("executor", t.Executor)
 	add("skills", strings.Join(t.Skills, ", "))
 	for _, h := range t.Hooks {
 		add("hook", h.String())

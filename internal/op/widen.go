@@ -18,7 +18,7 @@ import (
 // the caller could also have said yes to its asks.
 func (l *launch) checkWidening(ctx context.Context) error {
 	what, err := l.widening(ctx)
-	if err != nil || what == "" {
+	if err = cmp.Or(err, l.checkExecutor()); err != nil || what == "" {
 		return err
 	}
 	if err := access.From(ctx).Need(access.Approve); err != nil {
@@ -42,6 +42,8 @@ func (l *launch) widening(ctx context.Context) (string, error) {
 		return "a base URL", nil
 	case l.in.AgentMode != "":
 		return "an agent's own mode", nil
+	case l.executorWidening(l.in.Executor, had.Agent) != "":
+		return l.executorWidening(l.in.Executor, had.Agent), nil
 	}
 	for _, name := range append([]string{l.in.Agent}, l.in.FallbackAgents...) {
 		if name == "" || name == had.Name {
@@ -54,7 +56,8 @@ func (l *launch) widening(ctx context.Context) (string, error) {
 			return "", err
 		case a.Source == roster.Given:
 			return "a command as the agent", nil
-		case config.LooserMode(itsMode, mode), looserRules(a.Rules, had.Rules):
+		case config.LooserMode(itsMode, mode), looserRules(a.Rules, had.Rules),
+			l.Executor == "" && l.executorWidening(cmp.Or(a.Executor, l.before.settingsExecutor, config.LocalExecutor), had.Agent) != "":
 			return fmt.Sprintf("an agent that may do more (%s)", a.Name), nil
 		}
 	}

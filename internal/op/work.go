@@ -32,6 +32,7 @@ const workersLease = "workers"
 // Work runs the sessions that are due until ctx ends, and returns once it has drained.
 func (n *Node) Work(ctx context.Context) {
 	defer n.Console.Close()
+	defer n.sweepAtStart(ctx)()
 	defer n.followTaskHooks(ctx)()
 	defer n.followReflections(ctx, nil)()
 	if err := console.Recover(ctx, n.Store, n.Home.Data); err != nil {

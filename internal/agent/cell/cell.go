@@ -7,6 +7,7 @@ package cell
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ type Cell struct {
 
 // Start starts an agent in a folder.
 func Start(ctx context.Context, spec Spec, dir string, within session.Enclosure) (*Cell, error) {
-	if err := spec.Installed(); err != nil {
+	if err := spec.Installed(); err != nil && within.Spec.Executor == nil {
 		return nil, err
 	}
 	c := &Cell{spec: spec, leaveHome: func() error { return nil }, endWatch: func() {}}
@@ -100,6 +101,8 @@ func (c *Cell) confine(within session.Enclosure, home string) sandbox.Spec {
 	box := within.Spec
 	env := c.spec.environment(box.Env, home)
 	box.Env, c.reach = env.list(), c.spec.reach(env)
+	p := c.spec.Profile
+	box.Carried = slices.Concat(box.Carried, p.Env, p.Login.Env, c.spec.Agent.Env, c.spec.Keys(), slices.Collect(maps.Keys(p.Set)), slices.Collect(maps.Keys(p.SetWithKey)))
 	if within.Proxy != nil {
 		box.Proxy, box.Loopback, box.Forward = c.serveProxy, c.openPorts(), c.forward
 	}

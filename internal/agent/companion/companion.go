@@ -79,7 +79,7 @@ func Start(ctx context.Context, box *sandbox.Sandbox, script, dir string, framin
 	if err != nil {
 		return nil, err
 	}
-	process, err := box.Start(ctx, sandbox.Command{Script: script, Dir: dir, Input: sandbox.OpenedInput, Stdout: theirs})
+	process, err := box.Start(ctx, sandbox.Command{Script: script, Dir: dir, Input: sandbox.OpenedInput, Stdout: theirs, Here: true})
 	if _ = theirs.Close(); err != nil {
 		return nil, errors.Join(err, ours.Close())
 	}

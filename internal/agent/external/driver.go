@@ -94,6 +94,9 @@ func (d *Driver) try(ctx context.Context, in session.Input, host session.Host, c
 func (d *Driver) terms(in session.Input) string {
 	spec := in.Enclosure().Spec
 	terms := []any{d.Agent, d.Profiles.All(), d.Model, d.Mode, d.MCP, in.Dir, spec.Level, spec.Env}
+	if spec.Executor != nil {
+		terms = append(terms, spec.Executor.Name())
+	}
 	if spec.Bounds != nil {
 		bounds, err := spec.Bounds()
 		terms = append(terms, bounds, err == nil)

@@ -15,7 +15,7 @@ import (
 // nobody: a host that would need an answer is refused.
 func (g *Gate) Apart(s *store.Store, sessionID string, readOnly bool) *sandbox.Sandbox {
 	spec := g.Spec
-	if spec.Owner = sessionID; !g.Policy.Confined {
+	if spec.Owner = sessionID; !g.Policy.Confined && spec.Executor == nil {
 		return sandbox.New(spec)
 	}
 	policy := func(ctx context.Context) (rules.Policy, error) {
@@ -29,6 +29,9 @@ func (g *Gate) Apart(s *store.Store, sessionID string, readOnly bool) *sandbox.S
 			p.Mode = rules.PlanMode
 		}
 		return g.bounds(p), err
+	}
+	if !g.Policy.Confined && spec.Level == sandbox.None {
+		return sandbox.New(spec)
 	}
 	spec.Proxy = g.proxyOf(policy, func(ctx context.Context, e session.Effect) error {
 		p, err := policy(ctx)

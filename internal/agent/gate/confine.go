@@ -69,7 +69,8 @@ func (g *Gate) enclosure(ctx context.Context, r *session.Runner, forAgent bool) 
 	if !forAgent {
 		furnish = nil
 	}
-	if !g.Policy.Confined {
+	// An executor needs the bounds to know which files to copy.
+	if !g.Policy.Confined && spec.Executor == nil {
 		return session.Enclosure{Spec: spec, Furnish: furnish}
 	}
 	spec.Bounds = func() (sandbox.Bounds, error) {
@@ -79,6 +80,9 @@ func (g *Gate) enclosure(ctx context.Context, r *session.Runner, forAgent bool) 
 			p.Mode = rules.SandboxedMode
 		}
 		return g.bounds(p), err
+	}
+	if !g.Policy.Confined && spec.Level == sandbox.None {
+		return session.Enclosure{Spec: spec, Furnish: furnish}
 	}
 	return session.Enclosure{Spec: spec, Proxy: g.proxy(r), Furnish: furnish}
 }

@@ -82,6 +82,8 @@ type TurnStarted struct {
 	Mode    string `json:"mode"`
 	Sandbox string `json:"sandbox"`
 	Dir     string `json:"dir"`
+	// Executor is where commands run, if not on this machine.
+	Executor string `json:"executor,omitempty"`
 	// Window is how many tokens a request may hold, if Reeve knows.
 	Window int `json:"window,omitempty"`
 }

@@ -34,7 +34,7 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 		r.box = a.Gate.Sandbox(ctx, r, true)
 	}
 	in := Input{Session: r.ID, Dir: a.Dir, Root: a.Root, Box: r.box, Masker: r.masker, Hidden: a.Gate.Hides()}
-	started := TurnStarted{Agent: a.Name, Model: a.Model, Mode: a.Mode, Sandbox: r.box.Level(), Dir: a.Dir, Window: a.Window}
+	started := TurnStarted{Agent: a.Name, Model: a.Model, Mode: a.Mode, Sandbox: r.box.Level(), Executor: r.box.Executor(), Dir: a.Dir, Window: a.Window}
 	ctx, endSpan := traceTurn(ctx, &started)
 	defer func() { endSpan(err) }()
 	in.Enclosure = func() Enclosure {

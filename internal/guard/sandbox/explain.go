@@ -22,7 +22,9 @@ func (s *Sandbox) Explain(exit Exit) string {
 	if len(exit.undone) > 0 {
 		return fmt.Sprintf("The sandbox keeps %s read-only, and has undone the change.", strings.Join(exit.undone, " and "))
 	}
-	if exit.Code == 0 || exit.plan == nil {
+	if exit.away && exit.Code != 0 && s.spec.Executor.Confines() {
+		return cmp.Or(exit.bound, s.explainNetwork(exit.Output.Text(maxExplained)))
+	} else if exit.Code == 0 || exit.plan == nil {
 		return ""
 	}
 	lines := strings.Split(exit.Output.Text(maxExplained), "\n")

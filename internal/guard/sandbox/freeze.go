@@ -24,6 +24,11 @@ func (s *Sandbox) Freeze() error { return s.askAll(verbFreeze) }
 func (s *Sandbox) Thaw() error { return s.askAll(verbThaw) }
 
 func (s *Sandbox) askAll(v verb) (err error) {
+	if s.remote != nil && v == verbFreeze {
+		err = s.remote.Freeze()
+	} else if s.remote != nil {
+		err = s.remote.Thaw()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, l := range slices.Concat(s.retired, []*link{s.inside, s.link}) {

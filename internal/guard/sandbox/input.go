@@ -80,6 +80,9 @@ func (s *stdin) close() {
 // OpenInput makes a command with LateInput wait for what Write sends.
 func (p *Process) OpenInput() error {
 	_, err := p.stdin.open()
+	if err == nil && p.running != nil {
+		p.running.OpenInput()
+	}
 	return err
 }
 

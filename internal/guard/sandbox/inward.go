@@ -19,7 +19,9 @@ const dialTime = 2 * time.Second
 // commands have a loopback of their own, all that listens there is theirs, so the lowest
 // such port stands in for one that nothing listens on.
 func (s *Sandbox) Dial(ctx context.Context, port int) (net.Conn, error) {
-	if s.spec.Level != Bubblewrap {
+	if s.remote != nil {
+		return s.remote.Dial(ctx, port)
+	} else if s.spec.Level != Bubblewrap {
 		return dialLoopback(ctx, port)
 	}
 	s.mu.Lock()

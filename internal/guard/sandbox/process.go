@@ -22,7 +22,9 @@ const (
 
 // A Process is a command that has started. Its methods may be called at once.
 type Process struct {
-	link     *link
+	link     *link // nil if it runs at an executor, which remote and running then stand for
+	remote   Remote
+	running  Running
 	id       int
 	stdin    *stdin
 	output   collector
@@ -177,6 +179,10 @@ func (p *Process) await(exited <-chan message, timeout time.Duration) (message, 
 
 func (p *Process) stopTree() {
 	p.stopping.Do(func() {
+		if p.running != nil {
+			p.running.Stop()
+			return
+		}
 		// A shell that resists would hold up Wait for ever. Losing the
 		// supervisor ends every wait.
 		if _, err := p.link.ask(message{Verb: verbStop, ID: p.id}, verbStopped); err != nil && !p.link.isBroken() {
@@ -222,4 +228,8 @@ func (p *Process) Printed() <-chan struct{} { return p.output.printed }
 func (p *Process) Tap(see func([]byte)) { p.output.tap(see) }
 
 // Release says that nobody will take more output, so none is kept.
-func (p *Process) Release() { p.output.discard() }
+func (p *Process) Release() {
+	if p.output.discard(); p.running != nil {
+		p.running.Release()
+	}
+}

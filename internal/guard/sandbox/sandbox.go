@@ -57,6 +57,10 @@ type Spec struct {
 	// Paused, unless nil, is the total time so far that a person has spent
 	// deciding. A command's Timeout does not count it.
 	Paused func() time.Duration
+	// Executor, unless nil, runs the commands, and needs Bounds. Of the variables that
+	// this process was started with, only those that Carried names go there.
+	Executor Executor
+	Carried  []string
 }
 
 // A Command is a shell script, and how to run it.
@@ -71,6 +75,8 @@ type Command struct {
 	Stdout *os.File
 	// Outside runs the command unconfined, though still supervised.
 	Outside bool
+	// Here runs it on this machine, even if there is an executor.
+	Here bool
 }
 
 // An Exit is how a command ended.
@@ -85,11 +91,16 @@ type Exit struct {
 
 	undone []string
 	plan   *plan // nil if the command was unconfined
+	// away is set if an executor ran it, and bound is what that had to explain.
+	away  bool
+	bound string
 }
 
 // A Sandbox runs commands, any number at once. It costs nothing until the first.
 type Sandbox struct {
-	spec Spec
+	spec      Spec
+	remote    Remote // nil without an executor
+	followers sync.WaitGroup
 
 	mu      sync.Mutex
 	link    *link   // the unconfined supervisor; nil while none runs
@@ -113,11 +124,20 @@ func New(spec Spec) *Sandbox {
 	if spec.Paused == nil {
 		spec.Paused = func() time.Duration { return 0 }
 	}
-	return &Sandbox{spec: spec}
+	s := &Sandbox{spec: spec}
+	if spec.Executor != nil {
+		s.remote = spec.Executor.Open(spec)
+	}
+	return s
 }
 
 // Level names how strongly commands are confined.
-func (s *Sandbox) Level() string { return string(s.spec.Level) }
+func (s *Sandbox) Level() string {
+	if s.remote != nil {
+		return s.spec.Executor.Level()
+	}
+	return string(s.spec.Level)
+}
 
 // Run runs a command until its shell ends. A child that it leaves behind lives
 // until the sandbox closes. If ctx ends first, so does the command's whole
@@ -147,6 +167,11 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.remote != nil && !c.Here {
+		return s.startAway(ctx, c)
+	} else if s.remote != nil && s.spec.Level == None && s.spec.Executor.Confines() {
+		return nil, errNoneHere
+	}
 	connect := s.connectOutside
 	if !c.Outside && s.spec.Level != None {
 		bounds, err := s.spec.Bounds()
@@ -167,6 +192,10 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 // Close ends every process that a command started, and waits until they are
 // gone. The sandbox can be used again.
 func (s *Sandbox) Close() (err error) {
+	if s.remote != nil {
+		err = s.remote.Close()
+		s.followers.Wait()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// The oldest sentry has the last word, as it saw the files before any of the commands did.

@@ -207,6 +207,9 @@ func noteUndone(undone []string, path string) []string {
 // TakeUndone returns up to 20 guarded paths that the command's sandbox has put back
 // since the last call. It is up to date once that is frozen or closed.
 func (p *Process) TakeUndone() (paths []string) {
+	if p.link == nil {
+		return p.remote.TakeUndone()
+	}
 	p.link.mu.Lock()
 	defer p.link.mu.Unlock()
 	paths, p.link.undone = p.link.undone, nil

@@ -53,15 +53,15 @@ func (p *plan) findFragile() {
 
 // Stale reports whether a path that the command's sandbox rests on has come, gone or
 // been replaced, so that a new sandbox would differ.
-func (p *Process) Stale() bool { return p.link.plan != nil && p.link.plan.isStale() }
+func (p *Process) Stale() bool { return p.link != nil && p.link.plan != nil && p.link.plan.isStale() }
 
 // Exposed returns a path that the command's sandbox is to hide or keep read-only and
 // can't, since it was changed from outside, or "". No command can bring that about.
 func (p *Process) Exposed() string {
-	plan := p.link.plan
-	if plan == nil {
+	if p.link == nil || p.link.plan == nil {
 		return ""
 	}
+	plan := p.link.plan
 	for _, l := range plan.fragile {
 		// What is gone can't be read, but where commands write it can be made.
 		if is := identify(l.path); is != l.was && (is != identity{} || plan.canWrite(filepath.Dir(l.path))) {

@@ -13,7 +13,7 @@ import (
 // host's /tmp has, such as a checkout there, means the host's.
 func (s *Sandbox) FromCommands(path string) (_ string, err error) {
 	rest, inTemp := strings.CutPrefix(filepath.Clean(path), "/tmp/")
-	if !inTemp || s.spec.Level != Bubblewrap {
+	if !inTemp || s.spec.Level != Bubblewrap || s.remote != nil {
 		return path, nil
 	}
 	s.mu.Lock()

@@ -44,6 +44,7 @@ type Agent struct {
 	FallbackModels []string         `yaml:"fallback_models" json:"fallback_models,omitempty" doc:"models to try when its own fails"`
 	Instructions   string           `yaml:"instructions" json:"instructions,omitempty" doc:"what it is told, besides Reeve's own prompt"`
 	Tools          []string         `yaml:"tools" json:"tools,omitempty" doc:"the built-in tools that it has; none means all"`
+	Executor       string           `yaml:"executor" json:"executor,omitempty" doc:"where its commands run: one of the executors in the settings, or local"`
 	Permissions    AgentPermissions `yaml:"permissions" json:"permissions,omitzero" doc:"what it may do"`
 	Caps           AgentCaps        `yaml:"caps" json:"caps,omitzero" doc:"bounds on each of its runs"`
 }

@@ -30,9 +30,10 @@ type decoder struct {
 	cost   int
 	whole  reflect.Type // what the file as a whole holds
 	// inServer is set within an MCP server, and servers counts those.
-	inServer  bool
-	servers   int
-	inChannel bool
+	inServer   bool
+	servers    int
+	inChannel  bool
+	inExecutor bool
 }
 
 type pair struct{ key, value *yaml.Node }
@@ -125,6 +126,8 @@ func (d *decoder) named(node *yaml.Node, dst reflect.Value, at address) error {
 		entry := reflect.New(dst.Type().Elem()).Elem()
 		if c, ok := entry.Addr().Interface().(*Channel); ok {
 			err = d.channel(p, c, at.child(name))
+		} else if x, ok := entry.Addr().Interface().(*Executor); ok {
+			err = d.executor(p, x, at.child(name))
 		} else if entry.Kind() == reflect.String {
 			err = d.text(p.value, entry, at.child(name), d.parserOf(at.key()))
 		} else {

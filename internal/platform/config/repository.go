@@ -12,7 +12,7 @@ func userOnly(at address) bool {
 	return slices.Contains([]string{
 		"api", "base_url", "api_key_env", "headers", "price", "sandbox", "judge_model", "summary_model",
 		"server", "retention", "day", "max_turns_at_once", "vision_model", "web_search", "language_servers",
-	}, at.key()) || slices.Contains([]string{"memory", "goal", "forges", "trackers", "channels", "board.parallel", "board.max_cost", "board.timeout"}, at.String())
+	}, at.key()) || slices.Contains([]string{"memory", "goal", "forges", "trackers", "channels", "executors", "board.parallel", "board.max_cost", "board.timeout"}, at.String())
 }
 
 func notForRepositories(what string) error {

@@ -23,6 +23,8 @@ type Settings struct {
 	Board          Board               `yaml:"board"`
 	Goal           Goal                `yaml:"goal"`
 	Sandbox        Sandbox             `yaml:"sandbox"`
+	Executor       string              `yaml:"executor"`
+	Executors      map[string]Executor `yaml:"executors"`
 	Budgets        Budgets             `yaml:"budgets"`
 	Server         Server              `yaml:"server"`
 	Retention      Retention           `yaml:"retention"`

@@ -17,6 +17,7 @@ type Offer struct {
 	Setup       string           `json:"setup,omitempty"`
 	Cleanup     string           `json:"cleanup,omitempty"`
 	Serve       string           `json:"serve,omitempty"`
+	Executor    string           `json:"executor,omitempty"`
 	Agents      []Agent          `json:"agents,omitempty"`
 	Workflows   []DefinitionFile `json:"workflows,omitempty"`
 	Automations []DefinitionFile `json:"automations,omitempty"`
@@ -43,7 +44,9 @@ func (o Offer) Digest() string {
 	for _, s := range o.MCP {
 		spelled = fmt.Append(spelled, " mcp "+s.Digest)
 	}
-	spelled = append(spelled, o.HookDigest...)
+	if spelled = append(spelled, o.HookDigest...); o.Executor != "" {
+		spelled = fmt.Append(spelled, " executor "+o.Executor)
+	}
 	for _, folder := range o.Skills {
 		spelled = fmt.Append(spelled, " skills "+folder)
 	}
@@ -66,6 +69,9 @@ func (o Offer) Parts() (parts []string) {
 	}
 	if o.Serve != "" {
 		parts = append(parts, "dev server")
+	}
+	if o.Executor != "" {
+		parts = append(parts, "executor")
 	}
 	if len(o.Hooks) > 0 {
 		parts = append(parts, "hooks")
@@ -97,7 +103,7 @@ func offerOf(layers []Layer) (o Offer) {
 		o.Automations = append(o.Automations, l.automations...)
 		o.Verify = append(o.Verify, l.Settings.Verify...)
 		o.Setup, o.Cleanup = cmp.Or(l.Settings.Worktree.Setup, o.Setup), cmp.Or(l.Settings.Worktree.Cleanup, o.Cleanup)
-		o.Serve = cmp.Or(l.Settings.Worktree.Serve, o.Serve)
+		o.Serve, o.Executor = cmp.Or(l.Settings.Worktree.Serve, o.Serve), cmp.Or(l.Settings.Executor, o.Executor)
 		for _, rule := range l.rules() {
 			if rule.Decision == "allow" {
 				o.Allow = append(o.Allow, rule.Text)
@@ -127,6 +133,7 @@ func (l Layer) distrusted() Layer {
 	l.Settings.MCPServers = nil
 	l.lines = maps.Clone(l.lines)
 	delete(l.lines, address("").child("verify"))
+	delete(l.lines, address("").child("executor"))
 	delete(l.lines, address("").child("worktree").child("setup"))
 	delete(l.lines, address("").child("worktree").child("cleanup"))
 	delete(l.lines, address("").child("worktree").child("serve"))

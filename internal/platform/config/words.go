@@ -39,6 +39,8 @@ func (d *decoder) parserOf(key string) parser {
 		return func(s string) (string, error) { return s, nil }
 	case d.inChannel:
 		return d.channelParser(key)
+	case d.inExecutor:
+		return executorParser(key)
 	case d.inServer:
 		return mcpParser(key)
 	case d.whole == reflect.TypeFor[Profile]():
@@ -60,6 +62,8 @@ func (l Layer) parser(key string) parser {
 		return ParseModel
 	case "mode", "forbid_modes":
 		return ParseMode
+	case "executor":
+		return ParseExecutorName
 	case "level":
 		return parseLevel
 	case "api":
@@ -115,6 +119,8 @@ func naming(section string) (spell parser, fold func(string) string) {
 		return parseProvider, strings.ToLower
 	case "forges", "trackers", "channels":
 		return parseServiceName, strings.ToLower
+	case "executors":
+		return ParseExecutorName, strings.ToLower
 	case "headers":
 		return parseHeaderName, strings.ToLower
 	case mcpKey:

@@ -64,6 +64,7 @@ func (c *cli) showAgent(a roster.Agent) {
 		field{"hosts", strings.Join(a.Hosts, ", ")},
 		field{"ports", ports(a.Ports)},
 		field{"kept in", text.Line(a.AgentMode)},
+		field{"executor", a.Executor},
 		field{"then", text.Line(strings.Join(a.FallbackAgents, ", "))},
 		field{"model", a.Model},
 		field{"fallbacks", strings.Join(a.FallbackModels, ", ")},

@@ -30,6 +30,7 @@ func (c *cli) showCollection(all op.Collection) {
 		c.out.linef("%-14s %-12s %9s  %s", text.Line(one.ID), cmp.Or(one.Owner, "orphan"), text.Size(one.Bytes), fate)
 		c.out.saved(one.Saved)
 	}
+	c.out.sweepings(all.Executors, all.DryRun)
 	c.out.linef("%s %s.", either(all.DryRun, "This would free", "Freed"), text.Size(freed))
 	for _, dir := range slices.Sorted(maps.Keys(all.Others)) {
 		c.out.line(c.out.paint(dim, fmt.Sprintf("Never cleaned: %9s  %s", text.Size(all.Others[dir]), text.Line(dir))))
