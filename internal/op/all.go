@@ -17,8 +17,8 @@ func All() []Operation {
 		rewindOps(), diffOps(), fileOps(), execOps(), reviewOps(), reviewerOps(),
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), goalOps(), contestOps(), talkOps(), documentOps(), valueOps(),
 		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
-		skillOps(), hookOps(), packOps(), mcpOps(), memoryOps(),
 		clusterOps(), evalOps(), optimizeOps(), automationOps(), serviceOps(), channelOps(), outboxOps(),
+		callbackOps(), skillOps(), hookOps(), packOps(), mcpOps(), memoryOps(),
 	)
 }
 

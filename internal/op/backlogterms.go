@@ -35,7 +35,7 @@ type ownTerms struct {
 func fileTerms() map[string]bool {
 	terms := map[string]bool{}
 	for _, f := range Fields(reflect.TypeFor[ownTerms]()) {
-		if f.Name != "workspace" && f.Name != "dir" {
+		if f.Name != "workspace" && f.Name != "dir" && f.Name != "caller_tools" {
 			terms[f.Name] = f.Type.Kind() == reflect.Slice
 		}
 	}

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -91,12 +92,20 @@ type AcrossFilter struct {
 	EventFilter
 	Workspace string   `json:"workspace,omitempty" value:"ID" doc:"only those of this workspace's sessions, tasks and keys"`
 	Session   []string `json:"session,omitempty" value:"ID" doc:"only those of this session; repeatable"`
+	Task      string   `json:"task,omitempty" value:"ID" doc:"only those of this task and its sessions"`
 }
 
 func (n *Node) ofAll(ctx context.Context, f AcrossFilter) (src source, err error) {
 	r := n.Store.Read(ctx)
 	if f.Workspace, err = workspaceID(r, f.Workspace); err != nil {
 		return src, err
+	}
+	if f.Task != "" {
+		t, err := board.Find(r, f.Task)
+		if err != nil {
+			return src, err
+		}
+		f.Task = t.ID
 	}
 	sessions := map[string]bool{}
 	for _, id := range f.Session {
@@ -107,11 +116,11 @@ func (n *Node) ofAll(ctx context.Context, f AcrossFilter) (src source, err error
 		sessions[s.ID] = true
 	}
 	src.wants = func(e store.Event) (bool, error) {
-		if wanted := f.wants(e) && (len(sessions) == 0 || sessions[e.Stream]); !wanted || f.Workspace == "" {
+		if wanted := f.wants(e) && (len(sessions) == 0 || sessions[e.Stream]); !wanted || f.Workspace == "" && f.Task == "" {
 			return wanted, nil
 		}
-		_, workspace, err := placeOf(r, e.Stream)
-		return workspace == f.Workspace, err
+		task, workspace, err := placeOf(r, e.Stream)
+		return workspace == cmp.Or(f.Workspace, workspace) && task == cmp.Or(f.Task, task), err
 	}
 	src.after, err = f.start(r, store.AllStreams)
 	return src, err

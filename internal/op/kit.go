@@ -53,6 +53,7 @@ func (o outfitter) outfit(ctx context.Context) (*kit, error) {
 		o.addDesk,
 		o.addSkills,
 		o.addMCP,
+		o.addCallerTools,
 		o.addConferring,
 		o.addSubagents,
 		// Hooks see the calls at the desk, and snapshots see what hooks change.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"reeve/internal/agent/callback"
 	"reeve/internal/agent/gate"
 	"reeve/internal/agent/roster"
 	"reeve/internal/agent/session"
@@ -53,6 +54,8 @@ type Options struct {
 
 	RuleOptions
 	OnAsk string `json:"on_ask,omitempty" value:"CHOICE" doc:"with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop"`
+
+	CallerTools []callback.CallerTool `json:"caller_tools,omitempty" cli:"-" doc:"tools that run in your own program: each call is a caller.called event, and waits for its result"`
 
 	CapOptions
 }
@@ -104,7 +107,7 @@ func (o *Options) check() error {
 	if _, err := duration("--verify-timeout", o.VerifyTimeout, 0); err != nil {
 		return err
 	}
-	return o.ProofOptions.check()
+	return cmp.Or(callback.Check(o.CallerTools), o.ProofOptions.check())
 }
 
 // anchor makes a script's path hold from any folder.
@@ -128,6 +131,9 @@ func (o Options) over(merged Options) (Options, error) {
 	}
 	if o.Model != "" && provider(o.Model) != provider(merged.Model) {
 		merged.BaseURL = ""
+	}
+	if len(o.CallerTools) > 0 {
+		merged.CallerTools = nil // Or new schemas would be decoded into the old.
 	}
 	// A new rule never lifts an earlier one.
 	o.Allow, o.Ask, o.Deny = union(merged.Allow, o.Allow), union(merged.Ask, o.Ask), union(merged.Deny, o.Deny)
