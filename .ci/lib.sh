@@ -96,6 +96,14 @@ install_conformance() {
 	npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund
 }
 
+install_sdk() {
+	need npm "for the SDKs' generators"
+	python3 -m venv "$1"
+	"$1/bin/pip" install --quiet --disable-pip-version-check -r sdk/requirements.txt
+	cp sdk/typescript/package{,-lock}.json "$1"
+	npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund --loglevel error
+}
+
 install_gopls() {
 	need micromamba "to install gopls"
 	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "gopls=$gopls_version"
@@ -169,6 +177,7 @@ linter_dir() { cached "golangci-lint-$golangci_lint_version-$(go env GOVERSION)"
 python_dir() { cached "python-$(digest .ci/requirements.txt e2e/testdata/requirements.txt <(python3 -V))" install_python; }
 editor_dir() { cached "editor-$(digest e2e/testdata/editor/package-lock.json)" install_editor; }
 conformance_dir() { cached "conformance-$(digest e2e/testdata/conformance/package-lock.json)" install_conformance; }
+sdk_dir() { cached "sdk-$(digest sdk/requirements.txt sdk/typescript/package-lock.json <(python3 -V))" install_sdk; }
 llama_dir() { cached "llama.cpp-$llama_cpp_version" install_llama; }
 embeddings_dir() { cached all-MiniLM-L6-v2 install_embeddings; }
 gopls_dir() { cached "gopls-$gopls_version" install_gopls; }
