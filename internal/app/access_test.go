@@ -69,7 +69,9 @@ func TestEveryRouteNeedsATokenWithItsScope(t *testing.T) {
 	slices.Sort(open)
 	slices.Sort(forAnyone)
 	if !slices.Equal(open, []string{"GET /healthz", "GET /readyz"}) ||
-		!slices.Equal(forAnyone, []string{"DELETE /v1/signin", "GET /v1/openapi.json", "GET /v1/whoami", "POST /v1/signin"}) {
+		!slices.Equal(forAnyone, []string{
+			"DELETE /v1/me/tokens/{name}", "DELETE /v1/signin", "GET /v1/me/tokens", "GET /v1/openapi.json", "GET /v1/whoami", "POST /v1/me/tokens", "POST /v1/signin",
+		}) {
 		t.Errorf("with no token: %q; with no scope: %q", open, forAnyone)
 	}
 }

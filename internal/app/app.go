@@ -4,18 +4,22 @@ package app
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"reeve/internal/agent/desk"
 	"reeve/internal/guard/access"
+	"reeve/internal/guard/egress"
 	"reeve/internal/guard/executor"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/op"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/pdf"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/text"
 	"reeve/internal/surface/cli"
 	"reeve/internal/surface/mcp"
 	"reeve/internal/surface/remote"
@@ -26,6 +30,8 @@ func Main() int {
 	sandbox.Supervise()
 	executor.Serve()
 	pdf.Serve()
+	// What Reeve asks of other servers for a tenant stays off the server's own network.
+	egress.HeedFences(http.DefaultTransport.(*http.Transport))
 	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
 	defer stop()
 	// A second signal ends the process outright, which loses nothing either.
@@ -48,12 +54,25 @@ func open(ctx context.Context) (node *op.Node, err error) {
 	if server := os.Getenv("REEVE_SERVER"); server != "" {
 		node, err = openRemote(server)
 	} else {
-		node, err = openHome(ctx)
+		node, err = openTenant(ctx)
 	}
 	if node != nil {
 		node.Within = sandbox.Owners
 	}
 	return node, err
+}
+
+// openTenant returns the home's node, or that of the tenant which the operator names.
+func openTenant(ctx context.Context) (*op.Node, error) {
+	node, err := openHome(ctx)
+	if err != nil {
+		return node, err
+	}
+	return node.Tenant(ctx, tenantName())
+}
+
+func tenantName() string {
+	return strings.ToLower(text.Line(strings.TrimSpace(os.Getenv("REEVE_TENANT"))))
 }
 
 func openRemote(server string) (*op.Node, error) {
@@ -64,7 +83,7 @@ func openRemote(server string) (*op.Node, error) {
 		return nil, err
 	}
 	node := newNode(home)
-	node.Remote = client.Call
+	client.Tenant, node.Remote = tenantName(), client.Call
 	return node, nil
 }
 
@@ -83,13 +102,18 @@ func openHome(ctx context.Context) (*op.Node, error) {
 		return nil, err
 	}
 	node := newNode(home)
-	node.Tools = func(agent access.Caller) []desk.Tool { return mcp.Tools(node, op.All(), mcp.Options{Caller: agent}) }
+	node.Furnish = append(node.Furnish, giveTools)
+	giveTools(node)
 	if url := os.Getenv("REEVE_DATABASE_URL"); url != "" {
 		node.Store, err = node.OpenShared(ctx, url)
 	} else {
 		node.Store, err = store.Open(ctx, home.Data, op.Folds()...)
 	}
 	return node, err
+}
+
+func giveTools(node *op.Node) {
+	node.Tools = func(agent access.Caller) []desk.Tool { return mcp.Tools(node, op.All(), mcp.Options{Caller: agent}) }
 }
 
 func newNode(home config.Home) *op.Node {

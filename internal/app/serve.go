@@ -84,11 +84,11 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	if err != nil {
 		return err
 	}
-	web.Mount(handler, node)
-	handler.Webhook("automations", node.ReceiveForAutomation)
-	handler.Webhook("services", node.ReceiveFromService)
-	defer chat.Mount(ctx, handler, node)()
-	handler.Mount("/mcp", mcp.Handler(node, op.All(), o.Role.Version))
+	web.Mount(handler)
+	handler.Webhook("automations", (*op.Node).ReceiveForAutomation)
+	handler.Webhook("services", (*op.Node).ReceiveFromService)
+	defer chat.Mount(access.Itself(ctx), handler, node)()
+	handler.Mount("/mcp", mcp.Handler(api.NodeOf, op.All(), o.Role.Version))
 	listener, err := listen(o.Listen)
 	if err != nil {
 		return err
@@ -97,7 +97,7 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	node.URL = cmp.Or(o.PublicURL, url)
 	warnOfExposure(o.Log, listener, server, options)
 	o.Log.Info("listening", "url", url, "version", o.Role.Version, "pid", os.Getpid())
-	server.Handler = node.Console.Previews.Before(handler)
+	server.Handler = node.Previews(handler)
 	o.Listening(url, func(next string) (op.Link, error) {
 		return op.SignIn().Call(ctx, node, op.SignInInput{Server: node.URL, Next: next})
 	})
@@ -114,7 +114,7 @@ func configure(o cli.ServeOptions) (server *http.Server, options api.Options, er
 	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
 		return nil, options, hint.With(hint.Invalidf("%.80q is not an address to listen on", o.Listen), "Give a host and a port, such as %s.", op.DefaultListen)
 	}
-	options = api.Options{Host: host, Version: o.Role.Version, Explain: web.Explain}
+	options = api.Options{Host: host, Version: o.Role.Version, Explain: web.Explain, Choose: web.Choose}
 	if o.PublicURL != "" {
 		if options.Public, err = access.ParseServer("--public-url", o.PublicURL); err != nil {
 			return nil, options, err

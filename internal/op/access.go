@@ -37,13 +37,17 @@ type NewToken struct {
 
 // CreateToken makes a named token.
 func CreateToken() Op[CreateTokenInput, NewToken] {
-	return define((*Node).createToken, Spec{
+	create := func(n *Node, ctx context.Context, in CreateTokenInput) (NewToken, error) {
+		return n.makeToken(ctx, in, func(*access.Token) error { return nil })
+	}
+	return define(create, Spec{
 		Name: "token create", Summary: "Make a token for the API, and show it once",
 		Route: "POST /v1/tokens", Scope: access.Admin, Status: http.StatusCreated,
 	})
 }
 
-func (n *Node) createToken(ctx context.Context, in CreateTokenInput) (made NewToken, err error) {
+// makeToken lets settle change or refuse the token before it is made.
+func (n *Node) makeToken(ctx context.Context, in CreateTokenInput, settle func(*access.Token) error) (made NewToken, err error) {
 	if err := byPerson(ctx); err != nil {
 		return made, err
 	}
@@ -55,20 +59,24 @@ func (n *Node) createToken(ctx context.Context, in CreateTokenInput) (made NewTo
 	if err != nil {
 		return made, err
 	}
-	var life time.Duration
+	t := access.Token{Name: name, Scopes: scopes}
 	if in.ExpiresIn != "" {
-		if life, err = config.ParseDuration(in.ExpiresIn); err != nil || life <= 0 {
+		life, err := config.ParseDuration(in.ExpiresIn)
+		if t.Expires = time.Now().Add(life); err != nil || life <= 0 {
 			return made, hint.With(hint.Invalidf("a token can't expire in %.40q", in.ExpiresIn), "Give a time such as 12h or 30d.")
 		}
 	}
-	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (id string, err error) {
-		id, made.Secret, err = access.CreateToken(tx, name, scopes, life)
+	if err := settle(&t); err != nil {
+		return made, err
+	}
+	id, err := n.create(ctx, in.Once, t.Person, func(tx *store.Tx) (id string, err error) {
+		id, made.Secret, err = access.CreateToken(tx, t)
 		return id, err
 	})
 	if err != nil {
 		return NewToken{}, err
 	}
-	made.Token, err = access.FindToken(n.Store.Read(ctx), id)
+	made.Token, err = access.FindToken(n.Store.Read(ctx), t.Person, id)
 	return made, err
 }
 
@@ -83,12 +91,16 @@ func byPerson(ctx context.Context) error {
 // ListTokens lists the tokens that are not revoked.
 func ListTokens() Op[Paging, Page[access.Token]] {
 	list := func(n *Node, ctx context.Context, in Paging) (Page[access.Token], error) {
-		fetch := func(after store.Place, limit int) ([]access.Token, error) {
-			return access.Tokens(n.Store.Read(ctx), after.ID, limit)
-		}
-		return page(in, fetch, func(t access.Token) store.Place { return store.Place{ID: t.Name} })
+		return n.listTokens(ctx, "", in)
 	}
 	return define(list, Spec{Name: "token list", Summary: "List the named tokens", Route: "GET /v1/tokens", Scope: access.Admin})
+}
+
+func (n *Node) listTokens(ctx context.Context, person string, in Paging) (Page[access.Token], error) {
+	fetch := func(after store.Place, limit int) ([]access.Token, error) {
+		return access.Tokens(n.Store.Read(ctx), person, after.ID, limit)
+	}
+	return page(in, fetch, func(t access.Token) store.Place { return store.Place{ID: t.Key()} })
 }
 
 // TokenName names one token.
@@ -98,12 +110,8 @@ type TokenName struct {
 
 // RevokeToken ends a token.
 func RevokeToken() Op[TokenName, access.Token] {
-	revoke := func(n *Node, ctx context.Context, in TokenName) (t access.Token, err error) {
-		err = n.write(ctx, func(tx *store.Tx) (err error) {
-			t, err = access.RevokeToken(tx, in.Name)
-			return err
-		})
-		return t, err
+	revoke := func(n *Node, ctx context.Context, in TokenName) (access.Token, error) {
+		return n.revokeToken(ctx, "", in.Name)
 	}
 	return define(revoke, Spec{
 		Name: "token revoke", Summary: "End a token, its streams and the browsers that it signed in",
@@ -111,9 +119,21 @@ func RevokeToken() Op[TokenName, access.Token] {
 	})
 }
 
+func (n *Node) revokeToken(ctx context.Context, person, which string) (t access.Token, err error) {
+	err = n.write(ctx, func(tx *store.Tx) (err error) {
+		t, err = access.RevokeToken(tx, person, which)
+		return err
+	})
+	return t, err
+}
+
 // WhoAmI describes the caller.
 func WhoAmI() Op[struct{}, access.Caller] {
-	who := func(_ *Node, ctx context.Context, _ struct{}) (access.Caller, error) { return access.From(ctx), nil }
+	who := func(n *Node, ctx context.Context, _ struct{}) (access.Caller, error) {
+		c := access.From(ctx)
+		c.Tenant = n.TenantName()
+		return c, nil
+	}
 	return define(who, Spec{Name: "whoami", Summary: "Show who Reeve takes you for, and your scopes", Route: "GET /v1/whoami", Scope: access.Any})
 }
 

@@ -16,7 +16,7 @@ func All() []Operation {
 		runOps(), workspaceOps(), agentOps(), providerOps(), executorOps(), sessionOps(), editOps(), searchOps(), messageOps(), gaugeOps(), outlookOps(), contextOps(), eventOps(), blobOps(),
 		rewindOps(), diffOps(), fileOps(), execOps(), reviewOps(), reviewerOps(),
 		taskOps(), backlogOps(), workflowOps(), taskSteeringOps(), goalOps(), contestOps(), talkOps(), documentOps(), valueOps(),
-		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), upkeepOps(),
+		askOps(), attentionOps(), policyOps(), settingOps(), secretOps(), usageOps(), discoveryOps(), accessOps(), peopleOps(), upkeepOps(),
 		clusterOps(), evalOps(), optimizeOps(), automationOps(), serviceOps(), channelOps(), outboxOps(),
 		callbackOps(), skillOps(), hookOps(), packOps(), mcpOps(), memoryOps(),
 	)

@@ -60,7 +60,7 @@ func (n *Node) detailAutomation(ctx context.Context, a automation.Automation) (d
 		d.Times, _ = timesOf(a, time.Now(), 5) // It has been checked.
 	}
 	if a.On.Webhook != "" {
-		d.Webhook = "/webhooks/automations/" + map[bool]string{true: a.Name, false: a.ID}[a.Root == ""]
+		d.Webhook = n.WebhookPath("automations", map[bool]string{true: a.Name, false: a.ID}[a.Root == ""])
 	}
 	if d.Automation, err = describeAutomation(n.Store.Read(ctx), a); err == nil {
 		d.Attended, err = n.attended(ctx)

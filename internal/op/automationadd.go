@@ -114,7 +114,10 @@ func (n *Node) readAutomation(ctx context.Context, name, source string, in Withi
 	if a.Workspace != "" {
 		a.Dir, err = automation.Folder(a.Workspace, n.Getenv("HOME"))
 	} else if a.Dir, err = n.rootOf(ctx, in); err == nil && a.Dir == "" {
-		err = hint.With(hint.Invalidf("no workspace is named"), "Give its id as workspace, or its folder in the definition.")
+		err = hint.With(hint.Invalid(errNoWorkspace), "Give its id as workspace, or its folder in the definition.")
+	}
+	if n.isGuest() && (a.On.Log != "" || a.Workspace != "" && n.mayWorkIn(a.Dir) != nil) {
+		return a, errNotOwn()
 	}
 	if err == nil && agent != nil {
 		err = a.HoldAgent(n.Store.Read(ctx), agent.Session)

@@ -42,6 +42,14 @@ func (o *untyped) call(ctx context.Context, n *Node, in, out any) (err error) {
 	if err := n.gatherHome(ctx); err != nil {
 		return err
 	}
+	if n.isGuest() {
+		leftOut, refusal := n.confine(o.Spec, in)
+		if ctx = n.Context(ctx); refusal != nil {
+			return refusal
+		} else if leftOut {
+			defer func() { err = explainLeftOut(err) }()
+		}
+	}
 	if ctx, err = n.holdAgent(ctx, o.Spec, in); err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func (n *Node) stepAutomation(ctx context.Context, id string) error {
 func (n *Node) lookout(ctx context.Context, a automation.Automation) (automation.Lookout, *store.Store, error) {
 	r := n.Store.Read(ctx)
 	services, masked, err := n.reach(ctx)
-	return automation.Lookout{Reader: r, Services: services, Root: workspaceRoot(cmp.Or(a.Dir, "/")), RootOf: func(stream string) (string, error) {
+	return automation.Lookout{NoLogs: n.isGuest(), Reader: r, Services: services, Root: workspaceRoot(cmp.Or(a.Dir, "/")), RootOf: func(stream string) (string, error) {
 		task, id, errPlace := placeOf(r, stream)
 		// What a study tries out is nobody's work.
 		created, _, errCreated := store.Last[session.Created](r, stream)

@@ -154,7 +154,7 @@ func (n *Node) hookRunner(w site, keys secrets, g *gate.Gate, owner, dir string,
 			// A private checkout may have yet to be made.
 			if info, err := os.Stat(filepath.Join(w.root, rel)); filepath.IsLocal(rel) && err == nil && info.Mode().IsRegular() {
 				g.Bounds.Protect = append(slices.Clip(g.Bounds.Protect), fspath.EscapeGlob(path))
-			} else if !filepath.IsLocal(rel) && h.Scope == config.User && fspath.Exists(path) {
+			} else if !filepath.IsLocal(rel) && h.Scope == config.User && fspath.Exists(path) && n.mayRunScript(path) {
 				own.Policy.Library = append(own.Policy.Library, withNeighbours(path, homes))
 			}
 		}

@@ -40,7 +40,7 @@ func (n *Node) workspaceOf(ctx context.Context, in ValuesOf) (workspace.Workspac
 	case in.Workspace != "":
 		return workspace.Find(n.Store.Read(ctx), in.Workspace)
 	case in.Dir == "":
-		return workspace.Workspace{}, hint.With(hint.Invalidf("no workspace is named"), "Give workspace, or a folder in it as dir.")
+		return workspace.Workspace{}, hint.With(hint.Invalid(errNoWorkspace), "Give workspace, or a folder in it as dir.")
 	}
 	root, err := n.rootOf(ctx, Within{Dir: in.Dir})
 	if err != nil {

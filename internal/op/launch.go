@@ -14,6 +14,7 @@ import (
 	"reeve/internal/agent/extend"
 	"reeve/internal/agent/roster"
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
@@ -131,7 +132,7 @@ func (l *launch) startAgent(ctx context.Context, runner *session.Runner) (ended 
 	if err != nil {
 		return ended, err
 	}
-	ctx, stop := runner.Watch(ctx, watchAfter)
+	ctx, stop := runner.Watch(access.Itself(ctx), watchAfter)
 	defer stop()
 	if shift := cmp.Or(l.shift, cmp.Or(l.in.trial, &trial{}).shift); shift != nil {
 		// A check or a set-up command may be silent for as long as it may take.

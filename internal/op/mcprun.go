@@ -59,6 +59,9 @@ func (n *Node) mcpOptions(w site, keys secrets, dir string) extend.Options {
 		Listings: &extend.Listings{Dir: state, Root: w.root},
 		Logins:   &extend.Logins{Vault: n.vault(), Dir: state, Learn: keys.masker.Learn},
 	}
+	if n.isGuest() {
+		o.Confine = noSandbox
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		o.Version = info.Main.Version
 	}

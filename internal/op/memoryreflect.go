@@ -7,13 +7,11 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"reeve/internal/agent/memory"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
-	"reeve/internal/platform/jobs"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
@@ -163,15 +161,6 @@ func (m *mind) keep(ctx context.Context, notes []string, how memory.Way) (err er
 type tidyJob struct{}
 
 func (tidyJob) Kind() string { return "tidy_memory" }
-
-func (n *Node) memoryJob() jobs.Handler {
-	return jobs.Every(time.Hour, func(ctx context.Context, _ tidyJob) error {
-		if err := n.tidyEverywhere(ctx); err != nil && ctx.Err() == nil {
-			n.Log.ErrorContext(ctx, "tidying memory failed, and will be tried again in an hour", "error", err)
-		}
-		return nil
-	})
-}
 
 func (n *Node) tidyEverywhere(ctx context.Context) (err error) {
 	const mostWorkspaces = 10_000

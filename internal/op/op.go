@@ -51,6 +51,9 @@ type Node struct {
 	// Connect, if set, is given the settings at each of a server's sweeps, to keep their channels connected.
 	Connect func(config.Settings)
 
+	// Furnish has what fills in, for each tenant's node, the fields that a surface sets.
+	Furnish []func(*Node)
+
 	// URL is where people reach this process, if it is a server.
 	URL string
 
@@ -60,7 +63,8 @@ type Node struct {
 	// Console runs people's commands in the checkouts of tasks, and serves their previews.
 	Console console.Console
 
-	homeSeen  atomic.Int64
+	homeSeen atomic.Int64
+	tenancy
 	hall      desk.Hall
 	services  service.Pool
 	drafts    session.Drafts

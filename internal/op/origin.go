@@ -26,7 +26,7 @@ func (d *drafter) locate(ctx context.Context, in TaskTerms, parent board.Task) (
 	case in.Dir != "":
 		dir, err = folder("", in.Dir)
 	case len(in.Repo) == 0:
-		err = hint.With(hint.Invalidf("no workspace is named"), "Add one with POST /v1/workspaces, and give its id as workspace.")
+		err = hint.With(hint.Invalid(errNoWorkspace), "Add one with POST /v1/workspaces, and give its id as workspace.")
 	}
 	if err == nil && len(in.Repo) > 0 {
 		origins, err = parseRepos(dir, in.Repo)
@@ -49,7 +49,7 @@ func (d *drafter) locateOnce(ctx context.Context, origins []checkout.Origin) ([]
 	if len(origins) > 1 {
 		return d.locateAll(ctx, origins)
 	}
-	found, err := remembered(&d.located, origins[0], func() (checkout.Origin, error) { return checkout.Locate(ctx, d.Home.Data, origins[0]) })
+	found, err := remembered(&d.located, origins[0], func() (checkout.Origin, error) { return d.locateOrigin(ctx, origins[0]) })
 	return []checkout.Origin{found}, err
 }
 
@@ -80,7 +80,7 @@ func (n *Node) locateAll(ctx context.Context, origins []checkout.Origin) (_ []ch
 		return nil, hint.Invalidf("a task takes at most %d repositories", MaxRepositories)
 	}
 	for i := range origins {
-		if origins[i], err = checkout.Locate(ctx, n.Home.Data, origins[i]); err != nil {
+		if origins[i], err = n.locateOrigin(ctx, origins[i]); err != nil {
 			return nil, err
 		}
 		if slices.ContainsFunc(origins[:i], func(o checkout.Origin) bool { return o.Path == origins[i].Path }) {

@@ -66,7 +66,7 @@ func (n *Node) tieDraft(ctx context.Context, in *TaskDraft, o PullOptions, item 
 	}
 	t := &tier{Node: n, services: d, in: in, PullOptions: o, wanted: wanted}
 	if t.root, err = n.rootOf(ctx, Within{in.Workspace, in.Dir}); err != nil || t.root == "" {
-		return y, cmp.Or(err, hint.Invalidf("no workspace is named"))
+		return y, cmp.Or(err, hint.Invalid(errNoWorkspace))
 	}
 	if item != nil {
 		err = t.read(ctx, *item)

@@ -22,7 +22,7 @@ import (
 func secretOps() []Operation { return []Operation{SetSecret(), ListSecrets(), RemoveSecret(), Login()} }
 
 func (n *Node) vault() *secret.Vault {
-	n.vaultOnce.Do(func() { n.openVault = secret.OpenVault(n.Home.Data, n.Getenv) })
+	n.vaultOnce.Do(func() { n.openVault = secret.OpenVault(n.Home.Data, n.vaultGetenv) })
 	return n.openVault
 }
 
@@ -43,9 +43,13 @@ type secrets struct {
 func (n *Node) secrets(ctx context.Context, settings config.Settings, more ...string) (s secrets, err error) {
 	var stored map[string]string
 	stored, s.locked = n.vault().All(ctx)
+	if n.isGuest() {
+		stored = maps.Clone(stored)
+		maps.DeleteFunc(stored, func(_, value string) bool { return namesPath(value) })
+	}
 	s.getenv = func(name string) string { return cmp.Or(n.Getenv(name), stored[name]) }
 	keys := append(connect.KeyVariables(settings.Providers), settings.Credentials()...)
-	environ := slices.Clone(n.Environ)
+	environ := n.environ()
 	for _, name := range settings.Sandbox.Env {
 		if n.Getenv(name) == "" && stored[name] != "" {
 			environ = append(environ, name+"="+stored[name])
@@ -129,6 +133,9 @@ func SetSecret() Op[SecretInput, secret.Entry] {
 }
 
 func (n *Node) setSecret(ctx context.Context, in SecretInput) (secret.Entry, error) {
+	if n.isGuest() && namesPath(in.Value) {
+		return secret.Entry{}, errNotOwn()
+	}
 	if err := n.vault().Portable(); err != nil && n.Store.Shared() {
 		return secret.Entry{}, err
 	}

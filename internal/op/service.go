@@ -22,7 +22,11 @@ import (
 func serviceOps() []Operation { return []Operation{ListForges(), OfferTask()} }
 
 func (n *Node) directory(keys secrets) service.Directory {
-	return service.Directory{Pool: &n.services, Services: n.usableSettings().Services(), Getenv: keys.getenv, Environ: n.Environ, Learn: keys.masker.Learn}
+	environ := n.Environ
+	if n.isGuest() {
+		environ = []string{} // With no PATH, neither gh nor glab is asked for its login.
+	}
+	return service.Directory{Pool: &n.services, Services: n.usableSettings().Services(), Getenv: keys.getenv, Environ: environ, Learn: keys.masker.Learn}
 }
 
 // reach returns the services, with a store that masks their tokens.

@@ -95,7 +95,7 @@ func (n *Node) createSession(ctx context.Context, in CreateSessionInput) (d Sess
 	case in.Dir != "":
 		l.session.Dir, err = folder("", in.Dir)
 	default:
-		err = hint.With(hint.Invalidf("no workspace is named"), "Add one with POST /v1/workspaces, and give its id as workspace.")
+		err = hint.With(hint.Invalid(errNoWorkspace), "Add one with POST /v1/workspaces, and give its id as workspace.")
 	}
 	if err != nil {
 		return d, err

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -76,6 +77,7 @@ func (n *Node) settingsProblems(root string) (problems []error) {
 	if err != nil {
 		return []error{err}
 	}
+	problems = n.overreach(settings)
 	lists := [][]config.Rule{withoutImportedAllows(settings.Rules)}
 	for _, d := range settings.Agents {
 		lists = append(lists, d.Rules())
@@ -100,7 +102,9 @@ func (n *Node) settingsMasker(ctx context.Context) (*secret.Masker, error) {
 }
 
 func (n *Node) editSettings(ctx context.Context, r Edited, edit func(config.UserFile) (string, error)) (SettingsView, error) {
-	check := func(s config.Settings) error { return roster.CheckRules(s.Rules, s.Restrictions) }
+	check := func(s config.Settings) error {
+		return cmp.Or(append(n.overreach(s), roster.CheckRules(s.Rules, s.Restrictions))...)
+	}
 	if err := config.EditUserFile(n.Home, n.Getenv, r.Revision, edit, check); err != nil {
 		return SettingsView{}, err
 	}

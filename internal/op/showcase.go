@@ -51,7 +51,7 @@ func (l *launch) showcaseOf(plan checkout.Plan) (showcase, error) {
 	all, err := l.ws.rules(l.RuleOptions)
 	p := rules.Policy{
 		Workspace: plan.Root, Origin: l.ws.root, Home: fspath.Real(l.Getenv("HOME")), Rules: all,
-		Private: []string{fspath.Real(l.Home.Config), fspath.Real(l.Home.Data)},
+		Private: []string{fspath.Real(l.hostOrSelf().Home.Config), fspath.Real(l.hostOrSelf().Home.Data)},
 	}
 	for _, other := range plan.Also {
 		p.Also = append(p.Also, rules.Copy{Workspace: other.Root, Origin: other.Source})

@@ -134,5 +134,5 @@ func (n *Node) gate(ctx context.Context, w site, o RuleOptions, root string) (*g
 	for _, login := range cell.Logins(w.settings.Profiles, n.Getenv) {
 		g.Bounds.Hide = append(g.Bounds.Hide, fspath.EscapeGlob(login))
 	}
-	return g, support, nil
+	return g, support, n.seal(ctx, g)
 }

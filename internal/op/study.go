@@ -84,7 +84,7 @@ func (n *Node) propose(ctx context.Context, kind study.Kind, in StudyOptions) (p
 		w, err = workspace.Find(n.Store.Read(ctx), in.Workspace)
 		p.Dir = w.Path
 	} else if in.Dir == "" {
-		err = hint.With(hint.Invalidf("no workspace is named"), "Give its id as workspace, or a folder as dir.")
+		err = hint.With(hint.Invalid(errNoWorkspace), "Give its id as workspace, or a folder as dir.")
 	}
 	if err != nil {
 		return nil, err

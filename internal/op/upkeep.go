@@ -26,15 +26,12 @@ type pruneJob struct{}
 func (pruneJob) Kind() string { return "prune" }
 
 func (n *Node) upkeepJobs() []jobs.Handler {
-	return []jobs.Handler{n.memoryJob(), jobs.Every(time.Hour, func(ctx context.Context, _ pruneJob) error {
+	return []jobs.Handler{hourly[tidyJob](n, "tidying memory", (*Node).tidyEverywhere), hourly[pruneJob](n, "pruning", func(n *Node, ctx context.Context) error {
 		done, err := n.prune(ctx, PruneInput{})
 		if done != (upkeep.Pruned{}) {
 			n.Log.InfoContext(ctx, "pruned", "deleted", done)
 		}
-		if err != nil && ctx.Err() == nil {
-			n.Log.ErrorContext(ctx, "pruning failed, and will be tried again in an hour", "error", err)
-		}
-		return nil
+		return err
 	})}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"reeve/internal/agent/ask"
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
@@ -30,7 +31,11 @@ const maxFruitlessDeaths, maxDeaths = 5, 25
 const workersLease = "workers"
 
 // Work runs the sessions that are due until ctx ends, and returns once it has drained.
+// It does so for every tenant too.
 func (n *Node) Work(ctx context.Context) {
+	ctx = access.Itself(ctx)
+	guests := &guestWorkers{host: n, ctx: ctx, stops: map[string]context.CancelFunc{}}
+	defer guests.running.Wait()
 	defer n.Console.Close()
 	defer n.sweepAtStart(ctx)()
 	defer n.followTaskHooks(ctx)()
@@ -48,7 +53,9 @@ func (n *Node) Work(ctx context.Context) {
 	defer studies.close(ctx)
 	var pause *store.Lease
 	defer func() { n.announcePause(ctx, pause, false) }()
-	pool.Jobs = n.upkeepJobs()
+	if pool.Jobs = n.upkeepJobs(); n.isGuest() {
+		pool.Join(n.host.pool.Load())
+	}
 	pool.Offer = func(ctx context.Context, start worker.Start) error {
 		defer func() { pause = n.announcePause(ctx, pause, d.Halted() != nil) }()
 		return errors.Join(offerTasks(ctx, d, start), worker.DueSessions(n.Store.Read(ctx), start), studies.offer(ctx, start))
@@ -62,6 +69,7 @@ func (n *Node) Work(ctx context.Context) {
 		return n.serve(ctx, id, shift)
 	}
 	beside := n.joinCluster(pool)
+	guests.follow(pool)
 	n.addDuties(pool, n.newsDuty(ctx), n.automationDuty(ctx), n.tieDuty(), n.outboxDuty())
 	var announcing sync.WaitGroup
 	defer announcing.Wait()
@@ -95,7 +103,7 @@ func (n *Node) Turns() (running, waiting int) {
 
 // hasWorkers reports whether any process takes up sessions that are due.
 func (n *Node) hasWorkers(ctx context.Context) (bool, error) {
-	if n.pool.Load() != nil {
+	if n = n.hostOrSelf(); n.pool.Load() != nil {
 		return true, nil
 	}
 	return n.Store.Held(ctx, workersLease)
@@ -108,7 +116,7 @@ func (n *Node) newPool() *worker.Pool {
 		for name, p := range s.Providers {
 			limits.ByProvider[name] = p.MaxTurnsAtOnce
 		}
-		return worker.Settings{Limits: limits, StallTimeout: s.Server.StallTimeout, DrainTimeout: s.Server.DrainTimeout}
+		return worker.Settings{Limits: n.fairShare(limits), StallTimeout: s.Server.StallTimeout, DrainTimeout: s.Server.DrainTimeout}
 	}})
 }
 

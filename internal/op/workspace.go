@@ -8,9 +8,11 @@ import (
 
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/fspath"
+	"reeve/internal/platform/git"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
+	"reeve/internal/work/checkout"
 	"reeve/internal/work/workspace"
 )
 
@@ -23,7 +25,7 @@ func workspaceOps() []Operation {
 
 // AddWorkspaceInput names a folder.
 type AddWorkspaceInput struct {
-	Path string `json:"path" arg:"PATH" doc:"a repository or folder; absolute, unless dir is given"`
+	Path string `json:"path" arg:"PATH" doc:"a repository or folder; absolute, unless dir is given. In a tenant, also a URL to clone"`
 	Dir  string `json:"dir,omitempty" cli:"dir" doc:"the folder that a relative path starts from"`
 	Name string `json:"name,omitempty" value:"NAME" doc:"what to call it (default: the folder's name)"`
 	Once
@@ -39,6 +41,12 @@ func AddWorkspace() Op[AddWorkspaceInput, workspace.Workspace] {
 
 func (n *Node) addWorkspace(ctx context.Context, in AddWorkspaceInput) (w workspace.Workspace, err error) {
 	path, err := folder(in.Dir, in.Path)
+	// A tenant may have no folder to name.
+	if err != nil && n.isGuest() && git.IsURL(in.Path) {
+		var clone checkout.Origin
+		clone, err = n.locateOrigin(ctx, checkout.Origin{URL: strings.TrimSpace(in.Path)})
+		path = clone.Path
+	}
 	if err != nil {
 		return w, err
 	}
@@ -61,7 +69,7 @@ func folder(from, path string) (string, error) {
 		path = filepath.Join(from, path)
 	}
 	if !filepath.IsAbs(path) {
-		return "", hint.With(hint.Invalidf("%.80q is not an absolute path", path), "Give the folder's whole path, on the machine that Reeve runs on.")
+		return "", hint.With(hint.Invalidf("%.80q %w", path, errRelative), "Give the folder's whole path, on the machine that Reeve runs on.")
 	}
 	if !fspath.IsDir(path) {
 		return "", hint.With(hint.Invalidf("%.200q is not a folder", path), "Give a folder that exists on the machine that Reeve runs on.")

@@ -148,6 +148,9 @@ func (g *Gate) prompt(ctx context.Context, r *session.Runner, a ask.Ask) (ask.An
 
 // settle stores an answer, and returns the ask with whichever answer was first.
 func settle(ctx context.Context, r *session.Runner, a ask.Ask, answer ask.Answer) (ask.Ask, error) {
+	if answer.By != "" {
+		ctx = store.As(ctx, answer.By)
+	}
 	err := r.Write(ctx, func(tx *store.Tx) (err error) {
 		a, err = ask.Settle(tx, a.ID, answer)
 		return err

@@ -45,7 +45,7 @@ func (g *Gate) proxyOf(policy policySource, admit admitter) *egress.Proxy {
 		},
 		Forbids: func(host string, port int) bool {
 			p, err := policy(context.Background())
-			return err != nil || Forbids(p, host, port)
+			return err != nil || Forbids(p, host, port) || rules.IsLocal(host) && !egress.FenceOf(g.Getenv).Opens(host, port)
 		},
 		NamesAddress: func(address netip.Addr, port int) bool {
 			return isNamed(g.Policy, address.String(), port)

@@ -76,6 +76,7 @@ func (r *Runner) Turn(ctx context.Context, a Agent) (err error) {
 
 	pad, done := a.Drafts.open(r.ID)
 	defer done()
+	ctx = store.As(ctx, "agent "+a.Name)
 	answer, err := a.Driver.Turn(ctx, in, r.host(a, pad))
 	// A turn whose results could not be stored stays open, so that recovery
 	// reports them as unknown.

@@ -35,6 +35,11 @@ type Caller struct {
 	Agent *Agent `json:"-"`
 	// Token is the id of the named token whose rights these are, if any.
 	Token string `json:"token_id,omitempty"`
+	// Tenant is whose rows and files the caller works on. The server's own have none.
+	Tenant string `json:"tenant,omitempty"`
+	// Person is the address of the member whose rights these are, if any, and Role is theirs.
+	Person string `json:"person,omitempty"`
+	Role   Role   `json:"role,omitempty"`
 	// Cookie is the hash of the cookie that a browser came with.
 	Cookie string `json:"-"`
 	// Server is the URL at which the caller reached Reeve, unless that was on the home.
@@ -54,6 +59,8 @@ func (c Caller) Need(scope Scope) error {
 		return hint.Unauthenticated.Refusef("the caller is unknown")
 	case scope == Any, slices.Contains(c.Scopes, scope), slices.Contains(c.Scopes, Admin):
 		return nil
+	case c.Role != "" && (Caller{Name: c.Name, Scopes: c.Role.Scopes()}).Need(scope) != nil:
+		return hint.With(hint.Forbidden.Refusef("%s lacks the %s scope", c.Name, scope), "Ask an admin for a higher role than %s.", c.Role)
 	}
 	return hint.With(hint.Forbidden.Refusef("%s lacks the %s scope", c.Name, scope),
 		"Make a token that has it: reeve token create NAME --scope %s", scope)
@@ -73,6 +80,9 @@ func (c Caller) Narrowed(scopes []string) Caller {
 	c.Scopes = kept
 	return c
 }
+
+// Itself returns a context whose events are Reeve's own doing. Its caller keeps their rights.
+func Itself(ctx context.Context) context.Context { return store.As(ctx, "Reeve") }
 
 type callerKey struct{}
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
 )
 
 // MaxToken is the length, in bytes, of the longest token.
@@ -61,7 +62,7 @@ func saveToken(dir string) error {
 		return err
 	}
 	defer func() { _ = os.Remove(f.Name()) }()
-	_, err = fmt.Fprintln(f, newSecret())
+	_, err = fmt.Fprintln(f, newSecret(store.LocalTenant))
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}

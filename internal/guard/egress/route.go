@@ -53,6 +53,11 @@ func (p *Proxy) route(r *http.Request) (way route, err error) {
 	if way.addresses, err = p.resolve(r.Context(), way.host, limit); err != nil && way.upstream == nil {
 		return route{}, err
 	}
+	if !FenceOf(p.Getenv).Opens(way.host, way.port) {
+		if err := checkPublic(way.target, way.addresses...); err != nil {
+			return route{}, err
+		}
+	}
 	if verdict.Named {
 		return way, nil
 	}

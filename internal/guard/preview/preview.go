@@ -7,6 +7,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -56,15 +57,23 @@ func (h *Host) Open(name string, dial func(context.Context) (net.Conn, error)) *
 
 // Before returns a handler that answers for the sites, and leaves other hosts to next.
 func (h *Host) Before(next http.Handler) http.Handler {
+	return Before(next, func() []*Host { return []*Host{h} })
+}
+
+// Before is Host.Before for the sites of several.
+func Before(next http.Handler, hosts func() []*Host) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		label, _, _ := strings.Cut(strings.ToLower(r.Host), ".")
 		if !strings.HasPrefix(label, prefix) || len(label)-strings.LastIndexByte(label, '-')-1 != labelSize {
 			next.ServeHTTP(w, r)
 			return
 		}
-		h.mu.Lock()
-		site := h.sites[label]
-		h.mu.Unlock()
+		var site *Site
+		for _, h := range hosts() {
+			h.mu.Lock()
+			site = cmp.Or(site, h.sites[label])
+			h.mu.Unlock()
+		}
 		if site == nil {
 			say(w, http.StatusGone, "This preview has ended. Start the task's dev server again.")
 			return

@@ -41,7 +41,7 @@ func (p Policy) Paths() Paths {
 func (j *judge) opensToCommands(r *Rule, a area) bool {
 	path := fspath.Real(a.base)
 	switch {
-	case a.glob != "", j.isInside(a.base), j.holdsHome(path), j.isPrivate(path), r.IsGrant() && path != a.base:
+	case j.Sealed, a.glob != "", j.isInside(a.base), j.holdsHome(path), j.isPrivate(path), r.IsGrant() && path != a.base:
 		return false
 	case r.kind == Edit && j.runsLater(path):
 		return false

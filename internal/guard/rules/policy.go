@@ -27,6 +27,9 @@ type Policy struct {
 	Rules   []Rule
 	// Confined says that a sandbox is at hand.
 	Confined bool
+	// Sealed says that no rule or answer lets a command out of the sandbox, opens what that
+	// hides, or has anything written outside the workspace.
+	Sealed bool
 	// Origin is the person's own repository or folder. If Workspace is a copy of
 	// it, a deny or ask rule for a path in either holds in both. If Workspace is
 	// the thing itself, the sandbox does not keep a destructive command from it.
@@ -82,6 +85,9 @@ func (j *judge) decide(a Action) Verdict {
 	if !slices.Contains([]Mode{PlanMode, AskMode, EditsMode, SandboxedMode, AutoMode, FullMode}, j.Mode) {
 		return denied("the mode is unknown")
 	}
+	if j.Sealed && j.breaksSeal(a) {
+		return denied("a tenant's work stays in its sandbox and its workspace")
+	}
 	switch a.Kind {
 	case Internal:
 		return allowed("it touches only the session's own state")
@@ -102,6 +108,18 @@ func (j *judge) decide(a Action) Verdict {
 		return askedOfPerson("the agent does not say enough to tell what it does")
 	}
 	return denied("the kind of action is unknown")
+}
+
+func (j *judge) breaksSeal(a Action) bool {
+	if a.Kind != Read && a.Kind != Edit {
+		return a.Outside
+	}
+	path := j.real(a.Path)
+	if a.Kind == Edit {
+		// Reeve itself runs git in a repository, by the settings that are there.
+		return !j.isInside(path) || slices.Contains(strings.Split(strings.ToLower(path), "/"), ".git")
+	}
+	return !j.isInside(path) && !j.isShared(path) && j.isClosed(path)
 }
 
 // find returns a matching rule with the first of these decisions that has one.

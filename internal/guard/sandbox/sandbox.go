@@ -17,6 +17,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -39,6 +40,9 @@ type Spec struct {
 	Env []string
 	// Level is how commands are confined, as Probe found. "" is None.
 	Level Level
+	// Sealed is for commands and variables of somebody who does not own the machine. None
+	// runs unconfined, and no variable steers what runs before the bounds hold.
+	Sealed bool
 	// Bounds is called before each command, and an error refuses that. When they
 	// change, later commands get a new sandbox while running ones keep the old.
 	// Nil leaves commands unconfined.
@@ -118,6 +122,9 @@ func New(spec Spec) *Sandbox {
 	if spec.Env == nil {
 		spec.Env = os.Environ()
 	}
+	if spec.Sealed {
+		spec.Env = slices.DeleteFunc(slices.Clone(spec.Env), actsOutside)
+	}
 	if spec.Bounds == nil || spec.Level == "" {
 		spec.Level = None
 	}
@@ -129,6 +136,14 @@ func New(spec Spec) *Sandbox {
 		s.remote = spec.Executor.Open(spec)
 	}
 	return s
+}
+
+// actsOutside reports a variable that the loader of the wrapper heeds, or that names a file which a plan copies in.
+func actsOutside(variable string) bool {
+	return slices.ContainsFunc(strings.Fields(`LD_ DYLD_ GCONV_PATH= GLIBC_TUNABLES= LOCPATH= NLSPATH= MALLOC_
+		GOENV= GOROOT= NPM_CONFIG_USERCONFIG= GIT_CONFIG_SYSTEM= GIT_CONFIG_GLOBAL=`), func(prefix string) bool {
+		return strings.HasPrefix(strings.ToUpper(variable), prefix)
+	})
 }
 
 // Level names how strongly commands are confined.
@@ -166,6 +181,9 @@ func (s *Sandbox) Start(ctx context.Context, c Command) (*Process, error) {
 	c, err := c.checked()
 	if err != nil {
 		return nil, err
+	}
+	if s.spec.Sealed && (c.Outside || s.spec.Level == None) {
+		return nil, errors.New("a tenant's commands run only in the sandbox")
 	}
 	if s.remote != nil && !c.Here {
 		return s.startAway(ctx, c)

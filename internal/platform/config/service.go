@@ -66,7 +66,7 @@ func (s Settings) Credentials() (names []string) {
 		c, _ := s.Channel(name)
 		names = append(names, c.TokenEnv, c.AppTokenEnv, c.SecretEnv)
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	return slices.DeleteFunc(append(names, s.Server.OIDC.ClientSecretEnv), func(name string) bool { return name == "" })
 }
 
 func serviceKinds() []string {

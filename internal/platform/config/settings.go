@@ -72,6 +72,8 @@ type Provider struct {
 	Tuning         `yaml:",inline"`
 	// Models overrides Tuning for single models, by their id.
 	Models map[string]Tuning `yaml:"models"`
+	// Lender, if set, reads its key and address for a tenant that may know neither.
+	Lender func(string) string `yaml:"-" json:"-"`
 }
 
 // Tuning holds what can be set for a provider or for one of its models. A zero
@@ -168,6 +170,17 @@ type Server struct {
 	Hosts []string `yaml:"hosts"`
 	// PreviewDomain has a wildcard name that leads here, for the dev servers of tasks.
 	PreviewDomain string `yaml:"preview_domain"`
+	OIDC          OIDC   `yaml:"oidc"`
+}
+
+// OIDC is the provider at which the members of tenants sign in.
+type OIDC struct {
+	Issuer   string `yaml:"issuer"`
+	ClientID string `yaml:"client_id"`
+	// ClientSecretEnv names a variable, or a stored secret.
+	ClientSecretEnv string `yaml:"client_secret_env"`
+	// TrustEmails takes an address that the provider does not say it has verified.
+	TrustEmails bool `yaml:"trust_emails"`
 }
 
 // Retention says how long things are kept. Zero is for ever.

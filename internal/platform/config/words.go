@@ -74,7 +74,7 @@ func (l Layer) parser(key string) parser {
 		return parseBaseURL
 	case "kind":
 		return oneOf("kind", serviceKinds()...)
-	case "api_key_env", "token_env", "secret_env", "env":
+	case "api_key_env", "token_env", "secret_env", "client_secret_env", "env":
 		return parseVariable
 	case "name":
 		return ParseAgentName

@@ -39,12 +39,19 @@ type Server struct {
 
 // runner has the login in its environment, where no list of processes shows it.
 func (at Server) runner(dir string) runner {
-	login := base64.StdEncoding.EncodeToString([]byte(at.User + ":" + at.Password))
-	settings := os.Getenv("GIT_CONFIG_PARAMETERS")
-	for _, setting := range []string{"http." + at.Site + ".extraHeader=Authorization: Basic " + login, "http.followRedirects=false", "credential.helper="} {
-		settings += " '" + strings.ReplaceAll(setting, "'", `'\''`) + "'"
+	return reaching(dir).with(parameters(os.Getenv("GIT_CONFIG_PARAMETERS"), at.header(), "http.followRedirects=false", "credential.helper="), "GIT_ASKPASS=true")
+}
+
+func (at Server) header() string {
+	return "http." + at.Site + ".extraHeader=Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(at.User+":"+at.Password))
+}
+
+// parameters returns the variable that adds settings to those that it had.
+func parameters(had string, settings ...string) string {
+	for _, setting := range settings {
+		had += " '" + strings.ReplaceAll(setting, "'", `'\''`) + "'"
 	}
-	return reaching(dir).with("GIT_CONFIG_PARAMETERS="+strings.TrimSpace(settings), "GIT_ASKPASS=true")
+	return "GIT_CONFIG_PARAMETERS=" + strings.TrimSpace(had)
 }
 
 func (at Server) check(refs ...string) error {
@@ -65,7 +72,7 @@ func (s Source) Fetch(ctx context.Context, from Server, ref, tracking string) er
 	if err := from.check(ref, tracking); err != nil {
 		return err
 	}
-	return from.runner(s.root).reach(ctx, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules",
+	return from.runner(s.root).reach(from.own(ctx), "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules",
 		"--", from.URL, "+"+ref+":refs/remotes/"+tracking)
 }
 
@@ -83,7 +90,7 @@ func (s Source) Publish(ctx context.Context, to Server, commit, branch string, r
 	if replaces != nil {
 		args = append(args, "--force-with-lease=refs/heads/"+branch+":"+*replaces)
 	}
-	err := to.runner(s.root).reach(ctx, append(args, "--", to.URL, commit+":refs/heads/"+branch)...)
+	err := to.runner(s.root).reach(to.own(ctx), append(args, "--", to.URL, commit+":refs/heads/"+branch)...)
 	if saidNo(err) {
 		return hint.Conflict.Mark(err)
 	}

@@ -72,9 +72,13 @@ func reaching(dir string) runner {
 }
 
 func (r runner) reach(ctx context.Context, args ...string) error {
+	r, err := r.estranged(ctx, args)
+	if err != nil {
+		return err
+	}
 	limited, cancel := context.WithTimeout(ctx, remoteTime)
 	defer cancel()
-	err := r.run(limited, args...)
+	err = r.run(limited, args...)
 	if err != nil && ctx.Err() == nil && limited.Err() != nil {
 		return fmt.Errorf("git %s took more than %v", args[0], remoteTime)
 	}
@@ -95,7 +99,9 @@ func Follow(ctx context.Context, url, dir, branch, mirrors string) error {
 	} else {
 		err = reaching(dir).reach(ctx, "fetch", "--quiet", "--prune", "--no-recurse-submodules", "origin")
 	}
-	if err != nil {
+	if errors.Is(err, hint.Forbidden) {
+		return err
+	} else if err != nil {
 		return hint.With(fmt.Errorf("fetch %s: %w", url, err), "See that `git ls-remote %s` works without asking for anything.", url)
 	}
 	source, err := OpenSource(ctx, dir)

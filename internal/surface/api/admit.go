@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -11,7 +12,9 @@ import (
 	"strings"
 
 	"reeve/internal/guard/access"
+	"reeve/internal/op"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
 )
 
 // HeaderWithin carries a caller's Within, joined by commas. It can only take
@@ -20,6 +23,9 @@ const HeaderWithin = "Reeve-Within"
 
 // HeaderScopes names, joined by spaces, the only scopes of its token that a request uses.
 const HeaderScopes = "Reeve-Scopes"
+
+// HeaderTenant names the tenant that a request is for. Only the server's own token has a choice.
+const HeaderTenant = "Reeve-Tenant"
 
 // checkSource keeps out other sites' pages, which a browser lets call any
 // address, under their own origin or under a name that they have pointed here.
@@ -88,27 +94,47 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request, scope access.Scop
 	if err := s.checkRate(caller); err != nil {
 		return nil, err
 	}
+	node, err := s.nodeOf(r.Context(), caller, proof.tenant)
+	if err != nil {
+		return nil, err
+	}
+	caller.Tenant = node.TenantName()
 	if only := r.Header.Get(HeaderScopes); only != "" {
 		caller = caller.Narrowed(strings.Fields(only))
 	}
 	caller.Server = s.url(r)
 	caller.Within = strings.FieldsFunc(strings.Join(r.Header.Values(HeaderWithin), ","), func(c rune) bool { return c == ',' || c == ' ' })
-	return access.With(r.Context(), caller), caller.Need(scope)
+	return access.With(context.WithValue(r.Context(), nodeKey{}, node), caller), caller.Need(scope)
 }
+
+func (s *Server) nodeOf(ctx context.Context, c access.Caller, named string) (*op.Node, error) {
+	if named != "" && named != cmp.Or(c.Tenant, store.LocalTenant) {
+		return nil, hint.With(hint.Forbidden.Refusef("%s is not of the tenant %.60q", c.Name, named), "Leave the tenant out: a token has its own.")
+	}
+	return s.node.Tenant(ctx, c.Tenant)
+}
+
+type nodeKey struct{}
+
+// NodeOf returns the node of the caller's tenant, for a request that has been admitted.
+func NodeOf(ctx context.Context) *op.Node { return ctx.Value(nodeKey{}).(*op.Node) }
 
 // A credential is a bearer token or a cookie.
 type credential struct {
 	secret string
 	cookie bool
+	// tenant is the one that the request names, if any.
+	tenant string
 }
 
 func (s *Server) credentialOf(r *http.Request) credential {
+	tenant := strings.ToLower(r.Header.Get(HeaderTenant))
 	// A proxy may use another scheme for a password of its own.
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return credential{secret: strings.TrimSpace(token)}
+		return credential{secret: strings.TrimSpace(token), tenant: tenant}
 	}
 	if c, err := r.Cookie(s.cookie(r).Name); err == nil {
-		return credential{c.Value, true}
+		return credential{c.Value, true, tenant}
 	}
 	return credential{}
 }
@@ -117,7 +143,7 @@ func (s *Server) identify(ctx context.Context, c credential) (access.Caller, err
 	if c.cookie {
 		return s.door.Browser(ctx, c.secret)
 	}
-	return s.door.Bearer(ctx, c.secret)
+	return s.door.Bearer(ctx, c.secret, c.tenant)
 }
 
 // fromOwnPage is stricter than http.CrossOriginProtection, since to SameSite every
@@ -156,11 +182,7 @@ func (s *Server) signIn(w http.ResponseWriter, r *http.Request) (err error) {
 		return s.failed(r, err)
 	}
 	http.SetCookie(w, c)
-	next := r.URL.Query().Get("next")
-	if !access.IsOwnPath(next) {
-		next = "/"
-	}
-	http.Redirect(w, r, next, http.StatusSeeOther)
+	http.Redirect(w, r, nextOf(r.URL.Query()), http.StatusSeeOther)
 	return nil
 }
 

@@ -40,7 +40,9 @@ type Options struct {
 	// it wraps has returned, the request that it passed on has its Pattern.
 	Middleware []func(http.Handler) http.Handler
 	// Explain, if set, tells a browser that asked for a page why it gets none.
-	Explain func(http.ResponseWriter, *http.Request, Problem)
+	Explain func(w http.ResponseWriter, r *http.Request, p Problem, signInAt string)
+	// Choose, if set, asks a person who is signing in which of their tenants they mean.
+	Choose func(w http.ResponseWriter, r *http.Request, tenants []string, next string) error
 }
 
 // A Server is the HTTP view of a node.
@@ -74,6 +76,8 @@ func New(node *op.Node, operations []op.Operation, options Options) *Server {
 	s.Open("GET /healthz", alive)
 	s.Open("GET /readyz", s.ready)
 	s.Open("GET /signin", s.signIn)
+	s.Open("GET "+PathOIDC, s.beginOIDC)
+	s.Open("GET "+pathCallback, s.finishOIDC)
 	s.Guarded(anyRoute, access.Any, s.noRoute)
 	s.handler = http.HandlerFunc(s.dispatch)
 	for _, wrap := range slices.Backward(options.Middleware) {
@@ -226,5 +230,5 @@ func (s *Server) invoke(ctx context.Context, rt *route, o *operation, w http.Res
 	if err != nil {
 		return nil, err
 	}
-	return o.Invoke(ctx, s.node, in)
+	return o.Invoke(ctx, NodeOf(ctx), in)
 }

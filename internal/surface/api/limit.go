@@ -52,7 +52,7 @@ func (l *limiters) allow(key string, perSecond, burst int) bool {
 
 func (s *Server) checkRate(c access.Caller) error {
 	limit := s.settings().RateLimit
-	if limit <= 0 || s.rates.allow(c.Token, limit, max(burstSeconds*limit, minBurst)) {
+	if limit <= 0 || s.rates.allow(c.Tenant+" "+c.Person+" "+c.Token, limit, max(burstSeconds*limit, minBurst)) {
 		return nil
 	}
 	return hint.With(hint.TooMany.Refusef("%s has passed its rate of %d requests a second", c.Name, limit),

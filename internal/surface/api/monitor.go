@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"reeve/internal/guard/access"
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/metrics"
 	"reeve/internal/platform/trace"
 )
@@ -78,6 +79,9 @@ func endRequestSpan(span *trace.Span, r *http.Request, status int) {
 // Offer adds GET /metrics to a server: its own figures, and what more writes.
 func (m *Monitor) Offer(s *Server, more func(*http.Request, *metrics.Page) error) {
 	s.Guarded("GET /metrics", access.Read, func(w http.ResponseWriter, r *http.Request) error {
+		if NodeOf(r.Context()) != s.node {
+			return hint.With(hint.Forbidden.Refusef("the metrics are for the server's operator"), "For a tenant's own figures, see: reeve usage")
+		}
 		var page metrics.Page
 		if err := more(r, &page); err != nil {
 			return err

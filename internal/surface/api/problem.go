@@ -104,7 +104,7 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 		w.Header().Set("Retry-After", "1")
 	}
 	if s.options.Explain != nil && wantsPage(r) {
-		s.options.Explain(w, r, p)
+		s.options.Explain(w, r, p, s.signInAt(r))
 		return
 	}
 	_ = writeJSON(w, p.Status, MediaProblem, p) // A client that has gone can't be told.

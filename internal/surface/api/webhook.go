@@ -7,13 +7,14 @@ import (
 
 	"reeve/internal/op"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/store"
 	"reeve/internal/platform/webhook"
 )
 
 // Webhook adds the route of deliveries to things of one kind, which a signature admits in
 // place of a token.
-func (s *Server) Webhook(kind string, receive func(context.Context, op.Delivery) (op.Received, error)) {
-	s.Open("POST /webhooks/"+kind+"/{name}", func(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) Webhook(kind string, receive func(*op.Node, context.Context, op.Delivery) (op.Received, error)) {
+	take := func(w http.ResponseWriter, r *http.Request) error {
 		release, err := s.holdBody(w, r, false)
 		if err != nil {
 			return err
@@ -25,10 +26,18 @@ func (s *Server) Webhook(kind string, receive func(context.Context, op.Delivery)
 		} else if len(body) > webhook.MaxBody {
 			return hint.TooLarge.Refusef("a delivery takes at most %d MiB", webhook.MaxBody>>20)
 		}
-		received, err := receive(r.Context(), op.Delivery{Name: r.PathValue("name"), Header: r.Header, Body: body})
+		node, err := s.node.Tenant(r.Context(), r.PathValue("tenant"))
+		if hint.IsInvalid(err) || err == nil && node.Suspended() {
+			return s.failed(r, webhook.ErrUnsigned())
+		} else if err != nil {
+			return err
+		}
+		received, err := receive(node, node.Context(store.As(r.Context(), "a webhook")), op.Delivery{Name: r.PathValue("name"), Header: r.Header, Body: body})
 		if err != nil {
 			return s.failed(r, err)
 		}
 		return writeJSON(w, http.StatusAccepted, mediaJSON, received)
-	})
+	}
+	s.Open("POST /webhooks/"+kind+"/{name}", take)
+	s.Open("POST /webhooks/tenants/{tenant}/"+kind+"/{name}", take)
 }

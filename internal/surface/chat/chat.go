@@ -37,7 +37,7 @@ type switchboard struct {
 	node  *op.Node
 	mu    sync.Mutex
 	lines map[wiring]context.CancelFunc
-	all   sync.WaitGroup
+	all   *sync.WaitGroup
 	// delivering keeps a delivery from overtaking the one that it repeats.
 	delivering sync.Mutex
 }
@@ -49,12 +49,22 @@ type wiring struct{ name, kind, baseURL, token, appToken string }
 func Mount(ctx context.Context, server *api.Server, n *op.Node) (stop func()) {
 	// People can still answer the turns that are draining.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	s := &switchboard{node: n, lines: map[wiring]context.CancelFunc{}}
-	server.Webhook("channels", s.receive)
-	n.Connect = func(settings config.Settings) { s.follow(ctx, settings) }
+	var all sync.WaitGroup
+	var boards sync.Map // by tenant
+	furnish := func(n *op.Node) {
+		s := &switchboard{node: n, lines: map[wiring]context.CancelFunc{}, all: &all}
+		n.Connect = func(settings config.Settings) { s.follow(n.Context(ctx), settings) }
+		boards.Store(n.TenantName(), s)
+	}
+	furnish(n)
+	n.Furnish = append(n.Furnish, furnish)
+	server.Webhook("channels", func(n *op.Node, ctx context.Context, d op.Delivery) (op.Received, error) {
+		s, _ := boards.Load(n.TenantName())
+		return s.(*switchboard).receive(ctx, d)
+	})
 	return func() {
 		cancel()
-		s.all.Wait()
+		all.Wait()
 	}
 }
 

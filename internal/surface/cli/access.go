@@ -13,13 +13,7 @@ import (
 func (c *cli) accessCommands() []*cobra.Command {
 	return []*cobra.Command{
 		view(c, op.CreateToken(), c.showNewToken),
-		list(c, op.ListTokens(), listing[access.Token]{
-			columns: "NAME SCOPES EXPIRES",
-			cells: func(t access.Token) []string {
-				return []string{t.Name, scopeNames(t.Scopes), either(t.Expires.IsZero(), "never", when(t.Expires))}
-			},
-			empty: "There are no named tokens. Make one with: reeve token create NAME --scope read",
-		}),
+		list(c, op.ListTokens(), tokenListing("There are no named tokens. Make one with: reeve token create NAME --scope read")),
 		view(c, op.RevokeToken(), func(t access.Token) { c.out.line("Revoked " + text.Line(t.Name)) }),
 		list(c, op.ListAudit(), listing[access.Entry]{
 			columns: "TIME WHO OPERATION MADE INPUT",
@@ -28,7 +22,9 @@ func (c *cli) accessCommands() []*cobra.Command {
 			},
 			empty: "Nothing has been changed yet.",
 		}),
-		view(c, op.WhoAmI(), func(who access.Caller) { c.out.linef("%s: %s", text.Line(who.Name), scopeNames(who.Scopes)) }),
+		view(c, op.WhoAmI(), func(who access.Caller) {
+			c.out.linef("%s: %s", text.Line(who.Name+either(who.Tenant == "", "", " in "+who.Tenant)), scopeNames(who.Scopes))
+		}),
 		view(c, op.SignIn(), func(link op.Link) { c.out.line(text.Line(link.URL)) }),
 	}
 }
@@ -49,4 +45,14 @@ func scopeNames(scopes []access.Scope) string {
 		names[i] = text.Line(string(scope))
 	}
 	return strings.Join(names, ", ")
+}
+
+func tokenListing(empty string) listing[access.Token] {
+	return listing[access.Token]{columns: "NAME SCOPES EXPIRES", empty: empty, cells: func(t access.Token) []string {
+		name := t.Name
+		if t.Person != "" {
+			name += " (" + t.Person + ", " + t.ID + ")"
+		}
+		return []string{name, scopeNames(t.Scopes), either(t.Expires.IsZero(), "never", when(t.Expires))}
+	}}
 }

@@ -66,6 +66,7 @@ func manual(root *cobra.Command) string {
 		"REEVE_MODEL, REEVE_MODE, REEVE_SANDBOX", "Override the settings model, permissions.mode and sandbox.level.",
 		"REEVE_MANAGED_CONFIG", "A further file of managed settings.",
 		"REEVE_KEYCHAIN", "With off, the key to the secrets is kept in a file, and not in the system's keychain.",
+		"REEVE_TENANT", "The tenant that the operator's commands work on.",
 		"REEVE_LOCAL_SERVERS", "The base URLs at which to look for local model servers, with commas between them, or none.",
 		"ANTHROPIC_API_KEY, OPENAI_API_KEY, GOOGLE_API_KEY", "The providers' keys. reeve login keeps one out of the environment.",
 		"XDG_CONFIG_HOME, XDG_DATA_HOME", "Stand for ~/.config and ~/.local/share.",

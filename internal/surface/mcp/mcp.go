@@ -111,7 +111,7 @@ func canBeTool(o op.Operation) bool {
 // carry a secret: a token, a link that lets a browser in, the whole of the settings, a copy of the home.
 func concernsCredentials(name string) bool {
 	switch noun, _, _ := strings.Cut(name, " "); noun {
-	case "token", "signin", "signout", "backup", "bundle", "use":
+	case "token", "signin", "signout", "backup", "bundle", "use", "tenant", "member", "user":
 		return true
 	}
 	return name == "settings replace" || name == "task preview"

@@ -31,6 +31,8 @@ const (
 
 // A Client calls one server.
 type Client struct {
+	// Tenant, if set, is the one that every request is for.
+	Tenant string
 	// Transport carries the requests.
 	Transport http.RoundTripper
 	server    *url.URL

@@ -63,6 +63,9 @@ func (c *Client) request(ctx context.Context, s op.Spec, in any) (*http.Request,
 	if err != nil {
 		return nil, err
 	}
+	if c.Tenant != "" {
+		header.Set(api.HeaderTenant, c.Tenant)
+	}
 	r.URL.RawQuery, r.Header = query.Encode(), header
 	return r, nil
 }

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"reeve/internal/guard/access"
-	"reeve/internal/op"
 	"reeve/internal/surface/api"
 	"reeve/internal/surface/web/assets"
 	"reeve/internal/surface/web/automations"
@@ -56,14 +55,14 @@ func ownRoutes() []ui.Route {
 }
 
 // Mount adds the pages to a server.
-func Mount(server *api.Server, node *op.Node) {
+func Mount(server *api.Server) {
 	for _, route := range routes() {
 		server.Guarded("GET "+route.Path, access.Read, func(w http.ResponseWriter, r *http.Request) error {
-			return route.Serve(node, w, r)
+			return route.Serve(api.NodeOf(r.Context()), w, r)
 		})
 	}
 	server.Guarded("GET /live", access.Read, func(w http.ResponseWriter, r *http.Request) error {
-		feed, err := live(node, r)
+		feed, err := live(api.NodeOf(r.Context()), r)
 		if err != nil {
 			return err
 		}
@@ -72,16 +71,24 @@ func Mount(server *api.Server, node *op.Node) {
 	// These hold nothing of the home's, and are needed before a person has signed in.
 	server.Open("GET /assets/{version}/{name...}", assets.Serve)
 	server.Open("GET /worker.js", assets.ServeWorker)
+	server.Open("GET /invitation", func(w http.ResponseWriter, r *http.Request) error {
+		return ui.Write(w, r, http.StatusOK, ui.Bare("Invitation", invitation(r.URL.Query().Get("code"))))
+	})
 	server.Open("GET /offline", func(w http.ResponseWriter, r *http.Request) error {
 		return ui.Write(w, r, http.StatusOK, ui.Bare("No connection", offline(), "offline.js"))
 	})
 }
 
-// Explain shows a browser why it gets no page.
-func Explain(w http.ResponseWriter, r *http.Request, p api.Problem) {
+// Choose asks a person which of their tenants to sign in to.
+func Choose(w http.ResponseWriter, r *http.Request, tenants []string, next string) error {
+	return ui.Write(w, r, http.StatusOK, ui.Bare("Choose a tenant", chooseTenant(tenants, next)))
+}
+
+// Explain shows a browser why it gets no page. signInAt is where a provider can sign it in, or "".
+func Explain(w http.ResponseWriter, r *http.Request, p api.Problem, signInAt string) {
 	page := ui.Document(ui.Page{Title: p.Title, Body: problem(p)}, ui.Visit{})
 	if p.Status == http.StatusUnauthorized {
-		page = ui.Bare("Sign in", signIn(r.URL.Path == "/signin"), "signin.js")
+		page = ui.Bare("Sign in", signIn(r.URL.Path == "/signin", signInAt), "signin.js")
 	}
 	_ = ui.Write(w, r, p.Status, page) // A browser that has gone can't be told.
 }

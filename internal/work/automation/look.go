@@ -41,6 +41,8 @@ type Lookout struct {
 	RootOf func(stream string) (string, error)
 	// Root is that of the automation's own folder.
 	Root string
+	// NoLogs is set where no file of the server may be read.
+	NoLogs bool
 }
 
 // Look changes nothing. What it has found before an error still counts.
@@ -50,6 +52,9 @@ func (l Lookout) Look(ctx context.Context, a Automation) (s Sighting) {
 	switch {
 	case a.On.Event != "":
 		s.Err = l.events(a, &s)
+		return s
+	case a.On.Log != "" && l.NoLogs:
+		s.Pause, s.Err = logPause, hint.With(hint.Invalidf("a tenant can't watch a file on the server"), "Send its errors to a webhook.")
 		return s
 	case a.On.Log != "":
 		s.Pause, s.Err = logPause, a.readLog(&s)

@@ -167,3 +167,8 @@ func noSuchBranch(ctx context.Context, source git.Source, o Origin, name string)
 	}
 	return hint.With(missing, "`git branch` lists those that it has.")
 }
+
+// IsClone reports whether a real path is the top of a clone that Locate has made.
+func IsClone(dataDir, root string) bool {
+	return filepath.Dir(filepath.Dir(root)) == filepath.Join(fspath.Real(dataDir), clonesDir)
+}

@@ -253,11 +253,30 @@ func (c *Connection) Fetch(ctx context.Context, root, ref, tracking string) erro
 }
 
 func (c *Connection) git(ctx context.Context, root string) (source git.Source, server git.Server, err error) {
+	if server, err = c.gitServer(ctx); err == nil {
+		source, err = git.OpenSource(ctx, root)
+	}
+	return source, server, err
+}
+
+func (c *Connection) gitServer(ctx context.Context) (git.Server, error) {
 	site, errSite := c.address.Address()
 	repository, err := c.Forge.Repository(ctx)
 	if err = cmp.Or(errSite, err); err != nil {
-		return source, server, err
+		return git.Server{}, err
 	}
-	source, err = git.OpenSource(ctx, root)
-	return source, git.Server{URL: repository.CloneURL, Site: site.String(), User: repository.GitUser, Password: c.address.Token}, err
+	return git.Server{URL: repository.CloneURL, Site: site.String(), User: repository.GitUser, Password: c.address.Token}, nil
+}
+
+// GitLogin returns the login for a repository at a forge that there is a token for, or else none.
+func (d Directory) GitLogin(ctx context.Context, url string) (login git.Server) {
+	for _, name := range d.names() {
+		if project, ok := forge.RepositoryAt(addressOf(d.Services[name]), url); ok {
+			if c, err := d.Open(ctx, Place{name, project}); err == nil && c.Forge != nil {
+				login, _ = c.gitServer(ctx) // The repository may be public.
+			}
+			break
+		}
+	}
+	return login
 }

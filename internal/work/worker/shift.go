@@ -17,7 +17,7 @@ type Shift struct {
 
 	mu       sync.Mutex
 	provider string
-	placed   bool
+	place    *waiter   // nil while it has none
 	since    time.Time // when it got its place
 	// quiet says how long the run has shown no sign of life, and patience is how
 	// long it may, if that is longer than the pool's own.
@@ -28,13 +28,14 @@ type Shift struct {
 // Begin waits for a place among the turns that run on a provider.
 func (s *Shift) Begin(provider string) error {
 	s.leave()
-	s.pool.slots.setLimits(s.pool.Settings().Limits)
-	if err := s.pool.slots.take(s.ctx, provider); err != nil {
+	s.pool.slots.setLimits(s.pool.tenant(), s.pool.Settings().Limits)
+	place, err := s.pool.slots.take(s.ctx, s.pool.tenant(), provider)
+	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.provider, s.placed, s.since = provider, true, time.Now()
+	s.provider, s.place, s.since = provider, place, time.Now()
 	return context.Cause(s.ctx)
 }
 
@@ -65,9 +66,9 @@ func (s *Shift) Rest() (resume func() error) {
 func (s *Shift) leave() (provider string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.placed {
-		s.placed = false
-		s.pool.slots.give(s.provider)
+	if s.place != nil {
+		s.pool.slots.give(s.place)
+		s.place = nil
 	}
 	return s.provider
 }
@@ -75,7 +76,7 @@ func (s *Shift) leave() (provider string) {
 func (s *Shift) endIfStalled(patience time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if patience = max(patience, s.patience); s.placed && s.quiet != nil && min(s.quiet(), time.Since(s.since)) > patience {
+	if patience = max(patience, s.patience); s.place != nil && s.quiet != nil && min(s.quiet(), time.Since(s.since)) > patience {
 		s.end(&session.Halt{Outcome: session.Failed, Reason: fmt.Sprintf("the turn stalled: nothing happened for %s (server.stall_timeout)", patience)})
 	}
 }
@@ -84,7 +85,7 @@ func (s *Shift) endIfStalled(patience time.Duration) {
 func (s *Shift) endIfWaiting() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.placed {
+	if s.place == nil {
 		s.end(stopping())
 	}
 }

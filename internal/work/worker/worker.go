@@ -4,6 +4,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"reeve/internal/agent/session"
+	"reeve/internal/guard/access"
 	"reeve/internal/platform/jobs"
 	"reeve/internal/platform/store"
 )
@@ -29,6 +31,7 @@ const (
 )
 
 type wakeUp struct {
+	Tenant  string `json:"tenant,omitempty"`
 	Session string `json:"session"`
 }
 
@@ -39,11 +42,11 @@ func Wake(tx *store.Tx, id string) error {
 	if err := session.SetDue(tx, id, tx.Now); err != nil {
 		return err
 	}
-	return jobs.Enqueue(tx, wakeUp{id})
+	return jobs.Enqueue(tx, wakeUp{tx.Tenant(), id})
 }
 
 // Stir has a pool look for due tasks once tx is committed.
-func Stir(tx *store.Tx) error { return jobs.Enqueue(tx, wakeUp{}) }
+func Stir(tx *store.Tx) error { return jobs.Enqueue(tx, wakeUp{Tenant: tx.Tenant()}) }
 
 // Settings are what a pool goes by.
 type Settings struct {
@@ -55,7 +58,12 @@ type Settings struct {
 type Pool struct {
 	Config
 
-	slots    slots
+	slots *slots
+	// host is set for a tenant's pool, which has joined it. guests are those that are at work.
+	host   *Pool
+	guests sync.Map
+	// work is the context of the runs, while the pool takes wake-ups.
+	work     context.Context
 	draining atomic.Bool
 	running  sync.WaitGroup
 	nudges   chan struct{}
@@ -67,7 +75,31 @@ type Pool struct {
 
 // New returns a pool that has yet to be set to work.
 func New(c Config) *Pool {
-	return &Pool{Config: c, nudges: make(chan struct{}, 1), held: map[string]*holding{}}
+	return &Pool{Config: c, slots: newSlots(), nudges: make(chan struct{}, 1), held: map[string]*holding{}}
+}
+
+// Join has a pool that is not yet at work share another's places, and be woken by its jobs.
+func (p *Pool) Join(host *Pool) { p.host, p.slots = host, host.slots }
+
+// tenant is what the slots know the pool by.
+func (p *Pool) tenant() string {
+	if p.host == nil {
+		return ""
+	}
+	return p.Store.Tenant()
+}
+
+// wake passes a job on to its tenant's pool. If that is not at work yet, a sweep starts it.
+func (p *Pool) wake(_ context.Context, w wakeUp) error {
+	if guest, ok := p.guests.Load(w.Tenant); ok {
+		p = guest.(*Pool)
+	}
+	if w.Session == "" || cmp.Or(w.Tenant, store.LocalTenant) != p.Store.Tenant() {
+		p.Nudge()
+	} else {
+		p.start(p.work, w.Session, true)
+	}
+	return nil
 }
 
 // A Start has the pool run a session or a task, and reports whether it has room. For
@@ -111,29 +143,28 @@ type holding struct {
 // Work runs sessions until ctx ends. It then starts no more, gives those that run
 // time to finish, and interrupts the rest, which stay due.
 func (p *Pool) Work(ctx context.Context) {
-	work, interrupt := context.WithCancelCause(context.WithoutCancel(ctx))
+	work, interrupt := context.WithCancelCause(access.Itself(context.WithoutCancel(ctx)))
 	defer interrupt(nil)
-	woken := jobs.Handle(func(_ context.Context, w wakeUp) error {
-		if w.Session == "" {
-			p.Nudge()
-		} else {
-			p.start(work, w.Session, true)
-		}
-		return nil
-	})
+	if p.work = work; p.host != nil {
+		p.host.guests.Store(p.tenant(), p)
+		defer p.host.guests.Delete(p.tenant())
+	}
 	var stopped <-chan struct{}
 	for tick := time.Tick(sweepEvery); ctx.Err() == nil; {
 		// Until the queue starts, as it can't on a full disk, the sweep finds all work.
-		if stopped == nil {
+		if stopped == nil && p.host == nil {
 			var err error
-			if stopped, err = jobs.Start(ctx, p.Store, p.Log, append(p.Jobs, woken)...); err != nil && ctx.Err() == nil {
+			if stopped, err = jobs.Start(ctx, p.Store, p.Log, append(p.Jobs, jobs.Handle(p.wake))...); err != nil && ctx.Err() == nil {
 				p.Log.Error("the job queue can't be started, and will be tried again", "error", err)
 			}
 		}
 		p.sweep(work)
 		p.await(ctx, tick)
 	}
+	// Under the lock, so that a late wake-up adds nothing to what is waited for.
+	p.mu.Lock()
 	p.draining.Store(true)
+	p.mu.Unlock()
 	p.each((*Shift).endIfWaiting)
 	deadline := time.AfterFunc(p.Settings().DrainTimeout, func() { interrupt(stopping()) })
 	defer deadline.Stop()
@@ -145,7 +176,7 @@ func (p *Pool) Work(ctx context.Context) {
 
 // WorkOff runs what Offer starts until over says so, or ctx ends. It takes no jobs.
 func (p *Pool) WorkOff(ctx context.Context, over func(context.Context) (bool, error)) error {
-	work, interrupt := context.WithCancelCause(context.WithoutCancel(ctx))
+	work, interrupt := context.WithCancelCause(access.Itself(context.WithoutCancel(ctx)))
 	defer p.running.Wait()
 	defer interrupt(nil)
 	for tick := time.Tick(sweepEvery); ctx.Err() == nil; p.await(ctx, tick) {
@@ -185,7 +216,7 @@ func (p *Pool) Turns() (running, waiting int) { return p.slots.count() }
 
 func (p *Pool) sweep(ctx context.Context) {
 	settings := p.Settings()
-	p.slots.setLimits(settings.Limits)
+	p.slots.setLimits(p.tenant(), settings.Limits)
 	p.each(func(s *Shift) { s.endIfStalled(settings.StallTimeout) })
 	if err := p.Offer(ctx, func(id string, anew bool) bool { return p.start(ctx, id, anew) }); err != nil {
 		p.Log.Error("the work that is due can't be listed", "error", err)
@@ -220,7 +251,7 @@ func (p *Pool) start(ctx context.Context, id string, woken bool) (accepted bool)
 	defer p.mu.Unlock()
 	if h := p.held[id]; h != nil {
 		h.woken = h.woken || woken
-	} else if len(p.held) < maxHeld {
+	} else if len(p.held) < maxHeld && !p.Draining() {
 		if p.held[id] = new(holding); p.IsLight == nil || !p.IsLight(id) {
 			p.restless = tidyings
 		}

@@ -6,6 +6,7 @@ package connect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -29,6 +30,9 @@ const maxScript = 16 << 20
 
 // ScriptedPace is the variable that says how long each word of a script takes to arrive.
 const ScriptedPace = "REEVE_SCRIPTED_PACE"
+
+// NoScripts is the variable that, if set, refuses scripted models, which read a file.
+const NoScripts = "REEVE_NO_SCRIPTS"
 
 // A Choice is what a person asks for.
 type Choice struct {
@@ -78,7 +82,9 @@ func (o opener) endpoint(ctx context.Context, name string) (model.Endpoint, erro
 		return model.Endpoint{}, hint.With(fmt.Errorf("the model %q is not PROVIDER/MODEL", name),
 			"For example: ollama/qwen3-coder. The providers are %s.", strings.Join(o.names(), ", "))
 	}
-	if provider == "scripted" {
+	if provider == "scripted" && o.getenv(NoScripts) != "" {
+		return model.Endpoint{}, hint.With(errors.New("a scripted model is a file on the server, and can't be used here"), "Choose another model.")
+	} else if provider == "scripted" {
 		return scriptedFile(id, o.getenv(ScriptedPace))
 	}
 	if !slices.Contains(o.names(), provider) {

@@ -34,6 +34,7 @@ type ProviderInfo struct {
 func Providers(providers map[string]config.Provider, getenv func(string) string) (all []ProviderInfo) {
 	o := opener{providers: providers, getenv: getenv}
 	for _, name := range o.served() {
+		o := o.lent(name)
 		holder, headers := o.keyHolder(name), providers[name].Headers
 		info := ProviderInfo{
 			Name: name, API: o.apiOf(name), Headers: slices.Sorted(maps.Keys(headers)),

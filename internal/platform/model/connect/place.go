@@ -57,11 +57,22 @@ func (o opener) apiOf(provider string) string {
 	return cmp.Or(o.providers[provider].API, "compat")
 }
 
+// lent returns the opener that knows a provider's key and address.
+func (o opener) lent(provider string) opener {
+	if lender := o.providers[provider].Lender; lender != nil {
+		o.getenv = lender
+	}
+	return o
+}
+
 // locate finds the provider's server. moved is its --base-url, if it has one.
 func (o opener) locate(provider, moved string, headers map[string]string) (place, error) {
 	p := place{provider: provider, api: o.apiOf(provider)}
 	if !slices.Contains(apis(), p.api) {
 		return p, fmt.Errorf("providers.%s.api is %q, and must be one of %s", provider, p.api, strings.Join(apis(), ", "))
+	}
+	if o = o.lent(provider); o.providers[provider].Lender != nil && moved != "" {
+		return p, hint.With(fmt.Errorf("%s is lent by the server, so its base URL is fixed", provider), "Leave out --base-url.")
 	}
 	urls, err := o.urls(provider, moved)
 	if err != nil {

@@ -19,7 +19,7 @@ func sections() []section {
 	return []section{
 		{"workspaces", "Workspaces"}, {"providers", "Providers and keys"}, {"agents", "Agents"}, {"workflows", "Workflows"},
 		{"mcp", "MCP servers"}, {"skills", "Skills and prompts"}, {"hooks", "Hooks"}, {"packs", "Packs"}, {"channels", "Channels"},
-		{"rules", "Rules"}, {"budgets", "Budgets"}, {"access", "Tokens and sign-in"}, {"nodes", "Nodes and queues"},
+		{"rules", "Rules"}, {"budgets", "Budgets"}, {"people", "People"}, {"access", "Tokens and sign-in"}, {"nodes", "Nodes and queues"},
 		{"audit", "Audit log"}, {"file", "Settings file"},
 	}
 }
@@ -46,6 +46,7 @@ func Routes() []ui.Route {
 		{Path: "/settings/channels", Show: listChannels},
 		{Path: "/settings/rules", Show: showRules},
 		{Path: "/settings/budgets", Show: showBudgets},
+		{Path: "/settings/people", Show: showPeople},
 		{Path: "/settings/access", Show: showAccess},
 		{Path: "/settings/nodes", Show: showNodes},
 		{Path: "/settings/audit", Show: showAudit},

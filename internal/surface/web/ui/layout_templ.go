@@ -198,7 +198,7 @@ func shell(title string, scripts []string) templ.Component {
 }
 
 // Bare is a whole document for someone who can't use the app yet.
-func Bare(title string, body templ.Component, script string) templ.Component {
+func Bare(title string, body templ.Component, scripts ...string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -245,7 +245,7 @@ func Bare(title string, body templ.Component, script string) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = shell(title, []string{script}).Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = shell(title, scripts).Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
