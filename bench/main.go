@@ -153,7 +153,7 @@ func measure(ctx context.Context, o options, scratch string) error {
 	}{
 		{"agents", sideBySide}, {"long", longRun}, {"sandbox", sandboxCost}, {"serving", serving}, {"crowd", crowd}, {"scale", scale},
 		{"checkout", secondCheckout}, {"snapshot", snapshots}, {"backlog", backlog}, {"listing", listing}, {"pages", pages},
-		{"terminal", terminal}, {"terminal", terminalAtLength},
+		{"terminal", terminal}, {"terminal", terminalAtLength}, {"cluster", cluster}, {"load", databaseLoad},
 	} {
 		if o.only != "" && !slices.Contains(strings.Split(o.only, ","), m.name) {
 			continue
