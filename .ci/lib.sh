@@ -13,6 +13,7 @@ readonly glab_version=1.91.0
 readonly golangci_lint_version=v2.15.0
 readonly gopls_version=0.20.0
 readonly llama_cpp_version=9222
+readonly minio_version=2025.01.20.14.49.07
 readonly node_version=22
 readonly openssh_version=10.5p1
 readonly cache=${REEVE_CI_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/reeve-ci}
@@ -139,6 +140,11 @@ install_executors() {
 	fi
 }
 
+install_minio() {
+	need micromamba "to install MinIO"
+	micromamba create --yes --quiet --no-deps --prefix "$1" --channel conda-forge "minio-server=$minio_version"
+}
+
 install_node() {
 	need micromamba "to install Node.js $node_version"
 	micromamba create --yes --quiet --prefix "$1" --channel conda-forge "nodejs=$node_version"
@@ -172,6 +178,20 @@ install_system_programs() {
 	fi
 }
 
+install_postgres() {
+	if ! compgen -G '/usr/lib/postgresql/*/bin/pg_ctl' >/dev/null; then
+		need apt-get "to install PostgreSQL"
+		apt-get update -qq
+		apt-get install -qq --yes --no-install-recommends postgresql
+	fi
+}
+
+# on_postgres COMMAND... has the tests that it runs use a PostgreSQL server of their own in place of SQLite.
+on_postgres() {
+	install_postgres
+	go run ./e2e/postgres/with "$@"
+}
+
 # A linter can't read code that is newer than the Go that built it.
 linter_dir() { cached "golangci-lint-$golangci_lint_version-$(go env GOVERSION)" install_linter; }
 python_dir() { cached "python-$(digest .ci/requirements.txt e2e/testdata/requirements.txt <(python3 -V))" install_python; }
@@ -184,6 +204,7 @@ gopls_dir() { cached "gopls-$gopls_version" install_gopls; }
 forges_dir() { cached "gitea-$gitea_version-gh-$gh_version-glab-$glab_version" install_forges; }
 ntfy_dir() { cached "ntfy-$ntfy_version" install_ntfy; }
 openssh_dir() { cached "openssh-$openssh_version" install_openssh; }
+minio_dir() { cached "minio-$minio_version" install_minio; }
 node_dir() { cached "node-$node_version" install_node; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
 

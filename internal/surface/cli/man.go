@@ -65,6 +65,8 @@ func manual(root *cobra.Command) string {
 		"REEVE_SERVER, REEVE_TOKEN", "The URL of a server that carries out the commands, and its token. The token of a server on this machine is found by itself.",
 		"REEVE_MODEL, REEVE_MODE, REEVE_SANDBOX", "Override the settings model, permissions.mode and sandbox.level.",
 		"REEVE_MANAGED_CONFIG", "A further file of managed settings.",
+		"REEVE_DATABASE_URL", "A PostgreSQL URL, in place of SQLite in the home.",
+		"REEVE_VAULT_KEY", "What the stored secrets are sealed with, so that all nodes of a cluster can open them.",
 		"REEVE_KEYCHAIN", "With off, the key to the secrets is kept in a file, and not in the system's keychain.",
 		"REEVE_TENANT", "The tenant that the operator's commands work on.",
 		"REEVE_LOCAL_SERVERS", "The base URLs at which to look for local model servers, with commas between them, or none.",
