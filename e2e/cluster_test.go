@@ -157,7 +157,7 @@ func (c *cluster) addTask(name, check string, needs ...string) string {
 	c.t.Helper()
 	return ask[op.TaskDetail](c, "POST /v1/tasks", map[string]any{
 		"title": "Write made/" + name, "repo": []string{c.repo}, "verify": []string{"test -f made/" + name + " && " + check},
-		"land": true, "request_id": name, "needs": append([]string{}, needs...),
+		"land": len(needs) == 0, "request_id": name, "needs": append([]string{}, needs...),
 	}).ID
 }
 
@@ -265,6 +265,11 @@ func TestWorkGoesToAWorkerWithItsLabelAndAnyServerShowsIt(t *testing.T) {
 	s.boot("plain", t.TempDir(), "worker")
 	id := s.addTask("special", `test "${#SHARED}" = 21`, "gpu")
 	s.boot("special", t.TempDir(), "worker", "--label", "gpu")
+	w.await("the proof", func() bool { return ask[op.Task](s.cluster, "GET /v1/tasks/"+id, nil).State == board.Verified })
+	// What a person's command changes on the server is proved and landed by the worker.
+	s.env = append(s.env, "REEVE_SERVER="+s.url)
+	s.exits(0, os.Getenv(binaryVariable), "task", "exec", id, "touch by-hand")
+	s.exits(0, os.Getenv(binaryVariable), "task", "land", id)
 	w.await("the landing", func() bool { return w.count["task.landed"] == 1 })
 	for node := range workers.Range {
 		if node != "special" {
@@ -273,7 +278,7 @@ func TestWorkGoesToAWorkerWithItsLabelAndAnyServerShowsIt(t *testing.T) {
 	}
 
 	s.env = append(s.env, "REEVE_SERVER="+s.serve("late", t.TempDir(), "--no-turns"))
-	if diff := s.exits(0, os.Getenv(binaryVariable), "task", "diff", id); !strings.Contains(diff, "made/special") {
+	if diff := s.exits(0, os.Getenv(binaryVariable), "task", "diff", id); !strings.Contains(diff, "made/special") || !strings.Contains(diff, "by-hand") {
 		t.Errorf("a new server shows the diff as:\n%s", diff)
 	}
 	nodes := ask[op.Cluster](s.cluster, "GET /v1/nodes", nil).Nodes

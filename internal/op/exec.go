@@ -131,7 +131,7 @@ func (n *Node) startCommand(ctx context.Context, id string, once Once, choose fu
 	g.Spec.Env = append(slices.DeleteFunc(g.Spec.Env, func(v string) bool { return strings.HasPrefix(v, "PORT=") }), fmt.Sprint("PORT=", t.Port()))
 	c.By = access.From(ctx).Name
 	return n.Console.Start(ctx, console.Order{
-		Command: c, Task: t, Data: n.Home.Data, Limit: time.Duration(limit) * time.Millisecond, Store: n.Store.Masking(l.keys.masker),
+		Command: c, Task: t, Depot: n.depot(), Limit: time.Duration(limit) * time.Millisecond, Store: n.Store.Masking(l.keys.masker),
 		Prepare: func(ctx context.Context) error {
 			return l.task.Examine(ctx, t, nil, func(e verify.Examiner) error { return e.Prepare(ctx) })
 		},

@@ -70,7 +70,8 @@ func (w *rewinder) close() {
 
 func (w *rewinder) readHistory(ctx context.Context) (err error) {
 	if w.where.Root != "" && !fspath.IsDir(w.where.Root) {
-		return hint.With(hint.NotFound.Refusef("the files of session %s are gone: %s", w.session.ID, w.where.Root),
+		gone := map[bool]string{false: "are gone", true: "are gone, or on another node"}[w.Store.Shared()]
+		return hint.With(hint.NotFound.Refusef("the files of session %s %s: %s", w.session.ID, gone, w.where.Root),
 			"Its conversation can still be rewound, with --conversation.")
 	}
 	w.history, err = w.files.History(ctx, w.Store.Read(ctx))
@@ -99,6 +100,10 @@ func (n *Node) takeBack(ctx context.Context, id string, choose func(*rewinder) e
 		return out, err
 	}
 	defer func() { err = errors.Join(err, runner.Release(ctx)) }()
+	// On a node whose copy is stale, this leaves no files to change.
+	if err := n.depot().Gather(ctx, w.checkout()); err != nil {
+		return out, err
+	}
 	if err := choose(w); err != nil {
 		return out, err
 	}
@@ -106,7 +111,7 @@ func (n *Node) takeBack(ctx context.Context, id string, choose func(*rewinder) e
 		return out, err
 	}
 	err = w.carryOut(context.WithoutCancel(ctx), runner, &out)
-	return out, err
+	return out, cmp.Or(err, n.depot().Keep(ctx, w.checkout(), runner.Write, nil))
 }
 
 func (w *rewinder) takeCheckout(ctx context.Context) (*store.Lease, error) {

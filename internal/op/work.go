@@ -40,7 +40,7 @@ func (n *Node) Work(ctx context.Context) {
 	defer n.sweepAtStart(ctx)()
 	defer n.followTaskHooks(ctx)()
 	defer n.followReflections(ctx, nil)()
-	if err := console.Recover(ctx, n.Store, n.Home.Data); err != nil {
+	if err := console.Recover(ctx, n.Store, n.depot()); err != nil {
 		n.Log.Error("commands that a crash cut short could not be settled", "error", err)
 	}
 	if err := n.pauseGoals(ctx); err != nil {

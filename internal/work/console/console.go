@@ -46,9 +46,9 @@ type Console struct {
 type Order struct {
 	// Command has its Script, By and Server.
 	Command Command
-	// Task owns the checkout, and Data is the home's data folder.
+	// Task owns the checkout, and Depot has the home that it is in.
 	Task board.Task
-	Data string
+	Depot depot.Depot
 	// Limit is how long a command may run, or a dev server may go with no request.
 	Limit time.Duration
 	// Store masks the task's secrets.
@@ -65,10 +65,10 @@ type Order struct {
 
 // Start records a command and sets it going. It goes on whatever becomes of ctx.
 func (c *Console) Start(ctx context.Context, o Order) (Command, error) {
-	if err := Recover(ctx, o.Store, o.Data); err != nil {
+	if err := Recover(ctx, o.Store, o.Depot); err != nil {
 		return Command{}, err
 	}
-	j := &job{Order: o, script: o.Command.Script, previews: &c.Previews, files: checkout.Open(o.Data, o.Task.ID, o.Task.Checkout)}
+	j := &job{Order: o, script: o.Command.Script, previews: &c.Previews, files: checkout.Open(o.Depot.Home.Data, o.Task.ID, o.Task.Checkout)}
 	life, unfit := c.enrol(ctx, j)
 	if unfit == nil {
 		unfit = j.claim(ctx)
@@ -217,13 +217,13 @@ func (j *job) checkStill(r store.Reader) error {
 
 // Recover records the end of the commands whose process was killed, and has what they
 // changed proved again.
-func Recover(ctx context.Context, s *store.Store, data string) error {
+func Recover(ctx context.Context, s *store.Store, d depot.Depot) error {
 	running, err := store.All(s.Read(ctx), scanCommand, selectCommands+`AND holder <> ''`)
 	for _, c := range running {
 		held, errHeld := s.Held(ctx, c.holder)
 		t, errTask := board.Find(s.Read(ctx), c.Task)
 		if err = cmp.Or(err, errHeld, errTask); err == nil && !held {
-			j := &job{Order: Order{Command: c, Task: t, Store: s}, files: checkout.Open(data, t.ID, t.Checkout)}
+			j := &job{Order: Order{Command: c, Task: t, Store: s, Depot: d}, files: checkout.Open(d.Home.Data, t.ID, t.Checkout)}
 			err = j.finish(ctx, sandbox.Exit{}, stop(orphaned))
 		}
 	}

@@ -81,7 +81,10 @@ func (j *job) see(life context.Context) {
 func (j *job) run(ctx context.Context, started chan<- *sandbox.Process) (exit sandbox.Exit, err error) {
 	command := sandbox.Command{Script: j.script, Dir: j.Task.Checkout.Dir}
 	if j.lease != nil {
-		if err = j.Prepare(ctx); err == nil && !j.Command.Server {
+		if err = j.Depot.Take(ctx, j.files, j.lease.Write); err == nil {
+			err = j.Prepare(ctx)
+		}
+		if err == nil && !j.Command.Server {
 			j.before, err = j.files.Snapshot(ctx)
 		}
 	}
@@ -184,6 +187,9 @@ func (j *job) printed(out sandbox.Output) (piece string, missed int64) {
 func (j *job) finish(ctx context.Context, exit sandbox.Exit, cause error) error {
 	defer j.release(ctx)
 	after := j.filesLeft(ctx)
+	if after != "" {
+		cause = cmp.Or(j.Depot.Keep(ctx, j.files, j.lease.Write, nil), cause)
+	}
 	piece, missed := j.printed(exit.Output)
 	return j.Store.Write(ctx, func(tx *store.Tx) error {
 		return update(tx, j.Task.ID, j.Command.Number, func(c *Command) error {
@@ -218,7 +224,8 @@ func (j *job) filesLeft(ctx context.Context) string {
 	if err == nil && j.lease == nil && !j.Command.ReadOnly && !isLanding(t) && t.Landing == nil {
 		j.lease, _ = j.Store.Acquire(ctx, dispatch.Lease(t.Card))
 	}
-	if j.lease == nil || !fspath.IsDir(j.Task.Checkout.Root) {
+	// Beside a dev server, another node may have gone on with the checkout.
+	if j.lease == nil || j.Depot.Gather(ctx, j.files) != nil || !fspath.IsDir(j.Task.Checkout.Root) {
 		return ""
 	}
 	tree, _ := j.files.Snapshot(ctx)

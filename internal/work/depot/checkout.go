@@ -164,6 +164,13 @@ func (d Depot) wrap(ctx context.Context, files *checkout.Checkout, named []byte)
 	return packs, parcels, nil
 }
 
+// Drop forgets a checkout that is deleted for good. Retention then takes its packs.
+func Drop(tx *store.Tx, id string) error {
+	return cmp.Or(
+		tx.Exec(`DELETE FROM shelved_blobs WHERE tenant = $1 AND shelf = $2`, checkoutShelf+id),
+		tx.Exec(`DELETE FROM shelved WHERE tenant = $1 AND shelf = $2`, checkoutShelf+id))
+}
+
 // Sweep frees this node's disk of the checkouts that other nodes have gone on with.
 func (d Depot) Sweep(ctx context.Context) (errs error) {
 	notes, _ := filepath.Glob(filepath.Join(fspath.EscapeGlob(d.notePath("")), checkoutShelf+"*.lock"))

@@ -89,7 +89,7 @@ func Delete(s *store.Store, tx *store.Tx, id string) error {
 			return err
 		}
 	}
-	return nil
+	return depot.Drop(tx, id)
 }
 
 // Sweep removes what deleted sessions have left, in the store and under data.
