@@ -71,10 +71,12 @@ func TestAHomeMovesWholeToPostgreSQLAndABucket(t *testing.T) {
 	if stored, _ := filepath.Glob(objects + "/a prefix/*/*"); moved.Chains < 3 || len(moved.Broken) > 0 || len(stored) == 0 {
 		t.Errorf("moved %+v, and the bucket has %v", moved, stored)
 	}
+	u.exits(2, reeve, "task", "add", "One that would be left behind")
+	home := u.exits(0, "printenv", "REEVE_HOME")
+	must(t, os.RemoveAll(home+"/depot"))
 	u.exits(2, reeve, "migrate", "--to", database.URL)
 
 	// Nothing of the old machine's disk is needed any more.
-	home := u.exits(0, "printenv", "REEVE_HOME")
 	must(t, os.Rename(home, filepath.Join(t.TempDir(), "old")))
 	u.env = append(u.env, "REEVE_DATABASE_URL="+database.URL)
 	if diff := cmp.Diff(before, look()); diff != "" {

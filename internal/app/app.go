@@ -106,7 +106,7 @@ func openHome(ctx context.Context) (*op.Node, error) {
 	giveTools(node)
 	if url := os.Getenv("REEVE_DATABASE_URL"); url != "" {
 		node.Store, err = node.OpenShared(ctx, url)
-	} else {
+	} else if err = node.CheckUnshared(); err == nil {
 		node.Store, err = store.Open(ctx, home.Data, op.Folds()...)
 	}
 	return node, err

@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"reeve/internal/guard/access"
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/platform/store"
 	"reeve/internal/platform/webhook"
 	"reeve/internal/work/board"
 	"reeve/internal/work/messenger"
@@ -452,7 +454,10 @@ func TestACodePairsOnePersonForAWhileAndCannotBeGuessed(t *testing.T) {
 	try(mallory, guessed, 0)
 	replaced, expired := newCode(), newCode()
 	try(ann, replaced, 0)
-	p.sql(`UPDATE channels SET data = json_set(CAST(data AS TEXT), '$.code.expires', '2001-01-01T00:00:00Z') WHERE tenant = $1`)
+	p.inStore(func(tx *store.Tx) error {
+		data, err := store.One(tx.Reader, store.Column[string], `SELECT data FROM channels WHERE tenant = $1`)
+		return errors.Join(err, tx.Exec(`UPDATE channels SET data = $2 WHERE tenant = $1`, []byte(strings.ReplaceAll(data, `"expires":"2`, `"expires":"1`))))
+	})
 	try(ann, expired, 0)
 	code := newCode()
 	if p.sh("grep -rl "+code[:5]+".\\\\?"+code[6:]+" "+p.home+" || true") != "" {

@@ -16,6 +16,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/pgtest"
 	"reeve/internal/work/board"
 )
 
@@ -144,6 +145,7 @@ func TestARuleCanPutACallAtTheSocketToAPerson(t *testing.T) {
 }
 
 func TestAnAgentHasTheRightsOfItsOwnTaskAlone(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	tries := []struct {
 		tool      string
 		arguments object

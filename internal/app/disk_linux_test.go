@@ -11,6 +11,7 @@ import (
 	"reeve/internal/agent/session"
 	"reeve/internal/op"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/pgtest"
 )
 
 // inOwnMounts runs the test again where it may mount, and reports whether this is that run.
@@ -37,6 +38,7 @@ func inOwnMounts(t *testing.T) bool {
 }
 
 func TestAFullDiskGivesClearErrorsAndThenRecovery(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	if !inOwnMounts(t) {
 		return
 	}

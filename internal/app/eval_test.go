@@ -16,6 +16,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/platform/store/pgtest"
 	"reeve/internal/work/attention"
 	"reeve/internal/work/eval"
 	"reeve/internal/work/verify"
@@ -361,6 +362,7 @@ func TestATaskHasItsLFSFiles(t *testing.T) {
 }
 
 func TestAStudyGoesOnAfterARestoreToAnotherHome(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	stalled := make(chan struct{})
 	var asked atomic.Int32
 	w := historyWorld(t, func(r modeltest.Request) modeltest.Reply {
@@ -383,6 +385,7 @@ func TestAStudyGoesOnAfterARestoreToAnotherHome(t *testing.T) {
 }
 
 func TestARestoredStudyWaitsForAPerson(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	w := costlyWorld(t, modeltest.Steps())
 	w.sh("reeve eval start --verify true; reeve backup ../b.zip; reeve restore --force ../b.zip")
 	if e := query[[]op.EvalBrief](w, "eval", "list")[0]; e.Status != "aborted" || e.Final {

@@ -14,6 +14,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/pgtest"
 	"reeve/internal/work/kv"
 	"reeve/internal/work/workspace"
 )
@@ -168,6 +169,7 @@ func TestTheBuiltInAgentFindsSharedStateBySearch(t *testing.T) {
 }
 
 func TestAnAgentHasTheKeysOfItsOwnWorkspaceAlone(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	w := newWorld(t, modeltest.Steps())
 	w.commit()
 	w.write("../other/file", "x")

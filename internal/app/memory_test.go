@@ -68,7 +68,7 @@ func TestNotesAreFilesThatPeopleEditAndTheIndexFollows(t *testing.T) {
 		t.Error("a forgotten note was found")
 	}
 	w.sh("reeve memory restore " + saved.ID + " && reeve memory index --rebuild && reeve backup ../b.zip && mkdir ../other")
-	w.contains("a restored home", w.sh("export REEVE_HOME=$PWD/../new; reeve restore ../b.zip >/dev/null 2>&1; reeve memory search bastion"), "Deploys need")
+	w.contains("a restored home", w.sh("export REEVE_HOME=$PWD/../new REEVE_DATABASE_URL=; reeve restore ../b.zip >/dev/null 2>&1; reeve memory search bastion"), "Deploys need")
 	if elsewhere := w.memories("-C", "../other"); len(elsewhere) != 1 || elsewhere[0].ID != own.ID {
 		t.Errorf("another workspace has %+v", elsewhere)
 	}

@@ -141,13 +141,13 @@ func TestServeRefusesToStartWithAClearReason(t *testing.T) {
 	w := quietWorld(t)
 	_, taken, _ := strings.Cut(w.serve().url(), "://")
 	for command, want := range map[string][]string{
-		"reeve serve --listen " + taken:                                                                     {"is in use", "--listen", "exit 1"},
-		"reeve serve --listen 7878":                                                                         {"not an address", "exit 2"},
-		"reeve serve --listen 127.0.0.1:0 --tls-cert README":                                                {"--tls-key", "exit 2"},
-		"reeve serve --listen 127.0.0.1:0 --public-url x/y":                                                 {"not the URL", "exit 2"},
-		"reeve serve --listen 127.0.0.1:0 --log-level loud":                                                 {"not a log level", "exit 2"},
-		"REEVE_TOKEN='a b' reeve serve --listen 127.0.0.1:0":                                                {"REEVE_TOKEN must hold", "exit 2"},
-		"mkdir bad; echo 'modle: x' >bad/config.yaml; REEVE_HOME=$PWD/bad reeve serve --listen 127.0.0.1:0": {"config.yaml:1", "exit 2"},
+		"reeve serve --listen " + taken:                      {"is in use", "--listen", "exit 1"},
+		"reeve serve --listen 7878":                          {"not an address", "exit 2"},
+		"reeve serve --listen 127.0.0.1:0 --tls-cert README": {"--tls-key", "exit 2"},
+		"reeve serve --listen 127.0.0.1:0 --public-url x/y":  {"not the URL", "exit 2"},
+		"reeve serve --listen 127.0.0.1:0 --log-level loud":  {"not a log level", "exit 2"},
+		"REEVE_TOKEN='a b' reeve serve --listen 127.0.0.1:0": {"REEVE_TOKEN must hold", "exit 2"},
+		"mkdir bad; echo 'modle: x' >bad/config.yaml; REEVE_HOME=$PWD/bad REEVE_DATABASE_URL= reeve serve --listen 127.0.0.1:0": {"config.yaml:1", "exit 2"},
 	} {
 		w.contains(command, w.sh(command+" || echo exit $?"), want...)
 	}

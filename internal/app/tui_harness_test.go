@@ -136,9 +136,10 @@ func byPrompt(scripts map[string][]modeltest.Reply) func(modeltest.Request) mode
 			if m.Role == model.Assistant {
 				steps = steps[min(len(steps), 1):]
 			}
+			latest := -1
 			for key, script := range scripts {
-				if m.Role != model.Assistant && strings.Contains(m.Text(), key) {
-					steps = script
+				if at := strings.LastIndex(m.Text(), key); m.Role != model.Assistant && at > latest {
+					steps, latest = script, at
 				}
 			}
 		}

@@ -47,7 +47,7 @@ func TestTheAppTakesATurnAndLeavesItInTheScrollback(t *testing.T) {
 	}
 	w.contains("the output", s.Raw(), "\x1b[35mfunc", "\x1b[32m+hello")
 	s.press(ctrlO)
-	s.see("/ find")
+	s.see("/ find", "point 39")
 	s.press("g")
 	s.see("  3\n")
 	s.press("q")

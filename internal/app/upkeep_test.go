@@ -18,6 +18,7 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/pgtest"
 	"reeve/internal/platform/store/storetest"
 	"reeve/internal/work/upkeep"
 )
@@ -61,7 +62,7 @@ func (w *world) age(days int) {
 
 func (w *world) rows(from string, args ...any) (n int) {
 	w.inStore(func(tx *store.Tx) (err error) {
-		n, err = store.One(tx.Reader, store.Column[int], "SELECT count(*) FROM "+from, args...)
+		n, err = store.One(tx.Reader, store.Column[int], "SELECT count(*) FROM (SELECT 1 FROM "+from+") found WHERE $1 <> ''", args...)
 		return err
 	})
 	return n
@@ -73,6 +74,7 @@ func (w *world) putBlob(content string) string {
 }
 
 func TestARestoredServerRepeatsNothingUntilAPersonSaysSo(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	w := newWorld(t, modeltest.Steps(calls(call("bash", "command", "echo ran >>log; cat gate"), call("bash", "command", "echo next >>log")), say("Done.")))
 	w.sh("mkfifo gate")
 	s := w.serve()
@@ -111,6 +113,7 @@ func TestARestoredServerRepeatsNothingUntilAPersonSaysSo(t *testing.T) {
 }
 
 func TestRestoreChecksTheArchiveFirstAndRescuesADamagedHome(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	w := newWorld(t, modeltest.Steps(say("Done.")))
 	id := w.run(0, "Work").Session
 	w.sh("reeve backup b.zip")
@@ -209,7 +212,11 @@ func TestPruningBlobsKeepsChainsSoundAndWhatIsNeeded(t *testing.T) {
 	})
 	w.sh("reeve blob get " + output + " >output; reeve settings set retention.blobs 2d")
 	w.sql(`UPDATE blobs SET data = 'other' WHERE tenant = $1 AND hash = $2`, damaged)
-	prunes(0, 1)
+	if os.Getenv(pgtest.Variable) == "" {
+		prunes(0, 1)
+	} else {
+		prunes(1, 1) // The settings as they were are a blob too.
+	}
 	w.fails("reeve session verify "+r.Session, "was changed")
 	w.sql(`UPDATE blobs SET data = $3 WHERE tenant = $1 AND hash = $2`, damaged, []byte(w.sh("seq 60000")+"\n"))
 	w.contains("verify", w.sh("reeve session verify "+r.Session), "2 blobs pruned")
@@ -273,6 +280,7 @@ func TestAServerPrunesAtItsStart(t *testing.T) {
 }
 
 func TestRepairMendsOnceAndRewritesNoChain(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	w := newWorld(t, modeltest.Steps(bash("cat gate"), say("Done.")))
 	w.sh("mkfifo gate")
 	p := w.start("walrus")
@@ -337,6 +345,6 @@ func TestABackupBringsBackSkillsAndPacksAndNoSecretOfAServer(t *testing.T) {
 	for name, content := range files {
 		w.lacks(name, content, "CONFIDENTIAL", memorySecret)
 	}
-	w.contains("the restored home", w.sh(`export REEVE_HOME=$PWD/../new; reeve restore b.zip
+	w.contains("the restored home", w.sh(`export REEVE_HOME=$PWD/../new REEVE_DATABASE_URL=; reeve restore b.zip
 		reeve skill list; reeve pack list; $REEVE_HOME/skills/deploy/ship.sh; ls $REEVE_HOME/skills/deploy`), "Ships it", "starter", "shipped", "large")
 }

@@ -13,6 +13,7 @@ import (
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
 	"reeve/internal/platform/store"
+	"reeve/internal/platform/store/pgtest"
 	"reeve/internal/platform/store/storetest"
 )
 
@@ -76,6 +77,7 @@ func TestAParkedRunGoesOnWhenItsAskIsAnswered(t *testing.T) {
 }
 
 func TestAnAgentCanNeverAnswerItsOwnAsk(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	const answer = `until id=$(reeve ask list --json | sed -n 's/^{"id":"\([a-z0-9]*\)".*/\1/p') && test -n "$id"; do :; done
 		env -i PATH="$PATH" REEVE_HOME="$REEVE_HOME" reeve ask answer $id allow 2> refusal; echo > line`
 	w := newWorld(t, modeltest.Steps(calls(call("bash", "command", answer, "background", true), call("write", "path", "guarded", "content", "x")), say("ok")))
@@ -179,6 +181,7 @@ func TestATurnStoppedByAQuotaResumesWhenThatResets(t *testing.T) {
 }
 
 func TestAPausedProcessThatWakesCannotWrite(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	w, fake := puppetWorld(t)
 	p := w.start("go")
 	p.await("model.requested")

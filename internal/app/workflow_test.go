@@ -229,5 +229,5 @@ func TestATaskThatWaitsForApprovalIsExportedAndImported(t *testing.T) {
 	w.write("../other/workflows/flow.yaml", "steps: [{name: Gate}]")
 	w.addTask("Wait")
 	w.work(4)
-	w.contains("the import", w.sh(`reeve task export | REEVE_HOME="$HOME/other" reeve task import`), "Added 1 task")
+	w.contains("the import", w.sh(`reeve task export | REEVE_HOME="$HOME/other" REEVE_DATABASE_URL= reeve task import`), "Added 1 task")
 }

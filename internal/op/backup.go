@@ -82,10 +82,11 @@ func (n *Node) restore(ctx context.Context, in RestoreInput) (done Restored, err
 		counts, err := upkeep.Count(n.Store.Read(ctx))
 		blank = errors.Join(err, n.Store.Close()) == nil && counts == upkeep.Counts{}
 	}
-	if done.Aside, err = backup.Install(in.Force, blank); err == nil {
-		n.Store, err = store.Open(ctx, n.Home.Data, Folds()...)
+	if done.Aside, err = backup.Install(in.Force, blank); err != nil {
+		return done, err
 	}
-	return done, err
+	n.Store, err = store.Open(ctx, n.Home.Data, Folds()...)
+	return done, cmp.Or(err, n.depot().Forget())
 }
 
 // review checks the store in dir, and pauses its work before any server can see it.

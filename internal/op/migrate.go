@@ -75,10 +75,6 @@ func (n *Node) migrate(ctx context.Context, in MigrateInput) (m Migrated, err er
 // shareAll puts the home's files, and the work of the tasks that have a checkout, where other nodes can have them.
 func (n *Node) shareAll(ctx context.Context, target *store.Store) error {
 	d := depot.Depot{Store: target, Home: n.Home, Log: n.Log}
-	// These would speak of a database that an earlier try wrote to.
-	if err := d.Forget(); err != nil {
-		return err
-	}
 	r := n.Store.Read(ctx)
 	return cmp.Or(d.KeepHome(ctx), board.Each(r, board.Filter{}, func(t board.Task) error {
 		plan, err := t.Plan(r)

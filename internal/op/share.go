@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"time"
 
 	"reeve/internal/agent/session"
@@ -26,6 +27,14 @@ const (
 )
 
 func (n *Node) depot() depot.Depot { return depot.Depot{Store: n.Store, Home: n.Home, Log: n.Log} }
+
+// CheckUnshared refuses a home whose data is in a shared database, lest work go into a SQLite one that nobody looks at.
+func (n *Node) CheckUnshared() error {
+	if mark := filepath.Join(n.Home.Data, depot.Dir); fspath.Exists(mark) {
+		return hint.With(hint.Invalidf("this home's data is in PostgreSQL, and REEVE_DATABASE_URL is not set"), "Set it. To use SQLite here instead, delete %s.", mark)
+	}
+	return nil
+}
 
 // GatherHome gives a node that is starting the settings that the others have, and them its own.
 func (n *Node) GatherHome(ctx context.Context) error {

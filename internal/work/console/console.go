@@ -21,6 +21,7 @@ import (
 	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
 	"reeve/internal/work/checkout"
+	"reeve/internal/work/depot"
 	"reeve/internal/work/dispatch"
 )
 
@@ -47,7 +48,7 @@ type Order struct {
 	// Command has its Script, By and Server.
 	Command Command
 	// Task owns the checkout, and Depot has the home that it is in.
-	Task board.Task
+	Task  board.Task
 	Depot depot.Depot
 	// Limit is how long a command may run, or a dev server may go with no request.
 	Limit time.Duration

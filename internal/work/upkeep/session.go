@@ -12,6 +12,7 @@ import (
 	"reeve/internal/agent/search"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/depot"
 	"reeve/internal/work/rewind"
 )
 

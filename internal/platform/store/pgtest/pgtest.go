@@ -54,7 +54,8 @@ func run(tb testing.TB, server, statement string) {
 	}
 }
 
-// OnlySQLite skips a test of what only SQLite has, such as its file.
+// OnlySQLite skips a test of what only SQLite has: its file and its locks, a restore, or an unconfined agent's
+// use of the command line, as no agent is given a database's URL.
 func OnlySQLite(tb testing.TB) {
 	if os.Getenv(Variable) != "" {
 		tb.Skip("it is about SQLite")
