@@ -270,6 +270,16 @@ export class Calls {
     return this.#transport.json({ method: "GET", path: "/v1/events", params }, options);
   }
 
+  /** List the containers and hosts where commands can run. `GET /v1/executors` */
+  executorList(params: T.ExecutorListParams = {}, options?: Options): Promise<T.PageExecutorInfo> {
+    return this.#transport.json({ method: "GET", path: "/v1/executors", params }, options);
+  }
+
+  /** Connect to an executor, and run a command in its sandbox. `POST /v1/executors/{name}/test` */
+  executorTest(params: T.ExecutorTestParams, options?: Options): Promise<T.ExecutorTest> {
+    return this.#transport.json({ method: "POST", path: "/v1/executors/{name}/test", params }, options);
+  }
+
   /** List the errors that have been counted, by fingerprint. `GET /v1/failures` */
   failureList(params: T.FailureListParams = {}, options?: Options): Promise<T.PageFailure> {
     return this.#transport.json({ method: "GET", path: "/v1/failures", params }, options);
@@ -543,6 +553,16 @@ export class Calls {
   /** List the known models, with their windows and prices. `GET /v1/models` */
   modelList(params: T.ModelListParams = {}, options?: Options): Promise<T.PageModelInfo> {
     return this.#transport.json({ method: "GET", path: "/v1/models", params }, options);
+  }
+
+  /** Have a node take no more work, finish what it has, and stop. `POST /v1/nodes/{id}/drain` */
+  nodeDrain(params: T.NodeDrainParams, options?: Options): Promise<T.NodeInfo> {
+    return this.#transport.json({ method: "POST", path: "/v1/nodes/{id}/drain", params }, options);
+  }
+
+  /** List the servers and workers, and the work that is due. `GET /v1/nodes` */
+  nodeList(options?: Options): Promise<T.Cluster> {
+    return this.#transport.json({ method: "GET", path: "/v1/nodes" }, options);
   }
 
   /** Describe the API. `GET /v1/openapi.json` */
@@ -1417,6 +1437,11 @@ export class Lists {
   /** List the events of all sessions, in order. `GET /v1/events` */
   eventList(params: T.EventListParams = {}, options?: Options): AsyncGenerator<T.Event> {
     return this.#transport.items({ method: "GET", path: "/v1/events", params }, options);
+  }
+
+  /** List the containers and hosts where commands can run. `GET /v1/executors` */
+  executorList(params: T.ExecutorListParams = {}, options?: Options): AsyncGenerator<T.ExecutorInfo> {
+    return this.#transport.items({ method: "GET", path: "/v1/executors", params }, options);
   }
 
   /** List the errors that have been counted, by fingerprint. `GET /v1/failures` */

@@ -39,6 +39,8 @@ export interface components {
             driver?: string;
             /** @description variables that its process is passed, keys too */
             env?: string[];
+            /** @description where its commands run: one of the executors in the settings, or local */
+            executor?: string;
             /** @description agents that take over when its quota or attempts are spent */
             fallback_agents?: string[];
             /** @description models to try when its own fails */
@@ -1023,6 +1025,12 @@ export interface components {
             status: string;
             text: string;
         };
+        Cluster: {
+            nodes: components["schemas"]["NodeInfo"][];
+            queues: components["schemas"]["Queue"][];
+            /** @description whether the database is PostgreSQL; if not, only the process that answers is listed */
+            shared: boolean;
+        };
         Collected: {
             /** Format: int64 */
             bytes: number;
@@ -1036,6 +1044,7 @@ export interface components {
         Collection: {
             checkouts: components["schemas"]["Collected"][];
             dry_run: boolean;
+            executors?: components["schemas"]["Sweeping"][];
             others: {
                 [key: string]: number;
             };
@@ -1600,6 +1609,42 @@ export interface components {
             timed_out?: boolean;
             tree?: string;
         };
+        ExecutorInfo: {
+            /** @description whether your own settings choose it */
+            default: boolean;
+            kind: string;
+            name: string;
+            /** @description its host, image or devcontainer.json */
+            target: string;
+        };
+        ExecutorListParams: {
+            /** @description the next of the page before */
+            cursor?: string;
+            /**
+             * Format: int64
+             * @description list at most this many
+             */
+            limit?: number;
+        };
+        ExecutorTest: {
+            advice?: string;
+            /** Format: int64 */
+            duration_ms: number;
+            error?: string;
+            name: string;
+            notes?: string[];
+            ok: boolean;
+            /** @description the level that commands run at there */
+            sandbox?: string;
+            /** @description such as linux/amd64 */
+            system?: string;
+        };
+        ExecutorTestParams: {
+            /** @description a folder of the repository that has its devcontainer.json */
+            dir?: string;
+            /** @description the executor's name */
+            name: string;
+        };
         Failure: {
             ask?: string;
             automation: string;
@@ -1898,6 +1943,8 @@ export interface components {
             criteria?: string[];
             /** @description refuse this, as in Read(.env); repeatable */
             deny?: string[];
+            /** @description where commands run: a container or a host from the settings, or local */
+            executor?: string;
             /** @description an agent that takes over when the quota or attempts of the one before it are spent; repeatable */
             fallback_agent?: string[];
             /** @description a model to turn to when the one before it fails; repeatable */
@@ -1929,6 +1976,8 @@ export interface components {
             mode?: string;
             /** @description the model, as PROVIDER/MODEL, or as another agent names it */
             model?: string;
+            /** @description leave it to a worker that has this label; repeatable */
+            needs?: string[];
             /** @description with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop */
             on_ask?: string;
             /** @description a JSON Schema that the answer must fit: its text, or on the command line its file */
@@ -2094,6 +2143,8 @@ export interface components {
             deny?: string[];
             /** @description a folder to work in, if no workspace is named */
             dir?: string;
+            /** @description where commands run: a container or a host from the settings, or local */
+            executor?: string;
             /** @description an agent that takes over when the quota or attempts of the one before it are spent; repeatable */
             fallback_agent?: string[];
             /** @description a model to turn to when the one before it fails; repeatable */
@@ -2131,6 +2182,8 @@ export interface components {
             mode?: string;
             /** @description the model, as PROVIDER/MODEL, or as another agent names it */
             model?: string;
+            /** @description leave it to a worker that has this label; repeatable */
+            needs?: string[];
             /** @description leave it alone until it is started or moved */
             no_start?: boolean;
             /** @description with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop */
@@ -2424,6 +2477,7 @@ export interface components {
             cleanup?: string;
             /** @description give this to trust, which then refuses settings that have changed */
             digest: string;
+            executor?: string;
             flows?: components["schemas"]["Definition"][];
             hook_digest?: string;
             hooks?: components["schemas"]["Hook"][];
@@ -2749,6 +2803,8 @@ export interface components {
             driver?: string;
             /** @description variables that its process is passed, keys too */
             env?: string[];
+            /** @description where its commands run: one of the executors in the settings, or local */
+            executor?: string;
             /** @description agents that take over when its quota or attempts are spent */
             fallback_agents?: string[];
             /** @description models to try when its own fails */
@@ -3318,6 +3374,40 @@ export interface components {
             /** @description what to send as the bearer token; a repeated request leaves it out */
             token?: string;
         };
+        NodeDrainParams: {
+            /** @description the node's id */
+            id: string;
+        };
+        NodeInfo: {
+            /** Format: int64 */
+            capacity?: number;
+            draining?: boolean;
+            id: string;
+            labels?: string[];
+            name: string;
+            no_turns?: boolean;
+            /**
+             * Format: int64
+             * @description turns
+             */
+            running: number;
+            /**
+             * Format: date-time
+             * @description by the database's clock
+             */
+            seen: string;
+            serves: boolean;
+            /** Format: date-time */
+            started: string;
+            /** @description ready, draining or gone */
+            state: string;
+            version: string;
+            /**
+             * Format: int64
+             * @description turns that stand in line for a place
+             */
+            waiting: number;
+        };
         Note: {
             by: string;
             claimed?: boolean;
@@ -3646,6 +3736,8 @@ export interface components {
             criteria?: string[];
             /** @description refuse this, as in Read(.env); repeatable */
             deny?: string[];
+            /** @description where commands run: a container or a host from the settings, or local */
+            executor?: string;
             /** @description an agent that takes over when the quota or attempts of the one before it are spent; repeatable */
             fallback_agent?: string[];
             /** @description a model to turn to when the one before it fails; repeatable */
@@ -3673,6 +3765,8 @@ export interface components {
             mode?: string;
             /** @description the model, as PROVIDER/MODEL, or as another agent names it */
             model?: string;
+            /** @description leave it to a worker that has this label; repeatable */
+            needs?: string[];
             /** @description with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop */
             on_ask?: string;
             /** @description a JSON Schema that the answer must fit: its text, or on the command line its file */
@@ -3994,6 +4088,10 @@ export interface components {
         };
         PageEvent: {
             items: components["schemas"]["Event"][];
+            next: string;
+        };
+        PageExecutorInfo: {
+            items: components["schemas"]["ExecutorInfo"][];
             next: string;
         };
         PageFailure: {
@@ -4474,6 +4572,15 @@ export interface components {
             /** @description what you need to know */
             question: string;
         };
+        Queue: {
+            /**
+             * Format: int64
+             * @description how many are at work or wait for a worker
+             */
+            due: number;
+            /** @description sessions, tasks or landings */
+            name: string;
+        };
         Queued: {
             attachments?: components["schemas"]["SessionAttachment"][];
             by?: string;
@@ -4823,6 +4930,8 @@ export interface components {
             driver?: string;
             /** @description variables that its process is passed, keys too */
             env?: string[];
+            /** @description where its commands run: one of the executors in the settings, or local */
+            executor?: string;
             /** @description agents that take over when its quota or attempts are spent */
             fallback_agents?: string[];
             /** @description models to try when its own fails */
@@ -5209,6 +5318,8 @@ export interface components {
             deny?: string[];
             /** @description a folder to work in, if no workspace is named */
             dir?: string;
+            /** @description where commands run: a container or a host from the settings, or local */
+            executor?: string;
             /** @description an agent that takes over when the quota or attempts of the one before it are spent; repeatable */
             fallback_agent?: string[];
             /** @description a model to turn to when the one before it fails; repeatable */
@@ -5236,6 +5347,8 @@ export interface components {
             mode?: string;
             /** @description the model, as PROVIDER/MODEL, or as another agent names it */
             model?: string;
+            /** @description leave it to a worker that has this label; repeatable */
+            needs?: string[];
             /** @description with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop */
             on_ask?: string;
             /** @description a JSON Schema that the answer must fit: its text, or on the command line its file */
@@ -5602,6 +5715,8 @@ export interface components {
             /** @description refuse this, as in Read(.env); repeatable */
             deny?: string[];
             dir?: string;
+            /** @description where commands run: a container or a host from the settings, or local */
+            executor?: string;
             /** @description an agent that takes over when the quota or attempts of the one before it are spent; repeatable */
             fallback_agent?: string[];
             /** @description a model to turn to when the one before it fails; repeatable */
@@ -5629,6 +5744,8 @@ export interface components {
             mode?: string;
             /** @description the model, as PROVIDER/MODEL, or as another agent names it */
             model?: string;
+            /** @description leave it to a worker that has this label; repeatable */
+            needs?: string[];
             /** @description with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop */
             on_ask?: string;
             /** @description a JSON Schema that the answer must fit: its text, or on the command line its file */
@@ -5875,6 +5992,11 @@ export interface components {
             since: string;
             upto: string;
         };
+        Sweeping: {
+            error?: string;
+            executor: string;
+            removed?: string[];
+        };
         Tally: {
             /** Format: double */
             cost_usd: number;
@@ -5972,6 +6094,8 @@ export interface components {
             description?: string;
             /** @description a folder to work in, if no workspace is named */
             dir?: string;
+            /** @description where commands run: a container or a host from the settings, or local */
+            executor?: string;
             /** @description its id elsewhere; a repeat in the workspace returns the same task */
             external_id?: string;
             /** @description an agent that takes over when the quota or attempts of the one before it are spent; repeatable */
@@ -6011,6 +6135,8 @@ export interface components {
             mode?: string;
             /** @description the model, as PROVIDER/MODEL, or as another agent names it */
             model?: string;
+            /** @description leave it to a worker that has this label; repeatable */
+            needs?: string[];
             /** @description leave it alone until it is started or moved */
             no_start?: boolean;
             /** @description with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop */
@@ -6276,6 +6402,8 @@ export interface components {
             description?: string | null;
             /** @description the folder that a relative path is taken from */
             dir?: string;
+            /** @description where commands run: a container or a host from the settings, or local */
+            executor?: string;
             /** @description an agent that takes over when the quota or attempts of the one before it are spent; repeatable */
             fallback_agent?: string[];
             /** @description a model to turn to when the one before it fails; repeatable */
@@ -6307,6 +6435,8 @@ export interface components {
             mode?: string;
             /** @description the model, as PROVIDER/MODEL, or as another agent names it */
             model?: string;
+            /** @description leave it to a worker that has this label; repeatable */
+            needs?: string[];
             /** @description with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop */
             on_ask?: string;
             /** @description a JSON Schema that the answer must fit: its text, or on the command line its file */
@@ -6451,6 +6581,8 @@ export interface components {
             dir?: string;
             /** @description show what would be added, and add nothing */
             dry_run?: boolean;
+            /** @description where commands run: a container or a host from the settings, or local */
+            executor?: string;
             /** @description an agent that takes over when the quota or attempts of the one before it are spent; repeatable */
             fallback_agent?: string[];
             /** @description a model to turn to when the one before it fails; repeatable */
@@ -6488,6 +6620,8 @@ export interface components {
             model?: string;
             /** @description the file's name, for its format and for messages */
             name?: string;
+            /** @description leave it to a worker that has this label; repeatable */
+            needs?: string[];
             /** @description leave it alone until it is started or moved */
             no_start?: boolean;
             /** @description with no terminal: deny and go on (the default), wait for an answer (the default when detached), or stop */
@@ -6857,6 +6991,7 @@ export interface components {
             allow?: string[];
             automations?: components["schemas"]["DefinitionFile"][];
             cleanup?: string;
+            executor?: string;
             flows?: components["schemas"]["Definition"][];
             hook_digest?: string;
             hooks?: components["schemas"]["Hook"][];
@@ -7279,6 +7414,7 @@ export type CheckoutOrigin = components['schemas']['CheckoutOrigin'];
 export type Checks = components['schemas']['Checks'];
 export type Citation = components['schemas']['Citation'];
 export type Clause = components['schemas']['Clause'];
+export type Cluster = components['schemas']['Cluster'];
 export type Collected = components['schemas']['Collected'];
 export type Collection = components['schemas']['Collection'];
 export type Command = components['schemas']['Command'];
@@ -7324,6 +7460,10 @@ export type Evaluation = components['schemas']['Evaluation'];
 export type Event = components['schemas']['Event'];
 export type EventListParams = components['schemas']['EventListParams'];
 export type Evidence = components['schemas']['Evidence'];
+export type ExecutorInfo = components['schemas']['ExecutorInfo'];
+export type ExecutorListParams = components['schemas']['ExecutorListParams'];
+export type ExecutorTest = components['schemas']['ExecutorTest'];
+export type ExecutorTestParams = components['schemas']['ExecutorTestParams'];
 export type Failure = components['schemas']['Failure'];
 export type FailureDraft = components['schemas']['FailureDraft'];
 export type FailureListParams = components['schemas']['FailureListParams'];
@@ -7445,6 +7585,8 @@ export type ModelListParams = components['schemas']['ModelListParams'];
 export type Move = components['schemas']['Move'];
 export type Need = components['schemas']['Need'];
 export type NewToken = components['schemas']['NewToken'];
+export type NodeDrainParams = components['schemas']['NodeDrainParams'];
+export type NodeInfo = components['schemas']['NodeInfo'];
 export type Note = components['schemas']['Note'];
 export type NoteSaved = components['schemas']['NoteSaved'];
 export type NotesFound = components['schemas']['NotesFound'];
@@ -7504,6 +7646,7 @@ export type PageDefinition = components['schemas']['PageDefinition'];
 export type PageEntry = components['schemas']['PageEntry'];
 export type PageEvalBrief = components['schemas']['PageEvalBrief'];
 export type PageEvent = components['schemas']['PageEvent'];
+export type PageExecutorInfo = components['schemas']['PageExecutorInfo'];
 export type PageFailure = components['schemas']['PageFailure'];
 export type PageFiring = components['schemas']['PageFiring'];
 export type PageForge = components['schemas']['PageForge'];
@@ -7568,6 +7711,7 @@ export type Pruned = components['schemas']['Pruned'];
 export type PruneParams = components['schemas']['PruneParams'];
 export type Pull = components['schemas']['Pull'];
 export type Query = components['schemas']['Query'];
+export type Queue = components['schemas']['Queue'];
 export type Queued = components['schemas']['Queued'];
 export type Ran = components['schemas']['Ran'];
 export type Recap = components['schemas']['Recap'];
@@ -7673,6 +7817,7 @@ export type Statement = components['schemas']['Statement'];
 export type Step = components['schemas']['Step'];
 export type Stop = components['schemas']['Stop'];
 export type Stretch = components['schemas']['Stretch'];
+export type Sweeping = components['schemas']['Sweeping'];
 export type Tally = components['schemas']['Tally'];
 export type Task = components['schemas']['Task'];
 export type TaskAddParams = components['schemas']['TaskAddParams'];

@@ -222,6 +222,14 @@ class Calls:
         "List the events of all sessions, in order. `GET /v1/events`"
         return cast("t.PageEvent", self._transport.json(Request("GET", "/v1/events", params)))
 
+    def executor_list(self, /, **params: Unpack[t.ExecutorListParams]) -> t.PageExecutorInfo:
+        "List the containers and hosts where commands can run. `GET /v1/executors`"
+        return cast("t.PageExecutorInfo", self._transport.json(Request("GET", "/v1/executors", params)))
+
+    def executor_test(self, /, **params: Unpack[t.ExecutorTestParams]) -> t.ExecutorTest:
+        "Connect to an executor, and run a command in its sandbox. `POST /v1/executors/{name}/test`"
+        return cast("t.ExecutorTest", self._transport.json(Request("POST", "/v1/executors/{name}/test", params)))
+
     def failure_list(self, /, **params: Unpack[t.FailureListParams]) -> t.PageFailure:
         "List the errors that have been counted, by fingerprint. `GET /v1/failures`"
         return cast("t.PageFailure", self._transport.json(Request("GET", "/v1/failures", params)))
@@ -441,6 +449,14 @@ class Calls:
     def model_list(self, /, **params: Unpack[t.ModelListParams]) -> t.PageModelInfo:
         "List the known models, with their windows and prices. `GET /v1/models`"
         return cast("t.PageModelInfo", self._transport.json(Request("GET", "/v1/models", params)))
+
+    def node_drain(self, /, **params: Unpack[t.NodeDrainParams]) -> t.NodeInfo:
+        "Have a node take no more work, finish what it has, and stop. `POST /v1/nodes/{id}/drain`"
+        return cast("t.NodeInfo", self._transport.json(Request("POST", "/v1/nodes/{id}/drain", params)))
+
+    def node_list(self, /) -> t.Cluster:
+        "List the servers and workers, and the work that is due. `GET /v1/nodes`"
+        return cast("t.Cluster", self._transport.json(Request("GET", "/v1/nodes", {})))
 
     def openapi(self, /) -> t.OpenapiAnswer:
         "Describe the API. `GET /v1/openapi.json`"
@@ -1140,6 +1156,10 @@ class Lists:
     def event_list(self, /, **params: Unpack[t.EventListParams]) -> Iterator[t.Event]:
         "List the events of all sessions, in order. `GET /v1/events`"
         return self._transport.items(Request("GET", "/v1/events", params))
+
+    def executor_list(self, /, **params: Unpack[t.ExecutorListParams]) -> Iterator[t.ExecutorInfo]:
+        "List the containers and hosts where commands can run. `GET /v1/executors`"
+        return self._transport.items(Request("GET", "/v1/executors", params))
 
     def failure_list(self, /, **params: Unpack[t.FailureListParams]) -> Iterator[t.Failure]:
         "List the errors that have been counted, by fingerprint. `GET /v1/failures`"

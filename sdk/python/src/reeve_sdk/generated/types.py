@@ -1507,6 +1507,58 @@ class Evidence(TypedDict):
     tree: NotRequired[str]
 
 
+class ExecutorInfo(TypedDict):
+    default: bool
+    """
+    whether your own settings choose it
+    """
+    kind: str
+    name: str
+    target: str
+    """
+    its host, image or devcontainer.json
+    """
+
+
+class ExecutorListParams(TypedDict):
+    cursor: NotRequired[str]
+    """
+    the next of the page before
+    """
+    limit: NotRequired[int]
+    """
+    list at most this many
+    """
+
+
+class ExecutorTest(TypedDict):
+    advice: NotRequired[str]
+    duration_ms: int
+    error: NotRequired[str]
+    name: str
+    notes: NotRequired[list[str]]
+    ok: bool
+    sandbox: NotRequired[str]
+    """
+    the level that commands run at there
+    """
+    system: NotRequired[str]
+    """
+    such as linux/amd64
+    """
+
+
+class ExecutorTestParams(TypedDict):
+    dir: NotRequired[str]
+    """
+    a folder of the repository that has its devcontainer.json
+    """
+    name: str
+    """
+    the executor's name
+    """
+
+
 class FailureDraft(TypedDict):
     body: str
     existing: NotRequired[str]
@@ -1738,6 +1790,10 @@ class GoalAmendParams(TypedDict):
     """
     refuse this, as in Read(.env); repeatable
     """
+    executor: NotRequired[str]
+    """
+    where commands run: a container or a host from the settings, or local
+    """
     fallback_agent: NotRequired[list[str]]
     """
     an agent that takes over when the quota or attempts of the one before it are spent; repeatable
@@ -1781,6 +1837,10 @@ class GoalAmendParams(TypedDict):
     model: NotRequired[str]
     """
     the model, as PROVIDER/MODEL, or as another agent names it
+    """
+    needs: NotRequired[list[str]]
+    """
+    leave it to a worker that has this label; repeatable
     """
     on_ask: NotRequired[str]
     """
@@ -1911,6 +1971,7 @@ GoalParams = TypedDict(
         'criteria': NotRequired[list[str]],
         'deny': NotRequired[list[str]],
         'dir': NotRequired[str],
+        'executor': NotRequired[str],
         'fallback_agent': NotRequired[list[str]],
         'fallback_model': NotRequired[list[str]],
         'from': NotRequired[str],
@@ -1925,6 +1986,7 @@ GoalParams = TypedDict(
         'merge': NotRequired[bool],
         'mode': NotRequired[str],
         'model': NotRequired[str],
+        'needs': NotRequired[list[str]],
         'no_start': NotRequired[bool],
         'on_ask': NotRequired[str],
         'output_schema': NotRequired[str],
@@ -3016,6 +3078,41 @@ class NewToken(TypedDict):
     """
 
 
+class NodeDrainParams(TypedDict):
+    id: str
+    """
+    the node's id
+    """
+
+
+class NodeInfo(TypedDict):
+    capacity: NotRequired[int]
+    draining: NotRequired[bool]
+    id: str
+    labels: NotRequired[list[str]]
+    name: str
+    no_turns: NotRequired[bool]
+    running: int
+    """
+    turns
+    """
+    seen: str
+    """
+    by the database's clock
+    """
+    serves: bool
+    started: str
+    state: str
+    """
+    ready, draining or gone
+    """
+    version: str
+    waiting: int
+    """
+    turns that stand in line for a place
+    """
+
+
 class NoteSaved(TypedDict):
     ask: NotRequired[str]
     """
@@ -3358,6 +3455,10 @@ class Options(TypedDict):
     """
     refuse this, as in Read(.env); repeatable
     """
+    executor: NotRequired[str]
+    """
+    where commands run: a container or a host from the settings, or local
+    """
     fallback_agent: NotRequired[list[str]]
     """
     an agent that takes over when the quota or attempts of the one before it are spent; repeatable
@@ -3393,6 +3494,10 @@ class Options(TypedDict):
     model: NotRequired[str]
     """
     the model, as PROVIDER/MODEL, or as another agent names it
+    """
+    needs: NotRequired[list[str]]
+    """
+    leave it to a worker that has this label; repeatable
     """
     on_ask: NotRequired[str]
     """
@@ -3794,6 +3899,11 @@ class PageEntry(TypedDict):
 
 class PageEvent(TypedDict):
     items: list[Event]
+    next: str
+
+
+class PageExecutorInfo(TypedDict):
+    items: list[ExecutorInfo]
     next: str
 
 
@@ -4273,6 +4383,17 @@ class Query(TypedDict):
     question: str
     """
     what you need to know
+    """
+
+
+class Queue(TypedDict):
+    due: int
+    """
+    how many are at work or wait for a worker
+    """
+    name: str
+    """
+    sessions, tasks or landings
     """
 
 
@@ -4936,6 +5057,10 @@ class SessionCreateParams(TypedDict):
     """
     a folder to work in, if no workspace is named
     """
+    executor: NotRequired[str]
+    """
+    where commands run: a container or a host from the settings, or local
+    """
     fallback_agent: NotRequired[list[str]]
     """
     an agent that takes over when the quota or attempts of the one before it are spent; repeatable
@@ -4971,6 +5096,10 @@ class SessionCreateParams(TypedDict):
     model: NotRequired[str]
     """
     the model, as PROVIDER/MODEL, or as another agent names it
+    """
+    needs: NotRequired[list[str]]
+    """
+    leave it to a worker that has this label; repeatable
     """
     on_ask: NotRequired[str]
     """
@@ -5456,6 +5585,7 @@ SessionStartParams = TypedDict(
         'criteria': NotRequired[list[str]],
         'deny': NotRequired[list[str]],
         'dir': NotRequired[str],
+        'executor': NotRequired[str],
         'fallback_agent': NotRequired[list[str]],
         'fallback_model': NotRequired[list[str]],
         'judge_models': NotRequired[list[str]],
@@ -5465,6 +5595,7 @@ SessionStartParams = TypedDict(
         'may_change': NotRequired[list[str]],
         'mode': NotRequired[str],
         'model': NotRequired[str],
+        'needs': NotRequired[list[str]],
         'on_ask': NotRequired[str],
         'output_schema': NotRequired[str],
         'persist': NotRequired[bool],
@@ -5752,6 +5883,12 @@ class Stretch(TypedDict):
     upto: str
 
 
+class Sweeping(TypedDict):
+    error: NotRequired[str]
+    executor: str
+    removed: NotRequired[list[str]]
+
+
 class Tally(TypedDict):
     cost_usd: float
     runs: int
@@ -5779,6 +5916,7 @@ TaskAddParams = TypedDict(
         'deny': NotRequired[list[str]],
         'description': NotRequired[str],
         'dir': NotRequired[str],
+        'executor': NotRequired[str],
         'external_id': NotRequired[str],
         'fallback_agent': NotRequired[list[str]],
         'fallback_model': NotRequired[list[str]],
@@ -5794,6 +5932,7 @@ TaskAddParams = TypedDict(
         'merge': NotRequired[bool],
         'mode': NotRequired[str],
         'model': NotRequired[str],
+        'needs': NotRequired[list[str]],
         'no_start': NotRequired[bool],
         'on_ask': NotRequired[str],
         'output_schema': NotRequired[str],
@@ -6045,6 +6184,10 @@ class TaskEditParams(TypedDict):
     """
     the folder that a relative path is taken from
     """
+    executor: NotRequired[str]
+    """
+    where commands run: a container or a host from the settings, or local
+    """
     fallback_agent: NotRequired[list[str]]
     """
     an agent that takes over when the quota or attempts of the one before it are spent; repeatable
@@ -6088,6 +6231,10 @@ class TaskEditParams(TypedDict):
     model: NotRequired[str]
     """
     the model, as PROVIDER/MODEL, or as another agent names it
+    """
+    needs: NotRequired[list[str]]
+    """
+    leave it to a worker that has this label; repeatable
     """
     on_ask: NotRequired[str]
     """
@@ -6287,6 +6434,7 @@ TaskImportParams = TypedDict(
         'deny': NotRequired[list[str]],
         'dir': NotRequired[str],
         'dry_run': NotRequired[bool],
+        'executor': NotRequired[str],
         'fallback_agent': NotRequired[list[str]],
         'fallback_model': NotRequired[list[str]],
         'format': NotRequired[str],
@@ -6301,6 +6449,7 @@ TaskImportParams = TypedDict(
         'mode': NotRequired[str],
         'model': NotRequired[str],
         'name': NotRequired[str],
+        'needs': NotRequired[list[str]],
         'no_start': NotRequired[bool],
         'on_ask': NotRequired[str],
         'output_schema': NotRequired[str],
@@ -7273,6 +7422,10 @@ class Agent(TypedDict):
     """
     variables that its process is passed, keys too
     """
+    executor: NotRequired[str]
+    """
+    where its commands run: one of the executors in the settings, or local
+    """
     fallback_agents: NotRequired[list[str]]
     """
     agents that take over when its quota or attempts are spent
@@ -7396,6 +7549,15 @@ class AutomationAction(TypedDict):
     triage: NotRequired[Triage]
 
 
+class Cluster(TypedDict):
+    nodes: list[NodeInfo]
+    queues: list[Queue]
+    shared: bool
+    """
+    whether the database is PostgreSQL; if not, only the process that answers is listed
+    """
+
+
 class Collected(TypedDict):
     bytes: int
     deleted: bool
@@ -7409,6 +7571,7 @@ class Collected(TypedDict):
 class Collection(TypedDict):
     checkouts: list[Collected]
     dry_run: bool
+    executors: NotRequired[list[Sweeping]]
     others: dict[str, int]
 
 
@@ -7686,6 +7849,7 @@ class Inspection(TypedDict):
     """
     give this to trust, which then refuses settings that have changed
     """
+    executor: NotRequired[str]
     flows: NotRequired[list[Definition]]
     hook_digest: NotRequired[str]
     hooks: NotRequired[list[Hook]]
@@ -7822,6 +7986,10 @@ class ListedAgent(TypedDict):
     env: NotRequired[list[str]]
     """
     variables that its process is passed, keys too
+    """
+    executor: NotRequired[str]
+    """
+    where its commands run: one of the executors in the settings, or local
     """
     fallback_agents: NotRequired[list[str]]
     """
@@ -8290,6 +8458,10 @@ class RosterAgent(TypedDict):
     """
     variables that its process is passed, keys too
     """
+    executor: NotRequired[str]
+    """
+    where its commands run: one of the executors in the settings, or local
+    """
     fallback_agents: NotRequired[list[str]]
     """
     agents that take over when its quota or attempts are spent
@@ -8534,6 +8706,7 @@ class Trust(TypedDict):
     allow: NotRequired[list[str]]
     automations: NotRequired[list[DefinitionFile]]
     cleanup: NotRequired[str]
+    executor: NotRequired[str]
     flows: NotRequired[list[Definition]]
     hook_digest: NotRequired[str]
     hooks: NotRequired[list[Hook]]
