@@ -470,6 +470,26 @@ export class Calls {
     return this.#transport.json({ method: "POST", path: "/v1/mcp/servers/{name}/test", params }, options);
   }
 
+  /** Change a person's role. `PATCH /v1/members/{email}` */
+  memberEdit(params: T.MemberEditParams, options?: Options): Promise<T.Member> {
+    return this.#transport.json({ method: "PATCH", path: "/v1/members/{email}", params }, options);
+  }
+
+  /** Add a person to the tenant, and make the link that signs them in. `POST /v1/members` */
+  memberInvite(params: T.MemberInviteParams, options?: Options): Promise<T.Invitation> {
+    return this.#transport.json({ method: "POST", path: "/v1/members", params }, options);
+  }
+
+  /** List the tenant's people and their roles. `GET /v1/members` */
+  memberList(params: T.MemberListParams = {}, options?: Options): Promise<T.PageMember> {
+    return this.#transport.json({ method: "GET", path: "/v1/members", params }, options);
+  }
+
+  /** Take a person out of the tenant, and end their tokens and browsers. `DELETE /v1/members/{email}` */
+  memberRemove(params: T.MemberRemoveParams, options?: Options): Promise<T.Member> {
+    return this.#transport.json({ method: "DELETE", path: "/v1/members/{email}", params }, options);
+  }
+
   /** Replace the text of a note. `PATCH /v1/memory/notes/{id}` */
   memoryEdit(params: T.MemoryEditParams, options?: Options): Promise<T.MemoryNote> {
     return this.#transport.json({ method: "PATCH", path: "/v1/memory/notes/{id}", params }, options);
@@ -1250,6 +1270,26 @@ export class Calls {
     return this.#transport.json({ method: "POST", path: "/v1/tasks/{id}/verify", params }, options);
   }
 
+  /** Add a team that has its own work, settings, secrets and members. `POST /v1/tenants` */
+  tenantCreate(params: T.TenantCreateParams, options?: Options): Promise<T.Tenant> {
+    return this.#transport.json({ method: "POST", path: "/v1/tenants", params }, options);
+  }
+
+  /** Change a tenant's share and what it may use, or suspend it. `PATCH /v1/tenants/{name}` */
+  tenantEdit(params: T.TenantEditParams, options?: Options): Promise<T.Tenant> {
+    return this.#transport.json({ method: "PATCH", path: "/v1/tenants/{name}", params }, options);
+  }
+
+  /** List the tenants. `GET /v1/tenants` */
+  tenantList(params: T.TenantListParams = {}, options?: Options): Promise<T.PageTenant> {
+    return this.#transport.json({ method: "GET", path: "/v1/tenants", params }, options);
+  }
+
+  /** Show a tenant's share, and what it may use. `GET /v1/tenants/{name}` */
+  tenantShow(params: T.TenantShowParams, options?: Options): Promise<T.Tenant> {
+    return this.#transport.json({ method: "GET", path: "/v1/tenants/{name}", params }, options);
+  }
+
   /** Make a token for the API, and show it once. `POST /v1/tokens` */
   tokenCreate(params: T.TokenCreateParams, options?: Options): Promise<T.NewToken> {
     return this.#transport.json({ method: "POST", path: "/v1/tokens", once: true, params }, options);
@@ -1258,6 +1298,21 @@ export class Calls {
   /** List the named tokens. `GET /v1/tokens` */
   tokenList(params: T.TokenListParams = {}, options?: Options): Promise<T.PageToken> {
     return this.#transport.json({ method: "GET", path: "/v1/tokens", params }, options);
+  }
+
+  /** Make a token that acts as you, and show it once. `POST /v1/me/tokens` */
+  tokenPersonalCreate(params: T.TokenPersonalCreateParams, options?: Options): Promise<T.NewToken> {
+    return this.#transport.json({ method: "POST", path: "/v1/me/tokens", once: true, params }, options);
+  }
+
+  /** List your own tokens. `GET /v1/me/tokens` */
+  tokenPersonalList(params: T.TokenPersonalListParams = {}, options?: Options): Promise<T.PageToken> {
+    return this.#transport.json({ method: "GET", path: "/v1/me/tokens", params }, options);
+  }
+
+  /** End one of your own tokens. `DELETE /v1/me/tokens/{name}` */
+  tokenPersonalRevoke(params: T.TokenPersonalRevokeParams, options?: Options): Promise<T.Token> {
+    return this.#transport.json({ method: "DELETE", path: "/v1/me/tokens/{name}", params }, options);
   }
 
   /** End a token, its streams and the browsers that it signed in. `DELETE /v1/tokens/{name}` */
@@ -1288,6 +1343,16 @@ export class Calls {
   /** Test an agent or a model, and make it the one that new tasks get. `POST /v1/settings/use` */
   use(params: T.UseParams = {}, options?: Options): Promise<T.InUse> {
     return this.#transport.json({ method: "POST", path: "/v1/settings/use", params }, options);
+  }
+
+  /** List the accounts that have signed in by OIDC. `GET /v1/users` */
+  userList(params: T.UserListParams = {}, options?: Options): Promise<T.PageUser> {
+    return this.#transport.json({ method: "GET", path: "/v1/users", params }, options);
+  }
+
+  /** Take a person out of every tenant, and free their address. `DELETE /v1/users/{email}` */
+  userRemove(params: T.UserRemoveParams, options?: Options): Promise<T.RemovedUser> {
+    return this.#transport.json({ method: "DELETE", path: "/v1/users/{email}", params }, options);
   }
 
   /** Have an agent explain a task's change step by step. `POST /v1/tasks/{id}/walkthrough` */
@@ -1489,6 +1554,11 @@ export class Lists {
     return this.#transport.items({ method: "GET", path: "/v1/mcp/servers", params }, options);
   }
 
+  /** List the tenant's people and their roles. `GET /v1/members` */
+  memberList(params: T.MemberListParams = {}, options?: Options): AsyncGenerator<T.Member> {
+    return this.#transport.items({ method: "GET", path: "/v1/members", params }, options);
+  }
+
   /** List the notes in memory. `GET /v1/memory/notes` */
   memoryList(params: T.MemoryListParams = {}, options?: Options): AsyncGenerator<T.MemoryNote> {
     return this.#transport.items({ method: "GET", path: "/v1/memory/notes", params }, options);
@@ -1619,9 +1689,19 @@ export class Lists {
     return this.#transport.items({ method: "GET", path: "/v1/tasks/{id}/turns", params }, options);
   }
 
+  /** List the tenants. `GET /v1/tenants` */
+  tenantList(params: T.TenantListParams = {}, options?: Options): AsyncGenerator<T.Tenant> {
+    return this.#transport.items({ method: "GET", path: "/v1/tenants", params }, options);
+  }
+
   /** List the named tokens. `GET /v1/tokens` */
   tokenList(params: T.TokenListParams = {}, options?: Options): AsyncGenerator<T.Token> {
     return this.#transport.items({ method: "GET", path: "/v1/tokens", params }, options);
+  }
+
+  /** List your own tokens. `GET /v1/me/tokens` */
+  tokenPersonalList(params: T.TokenPersonalListParams = {}, options?: Options): AsyncGenerator<T.Token> {
+    return this.#transport.items({ method: "GET", path: "/v1/me/tokens", params }, options);
   }
 
   /** Show what model calls have cost. `GET /v1/usage` */
@@ -1632,6 +1712,11 @@ export class Lists {
   /** Show each budget, with what is spent and left. `GET /v1/budgets` */
   usageBudgets(params: T.UsageBudgetsParams = {}, options?: Options): AsyncGenerator<T.Budget> {
     return this.#transport.items({ method: "GET", path: "/v1/budgets", params }, options);
+  }
+
+  /** List the accounts that have signed in by OIDC. `GET /v1/users` */
+  userList(params: T.UserListParams = {}, options?: Options): AsyncGenerator<T.User> {
+    return this.#transport.items({ method: "GET", path: "/v1/users", params }, options);
   }
 
   /** List the workflows that a task can take. `GET /v1/workflows` */

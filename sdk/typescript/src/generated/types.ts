@@ -920,7 +920,10 @@ export interface components {
         };
         Caller: {
             name: string;
+            person?: string;
+            role?: string;
             scopes: string[];
+            tenant?: string;
             token_id?: string;
         };
         CallerCall: {
@@ -2499,6 +2502,15 @@ export interface components {
             agent: string;
             model?: string;
         };
+        Invitation: {
+            /** Format: date-time */
+            created: string;
+            email: string;
+            /** Format: date-time */
+            expires: string;
+            role: string;
+            url: string;
+        };
         Item: {
             ask?: string;
             id: string;
@@ -3097,6 +3109,39 @@ export interface components {
             /** @description count this workspace's settings */
             workspace?: string;
         };
+        Member: {
+            /** Format: date-time */
+            created: string;
+            email: string;
+            role: string;
+        };
+        MemberEditParams: {
+            /** @description the person's email address */
+            email: string;
+            /** @description viewer, member, approver or admin */
+            role: string;
+        };
+        MemberInviteParams: {
+            /** @description the person's email address */
+            email: string;
+            /** @description viewer, member, approver or admin (default: the role that they have, or member) */
+            role?: string;
+            /** @description where their browser reaches the server (default: where you do, or http://127.0.0.1:7878) */
+            server?: string;
+        };
+        MemberListParams: {
+            /** @description the next of the page before */
+            cursor?: string;
+            /**
+             * Format: int64
+             * @description list at most this many
+             */
+            limit?: number;
+        };
+        MemberRemoveParams: {
+            /** @description the person's email address */
+            email: string;
+        };
         MemoryEditParams: {
             /** @description count the settings of the repository that holds this folder */
             dir?: string;
@@ -3368,6 +3413,8 @@ export interface components {
             expires?: string;
             id: string;
             name: string;
+            /** @description the member whom it acts as, if it is a personal one */
+            person?: string;
             /** Format: date-time */
             revoked?: string;
             scopes: string[];
@@ -4158,6 +4205,10 @@ export interface components {
             items: components["schemas"]["MCPInfo"][];
             next: string;
         };
+        PageMember: {
+            items: components["schemas"]["Member"][];
+            next: string;
+        };
         PageModelInfo: {
             items: components["schemas"]["ModelInfo"][];
             next: string;
@@ -4206,6 +4257,10 @@ export interface components {
             items: components["schemas"]["Task"][];
             next: string;
         };
+        PageTenant: {
+            items: components["schemas"]["Tenant"][];
+            next: string;
+        };
         PageTime: {
             items: string[];
             next: string;
@@ -4216,6 +4271,10 @@ export interface components {
         };
         PageTurn: {
             items: components["schemas"]["Turn"][];
+            next: string;
+        };
+        PageUser: {
+            items: components["schemas"]["User"][];
             next: string;
         };
         PageWorkspace: {
@@ -4653,6 +4712,10 @@ export interface components {
             skipped?: string;
             summary: string;
             text?: string;
+        };
+        RemovedUser: {
+            email: string;
+            tenants: string[];
         };
         Reply: {
             by: string;
@@ -6873,6 +6936,111 @@ export interface components {
             tester?: string;
             worker?: string;
         };
+        Tenant: {
+            /** Format: date-time */
+            created: string;
+            /**
+             * Format: double
+             * @description the most US dollars that it may spend in a day
+             */
+            day_budget?: number;
+            /** @description variables of the server that it is given */
+            env?: string[];
+            /** @description local or private hosts that it may reach */
+            hosts?: string[];
+            /**
+             * Format: int64
+             * @description the most turns that one process runs for it
+             */
+            max_turns_at_once?: number;
+            name: string;
+            /** @description the server's providers that it may use, without seeing their keys */
+            providers?: string[];
+            /** @description repositories on the server that it may work in */
+            repositories?: string[];
+            /** @description whether it is shut out, with its work stopped */
+            suspended?: boolean;
+            /**
+             * Format: int64
+             * @description its share of the workers, against the others'
+             */
+            weight: number;
+        };
+        TenantCreateParams: {
+            /**
+             * Format: double
+             * @description the most that it may spend in a day; 0 is the server's budget
+             */
+            day_budget?: number | null;
+            /** @description the folder that a relative path starts from */
+            dir?: string;
+            /** @description a variable of the server's that it is given, and can read; repeatable */
+            env?: string[];
+            /** @description a local or private host, with a port or not, that it may reach; repeatable */
+            host?: string[];
+            /**
+             * Format: int64
+             * @description the most turns that one process runs for it; 0 is no cap
+             */
+            max_turns_at_once?: number | null;
+            /** @description the tenant's name: letters, digits and dashes */
+            name: string;
+            /** @description a provider of the server's that it may use, without seeing its key; repeatable */
+            provider?: string[];
+            /** @description a repository on the server that it may work in; repeatable */
+            repository?: string[];
+            /**
+             * Format: int64
+             * @description its share of the workers, against the others' (default 1)
+             */
+            weight?: number | null;
+        };
+        TenantEditParams: {
+            /**
+             * Format: double
+             * @description the most that it may spend in a day; 0 is the server's budget
+             */
+            day_budget?: number | null;
+            /** @description the folder that a relative path starts from */
+            dir?: string;
+            /** @description a variable of the server's that it is given, and can read; repeatable */
+            env?: string[];
+            /** @description a local or private host, with a port or not, that it may reach; repeatable */
+            host?: string[];
+            /**
+             * Format: int64
+             * @description the most turns that one process runs for it; 0 is no cap
+             */
+            max_turns_at_once?: number | null;
+            /** @description the tenant's name: letters, digits and dashes */
+            name: string;
+            /** @description a provider of the server's that it may use, without seeing its key; repeatable */
+            provider?: string[];
+            /** @description a repository, provider, variable or host to take back; repeatable */
+            remove?: string[];
+            /** @description a repository on the server that it may work in; repeatable */
+            repository?: string[];
+            /** @description shut it out and stop its work; nothing is deleted */
+            suspended?: boolean | null;
+            /**
+             * Format: int64
+             * @description its share of the workers, against the others' (default 1)
+             */
+            weight?: number | null;
+        };
+        TenantListParams: {
+            /** @description the next of the page before */
+            cursor?: string;
+            /**
+             * Format: int64
+             * @description list at most this many
+             */
+            limit?: number;
+        };
+        TenantShowParams: {
+            /** @description the tenant's name: letters, digits and dashes */
+            name: string;
+        };
         Term: {
             name: string;
             under?: boolean;
@@ -6897,6 +7065,8 @@ export interface components {
             expires?: string;
             id: string;
             name: string;
+            /** @description the member whom it acts as, if it is a personal one */
+            person?: string;
             /** Format: date-time */
             revoked?: string;
             scopes: string[];
@@ -6919,6 +7089,29 @@ export interface components {
              * @description list at most this many
              */
             limit?: number;
+        };
+        TokenPersonalCreateParams: {
+            /** @description how long it holds, such as 30d (default: until it is revoked) */
+            expires_in?: string;
+            /** @description what it is for, such as laptop */
+            name: string;
+            /** @description a key of yours; the same one never does this twice */
+            request_id?: string;
+            /** @description read, run, approve or admin; repeatable (default: those of your role) */
+            scope?: string[];
+        };
+        TokenPersonalListParams: {
+            /** @description the next of the page before */
+            cursor?: string;
+            /**
+             * Format: int64
+             * @description list at most this many
+             */
+            limit?: number;
+        };
+        TokenPersonalRevokeParams: {
+            /** @description the token's name or id */
+            name: string;
         };
         TokenRevokeParams: {
             /** @description the token's name or id */
@@ -7106,6 +7299,29 @@ export interface components {
             key?: string;
             /** @description PROVIDER/MODEL for Reeve's own agent, or PROVIDER for its usual one */
             model?: string;
+        };
+        User: {
+            email: string;
+            issuer: string;
+            /**
+             * Format: date-time
+             * @description when it last signed in
+             */
+            seen: string;
+            subject: string;
+        };
+        UserListParams: {
+            /** @description the next of the page before */
+            cursor?: string;
+            /**
+             * Format: int64
+             * @description list at most this many
+             */
+            limit?: number;
+        };
+        UserRemoveParams: {
+            /** @description the person's email address */
+            email: string;
         };
         Walkthrough: {
             by: string;
@@ -7304,7 +7520,7 @@ export interface components {
             dir?: string;
             /** @description what to call it (default: the folder's name) */
             name?: string;
-            /** @description a repository or folder; absolute, unless dir is given */
+            /** @description a repository or folder; absolute, unless dir is given. In a tenant, also a URL to clone */
             path: string;
             /** @description a key of yours; the same one never does this twice */
             request_id?: string;
@@ -7513,6 +7729,7 @@ export type Index = components['schemas']['Index'];
 export type Indexed = components['schemas']['Indexed'];
 export type Inspection = components['schemas']['Inspection'];
 export type InUse = components['schemas']['InUse'];
+export type Invitation = components['schemas']['Invitation'];
 export type Item = components['schemas']['Item'];
 export type Judgement = components['schemas']['Judgement'];
 export type Key = components['schemas']['Key'];
@@ -7559,6 +7776,11 @@ export type McpPromptParams = components['schemas']['McpPromptParams'];
 export type McpRemoveParams = components['schemas']['McpRemoveParams'];
 export type MCPServer = components['schemas']['MCPServer'];
 export type McpTestParams = components['schemas']['McpTestParams'];
+export type Member = components['schemas']['Member'];
+export type MemberEditParams = components['schemas']['MemberEditParams'];
+export type MemberInviteParams = components['schemas']['MemberInviteParams'];
+export type MemberListParams = components['schemas']['MemberListParams'];
+export type MemberRemoveParams = components['schemas']['MemberRemoveParams'];
 export type MemoryEditParams = components['schemas']['MemoryEditParams'];
 export type MemoryForgetParams = components['schemas']['MemoryForgetParams'];
 export type MemoryIndexParams = components['schemas']['MemoryIndexParams'];
@@ -7663,6 +7885,7 @@ export type PageListedHook = components['schemas']['PageListedHook'];
 export type PageListing = components['schemas']['PageListing'];
 export type PageMatch = components['schemas']['PageMatch'];
 export type PageMCPInfo = components['schemas']['PageMCPInfo'];
+export type PageMember = components['schemas']['PageMember'];
 export type PageModelInfo = components['schemas']['PageModelInfo'];
 export type PageNote = components['schemas']['PageNote'];
 export type PageOptimizationBrief = components['schemas']['PageOptimizationBrief'];
@@ -7675,9 +7898,11 @@ export type PageRow = components['schemas']['PageRow'];
 export type PageSession = components['schemas']['PageSession'];
 export type PageSlashCommand = components['schemas']['PageSlashCommand'];
 export type PageTask = components['schemas']['PageTask'];
+export type PageTenant = components['schemas']['PageTenant'];
 export type PageTime = components['schemas']['PageTime'];
 export type PageToken = components['schemas']['PageToken'];
 export type PageTurn = components['schemas']['PageTurn'];
+export type PageUser = components['schemas']['PageUser'];
 export type PageWorkspace = components['schemas']['PageWorkspace'];
 export type Pairing = components['schemas']['Pairing'];
 export type Paper = components['schemas']['Paper'];
@@ -7717,6 +7942,7 @@ export type Ran = components['schemas']['Ran'];
 export type Recap = components['schemas']['Recap'];
 export type Receipt = components['schemas']['Receipt'];
 export type Rehearsal = components['schemas']['Rehearsal'];
+export type RemovedUser = components['schemas']['RemovedUser'];
 export type Reply = components['schemas']['Reply'];
 export type Restored = components['schemas']['Restored'];
 export type Result = components['schemas']['Result'];
@@ -7866,6 +8092,11 @@ export type TaskStopParams = components['schemas']['TaskStopParams'];
 export type TaskTurnsParams = components['schemas']['TaskTurnsParams'];
 export type TaskVerifyParams = components['schemas']['TaskVerifyParams'];
 export type TeamString = components['schemas']['TeamString'];
+export type Tenant = components['schemas']['Tenant'];
+export type TenantCreateParams = components['schemas']['TenantCreateParams'];
+export type TenantEditParams = components['schemas']['TenantEditParams'];
+export type TenantListParams = components['schemas']['TenantListParams'];
+export type TenantShowParams = components['schemas']['TenantShowParams'];
 export type Term = components['schemas']['Term'];
 export type Tested = components['schemas']['Tested'];
 export type Tidied = components['schemas']['Tidied'];
@@ -7873,6 +8104,9 @@ export type Todo = components['schemas']['Todo'];
 export type Token = components['schemas']['Token'];
 export type TokenCreateParams = components['schemas']['TokenCreateParams'];
 export type TokenListParams = components['schemas']['TokenListParams'];
+export type TokenPersonalCreateParams = components['schemas']['TokenPersonalCreateParams'];
+export type TokenPersonalListParams = components['schemas']['TokenPersonalListParams'];
+export type TokenPersonalRevokeParams = components['schemas']['TokenPersonalRevokeParams'];
 export type TokenRevokeParams = components['schemas']['TokenRevokeParams'];
 export type Told = components['schemas']['Told'];
 export type Tool = components['schemas']['Tool'];
@@ -7889,6 +8123,9 @@ export type UsageBudgetsParams = components['schemas']['UsageBudgetsParams'];
 export type UsageParams = components['schemas']['UsageParams'];
 export type UsageTotalParams = components['schemas']['UsageTotalParams'];
 export type UseParams = components['schemas']['UseParams'];
+export type User = components['schemas']['User'];
+export type UserListParams = components['schemas']['UserListParams'];
+export type UserRemoveParams = components['schemas']['UserRemoveParams'];
 export type Walkthrough = components['schemas']['Walkthrough'];
 export type WalkthroughRequestParams = components['schemas']['WalkthroughRequestParams'];
 export type WalkthroughShowParams = components['schemas']['WalkthroughShowParams'];

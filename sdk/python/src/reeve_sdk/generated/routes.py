@@ -382,6 +382,22 @@ class Calls:
         "Start an MCP server, and list what it offers. `POST /v1/mcp/servers/{name}/test`"
         return cast("t.MCPProbe", self._transport.json(Request("POST", "/v1/mcp/servers/{name}/test", params)))
 
+    def member_edit(self, /, **params: Unpack[t.MemberEditParams]) -> t.Member:
+        "Change a person's role. `PATCH /v1/members/{email}`"
+        return cast("t.Member", self._transport.json(Request("PATCH", "/v1/members/{email}", params)))
+
+    def member_invite(self, /, **params: Unpack[t.MemberInviteParams]) -> t.Invitation:
+        "Add a person to the tenant, and make the link that signs them in. `POST /v1/members`"
+        return cast("t.Invitation", self._transport.json(Request("POST", "/v1/members", params)))
+
+    def member_list(self, /, **params: Unpack[t.MemberListParams]) -> t.PageMember:
+        "List the tenant's people and their roles. `GET /v1/members`"
+        return cast("t.PageMember", self._transport.json(Request("GET", "/v1/members", params)))
+
+    def member_remove(self, /, **params: Unpack[t.MemberRemoveParams]) -> t.Member:
+        "Take a person out of the tenant, and end their tokens and browsers. `DELETE /v1/members/{email}`"
+        return cast("t.Member", self._transport.json(Request("DELETE", "/v1/members/{email}", params)))
+
     def memory_edit(self, /, **params: Unpack[t.MemoryEditParams]) -> t.MemoryNote:
         "Replace the text of a note. `PATCH /v1/memory/notes/{id}`"
         return cast("t.MemoryNote", self._transport.json(Request("PATCH", "/v1/memory/notes/{id}", params)))
@@ -1006,6 +1022,22 @@ class Calls:
         "Run a task's checks on its files as they are. `POST /v1/tasks/{id}/verify`"
         return cast("t.TaskDetail", self._transport.json(Request("POST", "/v1/tasks/{id}/verify", params)))
 
+    def tenant_create(self, /, **params: Unpack[t.TenantCreateParams]) -> t.Tenant:
+        "Add a team that has its own work, settings, secrets and members. `POST /v1/tenants`"
+        return cast("t.Tenant", self._transport.json(Request("POST", "/v1/tenants", params)))
+
+    def tenant_edit(self, /, **params: Unpack[t.TenantEditParams]) -> t.Tenant:
+        "Change a tenant's share and what it may use, or suspend it. `PATCH /v1/tenants/{name}`"
+        return cast("t.Tenant", self._transport.json(Request("PATCH", "/v1/tenants/{name}", params)))
+
+    def tenant_list(self, /, **params: Unpack[t.TenantListParams]) -> t.PageTenant:
+        "List the tenants. `GET /v1/tenants`"
+        return cast("t.PageTenant", self._transport.json(Request("GET", "/v1/tenants", params)))
+
+    def tenant_show(self, /, **params: Unpack[t.TenantShowParams]) -> t.Tenant:
+        "Show a tenant's share, and what it may use. `GET /v1/tenants/{name}`"
+        return cast("t.Tenant", self._transport.json(Request("GET", "/v1/tenants/{name}", params)))
+
     def token_create(self, /, **params: Unpack[t.TokenCreateParams]) -> t.NewToken:
         "Make a token for the API, and show it once. `POST /v1/tokens`"
         return cast("t.NewToken", self._transport.json(Request("POST", "/v1/tokens", params, once=True)))
@@ -1013,6 +1045,18 @@ class Calls:
     def token_list(self, /, **params: Unpack[t.TokenListParams]) -> t.PageToken:
         "List the named tokens. `GET /v1/tokens`"
         return cast("t.PageToken", self._transport.json(Request("GET", "/v1/tokens", params)))
+
+    def token_personal_create(self, /, **params: Unpack[t.TokenPersonalCreateParams]) -> t.NewToken:
+        "Make a token that acts as you, and show it once. `POST /v1/me/tokens`"
+        return cast("t.NewToken", self._transport.json(Request("POST", "/v1/me/tokens", params, once=True)))
+
+    def token_personal_list(self, /, **params: Unpack[t.TokenPersonalListParams]) -> t.PageToken:
+        "List your own tokens. `GET /v1/me/tokens`"
+        return cast("t.PageToken", self._transport.json(Request("GET", "/v1/me/tokens", params)))
+
+    def token_personal_revoke(self, /, **params: Unpack[t.TokenPersonalRevokeParams]) -> t.Token:
+        "End one of your own tokens. `DELETE /v1/me/tokens/{name}`"
+        return cast("t.Token", self._transport.json(Request("DELETE", "/v1/me/tokens/{name}", params)))
 
     def token_revoke(self, /, **params: Unpack[t.TokenRevokeParams]) -> t.Token:
         "End a token, its streams and the browsers that it signed in. `DELETE /v1/tokens/{name}`"
@@ -1037,6 +1081,14 @@ class Calls:
     def use(self, /, **params: Unpack[t.UseParams]) -> t.InUse:
         "Test an agent or a model, and make it the one that new tasks get. `POST /v1/settings/use`"
         return cast("t.InUse", self._transport.json(Request("POST", "/v1/settings/use", params)))
+
+    def user_list(self, /, **params: Unpack[t.UserListParams]) -> t.PageUser:
+        "List the accounts that have signed in by OIDC. `GET /v1/users`"
+        return cast("t.PageUser", self._transport.json(Request("GET", "/v1/users", params)))
+
+    def user_remove(self, /, **params: Unpack[t.UserRemoveParams]) -> t.RemovedUser:
+        "Take a person out of every tenant, and free their address. `DELETE /v1/users/{email}`"
+        return cast("t.RemovedUser", self._transport.json(Request("DELETE", "/v1/users/{email}", params)))
 
     def walkthrough_request(self, /, **params: Unpack[t.WalkthroughRequestParams]) -> t.Reviewing:
         "Have an agent explain a task's change step by step. `POST /v1/tasks/{id}/walkthrough`"
@@ -1197,6 +1249,10 @@ class Lists:
         "List the MCP servers that agents can use. `GET /v1/mcp/servers`"
         return self._transport.items(Request("GET", "/v1/mcp/servers", params))
 
+    def member_list(self, /, **params: Unpack[t.MemberListParams]) -> Iterator[t.Member]:
+        "List the tenant's people and their roles. `GET /v1/members`"
+        return self._transport.items(Request("GET", "/v1/members", params))
+
     def memory_list(self, /, **params: Unpack[t.MemoryListParams]) -> Iterator[t.MemoryNote]:
         "List the notes in memory. `GET /v1/memory/notes`"
         return self._transport.items(Request("GET", "/v1/memory/notes", params))
@@ -1301,9 +1357,17 @@ class Lists:
         "List a task's turns, over all its sessions. `GET /v1/tasks/{id}/turns`"
         return self._transport.items(Request("GET", "/v1/tasks/{id}/turns", params))
 
+    def tenant_list(self, /, **params: Unpack[t.TenantListParams]) -> Iterator[t.Tenant]:
+        "List the tenants. `GET /v1/tenants`"
+        return self._transport.items(Request("GET", "/v1/tenants", params))
+
     def token_list(self, /, **params: Unpack[t.TokenListParams]) -> Iterator[t.Token]:
         "List the named tokens. `GET /v1/tokens`"
         return self._transport.items(Request("GET", "/v1/tokens", params))
+
+    def token_personal_list(self, /, **params: Unpack[t.TokenPersonalListParams]) -> Iterator[t.Token]:
+        "List your own tokens. `GET /v1/me/tokens`"
+        return self._transport.items(Request("GET", "/v1/me/tokens", params))
 
     def usage(self, /, **params: Unpack[t.UsageParams]) -> Iterator[t.Row]:
         "Show what model calls have cost. `GET /v1/usage`"
@@ -1312,6 +1376,10 @@ class Lists:
     def usage_budgets(self, /, **params: Unpack[t.UsageBudgetsParams]) -> Iterator[t.Budget]:
         "Show each budget, with what is spent and left. `GET /v1/budgets`"
         return self._transport.items(Request("GET", "/v1/budgets", params))
+
+    def user_list(self, /, **params: Unpack[t.UserListParams]) -> Iterator[t.User]:
+        "List the accounts that have signed in by OIDC. `GET /v1/users`"
+        return self._transport.items(Request("GET", "/v1/users", params))
 
     def workflow_list(self, /, **params: Unpack[t.WorkflowListParams]) -> Iterator[t.Definition]:
         "List the workflows that a task can take. `GET /v1/workflows`"

@@ -948,7 +948,10 @@ class BundleParams(TypedDict):
 
 class Caller(TypedDict):
     name: str
+    person: NotRequired[str]
+    role: NotRequired[str]
     scopes: list[str]
+    tenant: NotRequired[str]
     token_id: NotRequired[str]
 
 
@@ -2190,6 +2193,14 @@ class Indexed(TypedDict):
     warning: NotRequired[str]
 
 
+class Invitation(TypedDict):
+    created: str
+    email: str
+    expires: str
+    role: str
+    url: str
+
+
 class Item(TypedDict):
     ask: NotRequired[str]
     id: str
@@ -2697,6 +2708,56 @@ class McpTestParams(TypedDict):
     """
 
 
+class Member(TypedDict):
+    created: str
+    email: str
+    role: str
+
+
+class MemberEditParams(TypedDict):
+    email: str
+    """
+    the person's email address
+    """
+    role: str
+    """
+    viewer, member, approver or admin
+    """
+
+
+class MemberInviteParams(TypedDict):
+    email: str
+    """
+    the person's email address
+    """
+    role: NotRequired[str]
+    """
+    viewer, member, approver or admin (default: the role that they have, or member)
+    """
+    server: NotRequired[str]
+    """
+    where their browser reaches the server (default: where you do, or http://127.0.0.1:7878)
+    """
+
+
+class MemberListParams(TypedDict):
+    cursor: NotRequired[str]
+    """
+    the next of the page before
+    """
+    limit: NotRequired[int]
+    """
+    list at most this many
+    """
+
+
+class MemberRemoveParams(TypedDict):
+    email: str
+    """
+    the person's email address
+    """
+
+
 class MemoryEditParams(TypedDict):
     dir: NotRequired[str]
     """
@@ -3070,6 +3131,10 @@ class NewToken(TypedDict):
     expires: NotRequired[str]
     id: str
     name: str
+    person: NotRequired[str]
+    """
+    the member whom it acts as, if it is a personal one
+    """
     revoked: NotRequired[str]
     scopes: list[str]
     token: NotRequired[str]
@@ -3937,6 +4002,11 @@ class PageListing(TypedDict):
     next: str
 
 
+class PageMember(TypedDict):
+    items: list[Member]
+    next: str
+
+
 class PageRecord(TypedDict):
     items: list[AgentRecord]
     next: str
@@ -4417,6 +4487,11 @@ class Rehearsal(TypedDict):
     skipped: NotRequired[str]
     summary: str
     text: NotRequired[str]
+
+
+class RemovedUser(TypedDict):
+    email: str
+    tenants: list[str]
 
 
 class Reply(TypedDict):
@@ -6821,6 +6896,147 @@ class TeamString(TypedDict):
     worker: NotRequired[str]
 
 
+class Tenant(TypedDict):
+    created: str
+    day_budget: NotRequired[float]
+    """
+    the most US dollars that it may spend in a day
+    """
+    env: NotRequired[list[str]]
+    """
+    variables of the server that it is given
+    """
+    hosts: NotRequired[list[str]]
+    """
+    local or private hosts that it may reach
+    """
+    max_turns_at_once: NotRequired[int]
+    """
+    the most turns that one process runs for it
+    """
+    name: str
+    providers: NotRequired[list[str]]
+    """
+    the server's providers that it may use, without seeing their keys
+    """
+    repositories: NotRequired[list[str]]
+    """
+    repositories on the server that it may work in
+    """
+    suspended: NotRequired[bool]
+    """
+    whether it is shut out, with its work stopped
+    """
+    weight: int
+    """
+    its share of the workers, against the others'
+    """
+
+
+class TenantCreateParams(TypedDict):
+    day_budget: NotRequired[float | None]
+    """
+    the most that it may spend in a day; 0 is the server's budget
+    """
+    dir: NotRequired[str]
+    """
+    the folder that a relative path starts from
+    """
+    env: NotRequired[list[str]]
+    """
+    a variable of the server's that it is given, and can read; repeatable
+    """
+    host: NotRequired[list[str]]
+    """
+    a local or private host, with a port or not, that it may reach; repeatable
+    """
+    max_turns_at_once: NotRequired[int | None]
+    """
+    the most turns that one process runs for it; 0 is no cap
+    """
+    name: str
+    """
+    the tenant's name: letters, digits and dashes
+    """
+    provider: NotRequired[list[str]]
+    """
+    a provider of the server's that it may use, without seeing its key; repeatable
+    """
+    repository: NotRequired[list[str]]
+    """
+    a repository on the server that it may work in; repeatable
+    """
+    weight: NotRequired[int | None]
+    """
+    its share of the workers, against the others' (default 1)
+    """
+
+
+class TenantEditParams(TypedDict):
+    day_budget: NotRequired[float | None]
+    """
+    the most that it may spend in a day; 0 is the server's budget
+    """
+    dir: NotRequired[str]
+    """
+    the folder that a relative path starts from
+    """
+    env: NotRequired[list[str]]
+    """
+    a variable of the server's that it is given, and can read; repeatable
+    """
+    host: NotRequired[list[str]]
+    """
+    a local or private host, with a port or not, that it may reach; repeatable
+    """
+    max_turns_at_once: NotRequired[int | None]
+    """
+    the most turns that one process runs for it; 0 is no cap
+    """
+    name: str
+    """
+    the tenant's name: letters, digits and dashes
+    """
+    provider: NotRequired[list[str]]
+    """
+    a provider of the server's that it may use, without seeing its key; repeatable
+    """
+    remove: NotRequired[list[str]]
+    """
+    a repository, provider, variable or host to take back; repeatable
+    """
+    repository: NotRequired[list[str]]
+    """
+    a repository on the server that it may work in; repeatable
+    """
+    suspended: NotRequired[bool | None]
+    """
+    shut it out and stop its work; nothing is deleted
+    """
+    weight: NotRequired[int | None]
+    """
+    its share of the workers, against the others' (default 1)
+    """
+
+
+class TenantListParams(TypedDict):
+    cursor: NotRequired[str]
+    """
+    the next of the page before
+    """
+    limit: NotRequired[int]
+    """
+    list at most this many
+    """
+
+
+class TenantShowParams(TypedDict):
+    name: str
+    """
+    the tenant's name: letters, digits and dashes
+    """
+
+
 class Term(TypedDict):
     name: str
     under: NotRequired[bool]
@@ -6846,6 +7062,10 @@ class Token(TypedDict):
     expires: NotRequired[str]
     id: str
     name: str
+    person: NotRequired[str]
+    """
+    the member whom it acts as, if it is a personal one
+    """
     revoked: NotRequired[str]
     scopes: list[str]
 
@@ -6877,6 +7097,43 @@ class TokenListParams(TypedDict):
     limit: NotRequired[int]
     """
     list at most this many
+    """
+
+
+class TokenPersonalCreateParams(TypedDict):
+    expires_in: NotRequired[str]
+    """
+    how long it holds, such as 30d (default: until it is revoked)
+    """
+    name: str
+    """
+    what it is for, such as laptop
+    """
+    request_id: NotRequired[str]
+    """
+    a key of yours; the same one never does this twice
+    """
+    scope: NotRequired[list[str]]
+    """
+    read, run, approve or admin; repeatable (default: those of your role)
+    """
+
+
+class TokenPersonalListParams(TypedDict):
+    cursor: NotRequired[str]
+    """
+    the next of the page before
+    """
+    limit: NotRequired[int]
+    """
+    list at most this many
+    """
+
+
+class TokenPersonalRevokeParams(TypedDict):
+    name: str
+    """
+    the token's name or id
     """
 
 
@@ -7128,6 +7385,34 @@ class UseParams(TypedDict):
     """
 
 
+class User(TypedDict):
+    email: str
+    issuer: str
+    seen: str
+    """
+    when it last signed in
+    """
+    subject: str
+
+
+class UserListParams(TypedDict):
+    cursor: NotRequired[str]
+    """
+    the next of the page before
+    """
+    limit: NotRequired[int]
+    """
+    list at most this many
+    """
+
+
+class UserRemoveParams(TypedDict):
+    email: str
+    """
+    the person's email address
+    """
+
+
 Walkthrough = TypedDict(
     'Walkthrough',
     {
@@ -7337,7 +7622,7 @@ class WorkspaceAddParams(TypedDict):
     """
     path: str
     """
-    a repository or folder; absolute, unless dir is given
+    a repository or folder; absolute, unless dir is given. In a tenant, also a URL to clone
     """
     request_id: NotRequired[str]
     """
@@ -8360,6 +8645,11 @@ class PageSlashCommand(TypedDict):
     next: str
 
 
+class PageTenant(TypedDict):
+    items: list[Tenant]
+    next: str
+
+
 class PageToken(TypedDict):
     items: list[Token]
     next: str
@@ -8367,6 +8657,11 @@ class PageToken(TypedDict):
 
 class PageTurn(TypedDict):
     items: list[Turn]
+    next: str
+
+
+class PageUser(TypedDict):
+    items: list[User]
     next: str
 
 
