@@ -18,7 +18,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"reeve/internal/platform/store/pgtest"
+	"reeve/e2e/postgres"
 )
 
 // imageUser is the id in the Dockerfile. Where the tests run as root, the nodes run as it.
@@ -30,14 +30,16 @@ type launch struct{ argv, env []string }
 // No container engine, systemd or Kubernetes takes part. Each node runs its file's command
 // line on a read-only root, with a /var/lib/reeve and a /tmp of its own.
 func TestTheCommandLinesOfEachDeploymentMakeACluster(t *testing.T) {
-	need(t, pgtest.Variable, "the URL of a PostgreSQL database")
 	for name, read := range map[string]func(*testing.T, string) launch{"Compose": composeLaunch, "systemd": systemdLaunch, "Kubernetes": kubernetesLaunch} {
 		t.Run(name, func(t *testing.T) {
+			database, err := postgres.Start(t.Context(), filepath.Join(t.TempDir(), "database"))
+			must(t, err)
+			t.Cleanup(func() { must(t, database.Stop()) })
 			u := newUser(t, "")
 			u.git("init", "--quiet", "app")
 			u.git("-C", "app", "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--quiet", "--allow-empty", "--message", "Begin")
 			handOver(u, u.dir)
-			secrets := []string{"REEVE_DATABASE_URL=" + pgtest.URL(t, u.dir), "REEVE_TOKEN=" + apiToken, "REEVE_VAULT_KEY=" + strings.Repeat("k", 32)}
+			secrets := []string{"REEVE_DATABASE_URL=" + database.URL, "REEVE_TOKEN=" + apiToken, "REEVE_VAULT_KEY=" + strings.Repeat("k", 32)}
 			server, worker := read(t, "server"), read(t, "worker")
 			if !slices.Contains(server.argv, "--no-turns") {
 				t.Fatalf("the server would do the worker's job: %q", server.argv)
