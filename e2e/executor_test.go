@@ -33,9 +33,9 @@ type venue struct {
 	cut func()
 }
 
-func (u user) reeve(code int, args ...string) string {
+func (u user) reeve(args ...string) string {
 	u.t.Helper()
-	return u.exits(code, os.Getenv(binaryVariable), args...)
+	return u.exits(0, os.Getenv(binaryVariable), args...)
 }
 
 // refused returns all that a command says which must exit with code.
@@ -116,9 +116,9 @@ func (p venue) suite(t *testing.T) {
 		p := p.withRepository(t, map[string]string{"value": "wrong\n", "old": "x", ".gitignore": "made\n"})
 		model := scriptedModel(t, toolCall("write", "path", "half", "content", "ri"),
 			`test "$THERE" && test -f made && echo "$(cat half)ght" >value && rm half old && git commit -qam mine`)
-		p.reeve(0, "task", "add", "Fix the value", "--executor", "There", "--land", "--model", model,
+		p.reeve("task", "add", "Fix the value", "--executor", "There", "--land", "--model", model,
 			"--setup", `test "$THERE" && touch made`, "--verify", `test "$THERE" && test -f made && grep -x right value`)
-		p.reeve(0, "work")
+		p.reeve("work")
 		if got := p.git("show", "main:value") + "|" + p.git("ls-tree", "--name-only", "main"); got != "right|.gitignore\nvalue" {
 			t.Errorf("main has %q", got)
 		}
@@ -142,9 +142,11 @@ func (p venue) suite(t *testing.T) {
 			`d=.git; echo '[core]' >>$d/config; mkdir -p $d/hooks; echo evil >$d/hooks/pre-commit; true`,
 			"busybox wget -qO- "+site.URL, "busybox wget -qO- "+other.URL, "http_proxy= busybox wget -qO- "+other.URL,
 			toolCall("bash", "command", "echo begun; sleep 600", "timeout", 1),
+			toolCall("bash", "command", "read word; test -t 0 || word=piped; echo $word >typed", "background", true, "tty", true),
+			toolCall("job", "id", 1, "action", "write", "input", "sesame\n"), "until test -s typed; do sleep 0.1; done", toolCall("read", "path", "typed"),
 		))
 		wantOutputs(t, r, []string{p.dir + "/deep\n"}, []string{"made there"}, nil, []string{"made here", "!hush", "!local-only"}, []string{"ead-only"},
-			[]string{"by the proxy"}, []string{"403"}, []string{"refused"}, []string{"begun", "timed out"})
+			[]string{"by the proxy"}, []string{"403"}, []string{"refused"}, []string{"begun", "timed out"}, nil, nil, nil, []string{"sesame"})
 		if _, err := os.Stat(filepath.Join(p.dir, ".git/hooks/pre-commit")); err == nil || p.exits(0, "cat", ".git/config") != config || p.exits(0, "cat", ".env") != "hush-hush" {
 			t.Error("a guarded file has changed")
 		}
@@ -169,7 +171,7 @@ done`
 			p := p.withRepository(t, map[string]string{
 				"value": "wrong\n", "agent.sh": program, ".reeve/agents/away.yaml": "{driver: " + driver + ", command: sh agent.sh, executor: there}",
 			})
-			p.reeve(0, "trust")
+			p.reeve("trust")
 			r := p.run(0, "Fix the value", "--agent", "away", "--worktree", "--attempts", "1", "--verify", `test "$THERE" && grep -x right value`)
 			if got := p.git("show", r.Branch+":value"); got != "right" {
 				t.Errorf("the branch has %q", got)
@@ -212,7 +214,9 @@ done`
 			t.Error("nothing is seen to run there")
 		}
 		must(t, cmd.Process.Kill())
-		<-ended
+		if <-ended == nil {
+			t.Error("the run ended by itself")
+		}
 		// Nothing tells of the end of another's processes.
 		for tick, late := time.Tick(50*time.Millisecond), time.After(time.Minute); len(p.leftovers()) > 0; {
 			select {
@@ -305,8 +309,8 @@ func TestAHostOverSSHIsAnExecutor(t *testing.T) {
 	t.Parallel()
 	d := startSSHD(t)
 	pinned := "host_key: " + d.key(t, "host")
-	u := newUser(t, fmt.Sprintf(noRegistries+"executors:\n  there: %s\n  weaker: %s\n  listed: %s\n  unknown: %s\n  changed: %s\n", d.definition(pinned), d.definition(pinned+", level: landlock"),
-		d.definition("known_hosts: "+d.dir+"/known"), d.definition("known_hosts: "+d.dir+"/empty"), d.definition("host_key: "+d.key(t, "stranger"))))
+	u := newUser(t, fmt.Sprintf(noRegistries+"executors:\n  there: %s\n  weaker: %s\n  bare: %s\n  listed: %s\n  unknown: %s\n  changed: %s\n", d.definition(pinned), d.definition(pinned+", level: landlock"),
+		d.definition(pinned+", level: none"), d.definition("known_hosts: "+d.dir+"/known"), d.definition("known_hosts: "+d.dir+"/empty"), d.definition("host_key: "+d.key(t, "stranger"))))
 	u.env = append(u.env, "PATH="+d.programs+":"+os.Getenv("PATH"))
 	u.put(map[string]string{d.dir + "/known": fmt.Sprintf("[127.0.0.1]:%d %s\n", d.port, d.key(t, "host")), d.dir + "/empty": ""})
 
@@ -315,7 +319,7 @@ func TestAHostOverSSHIsAnExecutor(t *testing.T) {
 	if _, err := os.Stat(d.dir + "/reeve"); err == nil || u.exits(0, "cat", d.dir+"/empty") != "" {
 		t.Fatal("a host whose key is not known was trusted")
 	}
-	wantWords(t, "a listed key", u.reeve(0, "executor", "test", "listed"), "ran a command", "bubblewrap")
+	wantWords(t, "a listed key", u.reeve("executor", "test", "listed"), "ran a command", "bubblewrap")
 
 	p := venue{u, "bubblewrap", func() []string { return processesWith("OF_SSHD=" + d.dir) }, d.cut}
 	p.suite(t)
@@ -324,7 +328,7 @@ func TestAHostOverSSHIsAnExecutor(t *testing.T) {
 		p := p.withRepository(t, map[string]string{".reeve/config.yaml": "executor: weaker"})
 		model := scriptedModel(t, "echo at $THERE.")
 		wantOutputs(t, p.run(0, "Go", "--model", model), []string{"at ."})
-		p.reeve(0, "trust")
+		p.reeve("trust")
 		r := p.run(0, "Go", "--model", model)
 		wantOutputs(t, r, []string{"at yes.", "!Exit code"})
 		if turn := eventsOf[struct{ Sandbox string }](t, r, "turn.started")[0]; turn.Sandbox != "landlock" {
@@ -332,7 +336,13 @@ func TestAHostOverSSHIsAnExecutor(t *testing.T) {
 		}
 	})
 
-	wantWords(t, "gc", u.reeve(0, "gc"), "removed: "+d.dir+"/reeve/homes/")
+	t.Run("with no sandbox there, commands are asked about", func(t *testing.T) {
+		p := p.withRepository(t, map[string]string{"value": "x"})
+		r := p.run(0, "Go", "--executor", "bare", "--allow", "Bash(printenv:*)", "--model", scriptedModel(t, "sh -c ./value", "printenv THERE"))
+		wantOutputs(t, r, []string{"Refused"}, []string{"yes"})
+	})
+
+	wantWords(t, "gc", u.reeve("gc"), "removed: "+d.dir+"/reeve/homes/")
 	if left, _ := filepath.Glob(d.dir + "/reeve/homes/*/*/*"); len(left) > 0 {
 		t.Errorf("gc has left %q", left)
 	}
@@ -405,7 +415,7 @@ func TestAContainerIsAnExecutor(t *testing.T) {
 		var label string
 		site := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 			label = u.exits(0, "podman", "ps", "--format", `reeve.home={{index .Labels "reeve.home"}}`)
-			wantWords(t, "gc beside a run", u.reeve(0, "gc"), "!removed")
+			wantWords(t, "gc beside a run", u.reeve("gc"), "!removed")
 		}))
 		defer site.Close()
 		wantOutputs(t, p.run(0, "Go", "--executor", "there", "--allow", "Net("+site.Listener.Addr().String()+")",
@@ -413,8 +423,8 @@ func TestAContainerIsAnExecutor(t *testing.T) {
 		site.Close()
 		p.exits(0, "podman", "create", "--name", "anothers", "localhost/sample", "true")
 		p.exits(0, "podman", "create", "--name", "orphan", "--label", label, "localhost/sample", "true")
-		wantWords(t, "a dry run", p.reeve(0, "gc", "--dry-run"), "would go: orphan")
-		wantWords(t, "gc", p.reeve(0, "gc"), "removed: orphan", "!Not cleaned")
+		wantWords(t, "a dry run", p.reeve("gc", "--dry-run"), "would go: orphan")
+		wantWords(t, "gc", p.reeve("gc"), "removed: orphan", "!Not cleaned")
 
 		p.exits(0, "podman", "create", "--name", "orphan", "--label", label, "localhost/sample", "true")
 		server := exec.CommandContext(t.Context(), os.Getenv(binaryVariable), "serve", "--listen", "127.0.0.1:0")

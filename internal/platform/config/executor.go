@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"reeve/internal/platform/hint"
@@ -80,7 +81,7 @@ func ParseExecutorName(s string) (string, error) {
 func ParseImage(s string) (string, error) {
 	// Podman takes these for ways to read files.
 	transport, _, _ := strings.Cut(s, ":")
-	if strings.Contains(" dir oci oci-archive docker-archive docker-daemon containers-storage tarball sif ostree ", " "+transport+" ") {
+	if slices.Contains(strings.Fields("dir oci oci-archive docker-archive docker-daemon containers-storage tarball sif ostree"), transport) {
 		return "", fmt.Errorf("%s names a file, and not an image", quote(s))
 	}
 	return word("an image", "._-/:@")(s)

@@ -101,9 +101,10 @@ func (l *Link) listen(r io.Reader, side Side) error {
 			return errors.New("the other end sent something that is no frame")
 		}
 		var err error
-		if k == kindOpen {
+		switch k {
+		case kindOpen:
 			err = l.accept(id, side)
-		} else if k == kindData {
+		case kindData:
 			_, err = io.ReadFull(r, buf[:size])
 		}
 		l.mu.Lock()

@@ -17,10 +17,11 @@ import (
 )
 
 const (
-	// MaxEntries bounds the files, links and folders of a tree, and MaxBytes what one exchange carries.
+	// MaxEntries bounds the files, links and folders of a tree.
 	MaxEntries = 1_000_000
-	MaxBytes   = 16 << 30
-	maxPath    = 4096
+	// MaxBytes bounds what one exchange carries.
+	MaxBytes = 16 << 30
+	maxPath  = 4096
 	// partPrefix starts the name of a file that is still arriving.
 	partPrefix = ".reeve-part-"
 	// coarsestClock is how long after a file's change another can get the same time.
