@@ -7,6 +7,7 @@ import (
 
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/platform/store/pgtest"
 	"reeve/internal/work/board"
 )
 
@@ -172,6 +173,7 @@ func TestAGoalIsNotTakenAwayFromItsTasks(t *testing.T) {
 }
 
 func TestAGoalGoesOnFromABackup(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	w := halfWay(t, nil)
 	w.sh("reeve backup ../all.zip && reeve restore ../all.zip --force")
 	w.endsWith("made/a made/b")

@@ -21,6 +21,7 @@ import (
 	"reeve/internal/agent/spend"
 	"reeve/internal/op"
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/platform/store/pgtest"
 )
 
 const memorySecret = "ghp_" + "Zq8xW2nB5vK9mC4tY7uR1eD6fG3hJ0sLaPo2"
@@ -105,6 +106,7 @@ func TestNotesAreOfferedOnceInFewBytesAndNotWhenOff(t *testing.T) {
 }
 
 func TestAnAgentsNoteGoesWiderOnlyByApproval(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	var saved atomic.Pointer[memory.Note]
 	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
 		theirs := saved.Load()
@@ -368,6 +370,7 @@ func TestAnACPAgentIsOfferedNotesWithItsFirstPromptOnly(t *testing.T) {
 }
 
 func TestASubagentOnlySearchesMemory(t *testing.T) {
+	pgtest.OnlySQLite(t)
 	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
 		if !strings.Contains(fmt.Sprint(r.Messages[0]), "Delegate") {
 			return modeltest.Steps(calls(
