@@ -40,7 +40,7 @@ func TestRealShellsComplete(t *testing.T) {
 			for _, step := range [][]string{
 				{c.setUp + "; printf 'set%s\\n' -up\n", "set-up"},
 				{"reeve task la\t", "reeve task land"},
-				{"t1 --strat\t", "t1 --strategy"},
+				{"t1 --strate\t", "t1 --strategy"},
 				{"sq\t", "--strategy squash"},
 				{"\x15reeve run --model compat/f\t", "--model compat/fake"},
 				{"\x15reeve task show t\t", "Fix the parser", title},
