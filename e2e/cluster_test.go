@@ -286,3 +286,14 @@ func TestWorkGoesToAWorkerWithItsLabelAndAnyServerShowsIt(t *testing.T) {
 	s.exits(0, os.Getenv(binaryVariable), "node", "drain", nodes[i].ID)
 	must(t, s.node("special").Wait())
 }
+
+func TestATenantsTaskIsWorkedOnANodeThatHasNeverSeenIt(t *testing.T) {
+	s := &storm{}
+	s.cluster = newCluster(t, s.answer, "--no-turns")
+	s.boot("worker", t.TempDir(), "worker")
+	s.env = append(s.env, "REEVE_SERVER="+s.url)
+	s.exits(0, "sh", "-ec", `"$0" tenant create acme --provider compat --repository "$PWD"; export REEVE_TENANT=acme
+		echo known-to-the-tenant-42 | "$0" secret set OWN; "$0" settings set sandbox.env [OWN]
+		"$0" run --worktree --verify 'test -f made/theirs && test ${#OWN} = 22' "Write made/theirs"`, os.Getenv(binaryVariable))
+	s.git("cat-file", "-e", "reeve/write-made-theirs:made/theirs")
+}

@@ -55,6 +55,10 @@ func TestAHomeMovesWholeToPostgreSQLAndABucket(t *testing.T) {
 	session := u.run(0, "--agent", "script:echo an aardvark", "--verify", "seq 100000", "--allow-empty", "Count").Session
 	u.exits(0, reeve, "task", "add", "Write it", "--agent", "script:echo done > made", "--verify", `test -f made && test "${#KEPT}" = 18`)
 	u.exits(0, reeve, "work")
+	u.exits(0, "sh", "-c", `"$0" tenant create acme && REEVE_TENANT=acme "$0" settings set attempts 7`, reeve)
+	hasTenant := func() {
+		u.exits(0, "sh", "-c", `REEVE_TENANT=acme "$0" settings show --json | grep '"attempts":7'`, reeve)
+	}
 	look := func() (seen []string) {
 		for _, line := range []string{"session list", "session events " + session, "session verify " + session, "task list", "task events t1", "task diff t1", "usage"} {
 			seen = append(seen, u.exits(0, reeve, append(strings.Fields(line), "--json")...))
@@ -85,6 +89,7 @@ func TestAHomeMovesWholeToPostgreSQLAndABucket(t *testing.T) {
 	if found := u.exits(0, reeve, "session", "search", "aardvark"); !strings.Contains(found, session) {
 		t.Errorf("the search finds: %s", found)
 	}
+	hasTenant()
 	u.exits(0, reeve, "task", "land", "t1")
 	u.git("cat-file", "-e", "main:made")
 	u.run(0, "--agent", "script:true", "--verify", "seq 200000", "--allow-empty", "Count on")
@@ -93,5 +98,6 @@ func TestAHomeMovesWholeToPostgreSQLAndABucket(t *testing.T) {
 	u.exits(0, reeve, "backup", backup)
 	u.env = append(u.env, "REEVE_DATABASE_URL=", "REEVE_BLOB_URL=", "REEVE_HOME="+t.TempDir())
 	u.exits(0, reeve, "restore", backup)
+	hasTenant()
 	u.exits(0, reeve, "session", "verify", session)
 }

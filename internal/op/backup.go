@@ -25,10 +25,15 @@ const mediaZip = "application/zip"
 // has it.
 func Backup() Op[struct{}, Document] {
 	backup := func(n *Node, ctx context.Context, _ struct{}) (Document, error) {
-		masker, err := n.settingsMasker(ctx)
-		return Document{mediaZip, func(w io.Writer) error {
-			return upkeep.Backup{Store: n.Store, Home: n.Home, Mask: masker.Mask}.Write(ctx, w)
-		}}, err
+		guests, err := n.allGuests(ctx)
+		var homes []upkeep.Backup
+		for _, each := range append([]*Node{n}, guests...) {
+			errGather := each.gatherHome(ctx)
+			masker, errMasker := each.settingsMasker(ctx)
+			homes, err = append(homes, upkeep.Backup{Store: n.Store, Home: each.Home, Mask: masker.Mask}), cmp.Or(err, errGather, errMasker)
+		}
+		homes[0].Tenants = homes[1:]
+		return Document{mediaZip, func(w io.Writer) error { return homes[0].Write(ctx, w) }}, err
 	}
 	return define(backup, Spec{
 		Name: "backup", Summary: "Save sessions, settings and agents as one file, without keys", Route: "POST /v1/backup", Scope: access.Admin,
@@ -96,8 +101,20 @@ func (done *Restored) review(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
+	if err := s.Check(ctx); err != nil {
+		return err
+	}
+	tenants, err := access.Tenants(s.ForTenant(store.Directory).Read(ctx))
+	for _, t := range append(tenants, access.Tenant{Name: store.LocalTenant}) {
+		err = cmp.Or(err, done.reviewTenant(ctx, s.ForTenant(t.Name), dir))
+	}
+	// Only the database's own file is installed.
+	return cmp.Or(err, s.Checkpoint(ctx))
+}
+
+func (done *Restored) reviewTenant(ctx context.Context, s *store.Store, dir string) error {
 	masker, err := secret.NewMasker(dir, nil)
-	if err := cmp.Or(err, s.Check(ctx)); err != nil {
+	if err != nil {
 		return err
 	}
 	err = upkeep.EachSession(ctx, s, func(id string) error {
@@ -117,8 +134,7 @@ func (done *Restored) review(ctx context.Context, dir string) (err error) {
 		done.Broken = append(done.Broken, id)
 		return s.Write(ctx, func(tx *store.Tx) error { return session.SetDue(tx, id, time.Time{}) })
 	})
-	// Only the database's own file is installed.
-	return cmp.Or(err, pauseStudies(ctx, s), s.Checkpoint(ctx))
+	return cmp.Or(err, pauseStudies(ctx, s))
 }
 
 // pauseStudies keeps a server from paying again for those that it may have finished after the backup.

@@ -24,10 +24,10 @@ import (
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model/connect"
 	"reeve/internal/platform/store"
+	"reeve/internal/work/upkeep"
 )
 
-// tenantsDir holds, in the server's home, a folder for each tenant.
-const tenantsDir = "tenants"
+const tenantsDir = upkeep.TenantsDir
 
 // tenancy is a node's place among the tenants. The server's own node is their host, and each
 // other is a guest: it has its own rows and home, and is confined as confine.go says.
@@ -101,6 +101,20 @@ func (n *Node) guest(t access.Tenant) (*Node, error) {
 	}
 	n.guests[t.Name] = g
 	return g, nil
+}
+
+// allGuests returns the node of every tenant, also of one that is suspended.
+func (n *Node) allGuests(ctx context.Context) (guests []*Node, err error) {
+	tenants, err := access.Tenants(n.tenantDirectory().Read(ctx))
+	for i := 0; i < len(tenants) && err == nil; i++ {
+		var g *Node
+		g, err = n.guest(tenants[i])
+		guests = append(guests, g)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return guests, nil
 }
 
 // nodes lists this one and the guests that it has made.

@@ -51,7 +51,12 @@ func (n *Node) migrate(ctx context.Context, in MigrateInput) (m Migrated, err er
 	if err := n.Store.Alone(); err != nil {
 		return m, err
 	}
-	if err := n.vault().MakePortable(ctx); err != nil {
+	guests, err := n.allGuests(ctx)
+	all := append(guests, n)
+	for i := 0; i < len(all) && err == nil; i++ {
+		err = all[i].vault().MakePortable(ctx)
+	}
+	if err != nil {
 		return m, err
 	}
 	target, err := n.OpenShared(ctx, in.To)
@@ -63,18 +68,21 @@ func (n *Node) migrate(ctx context.Context, in MigrateInput) (m Migrated, err er
 	if m.Rows, err = n.Store.CopyTo(ctx, target); err != nil {
 		return m, err
 	}
-	if err := target.Write(ctx, search.Rebuild); err != nil {
-		return m, err
+	err = n.compareChains(ctx, target, &m)
+	for i := 0; i < len(all) && err == nil; i++ {
+		own := target.ForTenant(cmp.Or(all[i].TenantName(), store.LocalTenant))
+		err = cmp.Or(own.Write(ctx, search.Rebuild), all[i].shareAll(ctx, own))
 	}
-	if err := n.compareChains(ctx, target, &m); err != nil {
-		return m, err
-	}
-	return m, n.shareAll(ctx, target)
+	return m, err
 }
 
 // shareAll puts the home's files, and the work of the tasks that have a checkout, where other nodes can have them.
 func (n *Node) shareAll(ctx context.Context, target *store.Store) error {
 	d := depot.Depot{Store: target, Home: n.Home, Log: n.Log}
+	// What the home knows of shelves is of another database.
+	if err := d.Forget(); err != nil {
+		return err
+	}
 	r := n.Store.Read(ctx)
 	return cmp.Or(d.KeepHome(ctx), board.Each(r, board.Filter{}, func(t board.Task) error {
 		plan, err := t.Plan(r)

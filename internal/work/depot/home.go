@@ -221,11 +221,13 @@ func (d Depot) list() (names []string, err error) {
 	for prefix, part := range d.shared() {
 		for _, top := range part.names {
 			err = cmp.Or(err, fs.WalkDir(os.DirFS(part.dir), top, func(name string, entry fs.DirEntry, err error) error {
+				// A pack's hooks write its data folder, where a link could lead anywhere.
+				writable, _ := filepath.Match("packs/*/data", name)
 				switch base := filepath.Base(name); {
 				case errors.Is(err, fs.ErrNotExist):
 				case err != nil:
 					return err
-				case base == ".git", strings.HasPrefix(base, partial), strings.HasPrefix(base, ".") && (top != "packs" || strings.Count(name, "/") < 2):
+				case writable, base == ".git", strings.HasPrefix(base, partial), strings.HasPrefix(base, ".") && (top != "packs" || strings.Count(name, "/") < 2):
 					if entry.IsDir() {
 						return fs.SkipDir
 					}

@@ -49,8 +49,17 @@ type part struct {
 
 // partsOf puts the database last, which is the order to restore in.
 func partsOf(home config.Home) (settings, data part) {
-	return part{"config", home.Config, []string{"config.yaml", "config.yml", "AGENTS.md", "CLAUDE.md", "agents", "commands", "prompts", "skills", "workflows", "profiles", "pack-keys"}},
+	return part{"config", home.Config, []string{"config.yaml", "config.yml", "AGENTS.md", "CLAUDE.md", "agents", "automations", "commands", "prompts", "skills", "workflows", "profiles", "pack-keys"}},
 		part{"data", home.Data, []string{"placeholder.key", "attachments", "saved", "memory", "packs", "studies", store.File}}
+}
+
+// TenantsDir holds, in the data folder, a home for each tenant.
+const TenantsDir = "tenants"
+
+// tenantNames are what a backup may hold of one of those, whose rows are in the server's database.
+func tenantNames() []string {
+	settings, data := partsOf(config.Home{})
+	return append(settings.names, data.names[:len(data.names)-1]...)
 }
 
 // An Archive is a zip file that is being written.
@@ -91,6 +100,8 @@ type Backup struct {
 	Home  config.Home
 	// Mask replaces the secrets in the person's settings and agents.
 	Mask func(string) string
+	// Tenants have the Home and the Mask of each.
+	Tenants []Backup
 
 	archive  Archive
 	manifest Manifest
@@ -99,20 +110,33 @@ type Backup struct {
 // Write writes the backup as one zip file.
 func (b Backup) Write(ctx context.Context, w io.Writer) error {
 	b.archive, b.manifest = NewArchive(w), Manifest{Format: format, Created: time.Now().UTC(), Data: b.Home.Data}
-	settings, data := partsOf(b.Home)
 	// The database comes first, so that the files which it names are there to copy.
-	if err := b.addDatabase(ctx, data.prefix+"/"+store.File); err != nil {
+	if err := b.addDatabase(ctx, "data/"+store.File); err != nil {
 		return err
 	}
-	data.names = data.names[:len(data.names)-1]
-	if err := cmp.Or(data.walk(ctx, b.addFile), settings.walk(ctx, b.addSettings)); err != nil {
+	if err := b.addHome(ctx, ""); err != nil {
 		return err
+	}
+	for _, t := range b.Tenants {
+		b.Home, b.Mask = t.Home, t.Mask
+		if err := b.addHome(ctx, "data/"+TenantsDir+"/"+filepath.Base(t.Home.Data)); err != nil {
+			return err
+		}
 	}
 	manifest, err := json.MarshalIndent(b.manifest, "", "  ")
 	if err := cmp.Or(err, b.archive.Add(manifestName, manifest)); err != nil {
 		return err
 	}
 	return b.archive.Close()
+}
+
+// addHome puts both parts in one folder, if it is given one.
+func (b *Backup) addHome(ctx context.Context, folder string) error {
+	settings, data := partsOf(b.Home)
+	settings.prefix, data.prefix, data.names = cmp.Or(folder, settings.prefix), cmp.Or(folder, data.prefix), data.names[:len(data.names)-1]
+	return cmp.Or(data.walk(ctx, b.addFile), settings.walk(ctx, func(name, path string) error {
+		return b.addSettings(name, strings.TrimPrefix(name, settings.prefix+"/"), path)
+	}))
 }
 
 func (b *Backup) addDatabase(ctx context.Context, name string) error {
@@ -163,12 +187,12 @@ func (b *Backup) addFile(name, path string) error {
 	return err
 }
 
-func (b *Backup) addSettings(name, path string) error {
+func (b *Backup) addSettings(name, inHome, path string) error {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
 		return err
-	case info.Size() > maxText && strings.HasPrefix(name, "config/skills/"):
+	case info.Size() > maxText && strings.HasPrefix(inHome, "skills/"):
 		// A skill may bring data of any size.
 		return b.addFile(name, path)
 	case info.Size() > maxText:
@@ -179,7 +203,7 @@ func (b *Backup) addSettings(name, path string) error {
 		return err
 	}
 	masked, ok := string(content), true
-	if name == "config/config.yaml" || name == "config/config.yml" {
+	if inHome == "config.yaml" || inHome == "config.yml" {
 		file, err := config.ReadUserFile(b.Home)
 		masked, ok = file.Masked()
 		ok, content = ok && err == nil, []byte(file.Text)

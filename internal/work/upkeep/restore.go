@@ -56,14 +56,26 @@ func Unpack(ctx context.Context, file string, home config.Home) (*Unpacked, erro
 		}
 		u.drafts = append(u.drafts, d)
 	}
+	tenants := map[string]bool{"": true}
 	for _, f := range archive.File {
 		if i, name := u.place(f.Name); i >= 0 {
+			if tenant := tenantOf(f.Name); !tenants[tenant] {
+				tenants[tenant] = true
+				u.addTenant(tenant)
+			}
 			if err := cmp.Or(ctx.Err(), extract(f, filepath.Join(u.drafts[i].dir, name))); err != nil {
 				return u, fmt.Errorf("unpack %.200q from %s: %w", f.Name, file, err)
 			}
 		}
 	}
 	return u, nil
+}
+
+// addTenant has each of a tenant's files take its place alone, so that its vault and checkouts stay.
+func (u *Unpacked) addTenant(tenant string) {
+	for _, name := range tenantNames() {
+		u.parts[1].names = slices.Insert(u.parts[1].names, 0, filepath.Join(TenantsDir, tenant, name))
+	}
 }
 
 // check goes by the sizes that the archive states, which its reader holds it to.
@@ -115,7 +127,18 @@ func (u *Unpacked) readManifest(archive *zip.Reader) error {
 func (u *Unpacked) place(entry string) (int, string) {
 	prefix, name, _ := strings.Cut(entry, "/")
 	top, _, _ := strings.Cut(name, "/")
+	if fs.ValidPath(entry) && tenantOf(entry) != "" {
+		return 1, name
+	}
 	return slices.IndexFunc(u.parts, func(p part) bool { return fs.ValidPath(entry) && p.prefix == prefix && slices.Contains(p.names, top) }), name
+}
+
+// tenantOf returns the tenant whose file an entry is, or "" for any other, and for one that no backup has.
+func tenantOf(entry string) string {
+	if at := strings.SplitN(entry, "/", 5); len(at) > 3 && at[0] == "data" && at[1] == TenantsDir && slices.Contains(tenantNames(), at[3]) {
+		return at[2]
+	}
+	return ""
 }
 
 func extract(f *zip.File, path string) error {
@@ -204,7 +227,8 @@ func move(from, to string, names []string) error {
 	}
 	err := os.MkdirAll(to, 0o700)
 	for i := 0; i < len(names) && err == nil; i++ {
-		err = ignoreAbsent(os.Rename(filepath.Join(from, names[i]), filepath.Join(to, names[i])))
+		target := filepath.Join(to, names[i])
+		err = cmp.Or(os.MkdirAll(filepath.Dir(target), 0o700), ignoreAbsent(os.Rename(filepath.Join(from, names[i]), target)))
 	}
 	return cmp.Or(err, syncDir(to))
 }
