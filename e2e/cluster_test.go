@@ -90,9 +90,10 @@ func TestThreeNodesLoseNothingAndRepeatNothingThroughFailures(t *testing.T) {
 	chat := ask[op.SessionDetail](s.cluster, "POST /v1/sessions", map[string]string{"dir": t.TempDir()}).ID
 	ask[any](s.cluster, "POST /v1/automations", map[string]string{"name": "tick", "dir": t.TempDir(), "yaml": "on: {every: 3s}\ndo: {script: 'true'}\n"})
 
-	// Each fault has a batch of its own to meet, while those before it may still be landing.
+	// Each fault has a batch of its own to meet, while the one before it is still landing.
 	faults := slices.Repeat([]string{"kill", "freeze", "crash", "lose"}, max(tasks/50, 1))
 	for n, fault := range faults {
+		w.await("earlier landings", func() bool { return w.count["task.landed"] >= (2*n-1)*tasks/len(faults)/2 })
 		over := s.unleash(fault, disks)
 		for i := n * tasks / len(faults); i < (n+1)*tasks/len(faults); i++ {
 			s.addTask(fmt.Sprint("t", i), "true")
@@ -237,9 +238,12 @@ func (c *cluster) checkLedgers(all []store.Event, chat string, tasks int) {
 func (c *cluster) checkSchedule() {
 	var times []time.Time
 	for _, f := range every[automation.Firing](c, "/v1/automations/tick/firings") {
-		var due struct{ Time time.Time }
-		must(c.t, json.Unmarshal(f.Data, &due))
-		times = append(times, due.Time)
+		// One with no data only tells of times that were missed.
+		if len(f.Data) > 0 {
+			var due struct{ Time time.Time }
+			must(c.t, json.Unmarshal(f.Data, &due))
+			times = append(times, due.Time)
+		}
 	}
 	slices.SortFunc(times, time.Time.Compare)
 	for i := 1; i < len(times); i++ {
