@@ -31,7 +31,13 @@ func TestSchemathesisFindsNoFault(t *testing.T) {
 		runConfined(t, python)
 		return
 	}
-	model := httptest.NewServer(modeltest.New(func(modeltest.Request) modeltest.Reply { return modeltest.Reply{Text: "Done."} }))
+	model := httptest.NewServer(modeltest.New(func(r modeltest.Request) modeltest.Reply {
+		// A model that fails is rightly a server's error.
+		if strings.Contains(r.System, `{"statements":`) {
+			return modeltest.Reply{Text: `{"statements": []}`}
+		}
+		return modeltest.Reply{Text: "Done."}
+	}))
 	defer model.Close()
 	home := t.TempDir()
 	settings := fmt.Sprintf("model: compat/fake\nproviders:\n  compat: {base_url: %q, retries: 0}\n", model.URL+"/v1")

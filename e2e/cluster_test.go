@@ -105,6 +105,7 @@ func TestThreeNodesLoseNothingAndRepeatNothingThroughFailures(t *testing.T) {
 	// The target holds each task's file, by one commit each, whichever node looks.
 	s.addTask("census", fmt.Sprintf(`test "$(ls made | wc -l) $(git log --format=%%s --first-parent | grep -c made/t)" = "%d %d"`, tasks+1, tasks))
 	w.await("the census", func() bool { return w.count["task.landed"] > tasks })
+	w.await("firings", func() bool { return len(s.firedFor()) >= 3 })
 	ask[any](s.cluster, "POST /v1/automations/tick/pause", struct{}{})
 	w.await("the last answer", func() bool {
 		now := ask[op.SessionDetail](s.cluster, "GET /v1/sessions/"+chat, nil)
@@ -235,8 +236,7 @@ func (c *cluster) checkLedgers(all []store.Event, chat string, tasks int) {
 	}
 }
 
-func (c *cluster) checkSchedule() {
-	var times []time.Time
+func (c *cluster) firedFor() (times []time.Time) {
 	for _, f := range every[automation.Firing](c, "/v1/automations/tick/firings") {
 		// One with no data only tells of times that were missed.
 		if len(f.Data) > 0 {
@@ -246,13 +246,15 @@ func (c *cluster) checkSchedule() {
 		}
 	}
 	slices.SortFunc(times, time.Time.Compare)
+	return times
+}
+
+func (c *cluster) checkSchedule() {
+	times := c.firedFor()
 	for i := 1; i < len(times); i++ {
 		if times[i].Sub(times[i-1]) < 3*time.Second {
 			c.t.Errorf("the schedule fired for %s and for %s", times[i-1], times[i])
 		}
-	}
-	if len(times) < 3 {
-		c.t.Errorf("the schedule fired only %d times", len(times))
 	}
 }
 

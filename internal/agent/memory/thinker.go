@@ -3,9 +3,9 @@ package memory
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
 
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 )
 
@@ -24,7 +24,8 @@ func ask[T any](ctx context.Context, think Thinker, system string, about any) (a
 		return answer, err
 	}
 	if err := json.NewDecoder(strings.NewReader(said[max(strings.Index(said, "{"), 0):])).Decode(&answer); err != nil {
-		return answer, fmt.Errorf("the model did not answer in the form that was asked for: %s", text.Shorten(text.Line(said), 100))
+		return answer, hint.With(hint.Unavailable.Refusef("the model did not answer in the form that was asked for: %s", text.Shorten(text.Line(said), 100)),
+			"Try again, or choose a stronger model.")
 	}
 	return answer, nil
 }
