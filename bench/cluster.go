@@ -166,7 +166,8 @@ func databaseLoad(ctx context.Context, l *lab) (s section, err error) {
 		for i := range after {
 			after[i].values[0] = (after[i].values[0] - before[i].values[0]) / float64(calls.Load())
 		}
-		s.rows = append(after, row{"Steps a second, in one tenant, with all on this machine", "%.0f", []float64{rate}})
+		s.rows = after
+		s.rows = append(s.rows, row{"Steps a second, in one tenant, with all on this machine", "%.0f", []float64{rate}})
 		return errors.Join(err, errAfter)
 	})
 	return s, err

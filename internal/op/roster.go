@@ -125,6 +125,7 @@ type AgentFields struct {
 	Profile        string   `json:"profile,omitempty" value:"NAME" doc:"the profile whose login, hosts and variables it gets"`
 	AgentMode      string   `json:"agent_mode,omitempty" value:"MODE" doc:"a mode of an acp agent's own to keep it in"`
 	FallbackAgents []string `json:"fallback_agents,omitempty" value:"AGENT" doc:"an agent that takes over when its quota or attempts are spent; repeatable"`
+	Executor       string   `json:"executor,omitempty" value:"NAME" doc:"where its commands run: one of the executors in the settings, or local"`
 	config.Reach
 	Model          string   `json:"model,omitempty" value:"MODEL" doc:"its model: PROVIDER/MODEL, or an acp agent's own name for it"`
 	Thinking       string   `json:"thinking,omitempty" value:"EFFORT" doc:"off, minimal, low, medium, high or max"`
@@ -139,7 +140,7 @@ type AgentFields struct {
 
 func fieldsOf(a config.Agent) AgentFields {
 	return AgentFields{
-		a.Description, a.Driver, a.Command, a.Profile, a.AgentMode, a.FallbackAgents, a.Reach,
+		a.Description, a.Driver, a.Command, a.Profile, a.AgentMode, a.FallbackAgents, a.Executor, a.Reach,
 		a.Model, a.Thinking, a.FallbackModels, a.Instructions, a.Tools,
 		RuleOptions(a.Permissions), a.Caps.MaxTurns, a.Caps.MaxCost, a.Caps.Timeout,
 	}
@@ -148,7 +149,7 @@ func fieldsOf(a config.Agent) AgentFields {
 func (f AgentFields) agent(name string) config.Agent {
 	return config.Agent{
 		Name: name, Description: f.Description, Driver: f.Driver, Model: f.Model, Thinking: f.Thinking,
-		Command: f.Command, Profile: f.Profile, AgentMode: f.AgentMode, FallbackAgents: f.FallbackAgents, Reach: f.Reach,
+		Command: f.Command, Profile: f.Profile, AgentMode: f.AgentMode, FallbackAgents: f.FallbackAgents, Executor: f.Executor, Reach: f.Reach,
 		FallbackModels: f.FallbackModels, Instructions: f.Instructions, Tools: f.Tools,
 		Permissions: config.AgentPermissions(f.RuleOptions),
 		Caps:        config.AgentCaps{MaxTurns: f.MaxTurns, MaxCost: f.MaxCost, Timeout: f.Timeout},

@@ -16,7 +16,7 @@ import (
 	"reeve/internal/platform/hint"
 )
 
-// FenceVariable, if set, is a Fence, with commas between its hosts.
+// FenceVariable may hold a Fence, with commas between its hosts.
 const FenceVariable = "REEVE_PRIVATE_HOSTS"
 
 // A Fence lists the only hosts, each with a port or not, that may have an address that

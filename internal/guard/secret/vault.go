@@ -35,7 +35,7 @@ const (
 	inFile     = "file"
 	inVariable = "environment"
 
-	// KeyVariable, if it is set, gives the key, so that many machines can open one vault.
+	// KeyVariable may give the key, so that many machines can open one vault.
 	KeyVariable = "REEVE_VAULT_KEY"
 	minGivenKey = 32
 )

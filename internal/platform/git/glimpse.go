@@ -50,11 +50,12 @@ func Glimpse(ctx context.Context, url, ref string, limit int64, want func(Remote
 	}
 	// Kept as the pack that it comes in, the download is quick to weigh.
 	err = git.reachWithin(ctx, limit, "fetch", "--quiet", "--keep", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", url, cmp.Or(ref, "HEAD"))
-	if errors.Is(err, hint.TooLarge) {
+	switch {
+	case errors.Is(err, hint.TooLarge):
 		return "", nil, hint.With(err, "Clone it yourself, and give the folder.")
-	} else if errors.Is(err, hint.Forbidden) {
+	case errors.Is(err, hint.Forbidden):
 		return "", nil, err
-	} else if err != nil {
+	case err != nil:
 		return "", nil, hint.With(hint.Invalidf("%s: %w", url, err), "See that `git ls-remote %s` works without asking for anything. A commit needs its whole id.", url)
 	}
 	if commit, err = git.output(ctx, "rev-parse", "--verify", "FETCH_HEAD^{commit}"); err != nil {

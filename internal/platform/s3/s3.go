@@ -67,7 +67,9 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte) error {
 }
 
 // Get returns one.
-func (b *Bucket) Get(ctx context.Context, key string) ([]byte, error) { return b.do(ctx, http.MethodGet, key, nil) }
+func (b *Bucket) Get(ctx context.Context, key string) ([]byte, error) {
+	return b.do(ctx, http.MethodGet, key, nil)
+}
 
 // Delete removes one, if it is there.
 func (b *Bucket) Delete(ctx context.Context, key string) error {

@@ -140,9 +140,10 @@ func (c *copying) add(values []any) (err error) {
 			}
 		}
 	}
-	if c.table == "blobs" {
+	switch c.table {
+	case "blobs":
 		err = c.moveContent(values)
-	} else if c.table == "leases" {
+	case "leases":
 		values[slices.Index(c.columns, "node")] = ""
 	}
 	if c.batch, c.copied = append(c.batch, values...), c.copied+1; err == nil && (len(c.batch) >= copyBatch*len(c.columns) || c.bytes > copyBytes) {

@@ -130,15 +130,15 @@ func TestAListenerGetsAnotherProcessesSignalsInOrderWithItsEvents(t *testing.T) 
 	var elsewhere *Store
 	var seqs []int64
 	err := here.Follow(t.Context(), "a", 0, true, func(e Event) error {
-		switch seqs = append(seqs, e.Seq); {
-		case e.Seq == 1:
+		switch seqs = append(seqs, e.Seq); e.Seq {
+		case 1:
 			elsewhere = open(t, dir)
 			elsewhere.Signal("b", note{})
 			write(elsewhere)
 			elsewhere.Signal("a", note{})
-		case e.Seq == 0:
+		case 0:
 			write(elsewhere)
-		case e.Seq == 3:
+		case 3:
 			return errEnough
 		}
 		return nil

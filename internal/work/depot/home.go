@@ -186,9 +186,9 @@ func (d Depot) push(ctx context.Context, note *homeNote) error {
 	after := maps.Clone(note.Files)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, maps.Keys(note.Files))))) {
 		known, wasThere := note.Files[name]
-		switch stamp, mode := stampOf(d.pathOf(name)); {
-		case stamp == known.Stamp:
-		case stamp == "":
+		switch stamp, mode := stampOf(d.pathOf(name)); stamp {
+		case known.Stamp:
+		case "":
 			items = append(items, item{name: name})
 			delete(after, name)
 		default:

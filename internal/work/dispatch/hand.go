@@ -50,8 +50,8 @@ func (d *Dispatcher) Run(ctx context.Context, id string, shift *worker.Shift) (e
 	if held || errors.Is(err, errBusy) {
 		return nil
 	}
-	// Neither of these is the task's fault.
-	if rest = err != nil; rest && ctx.Err() == nil && !errors.Is(err, store.ErrLeaseLost) && !(d.Store.Shared() && errors.Is(err, hint.Unavailable)) {
+	blameless := errors.Is(err, store.ErrLeaseLost) || d.Store.Shared() && errors.Is(err, hint.Unavailable)
+	if rest = err != nil; rest && ctx.Err() == nil && !blameless {
 		d.tally(board.Task{Card: board.Card{ID: id}}, session.Failed, err.Error(), nil)
 	}
 	return err

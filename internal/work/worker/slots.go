@@ -40,7 +40,6 @@ type place struct{ owner, provider string }
 // A share is one tenant's part of the slots.
 type share struct {
 	Limits
-	tenant  string
 	running int
 	given   float64
 	line    []*waiter

@@ -104,6 +104,8 @@ export interface components {
             driver?: string;
             /** @description variables that its process is passed, keys too */
             env?: string[];
+            /** @description where its commands run: one of the executors in the settings, or local */
+            executor?: string;
             /** @description an agent that takes over when its quota or attempts are spent; repeatable */
             fallback_agents?: string[];
             /** @description a model to try when its own fails; repeatable */
@@ -158,6 +160,8 @@ export interface components {
             driver?: string;
             /** @description variables that its process is passed, keys too */
             env?: string[];
+            /** @description where its commands run: one of the executors in the settings, or local */
+            executor?: string;
             /** @description an agent that takes over when its quota or attempts are spent; repeatable */
             fallback_agents?: string[];
             /** @description a model to try when its own fails; repeatable */

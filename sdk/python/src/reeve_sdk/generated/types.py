@@ -83,6 +83,10 @@ class AgentCreateParams(TypedDict):
     """
     variables that its process is passed, keys too
     """
+    executor: NotRequired[str]
+    """
+    where its commands run: one of the executors in the settings, or local
+    """
     fallback_agents: NotRequired[list[str]]
     """
     an agent that takes over when its quota or attempts are spent; repeatable
@@ -177,6 +181,10 @@ class AgentEditParams(TypedDict):
     env: NotRequired[list[str]]
     """
     variables that its process is passed, keys too
+    """
+    executor: NotRequired[str]
+    """
+    where its commands run: one of the executors in the settings, or local
     """
     fallback_agents: NotRequired[list[str]]
     """
