@@ -51,8 +51,8 @@ func (n *Node) migrate(ctx context.Context, in MigrateInput) (m Migrated, err er
 	if err := n.Store.Alone(); err != nil {
 		return m, err
 	}
-	guests, err := n.allGuests(ctx)
-	all := append(guests, n)
+	all, err := n.allGuests(ctx)
+	all = append(all, n)
 	for i := 0; i < len(all) && err == nil; i++ {
 		err = all[i].vault().MakePortable(ctx)
 	}
