@@ -37,6 +37,7 @@ func (r *refusal) Error() string { return r.reason }
 // land moves the task's targets to a commit that has passed: with its work, without it
 // again, or with the landings that went beside them.
 func (h *hand) land(ctx context.Context, item board.Item, files *checkout.Checkout) (upshot, error) {
+	var queues []*store.Lease
 	for _, o := range h.Repositories {
 		queue, err := h.Store.Acquire(ctx, fmt.Sprintf("land %.8x", sha256.Sum256([]byte(o.Path+"\x00"+o.Base))))
 		if _, held := errors.AsType[*store.HeldError](err); held {
@@ -45,6 +46,7 @@ func (h *hand) land(ctx context.Context, item board.Item, files *checkout.Checko
 			return nil, err
 		}
 		defer queue.Release(ctx)
+		queues = append(queues, queue)
 	}
 	terms, err := h.Hands.Terms(ctx, h.Task)
 	// Another node may have landed since the item began.
@@ -64,7 +66,7 @@ func (h *hand) land(ctx context.Context, item board.Item, files *checkout.Checko
 		// Once it has begun, a move is short, and better finished.
 		moved, err := land.Advance(context.WithoutCancel(ctx), files, h.Intent.Candidate)
 		if err == nil {
-			if err := h.Depot.KeepTargets(ctx, files, h.lease.Write); err != nil {
+			if err := h.shareLanding(ctx, files, queues); err != nil {
 				return nil, errors.Join(errBusy, err)
 			}
 		}

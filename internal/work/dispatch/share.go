@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"reeve/internal/platform/store"
 	"reeve/internal/work/board"
 	"reeve/internal/work/checkout"
 	"reeve/internal/work/depot"
@@ -54,4 +55,18 @@ func (h *hand) keep(ctx context.Context, named any) error {
 	}
 	plan, err := h.Plan(h.Store.Read(ctx))
 	return cmp.Or(err, h.Depot.Keep(ctx, checkout.Open(h.Data, h.ID, plan), h.lease.Write, named))
+}
+
+// shareLanding is fenced by the queues. A node that was frozen may have lost those and kept its task, and would
+// then put its own target in place of one that others have landed on meanwhile.
+func (h *hand) shareLanding(ctx context.Context, files *checkout.Checkout, queues []*store.Lease) error {
+	if !h.Store.Shared() || len(queues) == 0 {
+		return nil
+	}
+	for _, queue := range queues {
+		if err := queue.Write(context.WithoutCancel(ctx), func(*store.Tx) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return h.Depot.KeepTargets(ctx, files, queues[0].Write)
 }
