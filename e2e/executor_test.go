@@ -247,8 +247,8 @@ type sshd struct {
 	cut           func()
 }
 
-func startSSHD(t *testing.T) sshd {
-	d := sshd{dir: t.TempDir(), programs: need(t, "REEVE_E2E_OPENSSH", "a folder with sshd, ssh and ssh-keygen")}
+func startSSHD(t *testing.T, dir string) sshd {
+	d := sshd{dir: dir, programs: need(t, "REEVE_E2E_OPENSSH", "a folder with sshd, ssh and ssh-keygen")}
 	u := user{t: t, dir: d.dir}
 	for _, key := range []string{"host", "client", "stranger"} {
 		u.exits(0, d.programs+"/ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key)
@@ -307,7 +307,7 @@ func (d sshd) definition(more string) string {
 
 func TestAHostOverSSHIsAnExecutor(t *testing.T) {
 	t.Parallel()
-	d := startSSHD(t)
+	d := startSSHD(t, t.TempDir())
 	pinned := "host_key: " + d.key(t, "host")
 	u := newUser(t, fmt.Sprintf(noRegistries+"executors:\n  there: %s\n  weaker: %s\n  bare: %s\n  listed: %s\n  unknown: %s\n  changed: %s\n", d.definition(pinned), d.definition(pinned+", level: landlock"),
 		d.definition(pinned+", level: none"), d.definition("known_hosts: "+d.dir+"/known"), d.definition("known_hosts: "+d.dir+"/empty"), d.definition("host_key: "+d.key(t, "stranger"))))
@@ -381,6 +381,8 @@ func TestAContainerIsAnExecutor(t *testing.T) {
 	containers := func() []string { return strings.Fields(u.exits(0, "podman", "ps", "--all", "--format", "{{.Names}}")) }
 	p := venue{u, "container", containers, func() { u.exits(0, "podman", "kill", "--all") }}
 	p.suite(t)
+
+	t.Run("a tenant's gc spares another's", p.sharedByTenants)
 
 	t.Run("it has its limits", func(t *testing.T) {
 		p := p.withRepository(t, map[string]string{"value": "x"})

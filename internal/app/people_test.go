@@ -243,3 +243,38 @@ func TestATenantsTurnsWaitForItsOwnCapAndHoldUpNobodyElse(t *testing.T) {
 	close(release)
 	<-asked
 }
+
+// No executor is reached here. The tests in e2e have tenants work at real ones.
+func TestATenantChoosesAmongTheExecutorsItIsLentAndChangesNone(t *testing.T) {
+	w := teamWorld(t, obedient)
+	w.write(w.home+"/config.yaml", w.read(w.home+"/config.yaml")+`executor: big
+executors:
+  big: {kind: ssh, host: build.invalid, identity_file: /keys/operator}
+  kept: {kind: podman, image: localhost/kept}
+  bare: {kind: ssh, host: build.invalid, level: none}
+  dev: {kind: podman, devcontainer: devcontainer.json}
+`)
+	s := w.serve()
+	acme := s.team("acme", "executor", []string{" Big"})
+	for name, why := range map[string]string{"bare": "no sandbox", "dev": "choose the image", "nowhere": "no executor", "local": "every tenant", "": "can't be"} {
+		w.contains(name, s.refused(400, "PATCH /v1/tenants/acme", object{"executor": []string{name}}).Detail, why)
+	}
+	if all := request[op.Page[op.ExecutorInfo]](acme.server, "GET /v1/executors", nil).Items; !slices.Equal(all, []op.ExecutorInfo{{Name: "big", Kind: "ssh", Default: true}}) {
+		t.Errorf("the tenant's executors are %+v", all)
+	}
+	w.lacks("its settings", acme.expect(200, "GET /v1/settings", nil).body, "build.invalid", "/keys", "kept")
+	for key, value := range map[string]string{"executors.big": "{kind: podman, image: localhost/mine}", "executor": "kept"} {
+		w.contains(key, acme.refused(403, "POST /v1/settings/set", object{"key": key, "value": value}).Detail, "a tenant can't")
+	}
+	refusal := func(executor string) string {
+		return acme.refused(400, "POST /v1/runs", object{"prompt": "x", "dir": acme.dir, "executor": executor}).Detail
+	}
+	w.contains("one that is not lent", refusal("kept"), "no executor")
+
+	// Work that was meant for an executor never runs here instead.
+	acme.expect(200, "POST /v1/settings/set", object{"key": "executor", "value": "big"})
+	s.expect(200, "POST /v1/settings/set", object{"key": "executors.big.level", "value": "none"})
+	w.contains("one that has lost its sandbox", refusal(""), "no sandbox")
+	s.expect(200, "PATCH /v1/tenants/acme", object{"remove": []string{"big"}})
+	w.contains("one that is taken back", refusal(""), "no executor")
+}

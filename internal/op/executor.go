@@ -29,13 +29,46 @@ func executorOps() []Operation { return []Operation{ListExecutors(), TestExecuto
 // executor returns one of the site's, for work behind a gate.
 func (n *Node) executor(w site, name string, g *gate.Gate) (*executor.Executor, error) {
 	defined, err := w.settings.ExecutorNamed(name)
-	x := &executor.Executor{Executor: defined, Title: name, Data: fspath.Real(n.Home.Data), Home: n.Getenv("HOME"), Environ: n.Environ, Workspace: w.root}
-	if g != nil {
+	if err == nil && n.isGuest() {
+		defined, err = n.host.lendable(name)
+	}
+	x := n.executorBy(name, defined)
+	if x.Workspace = w.root; g != nil {
 		own := &gate.Gate{Policy: g.Policy, Confinement: g.Confinement}
 		own.Policy.Workspace, own.Policy.Also = w.root, nil
 		if x.Unconfined = g.Policy.Mode == rules.FullMode; x.Devcontainer != "" {
 			x.Hides = own.Hides()
 		}
+	}
+	return x, err
+}
+
+// executorBy reaches an executor as the server's user. What is kept there goes by this node's
+// own folder, which sets each tenant's copies and containers apart.
+func (n *Node) executorBy(name string, defined config.Executor) *executor.Executor {
+	server := n.hostOrSelf()
+	x := &executor.Executor{Executor: defined, Title: name, Data: fspath.Real(n.Home.Data), Home: server.Getenv("HOME"), Environ: server.Environ, Inherited: n.Environ}
+	if n.isGuest() {
+		all := server.usableSettings().Executors
+		for _, other := range slices.Sorted(maps.Keys(all)) {
+			x.Beside = append(x.Beside, all[other])
+		}
+	}
+	return x
+}
+
+// lendable returns an executor of the server's, if it can hold a tenant. That is asked at each use, as its settings may change.
+func (n *Node) lendable(name string) (x config.Executor, err error) {
+	settings, err := n.userSettings()
+	if err == nil {
+		x, err = settings.ExecutorNamed(name)
+	}
+	switch {
+	case err != nil:
+	case x.Devcontainer != "":
+		err = hint.With(hint.Invalidf("the executor %s can't be lent: by its devcontainer.json a tenant would choose the image", name), "The operator can lend one that has an image.")
+	case x.Level == string(sandbox.None):
+		err = hint.With(hint.Invalidf("the executor %s can't be lent: it has no sandbox", name), "The operator can remove its level: none.")
 	}
 	return x, err
 }
@@ -99,7 +132,7 @@ func (l *launch) executorWidening(asked string, had roster.Agent) string {
 // checkExecutor finds a misspelt one before the night's work.
 func (l *launch) checkExecutor() (err error) {
 	if name := l.executorName(); name != config.LocalExecutor {
-		_, err = l.ws.settings.ExecutorNamed(name)
+		_, err = l.executor(l.ws, name, nil)
 	}
 	return err
 }
@@ -108,7 +141,7 @@ func (l *launch) checkExecutor() (err error) {
 type ExecutorInfo struct {
 	Name    string `json:"name"`
 	Kind    string `json:"kind"`
-	Target  string `json:"target" doc:"its host, image or devcontainer.json"`
+	Target  string `json:"target" doc:"its host, image or devcontainer.json; a tenant is not shown a host"`
 	Default bool   `json:"default" doc:"whether your own settings choose it"`
 }
 
@@ -199,15 +232,16 @@ type Sweeping struct {
 }
 
 // sweepExecutors removes the containers and copies that no process uses. One that can't be reached holds up no other.
+// A tenant's are removed also from an executor that is no longer lent to it.
 func (n *Node) sweepExecutors(ctx context.Context, all, dryRun bool) []Sweeping {
-	settings, _ := n.userSettings() // Broken settings define none, and must not hold up a clean-up.
+	settings, _ := n.hostOrSelf().userSettings() // Broken settings define none, and must not hold up a clean-up.
 	names := slices.Sorted(maps.Keys(settings.Executors))
 	found := make([]Sweeping, len(names))
 	var sweepers sync.WaitGroup
 	for i, name := range names {
 		sweepers.Go(func() {
-			x, _ := n.executor(site{settings: settings}, name, nil) // It is there.
-			removed, err := x.Sweep(ctx, all, dryRun)
+			defined, _ := settings.ExecutorNamed(name) // It is there.
+			removed, err := n.executorBy(name, defined).Sweep(ctx, all, dryRun)
 			if found[i] = (Sweeping{Executor: name, Removed: removed}); err != nil {
 				found[i].Error = err.Error()
 			}

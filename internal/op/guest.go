@@ -188,9 +188,18 @@ func (n *Node) ceiling() (config.Settings, error) {
 		n.Log.Error("the server's settings have a mistake", "error", err)
 		return server, hint.With(hint.Unavailable.Refusef("the server's own settings have a mistake"), "The operator can find it with: reeve settings show")
 	}
-	if most := n.terms.Load().DayBudget; most > 0 {
+	terms := n.terms.Load()
+	if most := terms.DayBudget; most > 0 {
 		server.Budgets.Day = min(most, cmp.Or(server.Budgets.Day, most))
 	}
+	// A tenant can read its settings, so they say nothing of how an executor is reached.
+	lent := map[string]config.Executor{}
+	for _, name := range terms.Executors {
+		if x, unknown := server.ExecutorNamed(name); unknown == nil {
+			lent[name] = config.Executor{Kind: x.Kind, Image: x.Image}
+		}
+	}
+	server.Executors = lent
 	return server, nil
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"reeve/internal/guard/access"
 	"reeve/internal/guard/egress"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/git"
 	"reeve/internal/platform/hint"
@@ -43,6 +44,7 @@ type TenantTerms struct {
 	DayBudget  *float64 `json:"day_budget,omitempty" value:"USD" doc:"the most that it may spend in a day; 0 is the server's budget"`
 	Repository []string `json:"repository,omitempty" value:"PATH" doc:"a repository on the server that it may work in; repeatable"`
 	Provider   []string `json:"provider,omitempty" value:"NAME" doc:"a provider of the server's that it may use, without seeing its key; repeatable"`
+	Executor   []string `json:"executor,omitempty" value:"NAME" doc:"an executor of the server's that it may choose, but not change; repeatable"`
 	Env        []string `json:"env,omitempty" value:"NAME" doc:"a variable of the server's that it is given, and can read; repeatable"`
 	Host       []string `json:"host,omitempty" value:"HOST" doc:"a local or private host, with a port or not, that it may reach; repeatable"`
 	Dir        string   `json:"dir,omitempty" cli:"dir" doc:"the folder that a relative path starts from"`
@@ -81,7 +83,7 @@ func CreateTenant() Op[CreateTenantInput, access.Tenant] {
 type EditTenantInput struct {
 	TenantName
 	TenantTerms
-	Remove    []string `json:"remove,omitempty" value:"VALUE" doc:"a repository, provider, variable or host to take back; repeatable"`
+	Remove    []string `json:"remove,omitempty" value:"VALUE" doc:"a repository, provider, executor, variable or host to take back; repeatable"`
 	Suspended *bool    `json:"suspended,omitempty" doc:"shut it out and stop its work; nothing is deleted"`
 }
 
@@ -103,7 +105,7 @@ func EditTenant() Op[EditTenantInput, access.Tenant] {
 }
 
 func takeBack(t *access.Tenant, value string) error {
-	for _, list := range []*[]string{&t.Repositories, &t.Providers, &t.Env, &t.Hosts} {
+	for _, list := range []*[]string{&t.Repositories, &t.Providers, &t.Executors, &t.Env, &t.Hosts} {
 		if i := slices.Index(*list, strings.TrimSpace(value)); i >= 0 {
 			*list = slices.Delete(*list, i, i+1)
 			return nil
@@ -123,9 +125,9 @@ func (n *Node) saveTenant(ctx context.Context, in TenantTerms, find func(*store.
 		}
 		t.Weight, t.MaxTurns, t.DayBudget = *cmp.Or(in.Weight, &t.Weight), *cmp.Or(in.MaxTurns, &t.MaxTurns), *cmp.Or(in.DayBudget, &t.DayBudget)
 		t.Repositories, t.Providers = union(t.Repositories, in.Repository), union(t.Providers, in.Provider)
-		t.Env, t.Hosts = union(t.Env, in.Env), union(t.Hosts, in.Host)
-		if max(len(t.Repositories), len(t.Providers), len(t.Env), len(t.Hosts)) > maxGiven {
-			return hint.Invalidf("a tenant takes at most %d each of repositories, providers, variables and hosts", maxGiven)
+		t.Executors, t.Env, t.Hosts = union(t.Executors, in.Executor), union(t.Env, in.Env), union(t.Hosts, in.Host)
+		if max(len(t.Repositories), len(t.Providers), len(t.Executors), len(t.Env), len(t.Hosts)) > maxGiven {
+			return hint.Invalidf("a tenant takes at most %d each of repositories, providers, executors, variables and hosts", maxGiven)
 		}
 		made(ctx, t.Name)
 		return access.SaveTenant(tx, t)
@@ -154,6 +156,7 @@ func (n *Node) tidyTerms(in *TenantTerms) error {
 	}
 	tidy(&in.Repository, func(given string) (string, error) { return n.repositoryToGive(in.Dir, given) })
 	tidy(&in.Provider, n.providerToLend)
+	tidy(&in.Executor, n.executorToLend)
 	tidy(&in.Env, variableToGive)
 	tidy(&in.Host, hostToOpen)
 	return cmp.Or(errs...)
@@ -178,6 +181,17 @@ func (n *Node) providerToLend(given string) (string, error) {
 	if _, own := settings.Providers[name]; err == nil && !own && connect.KeyVariable(name, nil) == "" {
 		err = hint.With(hint.Invalidf("the server has no provider %.60q", given), "Name anthropic, openai, google, or one under providers in its settings.")
 	}
+	return name, err
+}
+
+func (n *Node) executorToLend(given string) (string, error) {
+	name, err := config.ParseExecutorName(given)
+	if err != nil {
+		return "", err
+	} else if name == config.LocalExecutor {
+		return "", hint.With(hint.Invalidf("every tenant has the executor %s", name), "Name one of those that this shows: reeve executor list")
+	}
+	_, err = n.lendable(name)
 	return name, err
 }
 

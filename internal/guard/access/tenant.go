@@ -21,6 +21,7 @@ type Tenant struct {
 	DayBudget    float64   `json:"day_budget,omitempty" doc:"the most US dollars that it may spend in a day"`
 	Repositories []string  `json:"repositories,omitempty" doc:"repositories on the server that it may work in"`
 	Providers    []string  `json:"providers,omitempty" doc:"the server's providers that it may use, without seeing their keys"`
+	Executors    []string  `json:"executors,omitempty" doc:"the server's executors that it may choose, but not change"`
 	Env          []string  `json:"env,omitempty" doc:"variables of the server that it is given"`
 	Hosts        []string  `json:"hosts,omitempty" doc:"local or private hosts that it may reach"`
 	Suspended    bool      `json:"suspended,omitempty" doc:"whether it is shut out, with its work stopped"`

@@ -98,7 +98,7 @@ func (v *visit) environment(b sandbox.Bounds) (set, env, path []string) {
 					path = append(path, dir)
 				}
 			}
-		case !slices.Contains(v.x.Environ, entry), slices.Contains(v.spec.Carried, name), slices.Contains(v.x.Env, name):
+		case !slices.Contains(v.x.Inherited, entry), slices.Contains(v.spec.Carried, name), slices.Contains(v.x.Env, name):
 			env = append(env, outward.of(entry))
 		}
 	}

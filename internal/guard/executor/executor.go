@@ -31,6 +31,10 @@ type Executor struct {
 	Data, Home string
 	// Environ is this process's environment, which ssh and the engine get.
 	Environ []string
+	// Inherited are the commands' variables that only describe this machine.
+	Inherited []string
+	// Beside are the executors that may share its host. A sealed sandbox hides their copies too.
+	Beside []config.Executor
 	// Workspace is the person's repository, and Hides says which of its files no command may read.
 	Workspace string
 	Hides     func(path string) bool

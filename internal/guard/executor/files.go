@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/mux"
 	"reeve/internal/platform/replica"
@@ -229,7 +230,27 @@ func (v *visit) farBounds(b sandbox.Bounds) sandbox.Bounds {
 	}
 	return sandbox.Bounds{
 		Checkout: outward.of(fspath.Real(b.Checkout)), Also: carried(b.Also), ReadOnly: b.ReadOnly, Disposable: b.Disposable,
-		Write: carried(b.Write), Read: carried(b.Read), Programs: b.Programs, Hide: globs(b.Hide), Protect: globs(b.Protect),
+		Write: carried(b.Write), Read: carried(b.Read), Programs: b.Programs, Hide: append(globs(b.Hide), v.sealedOff()...), Protect: globs(b.Protect),
 		MaxProcesses: cmp.Or(v.x.MaxProcesses, b.MaxProcesses), MaxMemory: cmp.Or(int64(v.x.MaxMemoryMB)<<20, b.MaxMemory),
 	}
+}
+
+// sealedOff lists what somebody who does not own the host must not read there: the account's
+// home, and the copies that other executors keep.
+func (v *visit) sealedOff() (globs []string) {
+	if !v.spec.Sealed || v.x.Kind != config.SSH {
+		return nil
+	}
+	// With the root hidden, no program could start.
+	if v.far.Home != "/" {
+		globs = append(globs, fspath.EscapeGlob(v.far.Home))
+	}
+	for _, other := range v.x.Beside {
+		there := store{dir: dirOnHost(other)}
+		if !filepath.IsAbs(there.dir) {
+			there.dir = filepath.Join(v.far.Home, there.dir)
+		}
+		globs = append(globs, fspath.EscapeGlob(there.homes()))
+	}
+	return globs
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 )
 
@@ -86,8 +87,7 @@ func (x *Executor) dialSSH(ctx context.Context) (*carrier, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir := strings.TrimPrefix(cmp.Or(x.Dir, usualDir), "~/")
-	c, err := x.carry(append(args, "sh -c '"+fmt.Sprintf(bootstrap, dir, version, size)+"'")...)
+	c, err := x.carry(append(args, "sh -c '"+fmt.Sprintf(bootstrap, dirOnHost(x.Executor), version, size)+"'")...)
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +108,9 @@ func (x *Executor) dialSSH(ctx context.Context) (*carrier, error) {
 	}
 	return c, nil
 }
+
+// dirOnHost is the outpost's folder, from the account's home unless it is absolute.
+func dirOnHost(x config.Executor) string { return strings.TrimPrefix(cmp.Or(x.Dir, usualDir), "~/") }
 
 // openProgram also names the program's version, by its start, where Go puts a digest of the whole.
 func (x *Executor) openProgram() (f *os.File, size int64, version string, err error) {

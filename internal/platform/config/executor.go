@@ -66,7 +66,7 @@ func (s Settings) ExecutorNamed(name string) (Executor, error) {
 	if near := text.Nearest(name, names); near != "" {
 		return x, hint.With(err, "Did you mean %q?", near)
 	}
-	return x, hint.With(err, "Define it under executors: in your own settings. `reeve executor list` shows those that are.")
+	return x, hint.With(err, "Define it under executors: in your own settings, or in a tenant ask the operator to lend it. `reeve executor list` shows those that there are.")
 }
 
 // ParseExecutorName checks an executor's name, and puts it in lower case.

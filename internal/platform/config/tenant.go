@@ -18,6 +18,7 @@ const operator = "the server's operator"
 const maxSettingsFiles = 5000
 
 // Under returns a tenant's settings within the server's, and says where they ask for more.
+// The server's must have only the executors that it lends.
 func (s Settings) Under(server Settings) (_ Settings, refused []error) {
 	s.Restrictions.Modes = maps.Clone(s.Restrictions.Modes)
 	for _, mode := range Modes() {
@@ -52,10 +53,17 @@ func (s Settings) Under(server Settings) (_ Settings, refused []error) {
 	if fmt.Sprint(s.Server) != fmt.Sprint(Merge().Server) {
 		refuse("change the server section")
 	}
-	if len(s.Executors) > 0 || s.Executor != "" && s.Executor != LocalExecutor {
-		refuse("have an executor")
+	if len(s.Executors) > 0 {
+		refuse("define or change an executor")
 	}
-	s.Executor, s.Executors = "", nil
+	if _, lent := server.Executors[server.Executor]; lent && s.Executor == "" {
+		s.Executor = server.Executor
+	}
+	// The choice stays, so that work which was meant for an executor fails, and does not run here.
+	if _, lent := server.Executors[s.Executor]; !lent && s.Executor != "" && s.Executor != LocalExecutor {
+		refuse("choose the executor %s, which is not lent to it", s.Executor)
+	}
+	s.Executors = server.Executors
 	server.Sandbox.Env, server.Sandbox.Registries = s.Sandbox.Env, s.Sandbox.Registries && server.Sandbox.Registries
 	s.Sandbox, s.Server, s.Server.OIDC = server.Sandbox, server.Server, OIDC{}
 	s.Rules = slices.Concat(slices.DeleteFunc(slices.Clone(server.Rules), func(r Rule) bool { return r.Decision == "allow" || r.Scope == Managed }), s.Rules)

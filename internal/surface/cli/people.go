@@ -58,7 +58,8 @@ func (c *cli) showTenant(t access.Tenant) {
 	for _, term := range [][2]string{
 		{"Weight", strconv.Itoa(t.Weight)}, {"Turns at once", either(t.MaxTurns > 0, strconv.Itoa(t.MaxTurns), "")},
 		{"Day's budget", either(t.DayBudget > 0, fmt.Sprintf("$%.2f", t.DayBudget), "")}, {"Repositories", strings.Join(t.Repositories, ", ")},
-		{"Providers", strings.Join(t.Providers, ", ")}, {"Variables", strings.Join(t.Env, ", ")}, {"Private hosts", strings.Join(t.Hosts, ", ")},
+		{"Providers", strings.Join(t.Providers, ", ")}, {"Executors", strings.Join(t.Executors, ", ")},
+		{"Variables", strings.Join(t.Env, ", ")}, {"Private hosts", strings.Join(t.Hosts, ", ")},
 	} {
 		if term[1] != "" {
 			c.out.linef("  %-14s %s", term[0], text.Line(term[1]))
