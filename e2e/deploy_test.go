@@ -45,9 +45,11 @@ func TestTheCommandLinesOfEachDeploymentMakeACluster(t *testing.T) {
 				t.Fatalf("the server would do the worker's job: %q", server.argv)
 			}
 			url := strings.Replace(startDeployed(u, server, secrets), "0.0.0.0", "127.0.0.1", 1)
-			startDeployed(u, worker, secrets)
+			workerURL := strings.Replace(startDeployed(u, worker, secrets), "0.0.0.0", "127.0.0.1", 1)
 			for _, probe := range []string{"/healthz", "/readyz"} {
-				u.exits(0, "curl", "--fail", "--silent", url+probe)
+				if u.exits(0, "curl", "--fail", "--silent", url+probe); name == "Kubernetes" {
+					u.exits(0, "curl", "--fail", "--silent", workerURL+probe)
+				}
 			}
 
 			task := post(t, url+"/v1/tasks", map[string]any{

@@ -24,7 +24,24 @@ spec:
       containers:
         - name: reeve
           image: reeve
-          args: [worker, --capacity, "4"]
+          args: [worker, --capacity, "4", --listen, "0.0.0.0:7878"]
+          # It has only the probes and /metrics.
+          ports:
+            - {name: http, containerPort: 7878}
+          # A node listens only once it has migrated the database.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 150
+          # Builds can starve the worker for a while, and a restart cuts its turns short.
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
           # Most of this is for your builds and tests.
           resources:
             requests: {cpu: "1", memory: 2Gi}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"reeve/internal/agent/session"
@@ -138,6 +139,62 @@ func TestMetricsCountWorkAndHoldNobodysWords(t *testing.T) {
 
 	s.restart()
 	w.lacks("a new server's metrics", scrape(), "reeve_runs_total{")
+}
+
+func TestMetricsCountEachTenantsWorkUnderItsName(t *testing.T) {
+	w := teamWorld(t, obedient)
+	s := w.serve()
+	old := s.team("old")
+	old.runs("Before the start")
+	s.restart()
+	acme := s.team("acme")
+	old.runs("Hello")
+	acme.expect(200, "POST /v1/settings/set", object{"key": "model", "value": "compat/private-model"})
+	acme.runs("RUN: true")
+	c := s.chat(object{})
+	c.send(op.StartedNow, "go")
+	c.ends(session.Completed)
+	s.expect(200, "PATCH /v1/tenants/old", object{"suspended": true})
+
+	acme.refused(403, "GET /metrics", nil)
+	got := s.expect(200, "GET /metrics", nil).body
+	w.contains("the metrics", got, "# TYPE reeve_runs_total counter\n"+`reeve_runs_total{outcome="completed"} 1`+"\n"+
+		`reeve_runs_total{outcome="completed",tenant="acme"} 1`+"\n"+`reeve_runs_total{outcome="completed",tenant="old"} 1`+"\n",
+		"reeve_asks_open 0\n"+`reeve_asks_open{tenant="acme"} 0`+"\n", `reeve_model_calls_total{provider="compat",model="other",tenant="acme"} 2`+"\n",
+		`reeve_tool_duration_seconds_bucket{tool="bash",tenant="acme",le="+Inf"} 1`+"\n")
+	w.lacks("the metrics", got, "private")
+}
+
+func TestAWorkerAnswersProbesAndItsOwnMetricsAndNothingElse(t *testing.T) {
+	w, fake := puppetWorld(t)
+	s, worker := w.serve("--no-turns"), w.node("worker")
+	worker.expect(200, "GET /healthz", nil, "Authorization", "")
+	worker.expect(200, "GET /readyz", nil, "Authorization", "")
+	worker.refused(401, "GET /metrics", nil, "Authorization", "")
+	for _, route := range []string{"GET /", "GET /v1/tasks", "POST /v1/runs", "POST /mcp", "GET /signin", "POST /webhooks/automations/x"} {
+		w.contains(route, worker.refused(404, route, nil).Detail, "a worker")
+	}
+	c := s.chat(object{})
+	s.expect(202, "POST "+c.path+"/messages", object{"text": "go"})
+	asked := <-fake
+	got := worker.expect(200, "GET /metrics", nil).body
+	w.contains("the worker's metrics", got, "reeve_turns_running 1\n", "process_cpu_seconds_total ")
+	w.lacks("the worker's metrics", got, "reeve_asks_open", "reeve_runs_total")
+
+	// While it drains it is alive, and not ready.
+	worker.signal(syscall.SIGTERM)
+	for ready := 200; ready == 200; {
+		answer, err := worker.try("GET /readyz", nil)
+		w.must(err)
+		ready = answer.status
+	}
+	worker.expect(503, "GET /readyz", nil)
+	worker.expect(200, "GET /healthz", nil)
+	asked.with(say("Done."))
+	if c.ends(session.Completed); worker.wait() != 0 {
+		t.Errorf("the worker ended with %v", worker.cmd.ProcessState)
+	}
+	w.fails("reeve worker --listen 7878", "not an address")
 }
 
 func TestAMessagesTraceReachesEveryPartOfItsRun(t *testing.T) {

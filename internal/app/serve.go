@@ -46,7 +46,7 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	var server *http.Server
 	var options api.Options
 	var err error
-	if o.Role.Serves {
+	if o.Role.Serves || o.Listen+o.TLSCert+o.TLSKey != "" {
 		if server, options, err = configure(o); err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	defer enlisted.Wait()
 	defer drain()
 	enlisted.Go(func() { node.Enlist(ctx, drain) })
-	if !o.Role.Serves {
+	if server == nil {
 		o.Log.Info("working", "node", node.Store.NodeID(), "version", o.Role.Version, "pid", os.Getpid())
 		defer o.Log.Info("stopped")
 		node.Work(ctx)
@@ -84,18 +84,26 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	if err != nil {
 		return err
 	}
-	web.Mount(handler)
-	handler.Webhook("automations", (*op.Node).ReceiveForAutomation)
-	handler.Webhook("services", (*op.Node).ReceiveFromService)
-	defer chat.Mount(access.Itself(ctx), handler, node)()
-	handler.Mount("/mcp", mcp.Handler(api.NodeOf, op.All(), o.Role.Version))
+	if o.Role.Serves {
+		web.Mount(handler)
+		handler.Webhook("automations", (*op.Node).ReceiveForAutomation)
+		handler.Webhook("services", (*op.Node).ReceiveFromService)
+		defer chat.Mount(access.Itself(ctx), handler, node)()
+		handler.Mount("/mcp", mcp.Handler(api.NodeOf, op.All(), o.Role.Version))
+	}
 	listener, err := listen(o.Listen)
 	if err != nil {
 		return err
 	}
 	url := urlOf(listener, options.Host, server.TLSConfig != nil)
-	node.URL = cmp.Or(o.PublicURL, url)
 	warnOfExposure(o.Log, listener, server, options)
+	if !o.Role.Serves {
+		o.Log.Info("working", "node", node.Store.NodeID(), "url", url, "version", o.Role.Version, "pid", os.Getpid())
+		server.Handler = handler
+		o.Listening(url, nil)
+		return run(ctx, node, handler, server, listener)
+	}
+	node.URL = cmp.Or(o.PublicURL, url)
 	o.Log.Info("listening", "url", url, "version", o.Role.Version, "pid", os.Getpid())
 	server.Handler = node.Previews(handler)
 	o.Listening(url, func(next string) (op.Link, error) {
@@ -112,7 +120,7 @@ func configure(o cli.ServeOptions) (server *http.Server, options api.Options, er
 	}
 	host, port, err := net.SplitHostPort(o.Listen)
 	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
-		return nil, options, hint.With(hint.Invalidf("%.80q is not an address to listen on", o.Listen), "Give a host and a port, such as %s.", op.DefaultListen)
+		return nil, options, hint.With(hint.Invalidf("%.80q is not an address to listen on", o.Listen), "Give --listen a host and a port, such as %s.", op.DefaultListen)
 	}
 	options = api.Options{Host: host, Version: o.Role.Version, Explain: web.Explain, Choose: web.Choose}
 	if o.PublicURL != "" {

@@ -21,9 +21,11 @@ import (
 
 // A server is `reeve serve` in a world. It is killed when the test ends.
 type server struct {
-	w     *world
-	args  []string
-	token string
+	w *world
+	// command is serve or worker.
+	command string
+	args    []string
+	token   string
 	// client follows no redirect.
 	client *http.Client
 
@@ -35,7 +37,12 @@ type server struct {
 // serve starts a server on a free port.
 func (w *world) serve(args ...string) *server {
 	w.Helper()
-	s := &server{w: w, args: args, client: &http.Client{
+	return w.node("serve", args...)
+}
+
+func (w *world) node(command string, args ...string) *server {
+	w.Helper()
+	s := &server{w: w, command: command, args: args, client: &http.Client{
 		Transport:     &http.Transport{MaxIdleConnsPerHost: 64},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -51,7 +58,7 @@ func (w *world) serve(args ...string) *server {
 
 func (s *server) start(address string) {
 	s.w.Helper()
-	cmd := s.w.command(append([]string{"serve", "--listen", address}, s.args...)...)
+	cmd := s.w.command(append([]string{s.command, "--listen", address}, s.args...)...)
 	log, err := os.OpenFile(s.w.home+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	s.w.must(err)
 	cmd.Stderr = log

@@ -22,17 +22,26 @@ const (
 	Other = "other"
 )
 
-// A Page is the answer to one scrape.
-type Page struct{ bytes.Buffer }
+// A Page is the answer to one scrape. Parts of one metric must be written one after the other.
+type Page struct {
+	bytes.Buffer
+	last string // the metric that is being written
+}
 
 // Gauge writes a value that can go up and down. Labels come as name and value.
 func (p *Page) Gauge(name, help string, value float64, labels ...string) {
 	p.heading(name, help, "gauge")
-	var pairs []string
+	p.sample(name, strings.Join(pairsOf(labels), ","), value)
+}
+
+// pairsOf leaves out a label that is empty, which to Prometheus is the same.
+func pairsOf(labels []string) (pairs []string) {
 	for pair := range slices.Chunk(labels, 2) {
-		pairs = append(pairs, label(pair[0], pair[1]))
+		if pair[1] != "" {
+			pairs = append(pairs, label(pair[0], pair[1]))
+		}
 	}
-	p.sample(name, strings.Join(pairs, ","), value)
+	return pairs
 }
 
 // Total writes a counter that is kept elsewhere.
@@ -42,7 +51,10 @@ func (p *Page) Total(name, help string, value float64) {
 }
 
 func (p *Page) heading(name, help, kind string) {
-	fmt.Fprintf(&p.Buffer, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", name, help, kind)
+	if name != p.last {
+		fmt.Fprintf(&p.Buffer, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", name, help, kind)
+	}
+	p.last = name
 }
 
 func (p *Page) sample(name, labels string, value float64) {
@@ -66,6 +78,8 @@ func label(name, value string) string {
 type Family struct {
 	name, help string
 	labels     []string
+	// fixed are the labels that all its series have, as they are written.
+	fixed []string
 	// bounds are a histogram's, and end with +Inf.
 	bounds []float64
 
@@ -89,6 +103,10 @@ func Histogram(name, help string, bounds []float64, labels ...string) *Family {
 	f.bounds = append(slices.Clip(bounds), math.Inf(1))
 	return f
 }
+
+// Fix gives labels, as name and value, to all the series of a family that has none yet.
+// Families of one name that differ in those are parts of one metric, each with its own limit.
+func (f *Family) Fix(labels ...string) { f.fixed = pairsOf(labels) }
 
 // Add adds an amount to the series with these labels, one for each of the family's.
 func (f *Family) Add(amount float64, labels ...string) {
@@ -117,7 +135,7 @@ func (f *Family) key(values []string) string {
 	for i, name := range f.labels {
 		pairs[i] = label(name, values[i])
 	}
-	return strings.Join(pairs, ",")
+	return strings.Join(append(pairs, f.fixed...), ",")
 }
 
 // Families writes each family as it is at this moment.

@@ -52,6 +52,8 @@ type Server struct {
 	door    access.Door
 	mux     *http.ServeMux
 	handler http.Handler
+	// probesOnly is set for a worker.
+	probesOnly bool
 
 	rates, failures limiters
 	bodies          *semaphore.Weighted
@@ -61,11 +63,8 @@ type Server struct {
 
 // New returns a server of those operations that have a route.
 func New(node *op.Node, operations []op.Operation, options Options) *Server {
-	s := &Server{
-		node: node, options: options, door: access.Door{Store: node.Store, Own: options.Token},
-		mux: http.NewServeMux(), bodies: semaphore.NewWeighted(maxBodiesHeld),
-	}
-	routes := routesOf(operations)
+	s, routes := NewProbes(node, options), routesOf(operations)
+	s.probesOnly = false
 	for _, rt := range routes {
 		s.Open(rt.pattern, func(w http.ResponseWriter, r *http.Request) error { return s.carryOut(rt, w, r) })
 	}
@@ -73,11 +72,20 @@ func New(node *op.Node, operations []op.Operation, options Options) *Server {
 	s.Guarded("GET /v1/openapi.json", access.Any, func(w http.ResponseWriter, _ *http.Request) error {
 		return writeJSON(w, http.StatusOK, mediaJSON, document())
 	})
-	s.Open("GET /healthz", alive)
-	s.Open("GET /readyz", s.ready)
 	s.Open("GET /signin", s.signIn)
 	s.Open("GET "+PathOIDC, s.beginOIDC)
 	s.Open("GET "+pathCallback, s.finishOIDC)
+	return s
+}
+
+// NewProbes returns a server that only says whether its node is alive and ready.
+func NewProbes(node *op.Node, options Options) *Server {
+	s := &Server{
+		node: node, options: options, door: access.Door{Store: node.Store, Own: options.Token},
+		mux: http.NewServeMux(), bodies: semaphore.NewWeighted(maxBodiesHeld), probesOnly: true,
+	}
+	s.Open("GET /healthz", alive)
+	s.Open("GET /readyz", s.ready)
 	s.Guarded(anyRoute, access.Any, s.noRoute)
 	s.handler = http.HandlerFunc(s.dispatch)
 	for _, wrap := range slices.Backward(options.Middleware) {

@@ -128,7 +128,9 @@ func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) error {
 			allowed = append(allowed, method)
 		}
 	}
-	if len(allowed) == 0 {
+	if len(allowed) == 0 && s.probesOnly {
+		return hint.With(hint.NotFound.Refusef("this is a worker, which has only /healthz, /readyz and /metrics"), "Ask a `reeve serve`.")
+	} else if len(allowed) == 0 {
 		return noSuchPath(r)
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))

@@ -22,7 +22,7 @@ type ServeOptions struct {
 	Role                               op.Role
 	Log                                *slog.Logger
 	// Listening is called once, with the server's URL, when requests can be sent.
-	// signIn makes a link for a browser, to the page at next.
+	// signIn makes a link for a browser, to the page at next. A worker has none.
 	Listening func(url string, signIn func(next string) (op.Link, error))
 }
 
@@ -34,14 +34,12 @@ func (c *cli) serveCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.StringVar(&options.Listen, "listen", op.DefaultListen, "listen on this `ADDR`; port 0 picks a free one")
 	flags.BoolVar(&open, "open", false, "open a browser, signed in")
-	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
-	flags.StringVar(&options.TLSKey, "tls-key", "", "the PEM `FILE` that holds that certificate's key")
 	flags.StringVar(&options.PublicURL, "public-url", "", "the `URL` at which a proxy offers this server")
 	flags.BoolVar(&options.Role.NoTurns, "no-turns", false, "leave all sessions and tasks to workers")
 	c.runAsNode(cmd, &options, func() {
 		options.Role.Serves = true
 		options.Listening = func(url string, signIn func(string) (op.Link, error)) {
-			present(c, map[string]string{"url": url}, func(map[string]string) { c.out.line(url) })
+			c.showURL(url)
 			if open || c.err.terminal {
 				c.offerLink(signIn, open, options.Log)
 			}
@@ -52,14 +50,22 @@ func (c *cli) serveCommand() *cobra.Command {
 
 func (c *cli) workerCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "worker", Short: "Run sessions and tasks for the servers that share this database", Args: takes(0, 0)}
-	c.runAsNode(cmd, &ServeOptions{}, func() {})
+	options := ServeOptions{Listening: func(url string, _ func(string) (op.Link, error)) { c.showURL(url) }}
+	cmd.Flags().StringVar(&options.Listen, "listen", "", "answer /healthz, /readyz and /metrics on this `ADDR`; port 0 picks a free one")
+	c.runAsNode(cmd, &options, func() {})
 	return cmd
+}
+
+func (c *cli) showURL(url string) {
+	present(c, map[string]string{"url": url}, func(map[string]string) { c.out.line(url) })
 }
 
 // runAsNode gives a command what servers and workers have in common. It calls prepare once the flags are read.
 func (c *cli) runAsNode(cmd *cobra.Command, options *ServeOptions, prepare func()) {
 	var level string
 	flags := cmd.Flags()
+	flags.StringVar(&options.TLSCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
+	flags.StringVar(&options.TLSKey, "tls-key", "", "the PEM `FILE` that holds that certificate's key")
 	flags.IntVar(&options.Role.Capacity, "capacity", 0, "work on `N` turns and tasks at once, whatever the settings say")
 	flags.StringArrayVar(&options.Role.Labels, "label", nil, "also take the work that --needs this `LABEL`; repeatable")
 	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
