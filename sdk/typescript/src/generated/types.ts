@@ -1621,7 +1621,7 @@ export interface components {
             default: boolean;
             kind: string;
             name: string;
-            /** @description its host, image or devcontainer.json */
+            /** @description its host, image or devcontainer.json; a tenant is not shown a host */
             target: string;
         };
         ExecutorListParams: {
@@ -6950,6 +6950,8 @@ export interface components {
             day_budget?: number;
             /** @description variables of the server that it is given */
             env?: string[];
+            /** @description the server's executors that it may choose, but not change */
+            executors?: string[];
             /** @description local or private hosts that it may reach */
             hosts?: string[];
             /**
@@ -6980,6 +6982,8 @@ export interface components {
             dir?: string;
             /** @description a variable of the server's that it is given, and can read; repeatable */
             env?: string[];
+            /** @description an executor of the server's that it may choose, but not change; repeatable */
+            executor?: string[];
             /** @description a local or private host, with a port or not, that it may reach; repeatable */
             host?: string[];
             /**
@@ -7009,6 +7013,8 @@ export interface components {
             dir?: string;
             /** @description a variable of the server's that it is given, and can read; repeatable */
             env?: string[];
+            /** @description an executor of the server's that it may choose, but not change; repeatable */
+            executor?: string[];
             /** @description a local or private host, with a port or not, that it may reach; repeatable */
             host?: string[];
             /**
@@ -7020,7 +7026,7 @@ export interface components {
             name: string;
             /** @description a provider of the server's that it may use, without seeing its key; repeatable */
             provider?: string[];
-            /** @description a repository, provider, variable or host to take back; repeatable */
+            /** @description a repository, provider, executor, variable or host to take back; repeatable */
             remove?: string[];
             /** @description a repository on the server that it may work in; repeatable */
             repository?: string[];

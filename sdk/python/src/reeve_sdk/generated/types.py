@@ -1527,7 +1527,7 @@ class ExecutorInfo(TypedDict):
     name: str
     target: str
     """
-    its host, image or devcontainer.json
+    its host, image or devcontainer.json; a tenant is not shown a host
     """
 
 
@@ -6914,6 +6914,10 @@ class Tenant(TypedDict):
     """
     variables of the server that it is given
     """
+    executors: NotRequired[list[str]]
+    """
+    the server's executors that it may choose, but not change
+    """
     hosts: NotRequired[list[str]]
     """
     local or private hosts that it may reach
@@ -6954,6 +6958,10 @@ class TenantCreateParams(TypedDict):
     """
     a variable of the server's that it is given, and can read; repeatable
     """
+    executor: NotRequired[list[str]]
+    """
+    an executor of the server's that it may choose, but not change; repeatable
+    """
     host: NotRequired[list[str]]
     """
     a local or private host, with a port or not, that it may reach; repeatable
@@ -6993,6 +7001,10 @@ class TenantEditParams(TypedDict):
     """
     a variable of the server's that it is given, and can read; repeatable
     """
+    executor: NotRequired[list[str]]
+    """
+    an executor of the server's that it may choose, but not change; repeatable
+    """
     host: NotRequired[list[str]]
     """
     a local or private host, with a port or not, that it may reach; repeatable
@@ -7011,7 +7023,7 @@ class TenantEditParams(TypedDict):
     """
     remove: NotRequired[list[str]]
     """
-    a repository, provider, variable or host to take back; repeatable
+    a repository, provider, executor, variable or host to take back; repeatable
     """
     repository: NotRequired[list[str]]
     """
