@@ -219,6 +219,14 @@ func TestATenantCanOnlyNarrowTheServersSettings(t *testing.T) {
 	}
 }
 
+func TestWorkingATenantsBoardByCommandKeepsItUnderTheServersSettings(t *testing.T) {
+	w := teamWorld(t, obedient)
+	w.write(w.home+"/config.yaml", w.read(w.home+"/config.yaml")+"permissions: {deny: ['Bash(uname:*)']}\n")
+	w.commit()
+	w.sh("reeve tenant create acme --repository . --provider compat && export REEVE_TENANT=acme && reeve task add 'RUN: uname' && reeve work")
+	w.contains("what the agent is told", w.lastAsked().Results()[0].Text, "Bash(uname:*)")
+}
+
 func TestATenantsTurnsWaitForItsOwnCapAndHoldUpNobodyElse(t *testing.T) {
 	asked, release := make(chan struct{}, 2), make(chan struct{})
 	s := teamWorld(t, func(r modeltest.Request) modeltest.Reply {

@@ -141,9 +141,9 @@ func configure(o cli.ServeOptions) (server *http.Server, options api.Options, er
 // keepSettings has edits take effect at once, and the last good settings stand
 // in for bad ones. At the start there are none to stand in.
 func keepSettings(node *op.Node) error {
-	node.Settings = config.NewCache(node.Home, os.Getenv, func(err error) {
+	node.KeepSettings(func(err error) {
 		node.Log.Error("the settings have a mistake, so the last good ones stay", "error", err, "hint", hint.Of(err))
-	}).Load
+	})
 	_, err := node.Settings("", func(config.Offer) bool { return false })
 	return hint.Invalid(err)
 }

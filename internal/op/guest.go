@@ -87,12 +87,9 @@ func (n *Node) guest(t access.Tenant) (*Node, error) {
 	}
 	g.host, g.Getenv = n, g.guestGetenv
 	g.terms.Store(&t)
-	own := config.NewCache(g.Home, g.Getenv, func(err error) {
+	g.cacheSettings(func(err error) {
 		g.Log.Error("the settings have a mistake, so the last good ones stay", "error", err, "hint", hint.Of(err))
 	})
-	g.Settings = func(root string, trusts func(config.Offer) bool) (config.Settings, error) {
-		return g.guestSettings(own, root, trusts)
-	}
 	for _, furnish := range n.Furnish {
 		furnish(g)
 	}
@@ -101,6 +98,22 @@ func (n *Node) guest(t access.Tenant) (*Node, error) {
 	}
 	n.guests[t.Name] = g
 	return g, nil
+}
+
+// KeepSettings has the last good settings stand in for bad ones. A tenant's stay under the server's.
+func (n *Node) KeepSettings(onProblem func(error)) {
+	if n.cacheSettings(onProblem); n.isGuest() {
+		n.host.cacheSettings(onProblem)
+	}
+}
+
+func (n *Node) cacheSettings(onProblem func(error)) {
+	own := config.NewCache(n.Home, n.Getenv, onProblem)
+	if n.Settings = own.Load; n.isGuest() {
+		n.Settings = func(root string, trusts func(config.Offer) bool) (config.Settings, error) {
+			return n.guestSettings(own, root, trusts)
+		}
+	}
 }
 
 // allGuests returns the node of every tenant, also of one that is suspended.

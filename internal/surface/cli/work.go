@@ -13,7 +13,6 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/op"
-	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
@@ -24,9 +23,7 @@ import (
 func (c *cli) workCommand() *cobra.Command {
 	cmd := command(c, op.WorkBoard(), func(ctx context.Context, n *op.Node, in op.WorkInput) error {
 		// A slip in the settings at bedtime must not fail the tasks that are still to come.
-		n.Settings = config.NewCache(n.Home, n.Getenv, func(err error) {
-			c.complain(err.Error(), "The work goes on with the last good settings.")
-		}).Load
+		n.KeepSettings(func(err error) { c.complain(err.Error(), "The work goes on with the last good settings.") })
 		// Little stays live, and collecting that at every few megabytes is a twentieth of a small task.
 		if os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(300)
