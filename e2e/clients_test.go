@@ -35,8 +35,9 @@ func TestTheTypeScriptSDKRunsTheMainJobFromItsPackage(t *testing.T) {
 
 	must(t, os.WriteFile(filepath.Join(u.dir, "package.json"), []byte(`{"type": "module"}`), 0o600))
 	u.exits(0, "npm", "install", "--offline", "--no-audit", "--no-fund", filepath.Join(source.dir, packed))
-	u.exits(0, "cp", absolute(t, "testdata/clients/job.ts"), ".")
-	u.exits(0, filepath.Join(tools, "node_modules/.bin/tsc"), "--strict", "--skipLibCheck", "--module", "nodenext", "--target", "es2022", "job.ts")
+	u.exits(0, "cp", absolute(t, "testdata/clients/job.ts"), absolute(t, "testdata/clients/cuts.ts"), ".")
+	u.exits(0, filepath.Join(tools, "node_modules/.bin/tsc"), "--strict", "--skipLibCheck", "--module", "nodenext", "--target", "es2022", "job.ts", "cuts.ts")
+	t.Log(u.exits(0, "node", "cuts.js"))
 	runsTheJob(t, "node", filepath.Join(u.dir, "job.js"))
 }
 
@@ -47,6 +48,7 @@ func TestThePythonSDKRunsTheMainJobFromItsPackage(t *testing.T) {
 	u.exits(0, python, "-m", "build", "--no-isolation", "--outdir", "dist", absolute(t, "../sdk/python"))
 	u.exits(0, python, "-m", "venv", "--without-pip", "fresh")
 	u.exits(0, python, "-m", "pip", "--python", "fresh/bin/python", "install", "--no-index", "--only-binary", ":all:", "--find-links", "dist", "reeve-sdk")
+	t.Log(u.exits(0, filepath.Join(u.dir, "fresh/bin/python"), "-I", absolute(t, "testdata/clients/cuts.py")))
 	runsTheJob(t, filepath.Join(u.dir, "fresh/bin/python"), "-I", absolute(t, "testdata/clients/job.py"))
 }
 
@@ -106,6 +108,7 @@ func runsTheJob(t *testing.T, program string, args ...string) {
 
 // ownerWriter is a scripted model. It asks the caller's tool, and writes what that says to a file.
 // In the run that is to be restarted, it closes midTurn and gives its second answer to the next server only.
+// Work that is to be cancelled gets no second answer.
 func ownerWriter(midTurn chan<- struct{}) func(modeltest.Request) modeltest.Reply {
 	var once sync.Once
 	return func(r modeltest.Request) modeltest.Reply {
@@ -115,6 +118,9 @@ func ownerWriter(midTurn chan<- struct{}) func(modeltest.Request) modeltest.Repl
 				{Name: "caller__owner", Arguments: `{"ticket": "none"}`}, {Name: "caller__owner", Arguments: `{"ticket": "T-1"}`},
 			}}
 		case 1:
+			if bytes.Contains(r.Body, []byte("until cancelled")) {
+				<-r.Context.Done()
+			}
 			if bytes.Contains(r.Body, []byte("across a restart")) {
 				once.Do(func() {
 					close(midTurn)
@@ -132,7 +138,7 @@ func ownerWriter(midTurn chan<- struct{}) func(modeltest.Request) modeltest.Repl
 	}
 }
 
-// A badNetwork is a proxy that loses the first answer to each POST, but for an import's,
+// A badNetwork is a proxy that loses the first answer to each POST, but for an import's and a cancel's,
 // cuts every stream in its fourth event, and turns some reads away.
 type badNetwork struct {
 	url  string
@@ -166,7 +172,7 @@ func newBadNetwork(t *testing.T, server string) *badNetwork {
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		route := r.Method + " " + r.URL.Path
 		switch first := n.note(route) == 1; {
-		case first && r.Method == http.MethodPost && route != "POST /v1/tasks/import":
+		case first && r.Method == http.MethodPost && route != "POST /v1/tasks/import" && !strings.HasSuffix(route, "/cancel"):
 			proxy.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
 		case first && route == "GET /v1/whoami":

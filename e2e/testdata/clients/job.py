@@ -94,6 +94,19 @@ fails(UnreachableError, lambda: reeve.api.ask_answer(id=asking["asks"][0]["id"],
 same("once it is answered", reeve.follow_task(asking["id"]).result()["state"], "verified")
 same("the tasks", sorted(t["id"] for t in reeve.each.task_list(limit=1)), ["t1", "t2", "t3"])
 
+# Work that is cancelled in mid-turn, from within its own loop.
+prompt = "Name the owner until cancelled"
+stopped = reeve.run(prompt=prompt, dir=folder, tools=tools)
+dropped = reeve.run_task(title=prompt, workspace=workspace, verify=verify, tools=tools)
+for work in (stopped, dropped):
+    finished = 0
+    for event in work:
+        if event["type"] == "tool.finished" and (finished := finished + 1) == 2:
+            work.cancel()
+same("a cancelled run", stopped.result()["outcome"], "aborted")
+same("its session", reeve.api.session_show(id=stopped.id)["status"], "idle")
+same("a cancelled task", dropped.result()["state"], "cancelled")
+
 # Errors.
 fails(UnreachableError, lambda: reeve.api.task_archive(id="t1"))
 asked = time.monotonic()

@@ -74,6 +74,20 @@ await fails(UnreachableError, reeve.api.askAnswer({ id: asking.asks[0].id, decis
 same("once it is answered", (await (await reeve.followTask(asking.id, { tools })).result()).state, "verified");
 same("the tasks", (await all(reeve.each.taskList({ limit: 1 }))).map((t) => t.id).sort(), ["t1", "t2", "t3"]);
 
+// Work that is cancelled in mid-turn, from within its own loop.
+const prompt = "Name the owner until cancelled";
+const stopped = await reeve.run({ prompt, dir }, { tools });
+const dropped = await reeve.runTask({ title: prompt, workspace, verify }, { tools });
+for (const work of [stopped, dropped]) {
+  let finished = 0;
+  for await (const event of work) {
+    if (event.type === "tool.finished" && ++finished === 2) await work.cancel();
+  }
+}
+same("a cancelled run", (await stopped.result()).outcome, "aborted");
+same("its session", (await reeve.api.sessionShow({ id: stopped.id })).status, "idle");
+same("a cancelled task", (await dropped.result()).state, "cancelled");
+
 // Errors.
 await fails(UnreachableError, reeve.api.taskArchive({ id: "t1" }));
 const asked = performance.now();
