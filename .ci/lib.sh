@@ -209,9 +209,10 @@ node_dir() { cached "node-$node_version" install_node; }
 model_dir() { cached "model-$(digest e2e/testdata/make_gguf.py)" install_model; }
 
 # fuzz_each AMOUNT [FLAG...] runs every fuzz target for a time (30s) or a count (500x).
-# The flags are for the build of its package's tests.
+# The flags are for the build of its package's tests. A count is reached by one worker, from a fixed seed, so that it finds the same each time.
 fuzz_each() {
-	local found file target built=
+	local found file target built= seed= workers=()
+	[[ $1 != *x ]] || { seed=fuzzseed=1 workers=(-test.parallel 1); }
 	found=$(git grep --untracked --only-matching -E '^func Fuzz[[:alnum:]_]*' -- '*_test.go') || fail "found no fuzz target"
 	while IFS=': ' read -r -u 3 file _ target; do
 		echo "$target"
@@ -219,7 +220,7 @@ fuzz_each() {
 			built=${file%/*}
 			go test -c -vet=off -o "$scratch/fuzzer" "${@:2}" "./$built"
 		fi
-		(cd "$built" && "$scratch/fuzzer" -test.run '^$' -test.fuzz "^$target\$" -test.fuzztime "$1" -test.fuzzminimizetime 100x \
+		(cd "$built" && GODEBUG=$seed "$scratch/fuzzer" "${workers[@]}" -test.run '^$' -test.fuzz "^$target\$" -test.fuzztime "$1" -test.fuzzminimizetime 100x \
 			-test.fuzzcachedir "$cache/corpus/$built") >"$scratch/fuzz" 2>&1 || fail "$(cat "$scratch/fuzz")"
 	done 3<<<"$found"
 }

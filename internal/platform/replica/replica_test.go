@@ -149,7 +149,7 @@ func TestAnEarlierCopyIsSentOnlyWhatDiffers(t *testing.T) {
 func FuzzTheOtherSideReachesNothingGuardedOrOutside(f *testing.F) {
 	for _, seed := range [][3]string{
 		{"l", "guarded", "l/a"}, {"l", "..", "l/outside"}, {"l", ".", "l/guarded/a"}, {"l", "x", "../outside"}, {"l", "x", "/outside"},
-		{"l", "guarded/a", "l"}, {"l", "x", "x/../guarded/a"}, {"guarded", "x", "guarded/a"}, {"l", "../outside", "l"},
+		{"l", "guarded/a", "l"}, {"l", "x", "x/../guarded/a"}, {"guarded", "x", "guarded/a"}, {"l", "../outside", "l"}, {"", "x", "l"},
 	} {
 		f.Add(seed[0], seed[1], seed[2])
 	}
@@ -168,7 +168,8 @@ func FuzzTheOtherSideReachesNothingGuardedOrOutside(f *testing.F) {
 		must(t, mux.Send(&wire, change{Path: []byte(name), Mode: 0o600}))
 		must(t, sendPieces(&wire, strings.NewReader("written"), make([]byte, 64)))
 		must(t, mux.Send(&wire, change{Path: []byte(name), Gone: true}))
-		if _, err := tree.Take(&wire); err == nil {
+		// A change with no path is the mark of the end.
+		if _, err := tree.Take(&wire); err == nil && link != "" && name != "" {
 			t.Error("an exchange that was cut short passes for whole")
 		}
 		for _, path := range kept {
