@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -256,6 +257,36 @@ func (c *cluster) checkSchedule() {
 			c.t.Errorf("the schedule fired for %s and for %s", times[i-1], times[i])
 		}
 	}
+}
+
+// The frozen worker loses the queue but not its task, which no other may take.
+func TestAWorkerFrozenInALandingLandsOnWhatCameMeanwhile(t *testing.T) {
+	s := &storm{}
+	s.cluster = newCluster(t, s.answer, "--no-turns")
+	w := &witness{cluster: s.cluster, stream: s.listen()}
+	s.boot("plain", t.TempDir(), "worker")
+	// The other worker's git waits at a gate, once, as it is about to move the target.
+	bin := t.TempDir()
+	gate := filepath.Join(bin, "gate")
+	must(t, syscall.Mkfifo(gate, 0o600))
+	must(t, os.WriteFile(filepath.Join(bin, "git"), fmt.Appendf(nil,
+		"#!/bin/sh\ncase $* in *'reeve: land'*) test ! -e %[1]s || { cat %[1]s; rm %[1]s; } ;; esac\nPATH=${PATH#*:} exec git \"$@\"\n", gate), 0o700))
+	s.env = append(s.env, "PATH="+bin+":"+os.Getenv("PATH"))
+	s.boot("special", t.TempDir(), "worker", "--label", "gpu")
+	slow := s.addTask("slow", "true", "gpu")
+	w.await("the proof", func() bool { return ask[op.Task](s.cluster, "GET /v1/tasks/"+slow, nil).State == board.Verified })
+
+	ask[any](s.cluster, "POST /v1/tasks/"+slow+"/land", struct{}{})
+	moving, err := os.OpenFile(gate, os.O_WRONLY, 0)
+	must(t, err)
+	s.signal("special", syscall.SIGSTOP)
+	s.addTask("quick", "true")
+	w.await("a landing past the frozen worker", func() bool { return w.count["task.landed"] == 1 })
+	must(t, moving.Close())
+	s.signal("special", syscall.SIGCONT)
+	w.await("the frozen worker's landing", func() bool { return w.count["task.landed"] == 2 })
+	s.addTask("census", `test "$(echo $(ls made))" = "census quick slow"`)
+	w.await("the census", func() bool { return w.count["task.landed"] == 3 })
 }
 
 func TestWorkGoesToAWorkerWithItsLabelAndAnyServerShowsIt(t *testing.T) {

@@ -131,7 +131,7 @@ func (n *Node) usableSettings() config.Settings {
 
 func (n *Node) newDispatcher(pool *worker.Pool, h hands) *dispatch.Dispatcher {
 	return &dispatch.Dispatcher{
-		Store: n.Store, Data: n.Home.Data, Depot: n.depot(), Log: n.Log, Hands: h, Nudge: pool.Nudge,
+		Store: n.Store, Depot: n.depot(), Log: n.Log, Hands: h, Nudge: pool.Nudge,
 		Parallel: func() int { return cmp.Or(n.Role.Capacity, n.usableSettings().Board.Parallel) },
 	}
 }

@@ -114,13 +114,22 @@ func (s *Store) Held(ctx context.Context, name string) (bool, error) {
 
 // Write is Store.Write, refused if the lease has passed to another.
 func (l *Lease) Write(ctx context.Context, change func(*Tx) error) error {
-	return l.store.Write(ctx, func(tx *Tx) error {
-		epoch, err := Optional(One(tx.Reader, Column[int64], `SELECT epoch FROM leases WHERE tenant = $1 AND name = $2`, l.name))
-		if err != nil {
-			return err
-		}
-		if epoch != l.epoch {
-			return ErrLeaseLost
+	return Leases{l}.Write(ctx, change)
+}
+
+// Leases are one or more of one store's.
+type Leases []*Lease
+
+// Write is Store.Write, refused if any of the leases has passed to another.
+func (ls Leases) Write(ctx context.Context, change func(*Tx) error) error {
+	return ls[0].store.Write(ctx, func(tx *Tx) error {
+		for _, l := range ls {
+			epoch, err := Optional(One(tx.Reader, Column[int64], `SELECT epoch FROM leases WHERE tenant = $1 AND name = $2`, l.name))
+			if err != nil {
+				return err
+			} else if epoch != l.epoch {
+				return ErrLeaseLost
+			}
 		}
 		return change(tx)
 	})

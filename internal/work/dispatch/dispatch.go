@@ -65,8 +65,6 @@ type Terms struct {
 // A Dispatcher works one board.
 type Dispatcher struct {
 	Store *store.Store
-	// Data is the home's data folder.
-	Data  string
 	Depot depot.Depot
 	Log   *slog.Logger
 	Hands Hands

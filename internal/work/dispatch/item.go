@@ -26,7 +26,7 @@ func (h *hand) do(ctx context.Context, item board.Item) (upshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch files := checkout.Open(h.Data, h.ID, plan); item.Kind {
+	switch files := checkout.Open(h.Depot.Home.Data, h.ID, plan); item.Kind {
 	case board.Turn:
 		return h.turn(ctx, item)
 	case workflow.Run:
@@ -75,7 +75,7 @@ func (h *hand) fix(ctx context.Context) (upshot, error) {
 		err = h.Hands.Fetch(ctx, h.Task)
 	}
 	if err == nil && h.Shares == "" {
-		plan, err = PlanCheckout(ctx, h.Store.Read(ctx), h.Data, h.Task)
+		plan, err = PlanCheckout(ctx, h.Store.Read(ctx), h.Depot.Home.Data, h.Task)
 	}
 	if err != nil {
 		return nil, err

@@ -37,7 +37,7 @@ func (r *refusal) Error() string { return r.reason }
 // land moves the task's targets to a commit that has passed: with its work, without it
 // again, or with the landings that went beside them.
 func (h *hand) land(ctx context.Context, item board.Item, files *checkout.Checkout) (upshot, error) {
-	var queues []*store.Lease
+	var queues store.Leases
 	for _, o := range h.Repositories {
 		queue, err := h.Store.Acquire(ctx, fmt.Sprintf("land %.8x", sha256.Sum256([]byte(o.Path+"\x00"+o.Base))))
 		if _, held := errors.AsType[*store.HeldError](err); held {

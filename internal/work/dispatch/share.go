@@ -15,6 +15,7 @@ func Gather(ctx context.Context, d depot.Depot, t board.Task) error {
 	if !d.Store.Shared() {
 		return nil
 	}
+	// A task with no checkout yet is planned from the clones.
 	for _, o := range t.Repositories {
 		if err := d.GatherClone(ctx, o.URL); err != nil {
 			return err
@@ -54,19 +55,17 @@ func (h *hand) keep(ctx context.Context, named any) error {
 		return nil
 	}
 	plan, err := h.Plan(h.Store.Read(ctx))
-	return cmp.Or(err, h.Depot.Keep(ctx, checkout.Open(h.Data, h.ID, plan), h.lease.Write, named))
+	return cmp.Or(err, h.Depot.Keep(ctx, checkout.Open(h.Depot.Home.Data, h.ID, plan), h.lease.Write, named))
 }
 
 // shareLanding is fenced by the queues. A node that was frozen may have lost those and kept its task, and would
 // then put its own target in place of one that others have landed on meanwhile.
-func (h *hand) shareLanding(ctx context.Context, files *checkout.Checkout, queues []*store.Lease) error {
+func (h *hand) shareLanding(ctx context.Context, files *checkout.Checkout, queues store.Leases) error {
 	if !h.Store.Shared() || len(queues) == 0 {
 		return nil
+	} else if err := h.Depot.KeepTargets(ctx, files, queues.Write); err != nil {
+		return err
 	}
-	for _, queue := range queues {
-		if err := queue.Write(context.WithoutCancel(ctx), func(*store.Tx) error { return nil }); err != nil {
-			return err
-		}
-	}
-	return h.Depot.KeepTargets(ctx, files, queues[0].Write)
+	// Nothing was written if the others' target has already replaced this node's, and the landing with it.
+	return queues.Write(context.WithoutCancel(ctx), func(*store.Tx) error { return nil })
 }
