@@ -38,11 +38,15 @@ func (n *Node) CheckUnshared() error {
 
 // GatherHome gives a node that is starting the settings that the others have, and them its own.
 func (n *Node) GatherHome(ctx context.Context) error {
-	err := n.gatherHome(ctx)
-	if errKeep := n.keepHome(ctx); !errors.Is(errKeep, hint.Conflict) {
-		err = cmp.Or(err, errKeep)
+	return cmp.Or(n.gatherHome(ctx), n.offerHome(ctx))
+}
+
+// offerHome is keepHome for files that nobody has just asked to change, where it is no fault that another node's stand.
+func (n *Node) offerHome(ctx context.Context) error {
+	if err := n.keepHome(ctx); !errors.Is(err, hint.Conflict) {
+		return err
 	}
-	return err
+	return nil
 }
 
 // gatherHome comes before anything reads the settings, so that a change made through one node holds on all at once.
@@ -56,10 +60,7 @@ func (n *Node) gatherHome(ctx context.Context) error {
 	}
 	// Of nodes that start together, all must come to mask by one key before any of them does.
 	_, err = new(secret.Maskers).New(n.Home.Data, nil)
-	if errKeep := n.keepHome(ctx); !errors.Is(errKeep, hint.Conflict) {
-		err = cmp.Or(err, errKeep)
-	}
-	return err
+	return cmp.Or(err, n.offerHome(ctx))
 }
 
 func (n *Node) keepHome(ctx context.Context) error {

@@ -111,7 +111,7 @@ func (h *home) shareFile(path string, masker *secret.Masker) error {
 		return nil
 	}
 	masker.Learn(tokens(object(renewed))...)
-	if err := replace(own, renewed); err != nil {
+	if err := fspath.Replace(own, 0o600, bytes.NewReader(renewed)); err != nil {
 		return err
 	}
 	return os.WriteFile(h.marker(path), digest(renewed), 0o600)
@@ -184,17 +184,4 @@ func tokens(login map[string]any) (found []string) {
 		}
 	}
 	return found
-}
-
-func replace(path string, data []byte) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".reeve-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(temp.Name()) }()
-	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
 }

@@ -1,10 +1,13 @@
 package cell
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"reeve/internal/platform/fspath"
 )
 
 // modelsFile is named for the command, so that agents which start the same one share it.
@@ -18,7 +21,7 @@ func (s Spec) KeepModels(models []string) error {
 		return err
 	}
 	data, _ := json.Marshal(models) // Strings can always be encoded.
-	return replace(s.modelsFile(), data)
+	return fspath.Replace(s.modelsFile(), 0o600, bytes.NewReader(data))
 }
 
 // LastModels returns what KeepModels was last given, if anything.

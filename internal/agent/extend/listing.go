@@ -1,10 +1,10 @@
 package extend
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"reeve/internal/platform/config"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/text"
 )
 
@@ -179,18 +180,12 @@ func (ls *Listings) keep(s config.MCPServer, l Listing) error {
 	if ls == nil {
 		return nil
 	}
-	if err := os.MkdirAll(ls.Dir, 0o700); err != nil {
-		return err
-	}
 	ls.sweep()
-	next, err := os.CreateTemp(ls.Dir, "next-*.json")
+	data, err := json.Marshal(l)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(json.NewEncoder(next).Encode(l), next.Close()); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), ls.path(s))
+	return fspath.ReplaceUnsynced(ls.path(s), 0o600, bytes.NewReader(data))
 }
 
 // sweep removes the listings that are too old to count.

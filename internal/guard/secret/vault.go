@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"bytes"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
@@ -21,6 +22,7 @@ import (
 	"sync"
 	"time"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 )
 
@@ -211,7 +213,7 @@ func (v *Vault) sealingKey(ctx context.Context, c *contents) (backend string, ke
 	key, err = os.ReadFile(v.keyPath())
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(key) != keySize {
 		key = newKey()
-		err = replaceFile(v.keyPath(), key)
+		err = fspath.Replace(v.keyPath(), 0o600, bytes.NewReader(key))
 	}
 	return inFile, key, err
 }
@@ -294,7 +296,7 @@ func (v *Vault) update(ctx context.Context, change func(*contents) error) error 
 	if err != nil {
 		return err
 	}
-	if err := replaceFile(v.path(), data); err != nil {
+	if err := fspath.Replace(v.path(), 0o600, bytes.NewReader(data)); err != nil {
 		return fmt.Errorf("saving the secrets: %w", err)
 	}
 	if unused != "" {

@@ -66,3 +66,8 @@ func (h Home) Make() error {
 	}
 	return nil
 }
+
+// HomeFiles names what people keep in a home's Config folder, which a backup saves and a cluster shares.
+func HomeFiles() []string {
+	return []string{"config.yaml", "config.yml", "AGENTS.md", "CLAUDE.md", "agents", "automations", "commands", "prompts", "skills", "workflows", "profiles", "pack-keys"}
+}

@@ -6,12 +6,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 )
@@ -119,30 +121,14 @@ func lockFolder(dir string) (unlock func(), err error) {
 	return func() { _ = folder.Close() }, nil
 }
 
-// replaceFile leaves the old content or the new, whenever it is cut short. It
-// keeps the file's mode, and a link to it, as from a repository of dotfiles.
+// replaceFile keeps the file's mode, and a link to it, as from a repository of dotfiles.
 func replaceFile(path string, data []byte) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	next, err := os.CreateTemp(filepath.Dir(path), ".config-*")
-	if err != nil {
-		return err
+	mode := fs.FileMode(0o600)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
 	}
-	defer func() { _ = os.Remove(next.Name()) }()
-	_, err = next.Write(data)
-	if info, missing := os.Stat(path); err == nil && missing == nil {
-		err = next.Chmod(info.Mode().Perm())
-	}
-	if err := errors.Join(err, next.Sync(), next.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(next.Name(), path); err != nil {
-		return err
-	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return fspath.Replace(path, mode, bytes.NewReader(data))
 }

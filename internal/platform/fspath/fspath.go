@@ -1,5 +1,6 @@
 // Package fspath says where a path really leads and what it lies in. The rules,
-// the sandbox and the file tools all ask here, so that they can't disagree.
+// the sandbox and the file tools all ask here, so that they can't disagree. It also has the one way
+// in which Reeve replaces a file of its own.
 package fspath
 
 import (

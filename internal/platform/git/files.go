@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"reeve/internal/platform/fspath"
 )
 
 // maxText bounds git's own text files, the largest of which is packed-refs.
@@ -81,17 +84,9 @@ func isID(s string) bool {
 	return (len(s) == 40 || len(s) == 64) && strings.Trim(s, "0123456789abcdef") == ""
 }
 
-// replaceFile puts data at path in one step, whoever else is doing the same.
+// replaceFile does not wait for the disk, as git does not for its loose objects.
 func replaceFile(path string, data []byte, mode fs.FileMode) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "tmp_")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Chmod(mode), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
-	return os.Rename(f.Name(), path)
+	return fspath.ReplaceUnsynced(path, mode, bytes.NewReader(data))
 }
 
 func exists(path string) bool {

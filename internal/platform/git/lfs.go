@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 // Git LFS is the one filter that a store runs, as its program is the person's own and
@@ -87,15 +88,7 @@ func lendFile(from, to string) error {
 		return err
 	}
 	defer func() { _ = source.Close() }()
-	draft, err := os.Create(to + ".new")
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(draft, source)
-	if err := errors.Join(err, draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), to)
+	return fspath.ReplaceUnsynced(to, 0o644, source)
 }
 
 // RunsLFS reports whether the store has LFS files by their content, and commits them as pointers.

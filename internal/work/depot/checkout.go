@@ -32,16 +32,12 @@ func (d Depot) shares(files *checkout.Checkout) bool { return d.Store.Shared() &
 
 // Gather brings this node's record of a checkout, and its clones, up to the last that any node has kept.
 func (d Depot) Gather(ctx context.Context, files *checkout.Checkout) error {
-	return d.gather(ctx, files, nil)
+	return d.Take(ctx, files, nil)
 }
 
 // Take is Gather for the holder of the checkout's lease, who is about to change the files. What any other node has
 // of them is stale from then on, even if this one dies before it keeps anything.
 func (d Depot) Take(ctx context.Context, files *checkout.Checkout, write Write) error {
-	return d.gather(ctx, files, write)
-}
-
-func (d Depot) gather(ctx context.Context, files *checkout.Checkout, write Write) error {
 	if !d.shares(files) {
 		return nil
 	}

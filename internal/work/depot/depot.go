@@ -20,6 +20,7 @@ import (
 	"syscall"
 
 	"reeve/internal/platform/config"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 )
@@ -181,7 +182,7 @@ func follow[Note any](d Depot, shelf string, use func(*Note) error) error {
 	}
 	err = use(&note)
 	if after, _ := json.Marshal(note); !bytes.Equal(before, after) {
-		err = errors.Join(err, replace(path, 0o600, bytes.NewReader(after)))
+		err = errors.Join(err, fspath.Replace(path, 0o600, bytes.NewReader(after)))
 	}
 	return err
 }
@@ -190,25 +191,3 @@ func follow[Note any](d Depot, shelf string, use func(*Note) error) error {
 func (d Depot) Forget() error { return os.RemoveAll(d.notePath("")) }
 
 func (d Depot) notePath(shelf string) string { return filepath.Join(d.Home.Data, Dir, shelf) }
-
-// replace writes a file durably, and in one step.
-func replace(path string, mode fs.FileMode, content io.Reader) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), partial)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	if err = errors.Join(err, f.Chmod(mode), f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
-}
-
-// partial begins the name of a file that is being written.
-const partial = ".partial-"

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/platform/config"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 )
@@ -45,7 +47,7 @@ func (d Depot) shared() map[string]struct {
 		names []string
 	}
 	return map[string]part{
-		"config": {d.Home.Config, []string{"config.yaml", "config.yml", "AGENTS.md", "CLAUDE.md", "agents", "automations", "commands", "prompts", "skills", "workflows", "profiles", "pack-keys"}},
+		"config": {d.Home.Config, config.HomeFiles()},
 		"data":   {d.Home.Data, []string{"placeholder.key", "secrets.json", "memory", "packs"}},
 	}
 }
@@ -168,7 +170,7 @@ func (d Depot) take(ctx context.Context, path string, i item, note *homeNote) er
 	}
 	// One that is the same is left alone, as it may be mounted read-only.
 	if here, err := digest("", fileAt(path)); err != nil || here.blobs != i.blobs {
-		if err := replace(path, i.mode, d.open(ctx, i)); err != nil {
+		if err := fspath.Replace(path, i.mode, d.open(ctx, i)); err != nil {
 			return err
 		}
 	}
@@ -227,7 +229,7 @@ func (d Depot) list() (names []string, err error) {
 				case errors.Is(err, fs.ErrNotExist):
 				case err != nil:
 					return err
-				case writable, base == ".git", strings.HasPrefix(base, partial), strings.HasPrefix(base, ".") && (top != "packs" || strings.Count(name, "/") < 2):
+				case writable, base == ".git", strings.HasPrefix(base, fspath.Partial), strings.HasPrefix(base, ".") && (top != "packs" || strings.Count(name, "/") < 2):
 					if entry.IsDir() {
 						return fs.SkipDir
 					}

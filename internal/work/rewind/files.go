@@ -201,7 +201,7 @@ func (f *Files) Close() error {
 	if err := gob.NewEncoder(&data).Encode(f.last); err != nil {
 		return err
 	}
-	return f.locked(syscall.LOCK_SH, func() error { return replace(f.cachePath(), data.Bytes()) })
+	return f.locked(syscall.LOCK_SH, func() error { return fspath.ReplaceUnsynced(f.cachePath(), 0o600, &data) })
 }
 
 // A workTree reaches files by their paths in a snapshot, and nothing outside them.

@@ -7,6 +7,7 @@
 package rewind
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -18,6 +19,7 @@ import (
 	"strings"
 	"syscall"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 )
 
@@ -49,24 +51,7 @@ func (o objects) put(data []byte) (string, error) {
 	if info, err := os.Lstat(o.path(id)); err == nil && info.Size() == int64(len(data)) {
 		return id, nil
 	}
-	return id, replace(o.path(id), data)
-}
-
-func replace(path string, data []byte) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "new")
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			f, err = os.CreateTemp(filepath.Dir(path), "new")
-		}
-	}
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
-	return os.Rename(f.Name(), path)
+	return id, fspath.ReplaceUnsynced(o.path(id), 0o600, bytes.NewReader(data))
 }
 
 var errLost = errors.New("a snapshot is missing or damaged")

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/git"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
@@ -25,19 +25,7 @@ func (l Lab) Shelf() Shelf { return Shelf{l.Data, l.ID} }
 
 // Put writes a file durably and in one step.
 func (s Shelf) Put(kind string, name any, data []byte) error {
-	path := Folder(s.Data, s.ID, kind, fmt.Sprint(name))
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return fspath.Replace(Folder(s.Data, s.ID, kind, fmt.Sprint(name)), 0o600, bytes.NewReader(data))
 }
 
 // Get reads one.

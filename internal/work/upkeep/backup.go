@@ -49,7 +49,7 @@ type part struct {
 
 // partsOf puts the database last, which is the order to restore in.
 func partsOf(home config.Home) (settings, data part) {
-	return part{"config", home.Config, []string{"config.yaml", "config.yml", "AGENTS.md", "CLAUDE.md", "agents", "automations", "commands", "prompts", "skills", "workflows", "profiles", "pack-keys"}},
+	return part{"config", home.Config, config.HomeFiles()},
 		part{"data", home.Data, []string{"placeholder.key", "attachments", "saved", "memory", "packs", "studies", store.File}}
 }
 

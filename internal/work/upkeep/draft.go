@@ -93,15 +93,7 @@ func Save(path string, replace bool, write func(io.Writer) error) (size int64, e
 		}
 		err = os.Rename(f.Name(), path)
 	}
-	return size, errors.Join(err, syncDir(filepath.Dir(path)))
-}
-
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
+	return size, errors.Join(err, fspath.SyncDir(filepath.Dir(path)))
 }
 
 func ignoreAbsent(err error) error {

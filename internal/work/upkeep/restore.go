@@ -230,5 +230,5 @@ func move(from, to string, names []string) error {
 		target := filepath.Join(to, names[i])
 		err = cmp.Or(os.MkdirAll(filepath.Dir(target), 0o700), ignoreAbsent(os.Rename(filepath.Join(from, names[i]), target)))
 	}
-	return cmp.Or(err, syncDir(to))
+	return cmp.Or(err, fspath.SyncDir(to))
 }
