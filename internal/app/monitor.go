@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -36,19 +35,21 @@ func traceServer(ctx context.Context, node *op.Node, version string) (context.Co
 func monitoredAPI(ctx context.Context, node *op.Node, options api.Options, exporter *trace.Exporter) (*api.Server, error) {
 	requests, started := api.NewMonitor(exporter), time.Now()
 	options.Middleware = append(options.Middleware, requests.Wrap)
-	own := func(_ *http.Request, p *metrics.Page) error {
+	own := func(p *metrics.Page) {
 		running, waiting := node.Turns()
 		p.Gauge("reeve_build_info", "The versions of Reeve and Go.", 1, "version", options.Version, "goversion", runtime.Version())
 		p.Gauge("reeve_turns_running", "Turns that this node runs.", float64(running))
 		p.Gauge("reeve_turns_waiting", "Turns that stand in line for a place.", float64(waiting))
 		p.Total("reeve_trace_export_failures_total", "Requests to the collector that failed.", float64(exporter.Failures()))
 		p.Process(started)
-		return nil
 	}
 	// The ledgers are the whole cluster's, so each worker would only count the same work again.
 	if !node.Role.Serves {
 		probes := api.NewProbes(node, options)
-		requests.Offer(probes, own)
+		requests.Offer(probes, func(_ *http.Request, p *metrics.Page) error {
+			own(p)
+			return nil
+		})
 		return probes, nil
 	}
 	work, err := monitor.New(ctx, node.Store)
@@ -57,9 +58,10 @@ func monitoredAPI(ctx context.Context, node *op.Node, options api.Options, expor
 	}
 	server := api.New(node, op.All(), options)
 	requests.Offer(server, func(r *http.Request, p *metrics.Page) error {
+		own(p)
 		// Without settings, fewer models have labels of their own.
 		settings, _ := node.Settings("", func(config.Offer) bool { return false })
-		return cmp.Or(own(r, p), work.Report(r.Context(), settings, p))
+		return work.Report(r.Context(), settings, p)
 	})
 	return server, nil
 }
