@@ -26,9 +26,9 @@ type Failure struct {
 	Code       string
 	Message    string
 	RetryAfter time.Duration
-	// Final is set when no retry can help, whatever the status.
-	Final  bool
-	Advice string
+	// Final is set when no retry can help, whatever the status, and Passing when the provider says that one can.
+	Final, Passing bool
+	Advice         string
 }
 
 func (f *Failure) Error() string {
@@ -40,7 +40,13 @@ func (f *Failure) Error() string {
 
 // Is matches ErrContextTooLong, however the provider words it.
 func (f *Failure) Is(target error) bool {
-	if target != ErrContextTooLong || f.Status == http.StatusTooManyRequests {
+	switch {
+	case target != ErrContextTooLong:
+		return false
+	case f.mentions("request too large for"):
+		// OpenAI and Groq: it is more than the account may send in a minute, however long it waits.
+		return true
+	case f.Status == http.StatusTooManyRequests:
 		return false
 	}
 	return f.Status == http.StatusRequestEntityTooLarge || f.mentions(
@@ -81,6 +87,17 @@ func (f *Failure) rejectsSignature() bool {
 	return f.Status == http.StatusBadRequest && f.mentions("signature", "encrypted_content", "encrypted content")
 }
 
+// rejectedSchema names the tool whose schema is refused: by its place at Anthropic, and by its name at OpenAI.
+func (f *Failure) rejectedSchema(tools []Tool) string {
+	for i, t := range tools {
+		if string(t.Schema) != anyObject && f.mentions(fmt.Sprintf("tools.%d.custom.input_schema", i), fmt.Sprintf("tools.%d.input_schema", i),
+			"invalid schema for function '"+strings.ToLower(t.Name)+"'") {
+			return t.Name
+		}
+	}
+	return ""
+}
+
 // retryable reports whether another try at the same model can help after err.
 func retryable(err error) bool {
 	f, ok := errors.AsType[*Failure](err)
@@ -89,8 +106,12 @@ func retryable(err error) bool {
 		return true
 	case f.Final, f.outOfCredit(), f.keyRefused(), errors.Is(f, ErrContextTooLong):
 		return false
+	case f.Passing:
+		return true
 	case f.Status == 0:
-		return !f.mentions("invalid_request", "invalid_prompt")
+		// In mid-stream there are only codes. Responses has a dozen for images.
+		return !strings.Contains(f.Code, "image") &&
+			!f.mentions("invalid_request", "invalid_prompt", "bio_policy", "data_residency_mismatch", "permission_error", "not_found_error")
 	default:
 		return f.Status == http.StatusRequestTimeout || f.Status == http.StatusConflict ||
 			f.Status == http.StatusTooManyRequests || f.Status >= 500 && f.Status != http.StatusNotImplemented

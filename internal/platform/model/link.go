@@ -1,13 +1,14 @@
 package model
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
 )
 
 // A link is an endpoint in a client's chain, with what it has refused so far.
-// Without that, one image or one signature would fail every later request.
+// Without that, one image, signature or schema would fail every later request.
 type link struct {
 	Endpoint
 
@@ -17,6 +18,9 @@ type link struct {
 	// they are after a change of account or of the messages before them.
 	stale   string
 	history history
+	// schemas has those that tools have come with, as they are sent, and unfit names the tools whose own were rejected.
+	schemas map[string]json.RawMessage
+	unfit   []string
 }
 
 // prepare returns req as it is to be sent.
@@ -38,11 +42,24 @@ func (l *link) prepare(req Request) Request {
 	req.Messages = l.history.repair(req.Messages, spec)
 	req.Tools = slices.Clone(req.Tools)
 	for i, t := range req.Tools {
-		if len(t.Schema) == 0 {
-			req.Tools[i].Schema = []byte(`{"type":"object","properties":{}}`)
-		}
+		req.Tools[i] = l.fit(t)
 	}
 	return req
+}
+
+func (l *link) fit(t Tool) Tool {
+	if slices.Contains(l.unfit, t.Name) {
+		return t.inWords()
+	}
+	fitted, known := l.schemas[string(t.Schema)]
+	if !known {
+		if fitted = fitSchema(t.Schema); l.schemas == nil {
+			l.schemas = map[string]json.RawMessage{}
+		}
+		l.schemas[string(t.Schema)] = fitted
+	}
+	t.Schema = fitted
+	return t
 }
 
 // learn reports whether err rejects a part of sent that can be left out, and if
@@ -64,7 +81,9 @@ func (l *link) learn(sent Request, err error) bool {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
+	switch unfit := f.rejectedSchema(sent.Tools); {
+	case unfit != "":
+		l.unfit = append(l.unfit, unfit)
 	case images && f.rejectsImages():
 		l.blind = true
 	case replay != "" && f.rejectsSignature():

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/retry"
 	"reeve/internal/platform/text"
 )
 
@@ -145,11 +146,8 @@ func words(value any) (said []string) {
 }
 
 func retryAfter(h http.Header, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseFloat(h.Get("Retry-After"), 64); err == nil && seconds >= 0 {
-		return bounded(time.Duration(min(seconds, maxWait.Seconds()) * float64(time.Second)))
-	}
-	if at, err := http.ParseTime(h.Get("Retry-After")); err == nil {
-		return until(at, h, now)
+	if wait := retry.After(h, now); wait > 0 {
+		return bounded(wait)
 	}
 	return 0
 }
@@ -171,20 +169,12 @@ func untilReset(h http.Header, now time.Time) (wait time.Duration) {
 		}
 		reset := h.Get(limit.prefix + "Reset")
 		if n, err := strconv.ParseInt(reset, 10, 48); err == nil {
-			wait = max(wait, until(time.UnixMilli(n*limit.inMillis), h, now))
+			wait = max(wait, bounded(retry.Until(time.UnixMilli(n*limit.inMillis), h, now)))
 		} else if at, err := time.Parse(time.RFC3339, reset); err == nil { // Jira
-			wait = max(wait, until(at, h, now))
+			wait = max(wait, bounded(retry.Until(at, h, now)))
 		}
 	}
 	return wait
-}
-
-// until goes by the service's clock, which ours may be far from.
-func until(at time.Time, h http.Header, now time.Time) time.Duration {
-	if theirs, err := http.ParseTime(h.Get("Date")); err == nil {
-		now = theirs
-	}
-	return bounded(at.Sub(now))
 }
 
 func bounded(wait time.Duration) time.Duration { return min(max(wait, time.Second), maxWait) }

@@ -13,11 +13,11 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"reeve/internal/platform/retry"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/outbox"
 )
@@ -98,8 +98,7 @@ func request(ctx context.Context, method, address string, header http.Header, bo
 		return a, bare(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	after, _ := strconv.ParseFloat(response.Header.Get("Retry-After"), 64)
-	a.status, a.wait = response.StatusCode, seconds(after)
+	a.status, a.wait = response.StatusCode, min(retry.After(response.Header, time.Now()), longestPause)
 	if a.body, err = io.ReadAll(io.LimitReader(response.Body, MaxUpload+1)); len(a.body) > MaxUpload {
 		err = fmt.Errorf("it is larger than %d MiB", MaxUpload>>20)
 	}

@@ -185,6 +185,7 @@ func TestEachServersTooLongIsRecognised(t *testing.T) {
 		"OpenRouter":         {400, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`},
 		"Kimi":               {400, `{"error":{"message":"Invalid request: Your request exceeded model token limit: 262144"}}`},
 		"Gemini in a list":   {400, `[{"error":{"message":"The input token count exceeds the maximum number of tokens allowed"}}]`},
+		"OpenAI's rate":      {429, `{"error":{"message":"Request too large for m on tokens per min (TPM): Limit 30000, Requested 30601.","code":"rate_limit_exceeded"}}`},
 		"a proxy's own page": {413, `<html>Request Entity Too Large</html>`},
 	} {
 		if _, err := rawRig(t, "compat", c.status, c.body).try(user("Go")); !errors.Is(err, model.ErrContextTooLong) {
@@ -209,6 +210,54 @@ func TestOddFailuresSayWhatHappened(t *testing.T) {
 	} {
 		_, err := rawRig(t, "compat", c.status, c.body).try(user("Go"))
 		contains(t, fmt.Sprint(err, hint.Of(err)), want)
+	}
+}
+
+func TestTheProvidersWordDecidesOnARetry(t *testing.T) {
+	failed := func(code string) string {
+		return `data: {"type":"response.failed","response":{"error":{"code":"` + code + `","message":"No."}}}`
+	}
+	for _, c := range []struct {
+		status              int
+		should, after, body string
+		attempts            int
+	}{
+		{500, "false", "", "", 1}, {400, "true", "0", "", 2}, {429, "false", "0", "", 2},
+		{200, "", "", failed("bio_policy"), 1}, {200, "", "", failed("data_residency_mismatch"), 1},
+		{200, "", "", failed("image_too_small"), 2}, // The second is without the image.
+	} {
+		r := &rig{t: t}
+		root := serve(t, http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
+			sent, _ := io.ReadAll(in.Body)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.requests = append(r.requests, modeltest.Request{Body: sent})
+			w.Header()["X-Should-Retry"], w.Header()["Retry-After"] = []string{c.should}, []string{c.after}
+			w.WriteHeader(c.status)
+			_, _ = io.WriteString(w, c.body)
+		}))
+		r.client = open(t, connect.Choice{Model: "openai/m"}, providers{"openai": {BaseURL: root, Tuning: config.Tuning{Retries: new(1)}}}, nil)
+		_, err := r.try(model.Message{Role: model.User, Parts: []model.Part{{Kind: model.ImagePart, Image: new(picture(t))}}})
+		if shown := strings.Contains(string(r.last().Body), "input_image"); err == nil || len(r.seen.Failures) != c.attempts || shown == strings.Contains(c.body, "image") {
+			t.Errorf("%+v: error %v after %d attempts, the last with an image: %v", c, err, len(r.seen.Failures), shown)
+		}
+	}
+}
+
+func TestASearchThatFailsUnderAStatusOfSuccessIsAnError(t *testing.T) {
+	for want, body := range map[string]string{
+		"too_many_requests": `{"content":[{"type":"web_search_tool_result","content":{"type":"web_search_tool_result_error","error_code":"too_many_requests"}},{"type":"text","text":"I recall"}]}`,
+		"no reason given":   `{"status":"completed","output":[{"type":"web_search_call","status":"failed"}]}`,
+		"incomplete":        `{"status":"incomplete","output":[{"type":"reasoning"}]}`,
+	} {
+		root := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }))
+		s, err := connect.OpenSearcher(t.Context(), "openai/m", providers{"openai": {BaseURL: root}}, env{}.get)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, used, err := s.Search(t.Context(), "go")
+		contains(t, fmt.Sprint(err), want)
+		equal(t, "charged", used.InputTokens > 0, true)
 	}
 }
 

@@ -66,6 +66,7 @@ func (s Searcher) Search(ctx context.Context, query string) (string, model.Usage
 	var answer struct {
 		Content, Output []any
 		Usage           model.Usage
+		Status          string
 	}
 	ctx, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
@@ -79,23 +80,44 @@ func (s Searcher) Search(ctx context.Context, query string) (string, model.Usage
 		}
 		return "", s.Likely(), errors.New(said)
 	}
-	var words, sources strings.Builder
-	gather(append(answer.Content, answer.Output...), &words, &sources)
-	return words.String() + "\n" + sources.String(), cmp.Or(answer.Usage, s.Likely()), nil
+	var got findings
+	got.gather(append(answer.Content, answer.Output...))
+	used, found := cmp.Or(answer.Usage, s.Likely()), strings.TrimSpace(got.words.String()+"\n"+got.sources.String())
+	switch {
+	case got.failure != "" && got.sources.Len() == 0:
+		// What the model says then is from its memory.
+		return "", used, fmt.Errorf("the search by %s failed: %.60s", s.Name, got.failure)
+	case found == "" && answer.Status != "" && answer.Status != "completed":
+		return "", used, fmt.Errorf("the search by %s has no answer: it ended as %.60s", s.Name, answer.Status)
+	}
+	return found, used, nil
+}
+
+type findings struct {
+	words, sources strings.Builder
+	failure        string
 }
 
 // gather takes the words and the cited pages from blocks, which both providers nest.
-func gather(value any, words, sources *strings.Builder) {
+func (f *findings) gather(value any) {
+	// A search that fails at Anthropic has an error in the place of its list, under a status of success.
+	if failed, ok := value.(map[string]any); ok && failed["type"] == "web_search_tool_result_error" {
+		f.failure = fmt.Sprint(failed["error_code"])
+	}
 	blocks, _ := value.([]any)
 	for _, b := range blocks {
 		block, _ := b.(map[string]any)
 		switch block["type"] {
 		case "text", "output_text":
-			fmt.Fprint(words, block["text"])
+			fmt.Fprint(&f.words, block["text"])
 		case "web_search_result", "url_citation":
-			fmt.Fprintf(sources, "\n%v\n%v\n", block["title"], block["url"])
+			fmt.Fprintf(&f.sources, "\n%v\n%v\n", block["title"], block["url"])
+		case "web_search_call":
+			if block["status"] == "failed" {
+				f.failure = "no reason given"
+			}
 		}
-		gather(block["content"], words, sources)
-		gather(block["annotations"], words, sources)
+		f.gather(block["content"])
+		f.gather(block["annotations"])
 	}
 }

@@ -52,6 +52,9 @@ func (r *Request) check() error {
 		if !isName(t.Name) || slices.ContainsFunc(r.Tools[:i], func(u model.Tool) bool { return u.Name == t.Name }) {
 			return fmt.Errorf("tools.%d: the name %q is invalid or repeated", i, t.Name)
 		}
+		if err := checkSchema(r.API, t.Schema); err != nil {
+			return fmt.Errorf("tools.%d: %w", i, err)
+		}
 	}
 	var open []string
 	for i, m := range r.Messages {

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	"reeve/internal/platform/model"
+	"reeve/internal/platform/retry"
 )
 
 const maxErrorBody = 64 << 10
@@ -30,7 +30,10 @@ func refusal(resp *http.Response) *model.Failure {
 	f := parseFailure(body)
 	f.Status = resp.StatusCode
 	f.Message = cmp.Or(f.Message, http.StatusText(f.Status), "no reason given")
-	f.RetryAfter = cmp.Or(retryAfter(resp.Header), f.RetryAfter)
+	f.RetryAfter = cmp.Or(retry.After(resp.Header, time.Now()), f.RetryAfter)
+	// Anthropic and OpenAI overrule their statuses with this. A time to come back at still stands.
+	should := resp.Header.Get("X-Should-Retry")
+	f.Passing, f.Final = should == "true", should == "false" && f.RetryAfter == 0
 	return f
 }
 
@@ -97,23 +100,4 @@ func parseFailure(body []byte) *model.Failure {
 		}
 	}
 	return f
-}
-
-// retryAfter is the wait that header asks for, or 0 if it asks for none.
-func retryAfter(header http.Header) time.Duration {
-	const year = 365 * 24 * time.Hour
-	bounded := func(ns float64) time.Duration {
-		return time.Duration(max(float64(time.Millisecond), min(ns, float64(year))))
-	}
-	if ms, err := strconv.ParseFloat(header.Get("Retry-After-Ms"), 64); err == nil && ms >= 0 {
-		return bounded(ms * float64(time.Millisecond))
-	}
-	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds >= 0 {
-		return bounded(seconds * float64(time.Second))
-	}
-	if at, err := http.ParseTime(value); err == nil {
-		return bounded(float64(time.Until(at)))
-	}
-	return 0
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
-	"time"
 
 	"reeve/internal/platform/model"
 )
@@ -53,21 +52,6 @@ func FuzzEventsDoNotDependOnHowBytesArrive(f *testing.F) {
 			t.Errorf("the status is %d", f.Status)
 		}
 	})
-}
-
-func TestRetryAfterInEveryForm(t *testing.T) {
-	const day = 24 * time.Hour
-	for value, want := range map[string]time.Duration{
-		"2": 2 * time.Second, "1e30": 365 * day, "-1": 0, "NaN": 0, "soon": 0,
-		time.Now().Add(3 * day).UTC().Format(http.TimeFormat): 3 * day,
-	} {
-		if got := retryAfter(http.Header{"Retry-After": {value}}); got > want || got < want*99/100 {
-			t.Errorf("%q is %v", value, got)
-		}
-	}
-	if got := retryAfter(http.Header{"Retry-After": {"1"}, "Retry-After-Ms": {"250"}}); got != 250*time.Millisecond {
-		t.Errorf("250 ms is %v", got)
-	}
 }
 
 func stream(t *testing.T, base string) error {
