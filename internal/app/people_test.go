@@ -122,6 +122,8 @@ func TestARoleBoundsAPersonsBrowserAndTokensFromOneMomentToTheNext(t *testing.T)
 		t.Error("a token made one that outlives it")
 	}
 	strong.refused(409, "DELETE /v1/members/ada@example.com", nil)
+	strong.refused(409, "POST /v1/members", object{"email": "ada@example.com", "role": "viewer"})
+	strong.expect(201, "POST /v1/members", object{"email": "ada@example.com"})
 	acme.expect(200, "PATCH /v1/members/ada@example.com", object{"role": "member"})
 	strong.refused(403, "GET /v1/audit", nil)
 	admins := request[op.Page[access.Token]](acme.server, "GET /v1/me/tokens", nil).Items

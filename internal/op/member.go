@@ -49,6 +49,9 @@ func (n *Node) inviteMember(ctx context.Context, in InviteInput) (i Invitation, 
 		if err == nil {
 			i.Member, err = setRole(tx, email, cmp.Or(in.Role, string(had.Role), "member"))
 		}
+		if err == nil && i.Role != had.Role {
+			err = notOneself(ctx, email)
+		}
 		if err != nil {
 			return err
 		}
@@ -120,14 +123,21 @@ func (n *Node) changeMember(ctx context.Context, email string, change func(*stor
 	err = n.write(ctx, func(tx *store.Tx) (err error) {
 		if m, err = access.FindMember(tx.Reader, email); err != nil {
 			return err
-		} else if m.Email == access.From(ctx).Person {
-			// So a tenant never loses its last admin by a slip.
-			return hint.With(hint.Conflict.Refusef("you can't change or remove yourself"), "Ask another admin, or the operator.")
+		} else if err := notOneself(ctx, m.Email); err != nil {
+			return err
 		}
 		m, err = change(tx, m)
 		return err
 	})
 	return m, err
+}
+
+// notOneself sees to it that a tenant never loses its last admin by a slip.
+func notOneself(ctx context.Context, email string) error {
+	if email == access.From(ctx).Person {
+		return hint.With(hint.Conflict.Refusef("you can't change or remove yourself"), "Ask another admin, or the operator.")
+	}
+	return nil
 }
 
 // OwnTokenInput describes a personal token.
