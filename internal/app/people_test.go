@@ -3,6 +3,7 @@ package app_test
 import (
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -227,6 +228,16 @@ func TestWorkingATenantsBoardByCommandKeepsItUnderTheServersSettings(t *testing.
 	w.commit()
 	w.sh("reeve tenant create acme --repository . --provider compat && export REEVE_TENANT=acme && reeve task add 'RUN: uname' && reeve work")
 	w.contains("what the agent is told", w.lastAsked().Results()[0].Text, "Bash(uname:*)")
+}
+
+func TestALentModelWithNoPriceCannotGetPastTheOperatorsBudget(t *testing.T) {
+	w := teamWorld(t, obedient)
+	w.write(w.home+"/config.yaml", regexp.MustCompile(`,? *price: *\{[^}]*\}`).ReplaceAllString(w.read(w.home+"/config.yaml"), ""))
+	s := w.serve()
+	capped := s.team("capped", "day_budget", 50)
+	w.contains("the refusal", capped.refused(400, "POST /v1/runs", object{"prompt": "Go", "dir": capped.dir, "max_turns": 5}).Detail, "lent under a budget")
+	_, ledger := s.team("free").runs("RUN: echo spent$((1+1))")
+	w.contains("the run of a tenant with no budget", ledger, "spent2")
 }
 
 func TestATenantsTurnsWaitForItsOwnCapAndHoldUpNobodyElse(t *testing.T) {

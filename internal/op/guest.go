@@ -235,7 +235,7 @@ func (n *Node) guestSettings(own *config.Cache, root string, trusts func(config.
 	maps.Copy(providers, s.Providers)
 	for _, name := range n.terms.Load().Providers {
 		lent := server.Providers[name]
-		lent.Lender = n.host.Key
+		lent.Lender, lent.Metered = n.host.Key, server.Budgets != config.Budgets{}
 		if providers[name] = lent; s.Model == "" && provider(server.Model) == name {
 			s.Model = server.Model
 		}

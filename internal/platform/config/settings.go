@@ -74,6 +74,8 @@ type Provider struct {
 	Models map[string]Tuning `yaml:"models"`
 	// Lender, if set, reads its key and address for a tenant that may know neither.
 	Lender func(string) string `yaml:"-" json:"-"`
+	// Metered is set if it is lent under a budget, which a model with no price would get past.
+	Metered bool `yaml:"-" json:"-"`
 }
 
 // Tuning holds what can be set for a provider or for one of its models. A zero

@@ -104,6 +104,9 @@ func (o opener) endpoint(ctx context.Context, name string) (model.Endpoint, erro
 	spec, err := specify(ctx, place, id, tuning)
 	if err != nil {
 		return model.Endpoint{}, err
+	} else if settings.Metered && spec.Price == nil {
+		return model.Endpoint{}, hint.With(fmt.Errorf("%s is lent under a budget, and the price of %s is unknown", provider, name),
+			"Choose a model that has one in `reeve model list`, or ask the server's operator to set its price.")
 	}
 	return model.Endpoint{Spec: spec, Provider: speak(place, spec), Secrets: place.secrets, KeyAdvice: place.keyAdvice}, nil
 }
