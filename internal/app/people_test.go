@@ -240,6 +240,16 @@ func TestALentModelWithNoPriceCannotGetPastTheOperatorsBudget(t *testing.T) {
 	w.contains("the run of a tenant with no budget", ledger, "spent2")
 }
 
+func TestWorkThatNoWorkerCanTakeSaysSoAndIsCountedForTheOperator(t *testing.T) {
+	s := teamWorld(t, obedient).serve()
+	acme := s.team("acme")
+	id := request[op.Task](acme.server, "POST /v1/tasks", object{"title": "Port it", "workspace": acme.workspace, "needs": []string{"gpu"}}).ID
+	s.w.contains("the task", acme.expect(200, "GET /v1/tasks/"+id, nil).body, "waits for a worker labelled gpu", "reeve worker --label gpu")
+	s.w.contains("the queues", s.expect(200, "GET /v1/nodes", nil).body, `{"name":"tasks","due":1}`)
+	s.expect(200, "PATCH /v1/tenants/acme", object{"suspended": true})
+	s.w.contains("the queues", s.expect(200, "GET /v1/nodes", nil).body, `{"name":"tasks","due":0}`)
+}
+
 func TestATenantsTurnsWaitForItsOwnCapAndHoldUpNobodyElse(t *testing.T) {
 	asked, release := make(chan struct{}, 2), make(chan struct{})
 	s := teamWorld(t, func(r modeltest.Request) modeltest.Reply {

@@ -103,7 +103,7 @@ type NodeInfo struct {
 	NodeStatus
 }
 
-// A Queue is one kind of work, of the caller's tenant, that is due.
+// A Queue is one kind of work that is due, in all tenants but the suspended.
 type Queue struct {
 	Name string `json:"name" doc:"sessions, tasks or landings"`
 	Due  int    `json:"due" doc:"how many are at work or wait for a worker"`
@@ -121,10 +121,22 @@ func ListNodes() Op[struct{}, Cluster] {
 	return define((*Node).listNodes, Spec{Name: "node list", Summary: "List the servers and workers, and the work that is due", Route: "GET /v1/nodes", Scope: access.Admin})
 }
 
-func (n *Node) listNodes(ctx context.Context, _ struct{}) (c Cluster, err error) {
+func (n *Node) listNodes(ctx context.Context, _ struct{}) (Cluster, error) {
+	nodes, errNodes := n.enlisted(ctx)
+	for i, node := range nodes {
+		if node.State == "ready" && n.toldToDrain(ctx, node.ID) {
+			nodes[i].State = "draining"
+		}
+	}
+	queues, err := n.queues(ctx)
+	return Cluster{n.Store.Shared(), nodes, queues}, errors.Join(errNodes, err)
+}
+
+func (n *Node) enlisted(ctx context.Context) ([]NodeInfo, error) {
 	found, err := n.Store.Nodes(ctx, maxNodes)
-	if c.Shared, c.Nodes = n.Store.Shared(), []NodeInfo{}; !c.Shared && n.pool.Load() != nil {
-		c.Nodes = append(c.Nodes, NodeInfo{ID: "this", Name: "this server", State: "ready", Seen: time.Now(), NodeStatus: n.status()})
+	nodes := []NodeInfo{}
+	if !n.Store.Shared() && n.pool.Load() != nil {
+		nodes = append(nodes, NodeInfo{ID: "this", Name: "this server", State: "ready", Seen: time.Now(), NodeStatus: n.status()})
 	}
 	for _, f := range found {
 		info := NodeInfo{ID: f.ID, Name: f.Name, State: "ready", Started: f.Started, Seen: f.Renewed}
@@ -133,13 +145,39 @@ func (n *Node) listNodes(ctx context.Context, _ struct{}) (c Cluster, err error)
 		} else if info.Draining {
 			info.State = "draining"
 		}
-		c.Nodes = append(c.Nodes, info)
+		nodes = append(nodes, info)
 	}
-	r := n.Store.Read(ctx)
-	sessions, errSessions := session.CountDue(r, time.Now())
-	tasks, landings, errTasks := board.CountDue(r, time.Now())
-	c.Queues = []Queue{{"sessions", sessions}, {"tasks", tasks}, {"landings", landings}}
-	return c, errors.Join(err, errSessions, errTasks)
+	return nodes, err
+}
+
+func (n *Node) queues(ctx context.Context) ([]Queue, error) {
+	guests, err := n.allGuests(ctx)
+	due := []Queue{{Name: "sessions"}, {Name: "tasks"}, {Name: "landings"}}
+	for _, each := range append(slices.DeleteFunc(guests, (*Node).Suspended), n) {
+		r := each.Store.Read(ctx)
+		sessions, errSessions := session.CountDue(r, time.Now())
+		tasks, landings, errTasks := board.CountDue(r, time.Now())
+		for i, count := range []int{sessions, tasks, landings} {
+			due[i].Due += count
+		}
+		err = cmp.Or(err, errSessions, errTasks)
+	}
+	return due, err
+}
+
+// unstaffed says why a task waits, if no node at work has all the labels that it needs.
+func (n *Node) unstaffed(ctx context.Context, t board.Task) (reason, advice string) {
+	o, _ := optionsOf(t) // A run says what is wrong with them.
+	if len(o.Needs) == 0 {
+		return "", ""
+	}
+	nodes, err := n.enlisted(ctx)
+	// With none listed, there may be one on SQLite that this process can't see.
+	if err != nil || len(nodes) == 0 && !n.Store.Shared() ||
+		slices.ContainsFunc(nodes, func(node NodeInfo) bool { return node.State == "ready" && node.lacks(o.Needs) == "" }) {
+		return "", ""
+	}
+	return "waits for a worker labelled " + strings.Join(o.Needs, " and "), "Start one with: reeve worker --label " + strings.Join(o.Needs, " --label ")
 }
 
 func (n *Node) status() NodeStatus {
@@ -184,10 +222,16 @@ func (n *Node) Enlist(ctx context.Context, drain func()) {
 			return
 		case <-tick:
 		}
-		if told, _ := n.Store.ForTenant(store.Directory).Read(ctx).Request(drainScope, n.Store.NodeID()); told.Made != "" {
+		if n.toldToDrain(ctx, n.Store.NodeID()) {
 			drain()
 		}
 	}
+}
+
+// toldToDrain holds at once, where the node's own status says so only at its next renewal.
+func (n *Node) toldToDrain(ctx context.Context, id string) bool {
+	told, _ := n.Store.ForTenant(store.Directory).Read(ctx).Request(drainScope, id) // It is asked again.
+	return told.Made != ""
 }
 
 // joinCluster fits a pool to the node's role, and returns what is to run beside it.

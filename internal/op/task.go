@@ -154,6 +154,9 @@ func (n *Node) describeTask(ctx context.Context, t board.Task) (d Task, sessions
 		}
 	}
 	if t.State == board.Open && !t.Due.IsZero() {
+		if reason, advice := n.unstaffed(ctx, t); reason != "" {
+			d.Reason, d.Hint = reason, advice
+		}
 		if paused, _ := n.Store.Held(ctx, pausedLease); paused {
 			d.Reason, d.Hint = "the server has paused, after three like failures", "Mend their cause. Then retry, cancel or archive one of those tasks."
 		}

@@ -22,7 +22,8 @@ func (c *cli) clusterCommands() []*cobra.Command {
 
 func (c *cli) showCluster(cluster op.Cluster) {
 	nodes := listing[op.NodeInfo]{columns: "ID STATE DOES RUNNING WAITING VERSION LABELS NAME", cells: func(n op.NodeInfo) []string {
-		return []string{n.ID, n.State, n.Does(), fmt.Sprint(n.Running), fmt.Sprint(n.Waiting), n.Version, strings.Join(n.Labels, ","), n.Name}
+		running := fmt.Sprint(n.Running) + either(n.Capacity > 0, fmt.Sprint("/", n.Capacity), "")
+		return []string{n.ID, n.State, n.Does(), running, fmt.Sprint(n.Waiting), n.Version, strings.Join(n.Labels, ","), n.Name}
 	}}
 	if nodes.show(c, cluster.Nodes); nodes.shown == 0 && cluster.Shared {
 		c.err.line("No node is at work. Start one with: reeve serve, or reeve worker")

@@ -223,6 +223,7 @@ func (c *cli) showTask(t op.TaskDetail) {
 	s.fields("  ",
 		field{t.Workflow, text.Line(strings.Join(steps, " → "))}, field{"in", strings.Join(repositories, "\n")}, field{"agent", text.Line(cmp.Or(t.Agent, t.Glance.Agent))},
 		field{"priority", either(t.Priority == board.Normal, "", string(t.Priority))}, field{"labels", joined(t.Labels)},
+		field{"needs", joined(t.Options.Needs)}, field{"executor", text.Line(t.Options.Executor)},
 		field{"checks", either(t.Result != nil && len(t.Result.Checks) > 0, "", strings.Join(t.Verify, "\n"))},
 		field{"criteria", either(t.Result != nil && len(t.Result.Judgements) > 0, "", strings.Join(t.Criteria, "\n"))},
 		field{either(t.Goal == t.ID, "plan", "works for"), either(t.Goal == t.ID, "see: reeve goal show "+t.ID, text.Dotted(t.Goal, t.Role))},
