@@ -191,6 +191,8 @@ func TestExecutor() Op[TestExecutorInput, ExecutorTest] {
 func (n *Node) testExecutor(ctx context.Context, in TestExecutorInput) (t ExecutorTest, err error) {
 	if t.Name, err = config.ParseExecutorName(in.Name); err != nil {
 		return t, err
+	} else if t.Name == config.LocalExecutor {
+		return t, hint.With(hint.Invalidf("local is this machine, and has no connection to test"), "See its sandbox with: reeve doctor")
 	}
 	var w site
 	if in.Dir != "" {

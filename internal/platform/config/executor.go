@@ -115,7 +115,7 @@ func executorParser(key string) parser {
 	case "user":
 		return ParseUser
 	case "host":
-		return word("a host", "._-:@")
+		return parseSSHHost
 	case "dir":
 		return word("a folder", "._-/~")
 	case "host_key":
@@ -126,6 +126,14 @@ func executorParser(key string) parser {
 		return parseCopied
 	}
 	return func(s string) (string, error) { return s, nil }
+}
+
+// parseSSHHost refuses HOST:PORT, which ssh would look up as a name. An IPv6 address has more colons.
+func parseSSHHost(s string) (string, error) {
+	if strings.Count(s, ":") == 1 {
+		return "", refuse(quote(s)+" is not a host", "Give only USER@HOST here, and any port as port: NUMBER.")
+	}
+	return word("a host", "._-:@")(s)
 }
 
 // parseOwnFile never repeats the value, which may be a key that was pasted in place of its file.

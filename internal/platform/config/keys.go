@@ -66,13 +66,15 @@ func unknownKey(key string, section, whole reflect.Type) error {
 	}
 	name := strings.ToLower(key)
 	err := fmt.Errorf("unknown key %s", quote(key))
-	if isSecret(name) {
-		return hint.With(err, "Keys are not kept in settings. Put the key in an environment variable, "+
-			"and give that variable's name as providers.NAME.api_key_env.")
-	}
 	var siblings []string
 	for _, f := range fields(section) {
 		siblings = append(siblings, f.key)
+	}
+	if isSecret(name) {
+		return hint.With(err, "Keys are not kept in settings. Put the key in an environment variable, "+
+			"and give that variable's name as providers.NAME.api_key_env.")
+	} else if slices.Contains(siblings, name+"_env") {
+		return hint.With(err, "Secrets are not kept in settings. Put it in an environment variable, and give that variable's name as %s_env.", name)
 	}
 	places := placesOf(whole, "")
 	near := text.Nearest(name, siblings)

@@ -72,6 +72,8 @@ func (l Layer) parser(key string) parser {
 		return oneOf("thinking level", Efforts()...)
 	case "base_url":
 		return parseBaseURL
+	case "issuer":
+		return parseIssuer
 	case "kind":
 		return oneOf("kind", serviceKinds()...)
 	case "api_key_env", "token_env", "secret_env", "client_secret_env", "env":
@@ -212,6 +214,14 @@ func parseBaseURL(s string) (string, error) {
 		return "", refuse("this is not an HTTP address", "Write it in full, starting with http:// or https://.")
 	}
 	return s, nil
+}
+
+// parseIssuer changes nothing, since a provider's tokens must name it exactly.
+func parseIssuer(s string) (string, error) {
+	if strings.Contains(s, "/.well-known/") {
+		return "", refuse("this is the address of the provider's description", `Give the "issuer" that it names: as a rule, all before /.well-known.`)
+	}
+	return parseBaseURL(s)
 }
 
 // parseTimeout checks a time that is kept as it was written.
