@@ -396,7 +396,7 @@ func TestAContainerIsAnExecutor(t *testing.T) {
 			".gitignore": ".env\n", ".devcontainer/Dockerfile": "FROM localhost/sample\nARG WORD\nCOPY . /src\nRUN echo $WORD >/built\n",
 			".devcontainer/devcontainer.json": "\ufeff{ // It asks for too much.\r\n" + `
 				"build": {"dockerfile": "Dockerfile", "context": "..", "args": {"WORD": "sesame"}}, /* "image": "other", */
-				"containerEnv": {"GREETING": "hello//${localEnv:HOME:nobody}", "PATH": "/opt:${containerEnv:PATH}"},
+				"containerEnv": {"GREETING": "hello//${localEnv:HOME:nobody}", "PATH": "/opt:${containerEnv:PATH}", "APP": "${localWorkspaceFolderBasename}"},
 				"postCreateCommand": ["sh", "-c", "echo ready >/created"],
 				"privileged": true, "runArgs": ["--network=host"], "mounts": ["source=` + u.dir + `,target=/mounted,type=bind"],
 				"initializeCommand": "touch ` + u.dir + `/initialized",
@@ -405,8 +405,8 @@ func TestAContainerIsAnExecutor(t *testing.T) {
 		p.put(map[string]string{".env": "hush-hush"})
 		wantWords(t, "without build:", p.refused(1, "executor", "test", "wary"), "executors.wary.build")
 		r := p.run(0, "Go", "--executor", "dev", "--deny", "Read(.env)", "--model", scriptedModel(t,
-			"cat /built /created; echo $GREETING $PATH; ls -A /src; ls /; grep CapEff /proc/self/status; echo {} >$(ls .devc*/*.json)"))
-		wantOutputs(t, r, []string{"sesame\nready\nhello//nobody /opt:/", ".gitignore", "!.env", "!mounted", "CapEff:\t0000000000000000", "put back"})
+			"cat /built /created; echo $GREETING $PATH app=$APP; ls -A /src; ls /; grep CapEff /proc/self/status; echo {} >$(ls .devc*/*.json)"))
+		wantOutputs(t, r, []string{"sesame\nready\nhello//nobody /opt:/", "app=" + filepath.Base(p.dir), ".gitignore", "!.env", "!mounted", "CapEff:\t0000000000000000", "put back"})
 		notes := eventsOf[struct{ Notes []string }](t, r, "run.started")[0].Notes
 		wantWords(t, "the notes", strings.Join(notes, "\n"), "initializeCommand, mounts, privileged, runArgs")
 		wantWords(t, "this machine", u.exits(0, "ls", "-A"), "!initialized")

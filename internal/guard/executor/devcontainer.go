@@ -126,6 +126,12 @@ func fill(s string) string {
 	return strings.ReplaceAll(s, "${localWorkspaceFolder}", workspaceVariable)
 }
 
+// withFolderName fills in the name of the repository's folder, in all of the file's strings.
+func withFolderName(data []byte, name string) []byte {
+	quoted, _ := json.Marshal(name) // Any string can be.
+	return regexp.MustCompile(`\$\{(local|container)WorkspaceFolderBasename\}`).ReplaceAllLiteral([]byte(text.Decode(data)), quoted[1:len(quoted)-1])
+}
+
 // workspaceVariable stands for the checkout.
 const workspaceVariable = "${containerWorkspaceFolder}"
 
@@ -162,7 +168,7 @@ func (x *Executor) recipe(ctx context.Context) (r recipe, err error) {
 	if err != nil {
 		return r, err
 	}
-	d, err := parseDevcontainer(data)
+	d, err := parseDevcontainer(withFolderName(data, filepath.Base(x.Workspace)))
 	if err != nil {
 		return r, err
 	}
