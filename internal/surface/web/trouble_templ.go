@@ -119,7 +119,7 @@ func signIn(badLink bool, provider string) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if badLink {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<p class=\"notice warn\">That link has been used, or is more than five minutes old. An invitation lasts seven days.</p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 9, "<p class=\"notice warn\">That link has been used, or is more than five minutes old. An invitation lasts seven days, and your team's admin can make you another.</p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
