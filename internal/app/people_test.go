@@ -132,6 +132,7 @@ func TestARoleBoundsAPersonsBrowserAndTokensFromOneMomentToTheNext(t *testing.T)
 		t.Errorf("the admin's own tokens are %+v", admins)
 	}
 	s.w.contains("the page", s.expect(200, "GET /settings/people", nil, browser...).body, "admin@acme.test", "Your tokens")
+	s.w.contains("the page of workspaces", s.expect(200, "GET /settings/workspaces", nil, browser...).body, "The HTTPS URL of a git repository")
 	s.w.contains("the operator's page", s.expect(200, "GET /settings/people", nil).body, "acme", "Suspend")
 
 	stream := ada.follow("/v1/events")
