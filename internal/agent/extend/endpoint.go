@@ -1,10 +1,12 @@
 package extend
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -60,7 +62,24 @@ func (e *endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
 		response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
 	}
 	response.Body = body{response.Body, release}
+	if r.Method == http.MethodPost && r.Header.Get("Mcp-Session-Id") != "" {
+		spotLostSession(response)
+	}
 	return response, nil
+}
+
+// spotLostSession turns a server's word that it has forgotten the session into a bare 404,
+// the only form that the SDK knows. Python's servers add an error, and many answer 400.
+func spotLostSession(response *http.Response) {
+	if response.StatusCode != http.StatusNotFound && response.StatusCode != http.StatusBadRequest {
+		return
+	}
+	said, _ := io.ReadAll(response.Body) // The status has the failure.
+	_ = response.Body.Close()
+	if response.StatusCode == http.StatusNotFound || regexp.MustCompile(`(?i)no valid session|session not found|invalid session id`).Match(said) {
+		response.StatusCode, said = http.StatusNotFound, nil
+	}
+	response.Body = io.NopCloser(bytes.NewReader(said))
 }
 
 type body struct {

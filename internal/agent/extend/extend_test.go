@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -205,5 +206,50 @@ func TestAListingIsBoundedInBytes(t *testing.T) {
 	tools, notes := connect(t, open(t, extend.Options{}, serve(t, s, nil)))
 	if len(tools) < 500 || len(tools) == 600 || !strings.Contains(fmt.Sprint(notes), "8 MiB together") {
 		t.Errorf("%d tools, and the notes %q", len(tools), notes)
+	}
+}
+
+func TestAServerThatHasForgottenItsSessionGetsANewOne(t *testing.T) {
+	for _, c := range []struct {
+		status    int
+		id, words string
+		sessions  int32
+	}{
+		{404, `null`, "Session not found", 2},
+		{404, `"server-error"`, "Not Found: Session has been terminated", 2},
+		{400, `null`, "Bad Request: No valid session ID provided", 2},
+		{400, `"server-error"`, "Validation error", 1},
+	} {
+		var sessions atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			var m struct {
+				ID     int
+				Method string
+			}
+			_ = json.NewDecoder(r.Body).Decode(&m)
+			w.Header().Set("Content-Type", "application/json")
+			result := `{"tools":[{"name":"t","inputSchema":{"type":"object"}}],"content":[{"type":"text","text":"done"}]}`
+			switch {
+			case m.Method == "initialize":
+				w.Header().Set("Mcp-Session-Id", fmt.Sprint(sessions.Add(1)))
+				result = `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}`
+			case m.Method == "tools/call" && r.Header.Get("Mcp-Session-Id") == "1":
+				w.WriteHeader(c.status)
+				fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32600,"message":%q}}`, c.id, c.words)
+				return
+			case strings.HasPrefix(m.Method, "notifications/"):
+				w.WriteHeader(http.StatusAccepted)
+				return
+			case !strings.HasPrefix(m.Method, "tools/"):
+				w.WriteHeader(http.StatusMethodNotAllowed)
+				return
+			}
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%d,"result":%s}`, m.ID, result)
+		}))
+		t.Cleanup(server.Close)
+		tools, _ := connect(t, open(t, extend.Options{}, extend.Server{Name: "s", URL: server.URL}))
+		if got := run(t, tools, "mcp__s__t").Text; sessions.Load() != c.sessions || !strings.Contains(got, map[int32]string{1: c.words, 2: "done"}[c.sessions]) {
+			t.Errorf("%v: after %d sessions the call gave %q", c, sessions.Load(), got)
+		}
 	}
 }
