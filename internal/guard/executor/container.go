@@ -50,10 +50,7 @@ func (x *Executor) runContainer(ctx context.Context, r recipe) (*carrier, error)
 	if x.Confines() {
 		args = append(args, "--network", "none")
 	}
-	// Podman would hand on this machine's proxy, with its password.
-	if x.Kind == config.Podman {
-		args = append(args, "--http-proxy=false")
-	}
+	args = append(args, withoutProxies(x.Kind)...)
 	if user := cmp.Or(x.User, r.user); user != "" {
 		args = append(args, "--user", user)
 	}
@@ -73,6 +70,18 @@ func (x *Executor) runContainer(ctx context.Context, r recipe) (*carrier, error)
 		return nil, err
 	}
 	return c, nil
+}
+
+// withoutProxies keeps an engine from handing on this machine's proxy, with its password. Podman takes
+// that from the environment. Docker takes it from its config.json, for each variable that is not given.
+func withoutProxies(kind string) (args []string) {
+	if kind == config.Podman {
+		return []string{"--http-proxy=false"}
+	}
+	for _, name := range []string{"http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"} {
+		args = append(args, "--env="+name+"=", "--env="+strings.ToUpper(name)+"=")
+	}
+	return args
 }
 
 func (x *Executor) lockOf(container string) string {
