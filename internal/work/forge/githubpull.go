@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-
-	"reeve/internal/platform/text"
 )
 
 type hubBranch struct {
@@ -175,106 +173,4 @@ func (g github) Tip(ctx context.Context, branch string) (string, error) {
 	}
 	err := g.get(ctx, g.repo("/git/ref/heads/"+escapeParts(branch)), nil, &ref)
 	return ref.Object.SHA, err
-}
-
-type hubRun struct {
-	ID         int64  `json:"id"`
-	Name       string `json:"name"`
-	URL        string `json:"html_url"`
-	Status     string `json:"status"`
-	Conclusion string `json:"conclusion"`
-	Output     struct {
-		Title   string `json:"title"`
-		Summary string `json:"summary"`
-		Text    string `json:"text"`
-	} `json:"output"`
-	App struct {
-		Slug string `json:"slug"`
-	} `json:"app"`
-}
-
-func (r hubRun) check() Check {
-	c := Check{ID: "run-" + number(r.ID), Name: r.Name, Description: r.Output.Title, URL: r.URL, Result: Failed}
-	// A job of Actions has the id of its check run.
-	if r.App.Slug == "github-actions" {
-		c.ID = "job-" + number(r.ID)
-	}
-	switch {
-	case r.Status != "completed":
-		c.Result = Pending
-	case r.Conclusion == "success" || r.Conclusion == "neutral" || r.Conclusion == "skipped":
-		c.Result = Passed
-	}
-	return c
-}
-
-type hubStatus struct {
-	ID          int64  `json:"id"`
-	Context     string `json:"context"`
-	Description string `json:"description"`
-	URL         string `json:"target_url"`
-	State       string `json:"state"`
-}
-
-func (s hubStatus) check() Check {
-	c := Check{ID: "status-" + number(s.ID), Name: s.Context, Description: s.Description, URL: s.URL, Result: Failed}
-	switch s.State {
-	case "pending":
-		c.Result = Pending
-	case "success", "skipped":
-		c.Result = Passed
-	}
-	return c
-}
-
-func (g github) Checks(ctx context.Context, commit string) (checks []Check, err error) {
-	if err := checkCommit(commit); err != nil {
-		return nil, err
-	}
-	type runs struct {
-		Runs []hubRun `json:"check_runs"`
-	}
-	err = listIn(ctx, g.api, g.repo("/commits/"+commit+"/check-runs"), url.Values{"filter": {"latest"}}, func(r runs) []hubRun { return r.Runs }, func(r hubRun) bool {
-		checks = append(checks, r.check())
-		return true
-	})
-	if err != nil {
-		return nil, err
-	}
-	type combined struct {
-		Statuses []hubStatus `json:"statuses"`
-	}
-	err = listIn(ctx, g.api, g.repo("/commits/"+commit+"/status"), nil, func(c combined) []hubStatus { return c.Statuses }, func(s hubStatus) bool {
-		checks = append(checks, s.check())
-		return true
-	})
-	return checks, err
-}
-
-func (g github) Log(ctx context.Context, c Check, most int) (string, error) {
-	kind, id, _ := strings.Cut(c.ID, "-")
-	switch {
-	case kind == "job" && isNumber(id):
-		return g.tail(ctx, g.repo("/actions/jobs/"+id+"/logs"), most)
-	case kind == "run" && isNumber(id):
-		var r hubRun
-		err := g.get(ctx, g.repo("/check-runs/"+id), nil, &r)
-		return text.Tail(strings.TrimSpace(r.Output.Summary+"\n\n"+r.Output.Text), max(most, 0)), err
-	}
-	return "", nil
-}
-
-// maxDescription is the most that GitHub takes to describe a status.
-const maxDescription = 140
-
-func (g github) SetStatus(ctx context.Context, commit string, c Check) error {
-	if err := cmp.Or(checkCommit(commit), checkResult(c.Result)); err != nil {
-		return err
-	}
-	states := map[Result]string{Pending: "pending", Passed: "success", Failed: "failure"}
-	status := map[string]string{"state": states[c.Result], "context": c.Name, "description": text.Shorten(c.Description, maxDescription)}
-	if c.URL != "" {
-		status["target_url"] = c.URL
-	}
-	return g.send(ctx, http.MethodPost, g.repo("/statuses/"+commit), status, nil)
 }

@@ -52,6 +52,9 @@ type jiraComment struct {
 	Author  jiraUser `json:"author"`
 	Body    string   `json:"body"`
 	Created string   `json:"created"`
+	// Visibility keeps it to a role or a group, and Public is false for a service desk's internal one.
+	Visibility *struct{} `json:"visibility"`
+	Public     *bool     `json:"jsdPublic"`
 }
 
 // jiraTime reads a time whose zone has no colon.
@@ -207,8 +210,12 @@ func (j jira) Comments(ctx context.Context, on Ref) (comments []Comment, err err
 	if err := j.checkKey(on.Key); err != nil {
 		return nil, err
 	}
+	seen := 0
 	add := func(c jiraComment) bool {
-		comments = append(comments, j.comment(c, on))
+		// What an agent reads may come out in public.
+		if seen++; c.Visibility == nil && (c.Public == nil || *c.Public) {
+			comments = append(comments, j.comment(c, on))
+		}
 		return true
 	}
 	err = walk(j.api, add, func() ([]jiraComment, bool, error) {
@@ -216,9 +223,9 @@ func (j jira) Comments(ctx context.Context, on Ref) (comments []Comment, err err
 			Comments []jiraComment `json:"comments"`
 			Total    int           `json:"total"`
 		}
-		query := url.Values{"orderBy": {"created"}, "startAt": {fmt.Sprint(len(comments))}, "maxResults": {number(pageSize)}}
+		query := url.Values{"orderBy": {"created"}, "startAt": {fmt.Sprint(seen)}, "maxResults": {number(pageSize)}}
 		err := j.get(ctx, "/issue/"+on.Key+"/comment", query, &page)
-		return page.Comments, len(page.Comments) > 0 && len(comments)+len(page.Comments) < page.Total, err
+		return page.Comments, len(page.Comments) > 0 && seen+len(page.Comments) < page.Total, err
 	})
 	return comments, err
 }

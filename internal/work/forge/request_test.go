@@ -1,6 +1,7 @@
 package forge_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -319,5 +320,50 @@ func TestChecksThatDoNotBlockHavePassed(t *testing.T) {
 	}
 	if log, err := hub.Log(t.Context(), checks[0], 100); log != "Two faults" {
 		t.Errorf("the log of another app's check is %q, %v", log, err)
+	}
+}
+
+func TestOnlyALaterRunOfItsOwnWorkflowReplacesAJobAtGitHub(t *testing.T) {
+	const again = `"workflow_id":1,"event":"push","status":"completed","conclusion":"success"`
+	for _, c := range []struct{ old, name, conclusion, run, want string }{
+		{"failure", "test", "success", again, "[passed]"},
+		{"success", "test", "failure", again, "[failed]"},
+		{"failure", "test", "skipped", again, "[failed passed]"},
+		{"failure", "test", "success", `"workflow_id":2,"event":"push","status":"completed"`, "[failed passed]"},
+		{"failure", "test", "success", `"workflow_id":1,"event":"schedule","status":"completed"`, "[failed passed]"},
+		{"failure", "test", "success", "", "[failed passed]"},
+		{"cancelled", "test (1)", "success", again, "[passed]"},
+		{"cancelled", "build", "success", `"workflow_id":1,"event":"push","status":"in_progress"`, "[pending passed]"},
+	} {
+		checks, err := served(t, forge.GitHub, func(w http.ResponseWriter, r *http.Request) {
+			if c.run == "" && strings.HasSuffix(r.URL.Path, "/actions/runs") {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			fmt.Fprintf(w, `{"check_runs":[{"name":"test","status":"completed","conclusion":%q,"check_suite":{"id":10}},
+				{"name":%q,"status":"completed","conclusion":%q,"check_suite":{"id":20}}],
+				"workflow_runs":[{%s,"id":2,"check_suite_id":20},{"id":1,"check_suite_id":10,"workflow_id":1,"event":"push"}]}`, c.old, c.name, c.conclusion, cmp.Or(c.run, again))
+		}).Checks(t.Context(), commit)
+		var results []forge.Result
+		for _, check := range checks {
+			results = append(results, check.Result)
+		}
+		if fmt.Sprint(results) != c.want || err != nil {
+			t.Errorf("%+v: the results are %v, %v", c, results, err)
+		}
+	}
+}
+
+func TestRestrictedCommentsAtJiraAreLeftOutAndStillPagedPast(t *testing.T) {
+	pages := []string{`{"id":"1","visibility":{"type":"role","value":"Administrators"}}`, `{"id":"2","jsdPublic":false}`, `{"id":"3","jsdPublic":true}`, `{"id":"4"}`}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"total":4,"comments":[%s]}`, pages[r.FormValue("startAt")[0]-'0'])
+	}))
+	defer server.Close()
+	jira, err := new(forge.Client).Tracker(forge.Service{Kind: forge.Jira, URL: server.URL, Token: token}, "APP")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := jira.Comments(t.Context(), forge.Ref{Key: "APP-1"}); len(got) != 2 || got[0].ID != "3" || got[1].ID != "4" {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -3,6 +3,7 @@ package forgetest
 import (
 	"cmp"
 	"errors"
+	"hash/crc32"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -61,8 +62,12 @@ func (f *fake) routeGitHub() {
 	f.routeItem("PUT"+repo+"/pulls/{key}/merge", pull, h.accept)
 	f.route("GET"+repo+"/git/ref/heads/{branch...}", h.ref)
 	f.route("GET"+repo+"/commits/{commit}/check-runs", func(c call) {
-		jobs := only(f.latest(c.PathValue("commit")), func(r run) bool { return r.job })
+		jobs := h.jobs(c.PathValue("commit"))
 		c.ok(object{"total_count": len(jobs), "check_runs": c.page(each(jobs, h.checkRun))})
+	})
+	f.route("GET"+repo+"/actions/runs", func(c call) {
+		jobs := h.jobs(c.URL.Query().Get("head_sha"))
+		c.ok(object{"total_count": len(jobs), "workflow_runs": c.page(each(jobs, h.workflowRun))})
 	})
 	f.route("GET"+repo+"/commits/{commit}/status", func(c call) {
 		statuses := only(f.latest(c.PathValue("commit")), func(r run) bool { return !r.job })
@@ -264,11 +269,22 @@ func (h hub) review(n *note) object {
 		"state": either(n.dismissed, "DISMISSED", state), "submitted_at": n.Created.Format(time.RFC3339)}
 }
 
+// jobs has the old ones too: each is of a run, and so of a suite, of its own.
+func (h hub) jobs(commit string) []run {
+	return only(h.runs, func(r run) bool { return r.job && r.commit == commit })
+}
+
+func (h hub) workflowRun(r run) object {
+	job := h.checkRun(r)
+	return object{"id": r.id, "check_suite_id": r.id, "workflow_id": crc32.ChecksumIEEE([]byte(r.Name)), "event": "pull_request",
+		"status": job["status"], "conclusion": job["conclusion"]}
+}
+
 func (h hub) checkRun(r run) object {
 	return object{"id": r.id, "name": r.Name, "head_sha": r.commit, "html_url": h.url + "/" + h.project + "/actions/runs/1/job/" + r.ID,
 		"status":     either(r.Result == forge.Pending, "in_progress", "completed"),
 		"conclusion": orNull(map[forge.Result]string{forge.Passed: "success", forge.Failed: "failure"}[r.Result]),
-		"output":     object{"title": nil, "summary": nil, "text": nil}, "app": object{"slug": "github-actions"}}
+		"output":     object{"title": nil, "summary": nil, "text": nil}, "app": object{"slug": "github-actions"}, "check_suite": object{"id": r.id}}
 }
 
 func (hub) status(r run) object {
