@@ -23,7 +23,7 @@ const (
 	opDispatch, opHeartbeat, opIdentify, opResume = 0, 1, 2, 6
 	opReconnect, opInvalidSession, opHeartbeatAck = 7, 9, 11
 	closeBadToken, closeBadSeq, closeTimedOut     = 4004, 4007, 4009
-	closeBadIntents                               = 4014
+	closeInvalidated, closeBadIntents             = 4003, 4014
 	// intents asks for messages in servers, direct messages, and their content.
 	intents                         = 1<<9 | 1<<12 | 1<<15
 	plainMessage, replyMessage      = 0, 19
@@ -72,7 +72,7 @@ func (d *discord) Listen(ctx context.Context, ear Ear) error {
 	defer func() { _ = g.conn.CloseNow() }()
 	err := g.run(ctx)
 	switch websocket.CloseStatus(err) {
-	case closeBadSeq, closeTimedOut:
+	case closeInvalidated, closeBadSeq, closeTimedOut:
 		return errors.Join(err, ear.Keep(""))
 	case closeBadToken:
 		return errors.Join(errors.New("the token was refused by Discord"), ear.Keep(""))

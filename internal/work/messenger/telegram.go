@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"reeve/internal/platform/hint"
 	"reeve/internal/work/outbox"
 )
 
@@ -67,11 +68,16 @@ func (t *telegram) call(ctx context.Context, method string, body payload, result
 		Description string
 		Parameters  struct {
 			RetryAfter float64 `json:"retry_after"`
+			MovedTo    int64   `json:"migrate_to_chat_id"`
 		}
 	}{Result: result}
 	unreadable := json.Unmarshal(a.body, &out)
 	a.wait = max(a.wait, seconds(out.Parameters.RetryAfter))
-	return cmp.Or(a.failure("Telegram", out.Description), unreadable)
+	err = cmp.Or(a.failure("Telegram", out.Description), unreadable)
+	if id := out.Parameters.MovedTo; id != 0 {
+		return hint.With(err, "The group's id is now %d. If the channel's settings name the old one, change it.", id)
+	}
+	return err
 }
 
 func (t *telegram) Send(ctx context.Context, m Message, _ string) (string, error) {

@@ -1,0 +1,61 @@
+package messenger
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"reeve/internal/platform/hint"
+	"reeve/internal/work/outbox"
+)
+
+func serve(t *testing.T, handle http.HandlerFunc) string {
+	server := httptest.NewServer(handle)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestASessionThatDiscordHasEndedIsNotResumed(t *testing.T) {
+	for code, forgotten := range map[websocket.StatusCode]bool{4000: false, 4003: true, 4007: true, 4008: false, 4009: true} {
+		base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if conn, err := websocket.Accept(w, r, nil); err == nil {
+				_ = conn.Write(r.Context(), websocket.MessageText, []byte(`{"op":10,"d":{"heartbeat_interval":45000}}`))
+				_, _, _ = conn.Read(r.Context())
+				_ = conn.Close(code, "")
+			}
+		})
+		kept := string(encode(gatewaySession{Base: base, URL: base, ID: "one", Seq: 1}))
+		err := (&discord{base: base}).Listen(t.Context(), Ear{Resume: kept, Keep: func(resume string) error { kept = resume; return nil }})
+		if forgotten != (kept == "") {
+			t.Errorf("after %v, what is kept is %q", err, kept)
+		}
+	}
+}
+
+func TestATelegramGroupThatWasUpgradedIsNamedByItsNewID(t *testing.T) {
+	base := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"ok":false,"description":"Bad Request: group chat was upgraded to a supergroup chat","parameters":{"migrate_to_chat_id":-1001234567890}}`, http.StatusBadRequest)
+	})
+	_, err := (&telegram{base: base}).Send(t.Context(), Message{Title: "Hi"}, "")
+	if _, refused := errors.AsType[*outbox.Refusal](err); !refused || !strings.Contains(hint.Of(err), "-1001234567890") {
+		t.Errorf("%v: %s", err, hint.Of(err))
+	}
+}
+
+func TestAWebhookMayAskForAWaitByDate(t *testing.T) {
+	now := time.Now().UTC()
+	url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Date", now.Format(http.TimeFormat))
+		w.Header().Set("Retry-After", now.Add(time.Hour).Format(http.TimeFormat))
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	_, err := (&hook{url, "secret"}).Send(t.Context(), Message{Title: "Hi"}, "")
+	if refusal, ok := errors.AsType[*outbox.Refusal](err); !ok || refusal.Wait != time.Hour {
+		t.Errorf("%#v", err)
+	}
+}
