@@ -10,8 +10,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strings"
@@ -42,15 +44,20 @@ func Open(given string, getenv func(string) string) (*Bucket, error) {
 		return nil, hint.With(hint.Invalidf("REEVE_BLOB_URL is not the URL of a bucket"), "Give one such as s3://BUCKET/PREFIX?endpoint=https://HOST, with the keys in the AWS_ variables.")
 	}
 	b := &Bucket{
-		region: cmp.Or(u.Query().Get("region"), getenv("AWS_REGION"), "us-east-1"),
+		region: cmp.Or(u.Query().Get("region"), getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION"), "us-east-1"),
 		id:     getenv("AWS_ACCESS_KEY_ID"), secret: getenv("AWS_SECRET_ACCESS_KEY"), token: getenv("AWS_SESSION_TOKEN"),
 		client: &http.Client{Timeout: requestTime, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}
 	if b.id == "" || b.secret == "" {
 		return nil, hint.With(hint.Invalidf("the bucket %s needs keys", u.Host), "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
 	}
-	b.base = url.URL{Scheme: "https", Host: u.Host + ".s3." + b.region + ".amazonaws.com", Path: strings.TrimSuffix(u.Path, "/")}
-	if given := u.Query().Get("endpoint"); given != "" {
+	b.base = url.URL{Scheme: "https", Host: u.Host + "." + amazonHost(b.region), Path: strings.TrimSuffix(u.Path, "/")}
+	given = u.Query().Get("endpoint")
+	// Amazon's certificate does not cover a host name with a bucket's dots in it.
+	if given == "" && strings.Contains(u.Host, ".") {
+		given = "https://" + amazonHost(b.region)
+	}
+	if given != "" {
 		endpoint, err := url.Parse(given)
 		if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" {
 			return nil, hint.Invalidf("the endpoint in REEVE_BLOB_URL must be an http or https URL")
@@ -58,6 +65,13 @@ func Open(given string, getenv func(string) string) (*Bucket, error) {
 		b.base = url.URL{Scheme: endpoint.Scheme, Host: endpoint.Host, Path: strings.TrimSuffix(endpoint.Path, "/") + "/" + u.Host + b.base.Path}
 	}
 	return b, nil
+}
+
+func amazonHost(region string) string {
+	if strings.HasPrefix(region, "cn-") {
+		return "s3." + region + ".amazonaws.com.cn"
+	}
+	return "s3." + region + ".amazonaws.com"
 }
 
 // Put stores an object.
@@ -77,47 +91,67 @@ func (b *Bucket) Delete(ctx context.Context, key string) error {
 	return err
 }
 
+// A refusal is an answer that is no success.
+type refusal struct {
+	Code, Message string
+	status        int
+	// region is the bucket's, if the store has named it.
+	region string
+}
+
+func (r *refusal) Error() string { return fmt.Sprintf("%d %.60s %.200s", r.status, r.Code, r.Message) }
+
+// passing reports whether another try can help. S3 gives an upload that has stalled a 400.
+func (r *refusal) passing() bool {
+	return r.status >= 500 || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout || r.Code == "RequestTimeout"
+}
+
 // do may repeat any request, as each has the same effect twice.
-func (b *Bucket) do(ctx context.Context, method, key string, body []byte) (answer []byte, err error) {
+func (b *Bucket) do(ctx context.Context, method, key string, body []byte) ([]byte, error) {
 	for n := 1; ; n++ {
-		var status int
-		if answer, status, err = b.try(ctx, method, key, body); err == nil && status/100 == 2 {
+		answer, err := b.try(ctx, method, key, body)
+		r, refused := errors.AsType[*refusal](err)
+		advice := "Check REEVE_BLOB_URL and the AWS_ keys."
+		switch {
+		case err == nil, refused && method == http.MethodDelete && r.Code == "NoSuchKey": // Amazon does not mind, but others do.
 			return answer, nil
-		} else if err == nil {
-			var refusal struct{ Code, Message string }
-			_ = xml.Unmarshal(answer, &refusal) // The status alone will do.
-			err = fmt.Errorf("%d %.60s %.200s", status, refusal.Code, refusal.Message)
+		case refused && r.region != "" && r.region != b.region:
+			advice = fmt.Sprintf("The bucket is in another region. Add region=%.40s to REEVE_BLOB_URL.", url.QueryEscape(r.region))
 		}
-		if passing := status == 0 || status >= 500 || status == http.StatusTooManyRequests; !passing || n == tries {
+		if refused && !r.passing() || n == tries {
 			// Its cause is put in words only, lest it be taken for the loss of the database.
-			return nil, hint.With(hint.Unavailable.Refusef("the object store at %s failed a %s: %s", b.base.Host, method, err.Error()), "Check REEVE_BLOB_URL and the AWS_ keys.")
+			return nil, hint.With(hint.Unavailable.Refusef("the object store at %s failed a %s: %s", b.base.Host, method, err.Error()), "%s", advice)
 		}
+		wait := 100 * time.Millisecond << n
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-time.After(100 * time.Millisecond << n):
+		case <-time.After(wait/2 + rand.N(wait)):
 		}
 	}
 }
 
-func (b *Bucket) try(ctx context.Context, method, key string, body []byte) (answer []byte, status int, err error) {
+func (b *Bucket) try(ctx context.Context, method, key string, body []byte) ([]byte, error) {
 	target := b.base
 	target.Path += "/" + key
 	target.RawPath = escape(target.Path)
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	b.sign(request, body, time.Now().UTC())
 	response, err := b.client.Do(request)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if answer, err = io.ReadAll(io.LimitReader(response.Body, maxObject)); err != nil {
-		return nil, 0, err
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxObject))
+	if err != nil || response.StatusCode/100 == 2 {
+		return answer, err
 	}
-	return answer, response.StatusCode, nil
+	r := &refusal{status: response.StatusCode, region: response.Header.Get("X-Amz-Bucket-Region")}
+	_ = xml.Unmarshal(answer, r) // The status alone will do.
+	return nil, r
 }
 
 // escape leaves only the unreserved characters and slashes, as a signature's path must.
