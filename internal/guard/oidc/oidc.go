@@ -95,12 +95,12 @@ func (c Client) Finish(ctx context.Context, a Attempt, query url.Values) (u acce
 	if err != nil {
 		return u, refused(err)
 	}
-	// The standard has the address told here, though most providers put it in the token too.
-	if who.Email == "" && p.UserInfo != "" {
+	// The standard has the address told here. Most providers put it in the token too, but Okta not whether it is verified.
+	if (who.Email == "" || who.Verified == nil && !c.TrustEmails) && p.UserInfo != "" {
 		var told claims
 		if err := get(ctx, p.UserInfo, token.AccessToken, &told); err != nil {
 			return u, err
-		} else if told.Subject == who.Subject {
+		} else if told.Subject == who.Subject && told.Email != "" {
 			who.Email, who.Verified = told.Email, told.Verified
 		}
 	}

@@ -3,9 +3,10 @@ package oidc
 import (
 	"crypto"
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rsa"
-	"crypto/sha256"
+	_ "crypto/sha512" // for crypto.SHA384 and SHA512
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -40,6 +41,10 @@ func (c claims) check(issuer, client, nonce string, now time.Time) error {
 	if !several {
 		audience = []any{c.Audience}
 	}
+	// Google may leave out its scheme.
+	if c.Issuer == "accounts.google.com" {
+		c.Issuer = "https://" + c.Issuer
+	}
 	switch {
 	case c.Issuer != issuer || c.Subject == "":
 		return errors.New("the ID token names no account of this provider")
@@ -68,29 +73,54 @@ func (s keySet) open(token string) (c claims, err error) {
 	if len(parts) != 3 || json.Unmarshal(decode(parts[0]), &header) != nil || len(header.Crit) > 0 {
 		return c, errors.New("the provider gave no ID token that can be read")
 	}
-	digest, signature := sha256.Sum256([]byte(parts[0]+"."+parts[1])), decode(parts[2])
-	if !slices.ContainsFunc(s.Keys, func(k key) bool { return k.Use != "enc" && k.signed(header.Alg, digest[:], signature) }) {
-		return c, fmt.Errorf("the ID token (%.20q) is not signed by the provider with RS256, PS256 or ES256", header.Alg)
+	message, signature := []byte(parts[0]+"."+parts[1]), decode(parts[2])
+	if !slices.ContainsFunc(s.Keys, func(k key) bool { return k.Use != "enc" && k.signed(header.Alg, message, signature) }) {
+		return c, fmt.Errorf("the ID token (%.20q) is not signed with any of the provider's public keys", header.Alg)
 	}
 	return c, json.Unmarshal(decode(parts[1]), &c)
 }
 
-func (k key) signed(algorithm string, digest, signature []byte) bool {
+func (k key) signed(algorithm string, message, signature []byte) bool {
+	if algorithm == "EdDSA" {
+		public := decode(k.X)
+		return k.Kty == "OKP" && k.Crv == "Ed25519" && len(public) == ed25519.PublicKeySize && ed25519.Verify(public, message, signature)
+	}
+	// Any other is named for its family and the size of its hash.
+	hash, curve := sizes(algorithm)
+	if hash == 0 {
+		return false
+	}
+	sum := hash.New()
+	sum.Write(message)
+	digest := sum.Sum(nil)
 	number := func(b []byte) *big.Int { return new(big.Int).SetBytes(b) }
-	switch k.Kty + " " + algorithm {
-	case "RSA RS256", "RSA PS256":
+	switch family := algorithm[:2]; k.Kty + " " + family {
+	case "RSA RS", "RSA PS":
 		public := &rsa.PublicKey{N: number(decode(k.N)), E: int(number(decode(k.E)).Int64())}
 		if public.N.BitLen() < minRSABits {
 			return false
-		} else if algorithm == "PS256" {
-			return rsa.VerifyPSS(public, crypto.SHA256, digest, signature, nil) == nil
+		} else if family == "PS" {
+			return rsa.VerifyPSS(public, hash, digest, signature, nil) == nil
 		}
-		return rsa.VerifyPKCS1v15(public, crypto.SHA256, digest, signature) == nil
-	case "EC ES256":
-		public, err := ecdsa.ParseUncompressedPublicKey(elliptic.P256(), slices.Concat([]byte{4}, decode(k.X), decode(k.Y)))
-		return err == nil && k.Crv == "P-256" && len(signature) == 64 && ecdsa.Verify(public, digest, number(signature[:32]), number(signature[32:]))
+		return rsa.VerifyPKCS1v15(public, hash, digest, signature) == nil
+	case "EC ES":
+		public, err := ecdsa.ParseUncompressedPublicKey(curve, slices.Concat([]byte{4}, decode(k.X), decode(k.Y)))
+		half := (curve.Params().BitSize + 7) / 8
+		return err == nil && k.Crv == curve.Params().Name && len(signature) == 2*half && ecdsa.Verify(public, digest, number(signature[:half]), number(signature[half:]))
 	}
 	return false
+}
+
+func sizes(algorithm string) (crypto.Hash, elliptic.Curve) {
+	switch algorithm[min(2, len(algorithm)):] {
+	case "256":
+		return crypto.SHA256, elliptic.P256()
+	case "384":
+		return crypto.SHA384, elliptic.P384()
+	case "512":
+		return crypto.SHA512, elliptic.P521()
+	}
+	return 0, nil
 }
 
 // decode returns nil for what is not base64.
