@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"reeve/internal/platform/retry"
 )
 
 const (
@@ -63,16 +66,22 @@ func pairs(list string) map[string]string {
 	return found
 }
 
-// send posts a request once. If that fails, it says whether another try could work.
-func (c collector) send(ctx context.Context, body []byte) (again bool, err error) {
+// A setback is a failure after which another try could work, and the wait that the collector asks for.
+type setback struct {
+	error
+	wait time.Duration
+}
+
+// send posts a request once.
+func (c collector) send(ctx context.Context, body []byte) error {
 	if c.mistake != nil {
-		return false, c.mistake
+		return c.mistake
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
 	if err != nil {
-		return false, err
+		return err
 	}
 	for name, value := range c.headers {
 		r.Header.Set(name, value)
@@ -84,13 +93,28 @@ func (c collector) send(ctx context.Context, body []byte) (again bool, err error
 	answer, err := client.Do(r)
 	if err != nil {
 		// The URL is left out, since its query may hold a secret.
-		return true, cmp.Or(errors.Unwrap(err), err)
+		return setback{error: cmp.Or(errors.Unwrap(err), err)}
 	}
 	defer func() { _ = answer.Body.Close() }()
-	_, _ = io.CopyN(io.Discard, answer.Body, maxAnswer)
+	return judge(answer)
+}
+
+// judge leaves out the collector's own words, which may repeat a header.
+func judge(answer *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(answer.Body, maxAnswer)) // The status alone will do.
 	if answer.StatusCode/100 == 2 {
-		return false, nil
+		var taken struct {
+			PartialSuccess struct{ RejectedSpans json.Number }
+		}
+		_ = json.Unmarshal(body, &taken)
+		if rejected, _ := taken.PartialSuccess.RejectedSpans.Int64(); rejected > 0 {
+			return fmt.Errorf("the collector rejected %d of the spans", rejected)
+		}
+		return nil
 	}
-	passing := []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
-	return slices.Contains(passing, answer.StatusCode), fmt.Errorf("the collector answered %d %s", answer.StatusCode, http.StatusText(answer.StatusCode))
+	err := fmt.Errorf("the collector answered %d %s", answer.StatusCode, http.StatusText(answer.StatusCode))
+	if slices.Contains([]int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, answer.StatusCode) {
+		return setback{err, retry.After(answer.Header, time.Now())}
+	}
+	return err
 }

@@ -2,7 +2,9 @@ package trace
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +18,8 @@ const (
 	firstBackoff = time.Second
 	// closeTimeout is how long a process that is ending waits for its collector.
 	closeTimeout = 2 * time.Second
+	// longestQuiet bounds the wait that a collector may ask for.
+	longestQuiet = time.Hour
 )
 
 // An Exporter sends spans in batches, from a queue that drops what it has no room
@@ -75,6 +79,8 @@ type courier struct {
 	failures atomic.Int64
 	// failing has an outage logged once.
 	failing bool
+	// quietUntil is when the collector wants to hear again. Spans whose time is up before then are dropped.
+	quietUntil time.Time
 }
 
 // ExportSpans tries a batch until it is taken or refused, or its time is up. It
@@ -86,7 +92,7 @@ func (c *courier) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) err
 	}
 	for wait := firstBackoff; c.try(body); wait *= 2 {
 		select {
-		case <-time.After(wait):
+		case <-time.After(max(wait/2+rand.N(wait), time.Until(c.quietUntil))):
 		case <-ctx.Done():
 			return nil
 		case <-c.closing:
@@ -98,7 +104,12 @@ func (c *courier) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) err
 }
 
 func (c *courier) try(body []byte) (again bool) {
-	again, err := c.to.send(c.patience, body)
+	if time.Now().Before(c.quietUntil) {
+		return true
+	}
+	err := c.to.send(c.patience, body)
+	passing, again := errors.AsType[setback](err)
+	c.quietUntil = time.Now().Add(min(passing.wait, longestQuiet))
 	if err != nil && !c.failing {
 		c.log.Warn("traces can't be sent", "error", err, "hint", "Check the collector, and OTEL_EXPORTER_OTLP_ENDPOINT.")
 	}

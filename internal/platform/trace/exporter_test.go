@@ -61,3 +61,31 @@ func TestTheVariablesSayWhereSpansGo(t *testing.T) {
 		}
 	}
 }
+
+func TestACollectorsAnswerIsHeeded(t *testing.T) {
+	for _, c := range []struct {
+		status           int
+		after, body, log string
+		spans, requests  int
+	}{
+		{200, "", `{"partialSuccess":{}}`, "", 1, 1},
+		{200, "", `{"partialSuccess":{"rejectedSpans":"1"}}`, "rejected 1", 1, 1},
+		{200, "", `{"partialSuccess":{"rejectedSpans":1}}`, "rejected 1", 1, 1},
+		{500, "", "", "500", 1, 1},
+		{503, "", "", "503", 1, 2},
+		{429, "600", "", "429", 1500, 1},
+	} {
+		requests := 0
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			requests++
+			_, _ = io.Copy(io.Discard, r.Body)
+			w.Header().Set("Retry-After", c.after)
+			w.WriteHeader(c.status)
+			_, _ = io.WriteString(w, c.body)
+		}))
+		log := export(t, c.spans, map[string]string{"OTEL_EXPORTER_OTLP_ENDPOINT": server.URL})
+		if server.Close(); requests != c.requests || !strings.Contains(log, c.log) || c.log == "" && log != "" {
+			t.Errorf("%+v: after %d requests the log is %q", c, requests, log)
+		}
+	}
+}
