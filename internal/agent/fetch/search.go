@@ -81,11 +81,19 @@ func engineAt(base, path string, fixed url.Values, header http.Header, advice st
 		var found struct {
 			Results []hit
 			Web     struct{ Results []hit }
+			// Failed has the name and the trouble of each engine behind SearXNG that gave no answer.
+			Failed [][]any `json:"unresponsive_engines"`
+		}
+		if got.status == http.StatusTooManyRequests {
+			return "", fmt.Errorf("%s answered 429: it takes no more searches for now. Make them one at a time, or go on without", u.Host)
 		}
 		if got.status != http.StatusOK || json.Unmarshal(got.body, &found) != nil {
 			return "", fmt.Errorf("%s answered %d, with no results. %s", u.Host, got.status, advice)
 		}
 		hits := slices.Concat(found.Results, found.Web.Results)
+		if len(hits) == 0 && len(found.Failed) > 0 {
+			return "", fmt.Errorf("%s has no results, and these of its engines failed: %s", u.Host, plain(fmt.Sprint(found.Failed)))
+		}
 		var b strings.Builder
 		for _, h := range hits[:min(len(hits), maxHits)] {
 			fmt.Fprintf(&b, "%s\n%s\n%s\n\n", plain(h.Title), text.Line(h.URL), plain(h.Content+h.Description))
