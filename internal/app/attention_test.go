@@ -108,7 +108,7 @@ func TestALandingThatNobodySawWantsAttention(t *testing.T) {
 
 	add("b")
 	w.work(0)
-	w.sh("reeve task land t2 --push nowhere || true")
+	w.contains("a push with no remote", w.sh("reeve task land t2 --push nowhere 2>&1 || true"), "git remote add nowhere")
 	if item := w.attends("landed")[0]; item.Kind != attention.Failure || !strings.Contains(item.Summary, "not pushed") {
 		t.Errorf("after a failed push: %+v", item)
 	}

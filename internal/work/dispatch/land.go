@@ -11,6 +11,7 @@ import (
 
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/fspath"
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/board"
@@ -197,7 +198,7 @@ func (h *hand) arrival(ctx context.Context, item board.Item, moved land.Landing,
 	var note string
 	if wish := h.Task.Wish; wish != nil && wish.Push != "" && len(moved.Parked) == 0 {
 		if err := land.Push(ctx, h.Intent.Candidate, wish.Push); err != nil {
-			note = "not pushed: " + err.Error()
+			note = strings.TrimSuffix("not pushed: "+err.Error()+". "+hint.Of(err), ". ")
 		}
 	}
 	return func(tx *store.Tx, t *board.Task) error { return t.Arrive(tx, item, moved, note) }, nil
