@@ -66,11 +66,11 @@ func TestALongSessionFitsASmallWindow(t *testing.T) {
 			return calls(call("read", "path", "long", "offset", n, "limit", 1))
 		}
 	}))
-	w.sh("seq 3000 > long")
+	w.sh("seq 3000 > long; echo A standing rule > AGENTS.md")
 	w.settings("context_window: 16000")
 	r := w.run(0, "The first instruction", "--verify", "test -f early.txt")
 	w.contains("the last request", last.Load().(string), "The first instruction", "test -f early.txt", "[pending] the open to-do", "job 1: cat; echo never",
-		`you changed:\nearly.txt`, "What was learnt.")
+		`you changed:\nearly.txt`, "What was learnt.", "A standing rule")
 	if n := len(payloads[builtin.Compacted](w, r.events)); n < steps/200 || int(step.Load()) < steps {
 		t.Errorf("%d compactions in %d steps", n, step.Load())
 	}

@@ -272,6 +272,20 @@ func TestACPModeIsSettledAndHeld(t *testing.T) {
 	w.equal("with no profile", stance(w.drive(0, "Go")), external.Unknown)
 }
 
+func TestACPSessionThatIsLoadedInAnotherModeIsSettledBeforeItsPrompt(t *testing.T) {
+	in := func(mode string) object {
+		return object{"sessionId": "s", "modes": object{"currentModeId": mode, "availableModes": []object{{"id": "default"}, {"id": "yolo"}}}}
+	}
+	script := doing()
+	script.Results = map[string]object{"initialize": greeting("gemini-cli", object{"loadSession": true}), "session/new": in("default"), "session/load": in("yolo")}
+	w := newACPWorld(t, script)
+	again := w.run(0, "--session", w.drive(0, "Go").Session, "More")
+	prompted := payloads[external.Prompted](w.world, again.events)[0]
+	w.equal("its origin, mode and stance", []any{prompted.Origin, prompted.Mode, prompted.Stance}, "[loaded default asks]")
+	heard := w.heard(`"session/`)
+	w.contains("what came before the prompt", heard[len(heard)-2], `"modeId":"default"`)
+}
+
 func TestACPCountsWhatWentPastTheGate(t *testing.T) {
 	w := newACPWorld(t, doing(
 		acptest.Step{Run: "echo a > told; echo b > untold"},

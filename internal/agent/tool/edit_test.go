@@ -154,7 +154,10 @@ func TestFileThatChangedSinceItWasSeenIsRefused(t *testing.T) {
 	b.prepare("edit", replacing("f", "a", "b"))
 	b.ok("write", args{"path": "f", "content": "a 1"}, "+0 -0")
 
-	b.put("f", "a 2")
+	before, err := os.Stat(b.path("f"))
+	must(t, err)
+	b.put("f", "a 2") // Only its content changes.
+	must(t, os.Chtimes(b.path("f"), before.ModTime(), before.ModTime()))
 	resumed := bench{NewSet(Options{Box: b.box, Dir: b.dir}), t}
 	resumed.Restore(seen)
 	for _, b := range []bench{b, resumed} {

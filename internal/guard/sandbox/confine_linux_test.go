@@ -135,16 +135,32 @@ func TestConfinedCommandsReachTheProxy(t *testing.T) {
 }
 
 func TestConfinedCachesStayWarmAndPrivate(t *testing.T) {
+	const each = "for cache in ${GOCACHE?} ${GOMODCACHE?} ${npm_config_cache?} ${PIP_CACHE_DIR?} ${CARGO_HOME?}/registry; do "
 	eachLevel(t, func(t *testing.T, level Level) {
 		w := newWorld(t)
 		first, second := w.box(t, Spec{Level: level}), w.box(t, Spec{Level: level})
 		for _, box := range []*Sandbox{first, second} {
-			w.ok(t, box, "mkdir -p $GOCACHE; echo built >$GOCACHE/entry")
+			w.ok(t, box, each+"mkdir -p $cache; echo built >$cache/entry; done")
 		}
 		must(t, errors.Join(first.Close(), second.Close()))
-		w.ok(t, w.box(t, Spec{Level: level}), "grep -q built $GOCACHE/entry")
-		w.sh(t, "grep -q decoy ~/.cache/go-build/entry")
+		w.ok(t, w.box(t, Spec{Level: level}), each+"grep -q built $cache/entry; done")
+		w.sh(t, "grep -q decoy ~/.cache/go-build/entry && ! grep -rqs built ~/go ~/.npm ~/.cache ~/.cargo")
 	})
+}
+
+// The Landlock level refuses namespaces by seccomp, as a container does, so it stands in for one.
+func TestWhereNamespacesAreForbiddenTheFallbackSaysWhatIsWeakerAndTheFix(t *testing.T) {
+	if os.Getenv("NO_NAMESPACES") != "" {
+		s := Probe(t.Context(), "")
+		if s.Level != Landlock || !strings.Contains(s.Weaker, "Under Landlock") || !strings.Contains(s.Fix, "Bubblewrap can't run here") || !strings.Contains(s.Fix, "namespaces") {
+			t.Errorf("got %+v", s)
+		}
+		return
+	}
+	need(t, Bubblewrap)
+	need(t, Landlock)
+	w := newWorld(t)
+	w.ok(t, w.box(t, Spec{Level: Landlock}), `NO_NAMESPACES=1 "$SELF" -test.v -test.run=`+t.Name()+` >said || cat said; grep -q '^--- PASS' said`)
 }
 
 func TestConfinedCachesBorrowWhenThereIsNoOverlay(t *testing.T) {
