@@ -235,7 +235,7 @@ func TestAServerThatHasForgottenItsSessionGetsANewOne(t *testing.T) {
 				result = `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}`
 			case m.Method == "tools/call" && r.Header.Get("Mcp-Session-Id") == "1":
 				w.WriteHeader(c.status)
-				fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32600,"message":%q}}`, c.id, c.words)
+				_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32600,"message":%q}}`, c.id, c.words)
 				return
 			case strings.HasPrefix(m.Method, "notifications/"):
 				w.WriteHeader(http.StatusAccepted)
@@ -244,7 +244,7 @@ func TestAServerThatHasForgottenItsSessionGetsANewOne(t *testing.T) {
 				w.WriteHeader(http.StatusMethodNotAllowed)
 				return
 			}
-			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%d,"result":%s}`, m.ID, result)
+			_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%d,"result":%s}`, m.ID, result)
 		}))
 		t.Cleanup(server.Close)
 		tools, _ := connect(t, open(t, extend.Options{}, extend.Server{Name: "s", URL: server.URL}))

@@ -339,7 +339,7 @@ func TestOnlyALaterRunOfItsOwnWorkflowReplacesAJobAtGitHub(t *testing.T) {
 			if c.run == "" && strings.HasSuffix(r.URL.Path, "/actions/runs") {
 				w.WriteHeader(http.StatusForbidden)
 			}
-			fmt.Fprintf(w, `{"check_runs":[{"name":"test","status":"completed","conclusion":%q,"check_suite":{"id":10}},
+			_, _ = fmt.Fprintf(w, `{"check_runs":[{"name":"test","status":"completed","conclusion":%q,"check_suite":{"id":10}},
 				{"name":%q,"status":"completed","conclusion":%q,"check_suite":{"id":20}}],
 				"workflow_runs":[{%s,"id":2,"check_suite_id":20},{"id":1,"check_suite_id":10,"workflow_id":1,"event":"push"}]}`, c.old, c.name, c.conclusion, cmp.Or(c.run, again))
 		}).Checks(t.Context(), commit)
@@ -356,7 +356,7 @@ func TestOnlyALaterRunOfItsOwnWorkflowReplacesAJobAtGitHub(t *testing.T) {
 func TestRestrictedCommentsAtJiraAreLeftOutAndStillPagedPast(t *testing.T) {
 	pages := []string{`{"id":"1","visibility":{"type":"role","value":"Administrators"}}`, `{"id":"2","jsdPublic":false}`, `{"id":"3","jsdPublic":true}`, `{"id":"4"}`}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, `{"total":4,"comments":[%s]}`, pages[r.FormValue("startAt")[0]-'0'])
+		_, _ = fmt.Fprintf(w, `{"total":4,"comments":[%s]}`, pages[r.FormValue("startAt")[0]-'0'])
 	}))
 	defer server.Close()
 	jira, err := new(forge.Client).Tracker(forge.Service{Kind: forge.Jira, URL: server.URL, Token: token}, "APP")
