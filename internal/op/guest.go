@@ -281,7 +281,7 @@ func (n *Node) Context(ctx context.Context) context.Context {
 func (n *Node) fence() egress.Fence {
 	fence, providers := egress.FenceOf(n.Getenv), n.host.usableSettings().Providers
 	for _, name := range n.terms.Load().Providers {
-		if u, err := url.Parse(providers[name].BaseURL); err == nil {
+		if u, err := connect.BaseURL(name, providers, n.host.Key); err == nil {
 			if host, port, err := egress.Destination(u); err == nil {
 				fence = append(fence, net.JoinHostPort(host, strconv.Itoa(port)))
 			}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/model/wire"
 )
@@ -110,6 +111,12 @@ func (o opener) urls(provider, moved string) (baseURLs, error) {
 			"Pass --base-url http://127.0.0.1:8080/v1, or set providers.%s.base_url in config.yaml.", provider)
 	}
 	return u, nil
+}
+
+// BaseURL returns where a provider is served, by the settings, its maker's variable or its default.
+func BaseURL(provider string, providers map[string]config.Provider, getenv func(string) string) (*url.URL, error) {
+	urls, err := opener{providers: providers, getenv: getenv}.urls(provider, "")
+	return urls.target(), err
 }
 
 func (o opener) firstSet(variables []string) (name, value string) {
