@@ -381,9 +381,9 @@ func TestTheExamplesAreSound(t *testing.T) {
 	w := quietWorld(t)
 	files, err := filepath.Glob("../../examples/automations/*.yaml")
 	for _, file := range files {
-		source, err := os.ReadFile(file)
+		file, err := filepath.Abs(file)
 		w.must(err)
-		w.automate(strings.TrimSuffix(filepath.Base(file), ".yaml"), string(source))
+		query[op.AutomationDetail](w, "automation", "add", "--file", file)
 	}
 	if w.contains("a run", w.sh("reeve automation run disk"), "succeeded"); err != nil || len(query[[]op.Automation](w, "automation", "list")) != len(files) {
 		t.Errorf("not all of %v are saved: %v", files, err)

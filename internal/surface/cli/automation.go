@@ -15,13 +15,33 @@ import (
 	"reeve/internal/work/automation"
 )
 
-func (c *cli) automationCommands() []*cobra.Command {
-	add := view(c, op.AddAutomation(), c.showAutomation)
+func (c *cli) addAutomationCommand() *cobra.Command {
+	var file string
+	add := command(c, op.AddAutomation(), func(ctx context.Context, n *op.Node, in op.AddAutomationInput) error {
+		// A definition with no name takes its file's, of which the operation knows nothing.
+		if in.Name == "" && in.YAML != file {
+			d, err := automation.Parse(file, in.YAML)
+			if err != nil {
+				return err
+			}
+			in.Name = d.Name
+		}
+		added, err := op.AddAutomation().Call(ctx, n, in)
+		if err == nil {
+			present(c, added, c.showAutomation)
+		}
+		return err
+	})
+	add.PreRun = func(*cobra.Command, []string) { file = add.Flag("file").Value.(worded).Value.String() }
 	add.Example = `  reeve automation add nightly --cron "0 3 * * *" --task "Update the dependencies" --verify "go test ./..."
   reeve automation add fixes --forge issue --label reeve
   reeve automation add --file disk.yaml`
+	return add
+}
+
+func (c *cli) automationCommands() []*cobra.Command {
 	return []*cobra.Command{
-		add,
+		c.addAutomationCommand(),
 		view(c, op.DraftAutomation(), c.showAutomation),
 		view(c, op.ShowAutomation(), c.showAutomation),
 		view(c, op.PauseAutomation(), c.showSwitched),
