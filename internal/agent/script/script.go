@@ -106,7 +106,7 @@ func refusal(ctx context.Context, host session.Host) error {
 	var why string
 	_, err := host.Replay(ctx, 0, store.On(func(t session.ToolFinished) { why, _, _ = strings.Cut(t.Output, ". ") }))
 	return errors.Join(err, hint.With(fmt.Errorf("the script was not run. %s", why),
-		"A script can't ask for each thing that it does, so it is judged whole. Run it in sandboxed mode, or allow it with a rule."))
+		"A script can't ask for each thing that it does, so it is judged whole. If it only needed a yes, run it in sandboxed mode, or allow it with a rule."))
 }
 
 func (d *Driver) run(ctx context.Context, in session.Input, host session.Host, prompt string) (_ string, _ sandbox.Exit, undone []string, _ error) {
