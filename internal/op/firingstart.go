@@ -115,6 +115,7 @@ func draftFor(a automation.Automation, o automation.Occasion) TaskDraft {
 		in.Description = strings.TrimSpace(o.Plainly(w.Title) + "\n\n" + in.Description)
 	}
 	in.Agent, in.Model, in.Mode, in.Deny, in.Verify, in.Criteria, in.Attempts = w.Agent, w.Model, w.Mode, w.Deny, w.Verify, w.Criteria, w.Attempts
+	in.AllowEmpty = w.AllowEmpty
 	return in
 }
 

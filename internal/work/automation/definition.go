@@ -122,6 +122,7 @@ type Work struct {
 	Verify      []string `yaml:"verify,omitempty" json:"verify,omitempty"`
 	Criteria    []string `yaml:"criteria,omitempty" json:"criteria,omitempty"`
 	Attempts    *int     `yaml:"attempts,omitempty" json:"attempts,omitempty"`
+	AllowEmpty  bool     `yaml:"allow_empty,omitempty" json:"allow_empty,omitempty"`
 	Base        string   `yaml:"base,omitempty" json:"base,omitempty"`
 	Priority    string   `yaml:"priority,omitempty" json:"priority,omitempty"`
 	Labels      []string `yaml:"labels,omitempty" json:"labels,omitempty"`

@@ -805,6 +805,7 @@ export interface components {
         };
         AutomationPlan: {
             agent?: string;
+            allow_empty?: boolean;
             approved?: boolean;
             /** Format: int64 */
             attempts?: number;
@@ -7410,6 +7411,7 @@ export interface components {
         };
         Work: {
             agent?: string;
+            allow_empty?: boolean;
             /** Format: int64 */
             attempts?: number;
             base?: string;

@@ -802,6 +802,7 @@ class AutomationPauseParams(TypedDict):
 
 class AutomationPlan(TypedDict):
     agent: NotRequired[str]
+    allow_empty: NotRequired[bool]
     approved: NotRequired[bool]
     attempts: NotRequired[int]
     base: NotRequired[str]
@@ -7483,6 +7484,7 @@ class WalkthroughWriteParams(TypedDict):
 
 class Work(TypedDict):
     agent: NotRequired[str]
+    allow_empty: NotRequired[bool]
     attempts: NotRequired[int]
     base: NotRequired[str]
     criteria: NotRequired[list[str]]
