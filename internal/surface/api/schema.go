@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"path"
 	"reflect"
 	"slices"
@@ -25,10 +26,12 @@ func newSchemas() schemas {
 }
 
 // uniqueNames gives a type's name to the first that has it, and puts their
-// packages' before the others'.
+// packages' before the others'. A page is named for its items. The SDKs export these
+// names, so the contract check refuses a change that would move one.
 func uniqueNames() func(reflect.Type, string) string {
 	names, taken := map[reflect.Type]string{}, map[string]bool{}
-	return func(t reflect.Type, hint string) string {
+	var nameOf func(reflect.Type, string) string
+	nameOf = func(t reflect.Type, hint string) string {
 		for t.Kind() == reflect.Pointer {
 			t = t.Elem()
 		}
@@ -36,7 +39,9 @@ func uniqueNames() func(reflect.Type, string) string {
 			return names[t]
 		}
 		base := huma.DefaultSchemaNamer(t, hint)
-		if pkg := path.Base(t.PkgPath()); taken[base] && t.PkgPath() != "" {
+		if items, _ := t.FieldByName("Items"); strings.HasPrefix(t.Name(), "Page[") {
+			base = "Page" + cmp.Or(nameOf(items.Type.Elem(), ""), strings.TrimPrefix(base, "Page"))
+		} else if pkg := path.Base(t.PkgPath()); taken[base] && t.PkgPath() != "" {
 			base = strings.ToUpper(pkg[:1]) + pkg[1:] + base
 		}
 		name := base
@@ -46,6 +51,7 @@ func uniqueNames() func(reflect.Type, string) string {
 		names[t], taken[name] = name, true
 		return name
 	}
+	return nameOf
 }
 
 func (s schemas) output(t reflect.Type) *huma.Schema {

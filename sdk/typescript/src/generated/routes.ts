@@ -46,7 +46,7 @@ export class Calls {
   }
 
   /** List every version of a saved agent. `GET /v1/agents/{name}/versions` */
-  agentVersions(params: T.AgentVersionsParams, options?: Options): Promise<T.PageAgent> {
+  agentVersions(params: T.AgentVersionsParams, options?: Options): Promise<T.PageRosterAgent> {
     return this.#transport.json({ method: "GET", path: "/v1/agents/{name}/versions", params }, options);
   }
 
@@ -91,7 +91,7 @@ export class Calls {
   }
 
   /** List who changed or approved what, newest first. `GET /v1/audit` */
-  auditList(params: T.AuditListParams = {}, options?: Options): Promise<T.OpPageEntry3> {
+  auditList(params: T.AuditListParams = {}, options?: Options): Promise<T.PageAccessEntry> {
     return this.#transport.json({ method: "GET", path: "/v1/audit", params }, options);
   }
 
@@ -421,7 +421,7 @@ export class Calls {
   }
 
   /** List the keys of the workspace's shared state. `GET /v1/kv` */
-  kvList(params: T.KvListParams = {}, options?: Options): Promise<T.OpPageEntry> {
+  kvList(params: T.KvListParams = {}, options?: Options): Promise<T.PageKvEntry> {
     return this.#transport.json({ method: "GET", path: "/v1/kv", params }, options);
   }
 
@@ -506,7 +506,7 @@ export class Calls {
   }
 
   /** List the notes in memory. `GET /v1/memory/notes` */
-  memoryList(params: T.MemoryListParams = {}, options?: Options): Promise<T.OpPageNote> {
+  memoryList(params: T.MemoryListParams = {}, options?: Options): Promise<T.PageMemoryNote> {
     return this.#transport.json({ method: "GET", path: "/v1/memory/notes", params }, options);
   }
 
@@ -751,7 +751,7 @@ export class Calls {
   }
 
   /** List the saved prompts, which a message names as @name. `GET /v1/prompts` */
-  promptList(params: T.PromptListParams = {}, options?: Options): Promise<T.OpPageEntry4> {
+  promptList(params: T.PromptListParams = {}, options?: Options): Promise<T.PageSkillEntry> {
     return this.#transport.json({ method: "GET", path: "/v1/prompts", params }, options);
   }
 
@@ -836,7 +836,7 @@ export class Calls {
   }
 
   /** List the names of the stored secrets. `GET /v1/secrets` */
-  secretList(params: T.SecretListParams = {}, options?: Options): Promise<T.OpPageEntry2> {
+  secretList(params: T.SecretListParams = {}, options?: Options): Promise<T.PageSecretEntry> {
     return this.#transport.json({ method: "GET", path: "/v1/secrets", params }, options);
   }
 
@@ -1056,7 +1056,7 @@ export class Calls {
   }
 
   /** List the skills and commands, and what each is for. `GET /v1/skills` */
-  skillList(params: T.SkillListParams = {}, options?: Options): Promise<T.OpPageEntry4> {
+  skillList(params: T.SkillListParams = {}, options?: Options): Promise<T.PageSkillEntry> {
     return this.#transport.json({ method: "GET", path: "/v1/skills", params }, options);
   }
 
@@ -1101,7 +1101,7 @@ export class Calls {
   }
 
   /** Read what was said and done in a task's session, in order. `GET /v1/tasks/{id}/conversation` */
-  taskConversation(params: T.TaskConversationParams, options?: Options): Promise<T.PageEntry> {
+  taskConversation(params: T.TaskConversationParams, options?: Options): Promise<T.PageOpEntry> {
     return this.#transport.json({ method: "GET", path: "/v1/tasks/{id}/conversation", params }, options);
   }
 
@@ -1261,7 +1261,7 @@ export class Calls {
   }
 
   /** List a task's turns, over all its sessions. `GET /v1/tasks/{id}/turns` */
-  taskTurns(params: T.TaskTurnsParams, options?: Options): Promise<T.OpPageTurn> {
+  taskTurns(params: T.TaskTurnsParams, options?: Options): Promise<T.PageReviewTurn> {
     return this.#transport.json({ method: "GET", path: "/v1/tasks/{id}/turns", params }, options);
   }
 

@@ -3497,30 +3497,6 @@ export interface components {
             seq: number;
             text: string;
         };
-        OpPageEntry: {
-            items: components["schemas"]["KvEntry"][];
-            next: string;
-        };
-        OpPageEntry2: {
-            items: components["schemas"]["SecretEntry"][];
-            next: string;
-        };
-        OpPageEntry3: {
-            items: components["schemas"]["AccessEntry"][];
-            next: string;
-        };
-        OpPageEntry4: {
-            items: components["schemas"]["SkillEntry"][];
-            next: string;
-        };
-        OpPageNote: {
-            items: components["schemas"]["MemoryNote"][];
-            next: string;
-        };
-        OpPageTurn: {
-            items: components["schemas"]["ReviewTurn"][];
-            next: string;
-        };
         OpRuling: {
             decision: string;
             file?: string;
@@ -4106,8 +4082,8 @@ export interface components {
             terms?: components["schemas"]["Term"][];
             version?: string;
         };
-        PageAgent: {
-            items: components["schemas"]["RosterAgent"][];
+        PageAccessEntry: {
+            items: components["schemas"]["AccessEntry"][];
             next: string;
         };
         PageAsk: {
@@ -4128,10 +4104,6 @@ export interface components {
         };
         PageDefinition: {
             items: components["schemas"]["Definition"][];
-            next: string;
-        };
-        PageEntry: {
-            items: components["schemas"]["OpEntry"][];
             next: string;
         };
         PageEvalBrief: {
@@ -4182,6 +4154,10 @@ export interface components {
             items: components["schemas"]["Known"][];
             next: string;
         };
+        PageKvEntry: {
+            items: components["schemas"]["KvEntry"][];
+            next: string;
+        };
         PageLetter: {
             items: components["schemas"]["Letter"][];
             next: string;
@@ -4214,12 +4190,20 @@ export interface components {
             items: components["schemas"]["Member"][];
             next: string;
         };
+        PageMemoryNote: {
+            items: components["schemas"]["MemoryNote"][];
+            next: string;
+        };
         PageModelInfo: {
             items: components["schemas"]["ModelInfo"][];
             next: string;
         };
         PageNote: {
             items: components["schemas"]["Note"][];
+            next: string;
+        };
+        PageOpEntry: {
+            items: components["schemas"]["OpEntry"][];
             next: string;
         };
         PageOptimizationBrief: {
@@ -4246,12 +4230,28 @@ export interface components {
             items: components["schemas"]["AgentRecord"][];
             next: string;
         };
+        PageReviewTurn: {
+            items: components["schemas"]["ReviewTurn"][];
+            next: string;
+        };
+        PageRosterAgent: {
+            items: components["schemas"]["RosterAgent"][];
+            next: string;
+        };
         PageRow: {
             items: components["schemas"]["Row"][];
             next: string;
         };
+        PageSecretEntry: {
+            items: components["schemas"]["SecretEntry"][];
+            next: string;
+        };
         PageSession: {
             items: components["schemas"]["Session"][];
+            next: string;
+        };
+        PageSkillEntry: {
+            items: components["schemas"]["SkillEntry"][];
             next: string;
         };
         PageSlashCommand: {
@@ -7826,12 +7826,6 @@ export type NoteSaved = components['schemas']['NoteSaved'];
 export type NotesFound = components['schemas']['NotesFound'];
 export type OpenapiAnswer = components['schemas']['OpenapiAnswer'];
 export type OpEntry = components['schemas']['OpEntry'];
-export type OpPageEntry = components['schemas']['OpPageEntry'];
-export type OpPageEntry2 = components['schemas']['OpPageEntry2'];
-export type OpPageEntry3 = components['schemas']['OpPageEntry3'];
-export type OpPageEntry4 = components['schemas']['OpPageEntry4'];
-export type OpPageNote = components['schemas']['OpPageNote'];
-export type OpPageTurn = components['schemas']['OpPageTurn'];
 export type OpRuling = components['schemas']['OpRuling'];
 export type Optimisation = components['schemas']['Optimisation'];
 export type OptimizationBrief = components['schemas']['OptimizationBrief'];
@@ -7871,13 +7865,12 @@ export type PackShowParams = components['schemas']['PackShowParams'];
 export type PackUnpinParams = components['schemas']['PackUnpinParams'];
 export type PackUpdateParams = components['schemas']['PackUpdateParams'];
 export type PackView = components['schemas']['PackView'];
-export type PageAgent = components['schemas']['PageAgent'];
+export type PageAccessEntry = components['schemas']['PageAccessEntry'];
 export type PageAsk = components['schemas']['PageAsk'];
 export type PageAutomation = components['schemas']['PageAutomation'];
 export type PageBase = components['schemas']['PageBase'];
 export type PageBudget = components['schemas']['PageBudget'];
 export type PageDefinition = components['schemas']['PageDefinition'];
-export type PageEntry = components['schemas']['PageEntry'];
 export type PageEvalBrief = components['schemas']['PageEvalBrief'];
 export type PageEvent = components['schemas']['PageEvent'];
 export type PageExecutorInfo = components['schemas']['PageExecutorInfo'];
@@ -7890,6 +7883,7 @@ export type PageIndex = components['schemas']['PageIndex'];
 export type PageItem = components['schemas']['PageItem'];
 export type PageKey = components['schemas']['PageKey'];
 export type PageKnown = components['schemas']['PageKnown'];
+export type PageKvEntry = components['schemas']['PageKvEntry'];
 export type PageLetter = components['schemas']['PageLetter'];
 export type PageListedAgent = components['schemas']['PageListedAgent'];
 export type PageListedChannel = components['schemas']['PageListedChannel'];
@@ -7898,16 +7892,22 @@ export type PageListing = components['schemas']['PageListing'];
 export type PageMatch = components['schemas']['PageMatch'];
 export type PageMCPInfo = components['schemas']['PageMCPInfo'];
 export type PageMember = components['schemas']['PageMember'];
+export type PageMemoryNote = components['schemas']['PageMemoryNote'];
 export type PageModelInfo = components['schemas']['PageModelInfo'];
 export type PageNote = components['schemas']['PageNote'];
+export type PageOpEntry = components['schemas']['PageOpEntry'];
 export type PageOptimizationBrief = components['schemas']['PageOptimizationBrief'];
 export type PagePackView = components['schemas']['PagePackView'];
 export type PagePaper = components['schemas']['PagePaper'];
 export type PageProviderInfo = components['schemas']['PageProviderInfo'];
 export type PageQueued = components['schemas']['PageQueued'];
 export type PageRecord = components['schemas']['PageRecord'];
+export type PageReviewTurn = components['schemas']['PageReviewTurn'];
+export type PageRosterAgent = components['schemas']['PageRosterAgent'];
 export type PageRow = components['schemas']['PageRow'];
+export type PageSecretEntry = components['schemas']['PageSecretEntry'];
 export type PageSession = components['schemas']['PageSession'];
+export type PageSkillEntry = components['schemas']['PageSkillEntry'];
 export type PageSlashCommand = components['schemas']['PageSlashCommand'];
 export type PageTask = components['schemas']['PageTask'];
 export type PageTenant = components['schemas']['PageTenant'];

@@ -42,9 +42,9 @@ class Calls:
         "Let an archived agent start sessions again. `POST /v1/agents/{name}/unarchive`"
         return cast("t.RosterAgent", self._transport.json(Request("POST", "/v1/agents/{name}/unarchive", params)))
 
-    def agent_versions(self, /, **params: Unpack[t.AgentVersionsParams]) -> t.PageAgent:
+    def agent_versions(self, /, **params: Unpack[t.AgentVersionsParams]) -> t.PageRosterAgent:
         "List every version of a saved agent. `GET /v1/agents/{name}/versions`"
-        return cast("t.PageAgent", self._transport.json(Request("GET", "/v1/agents/{name}/versions", params)))
+        return cast("t.PageRosterAgent", self._transport.json(Request("GET", "/v1/agents/{name}/versions", params)))
 
     def ask_answer(self, /, **params: Unpack[t.AskAnswerParams]) -> t.Answered:
         "Allow or refuse what an agent asked to do, or answer its question. `POST /v1/asks/{id}/answer`"
@@ -78,9 +78,9 @@ class Calls:
         "Mark one item or all as unread. `POST /v1/attention/unread`"
         return cast("t.Counts", self._transport.json(Request("POST", "/v1/attention/unread", params)))
 
-    def audit_list(self, /, **params: Unpack[t.AuditListParams]) -> t.OpPageEntry3:
+    def audit_list(self, /, **params: Unpack[t.AuditListParams]) -> t.PageAccessEntry:
         "List who changed or approved what, newest first. `GET /v1/audit`"
-        return cast("t.OpPageEntry3", self._transport.json(Request("GET", "/v1/audit", params)))
+        return cast("t.PageAccessEntry", self._transport.json(Request("GET", "/v1/audit", params)))
 
     def automation_add(self, /, **params: Unpack[t.AutomationAddParams]) -> t.AutomationDetail:
         "Save an automation: a trigger, and what to do then. `POST /v1/automations`"
@@ -342,9 +342,9 @@ class Calls:
         "Read a key of the workspace's shared state, with its revision. `GET /v1/kv/{key}`"
         return cast("t.KvEntry", self._transport.json(Request("GET", "/v1/kv/{key}", params)))
 
-    def kv_list(self, /, **params: Unpack[t.KvListParams]) -> t.OpPageEntry:
+    def kv_list(self, /, **params: Unpack[t.KvListParams]) -> t.PageKvEntry:
         "List the keys of the workspace's shared state. `GET /v1/kv`"
-        return cast("t.OpPageEntry", self._transport.json(Request("GET", "/v1/kv", params)))
+        return cast("t.PageKvEntry", self._transport.json(Request("GET", "/v1/kv", params)))
 
     def kv_set(self, /, **params: Unpack[t.KvSetParams]) -> t.KvEntry:
         "Set a key of the workspace's shared state to a JSON value. `PUT /v1/kv/{key}`"
@@ -410,9 +410,9 @@ class Calls:
         "Index and embed all notes and documents now. `POST /v1/memory/index`"
         return cast("t.Indexed", self._transport.json(Request("POST", "/v1/memory/index", params)))
 
-    def memory_list(self, /, **params: Unpack[t.MemoryListParams]) -> t.OpPageNote:
+    def memory_list(self, /, **params: Unpack[t.MemoryListParams]) -> t.PageMemoryNote:
         "List the notes in memory. `GET /v1/memory/notes`"
-        return cast("t.OpPageNote", self._transport.json(Request("GET", "/v1/memory/notes", params)))
+        return cast("t.PageMemoryNote", self._transport.json(Request("GET", "/v1/memory/notes", params)))
 
     def memory_move(self, /, **params: Unpack[t.MemoryMoveParams]) -> t.MemoryNote:
         "Give a note another scope. `POST /v1/memory/notes/{id}/move`"
@@ -606,9 +606,9 @@ class Calls:
         "Delete a prompt that you have saved. `DELETE /v1/prompts/{name}`"
         return cast("t.SkillEntry", self._transport.json(Request("DELETE", "/v1/prompts/{name}", params)))
 
-    def prompt_list(self, /, **params: Unpack[t.PromptListParams]) -> t.OpPageEntry4:
+    def prompt_list(self, /, **params: Unpack[t.PromptListParams]) -> t.PageSkillEntry:
         "List the saved prompts, which a message names as @name. `GET /v1/prompts`"
-        return cast("t.OpPageEntry4", self._transport.json(Request("GET", "/v1/prompts", params)))
+        return cast("t.PageSkillEntry", self._transport.json(Request("GET", "/v1/prompts", params)))
 
     def prompt_save(self, /, **params: Unpack[t.PromptSaveParams]) -> t.SkillEntry:
         "Save a prompt for every workspace. `POST /v1/prompts`"
@@ -674,9 +674,9 @@ class Calls:
         "Send the draft comments, or findings, to the task's agent. `POST /v1/tasks/{id}/notes/send`"
         return cast("t.SentNotes", self._transport.json(Request("POST", "/v1/tasks/{id}/notes/send", params)))
 
-    def secret_list(self, /, **params: Unpack[t.SecretListParams]) -> t.OpPageEntry2:
+    def secret_list(self, /, **params: Unpack[t.SecretListParams]) -> t.PageSecretEntry:
         "List the names of the stored secrets. `GET /v1/secrets`"
-        return cast("t.OpPageEntry2", self._transport.json(Request("GET", "/v1/secrets", params)))
+        return cast("t.PageSecretEntry", self._transport.json(Request("GET", "/v1/secrets", params)))
 
     def secret_rm(self, /, **params: Unpack[t.SecretRmParams]) -> t.SecretName:
         "Remove a secret. `DELETE /v1/secrets/{name}`"
@@ -850,9 +850,9 @@ class Calls:
         "Sign this browser out. `DELETE /v1/signin`"
         return cast("t.Caller", self._transport.json(Request("DELETE", "/v1/signin", {})))
 
-    def skill_list(self, /, **params: Unpack[t.SkillListParams]) -> t.OpPageEntry4:
+    def skill_list(self, /, **params: Unpack[t.SkillListParams]) -> t.PageSkillEntry:
         "List the skills and commands, and what each is for. `GET /v1/skills`"
-        return cast("t.OpPageEntry4", self._transport.json(Request("GET", "/v1/skills", params)))
+        return cast("t.PageSkillEntry", self._transport.json(Request("GET", "/v1/skills", params)))
 
     def skill_show(self, /, **params: Unpack[t.SkillShowParams]) -> t.SkillEntry:
         "Read a skill, a command or a saved prompt. `GET /v1/skills/{name}`"
@@ -886,9 +886,9 @@ class Calls:
         "Rank the ways in which a task was tried. `GET /v1/tasks/{id}/compare`"
         return cast("t.Comparison", self._transport.json(Request("GET", "/v1/tasks/{id}/compare", params)))
 
-    def task_conversation(self, /, **params: Unpack[t.TaskConversationParams]) -> t.PageEntry:
+    def task_conversation(self, /, **params: Unpack[t.TaskConversationParams]) -> t.PageOpEntry:
         "Read what was said and done in a task's session, in order. `GET /v1/tasks/{id}/conversation`"
-        return cast("t.PageEntry", self._transport.json(Request("GET", "/v1/tasks/{id}/conversation", params)))
+        return cast("t.PageOpEntry", self._transport.json(Request("GET", "/v1/tasks/{id}/conversation", params)))
 
     def task_count(self, /, **params: Unpack[t.TaskCountParams]) -> t.TaskCounts:
         "Count tasks by workflow, step and state. `GET /v1/tasks/count`"
@@ -1014,9 +1014,9 @@ class Calls:
         "Stop a command or a dev server in a task's checkout. `POST /v1/tasks/{id}/commands/{number}/stop`"
         return cast("t.Command", self._transport.json(Request("POST", "/v1/tasks/{id}/commands/{number}/stop", params)))
 
-    def task_turns(self, /, **params: Unpack[t.TaskTurnsParams]) -> t.OpPageTurn:
+    def task_turns(self, /, **params: Unpack[t.TaskTurnsParams]) -> t.PageReviewTurn:
         "List a task's turns, over all its sessions. `GET /v1/tasks/{id}/turns`"
-        return cast("t.OpPageTurn", self._transport.json(Request("GET", "/v1/tasks/{id}/turns", params)))
+        return cast("t.PageReviewTurn", self._transport.json(Request("GET", "/v1/tasks/{id}/turns", params)))
 
     def task_verify(self, /, **params: Unpack[t.TaskVerifyParams]) -> t.TaskDetail:
         "Run a task's checks on its files as they are. `POST /v1/tasks/{id}/verify`"

@@ -3214,21 +3214,6 @@ OpEntry = TypedDict(
 )
 
 
-class OpPageEntry(TypedDict):
-    items: list[KvEntry]
-    next: str
-
-
-class OpPageEntry3(TypedDict):
-    items: list[AccessEntry]
-    next: str
-
-
-class OpPageNote(TypedDict):
-    items: list[MemoryNote]
-    next: str
-
-
 class OpRuling(TypedDict):
     decision: str
     file: NotRequired[str]
@@ -3956,6 +3941,11 @@ class PackUpdateParams(TypedDict):
     """
 
 
+class PageAccessEntry(TypedDict):
+    items: list[AccessEntry]
+    next: str
+
+
 class PageBase(TypedDict):
     items: list[Base]
     next: str
@@ -3963,11 +3953,6 @@ class PageBase(TypedDict):
 
 class PageBudget(TypedDict):
     items: list[Budget]
-    next: str
-
-
-class PageEntry(TypedDict):
-    items: list[OpEntry]
     next: str
 
 
@@ -4001,6 +3986,11 @@ class PageKey(TypedDict):
     next: str
 
 
+class PageKvEntry(TypedDict):
+    items: list[KvEntry]
+    next: str
+
+
 class PageListedHook(TypedDict):
     items: list[ListedHook]
     next: str
@@ -4013,6 +4003,16 @@ class PageListing(TypedDict):
 
 class PageMember(TypedDict):
     items: list[Member]
+    next: str
+
+
+class PageMemoryNote(TypedDict):
+    items: list[MemoryNote]
+    next: str
+
+
+class PageOpEntry(TypedDict):
+    items: list[OpEntry]
     next: str
 
 
@@ -8478,21 +8478,6 @@ class Note(TypedDict):
     text: str
 
 
-class OpPageEntry2(TypedDict):
-    items: list[SecretEntry]
-    next: str
-
-
-class OpPageEntry4(TypedDict):
-    items: list[SkillEntry]
-    next: str
-
-
-class OpPageTurn(TypedDict):
-    items: list[ReviewTurn]
-    next: str
-
-
 class OptimizationBrief(TypedDict):
     branch: NotRequired[str]
     caps: Caps
@@ -8657,8 +8642,23 @@ class PageProviderInfo(TypedDict):
     next: str
 
 
+class PageReviewTurn(TypedDict):
+    items: list[ReviewTurn]
+    next: str
+
+
 class PageRow(TypedDict):
     items: list[Row]
+    next: str
+
+
+class PageSecretEntry(TypedDict):
+    items: list[SecretEntry]
+    next: str
+
+
+class PageSkillEntry(TypedDict):
+    items: list[SkillEntry]
     next: str
 
 
@@ -9402,11 +9402,6 @@ class Optimisation(TypedDict):
     workspace: str
 
 
-class PageAgent(TypedDict):
-    items: list[RosterAgent]
-    next: str
-
-
 class PageAutomation(TypedDict):
     items: list[Automation]
     next: str
@@ -9429,6 +9424,11 @@ class PageMatch(TypedDict):
 
 class PageQueued(TypedDict):
     items: list[Queued]
+    next: str
+
+
+class PageRosterAgent(TypedDict):
+    items: list[RosterAgent]
     next: str
 
 
