@@ -161,12 +161,18 @@ func ParseModel(s string) (string, error) {
 	return provider + "/" + id, nil
 }
 
+// An unknownWord is none of its choices, which is also how a Schema learns those.
+type unknownWord struct {
+	error
+	choices []string
+}
+
 func oneOf(noun string, choices ...string) parser {
 	return func(s string) (string, error) {
 		if word := strings.ToLower(s); slices.Contains(choices, word) {
 			return word, nil
 		}
-		err := hint.Invalidf("unknown %s %s", noun, quote(s))
+		err := hint.Invalid(unknownWord{fmt.Errorf("unknown %s %s", noun, quote(s)), choices})
 		if near := text.Nearest(s, choices); near != "" {
 			return "", hint.With(err, "Did you mean %q?", near)
 		}

@@ -63,6 +63,7 @@ func (c *cli) tailored() []*cobra.Command {
 			c.manCommand(),
 			c.mcpCommand(),
 			c.runCommand(),
+			c.schemaCommand(),
 			c.serveCommand(),
 			c.trustCommand(),
 			c.usageCommand(),

@@ -195,3 +195,10 @@ func (c checker) policy() {
 		c.Notify[i] = strings.ToLower(text.Line(name))
 	}
 }
+
+// Schema describes an automation's file.
+func Schema() *config.Schema {
+	return config.SchemaOf[Definition]("An automation for Reeve", func(key string) []string {
+		return map[string][]string{"mode": config.Modes(), "forge": {OnIssue, OnPull, OnComment, OnCIFailed}}[key]
+	})
+}

@@ -99,7 +99,7 @@ func (c *checker) checkStep(i int, s *Step) {
 	refuse := func(key string, err error) { c.mistakes.At(c.line(i, key), err) }
 	s.Mode, s.Proof = strings.ToLower(s.Mode), Proof(strings.ToLower(string(s.Proof)))
 	refuse("mode", oneOf("mode", s.Mode, config.Modes()))
-	refuse("proof", oneOf("proof", s.Proof, []Proof{Green, None, Red, RedGreen}))
+	refuse("proof", oneOf("proof", s.Proof, proofs()))
 	if s.Mode == "plan" && (s.Proof == Red || s.Proof == RedGreen) {
 		refuse("proof", fmt.Errorf("the proof %s needs a new test, and plan mode writes none", s.Proof))
 	}
@@ -132,7 +132,7 @@ func (c *checker) checkStep(i int, s *Step) {
 }
 
 func (c *checker) checkAction(s Step, t Trigger, j int) error {
-	a, all := t.Actions[j], []Kind{StartAgent, FreshContext, Run, Verify, Approval, Move, Land, TakePlan, RunPlan}
+	a, all := t.Actions[j], kinds()
 	allowed := all
 	switch t.Name {
 	case "on_exit":

@@ -70,6 +70,8 @@ const (
 	RedGreen Proof = "red_green" // the checks pass, and the new tests fail without the change
 )
 
+func proofs() []Proof { return []Proof{Green, None, Red, RedGreen} }
+
 // Wants returns the step's proof.
 func (s Step) Wants() Proof {
 	switch {
@@ -103,6 +105,10 @@ const (
 	TakePlan     Kind = "take_plan" // a goal's planner's answer, to the step that its intake leads to
 	RunPlan      Kind = "run_plan"  // its tasks, until their work is on the goal's branch
 )
+
+func kinds() []Kind {
+	return []Kind{StartAgent, FreshContext, Run, Verify, Approval, Move, Land, TakePlan, RunPlan}
+}
 
 // The steps that a move can name by their place.
 const (
