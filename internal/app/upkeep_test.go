@@ -307,8 +307,8 @@ func TestRepairMendsOnceAndRewritesNoChain(t *testing.T) {
 		return err
 	})
 	w.must(os.Chmod(w.home+"/reeve.db", 0o644))
-	draft := filepath.Join(w.home, ".draft-1")
-	w.must(errors.Join(os.Mkdir(draft, 0o700), os.Chtimes(draft, time.Unix(1, 0), time.Unix(1, 0))))
+	draft := filepath.Join(w.home, "reeve-1")
+	w.must(os.Mkdir(draft, 0o700|os.ModeSticky))
 	w.sql(`DELETE FROM passages WHERE tenant = $1`)
 	for _, got := range []string{weak(), weak("--repair")} {
 		if got != " files locks sessions search" {

@@ -141,12 +141,13 @@ func (n *Node) checkAgent(ctx context.Context, c *Checkup, a roster.Agent, setti
 // probe confines an agent as a run would, but with nobody to ask about other hosts.
 func (n *Node) probe(ctx context.Context, spec cell.Spec, w site, keys secrets) (d external.Description, err error) {
 	owner := "check-" + rand.Text()
-	dir, err := os.MkdirTemp("", "reeve-check-")
+	scratch, err := fspath.NewScratch("")
 	if err != nil {
 		return d, err
 	}
-	dir = fspath.Real(dir)
-	defer func() { _, _ = os.RemoveAll(dir), os.RemoveAll(filepath.Join(spec.Data, cell.HomesDir(owner))) }()
+	defer scratch.Discard()
+	dir := scratch.Dir
+	defer func() { _ = os.RemoveAll(filepath.Join(spec.Data, cell.HomesDir(owner))) }()
 	g, _, err := n.gate(ctx, w, RuleOptions{}, dir)
 	if err != nil {
 		return d, err

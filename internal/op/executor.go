@@ -257,6 +257,9 @@ func (n *Node) sweepExecutors(ctx context.Context, all, dryRun bool) []Sweeping 
 func (n *Node) sweepAtStart(ctx context.Context) (wait func()) {
 	var sweeping sync.WaitGroup
 	sweeping.Go(func() {
+		if err := fspath.SweepTemp(); err != nil {
+			n.Log.Warn("the temp folder could not be cleaned up", "error", err)
+		}
 		for _, s := range n.sweepExecutors(ctx, false, false) {
 			if s.Error != "" && ctx.Err() == nil {
 				n.Log.Warn("an executor could not be cleaned up", "executor", s.Executor, "error", s.Error)

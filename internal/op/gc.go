@@ -75,7 +75,7 @@ func (n *Node) collect(ctx context.Context, in CollectInput) (Collection, error)
 		}
 	}
 	if err == nil && !in.DryRun {
-		err = checkout.Sweep(n.Home.Data)
+		err = errors.Join(checkout.Sweep(n.Home.Data), fspath.SweepTemp())
 	}
 	all.Executors = n.sweepExecutors(ctx, true, in.DryRun)
 	for _, name := range []string{"mirrors", "clones", "caches", "saved"} {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"reeve/internal/guard/rules"
 	"reeve/internal/guard/sandbox"
 	"reeve/internal/platform/config"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 )
 
@@ -132,10 +132,12 @@ func (n *Node) withMCP(ctx context.Context, in MCPName, use func(extend.Server, 
 		return hint.Invalidf("%s is disabled in %s", s.Name, s.Defined.File)
 	}
 	if m.root == "" {
-		if m.options.Dir, err = os.MkdirTemp("", "reeve-mcp-"); err != nil {
+		scratch, err := fspath.NewScratch("")
+		if err != nil {
 			return err
 		}
-		defer func() { _ = os.RemoveAll(m.options.Dir) }()
+		defer scratch.Discard()
+		m.options.Dir = scratch.Dir
 	}
 	g, _, err := n.gate(ctx, m.site, RuleOptions{}, m.options.Dir)
 	if err != nil {

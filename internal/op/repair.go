@@ -13,6 +13,7 @@ import (
 
 	"reeve/internal/agent/search"
 	"reeve/internal/agent/session"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/upkeep"
@@ -105,12 +106,11 @@ func (n *Node) fileFaults(context.Context) (faults []fault, _ error) {
 	}
 	for _, dir := range slices.Compact([]string{n.Home.Config, n.Home.Data}) {
 		private(dir, os.Stat)
-		drafts, err := upkeep.AbandonedDrafts(dir)
-		if err != nil {
+		if err := fspath.EachAbandoned(dir, func(s fspath.Scratch) error {
+			faults = append(faults, fault{"a backup or restore left " + s.Dir, s.Remove})
+			return nil
+		}); err != nil {
 			return nil, err
-		}
-		for _, draft := range drafts {
-			faults = append(faults, fault{"a backup or restore left " + draft, func() error { return os.RemoveAll(draft) }})
 		}
 	}
 	for _, name := range []string{store.File, store.File + "-wal", store.File + "-shm", "token", "secrets.json", "secrets.key", "placeholder.key", "saved", "attachments"} {

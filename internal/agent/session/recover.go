@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 )
@@ -19,6 +20,8 @@ func (r *Runner) recover(ctx context.Context) error {
 		if err := sandbox.EndAll(ctx, r.ID); err != nil {
 			return err
 		}
+		// What can't be removed now is left for the next sweep.
+		_ = fspath.SweepTemp()
 	}
 	turn, started, err := store.Last[TurnStarted](r.Read(ctx), r.ID)
 	if err != nil {

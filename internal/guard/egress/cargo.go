@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 // cargoURLs returns the indexes in cargo's settings, and the default one unless
@@ -43,12 +45,12 @@ func (t toolbox) cargoURLs(ctx context.Context) (urls []string) {
 // defaultIndex learns what cargo has no command to print. Offline, and in an
 // empty home, it logs the folder in which it finds no copy of the index.
 func (t toolbox) defaultIndex(ctx context.Context, cargo string) string {
-	home, err := os.MkdirTemp("", "reeve-cargo-")
+	home, err := fspath.NewScratch("")
 	if err != nil {
 		return ""
 	}
-	defer os.RemoveAll(home) //nolint:errcheck // It holds only cargo's lock file and tag.
-	env := []string{"CARGO_HOME=" + home, "CARGO_LOG=cargo::sources::registry=debug", "RUSTUP_AUTO_INSTALL=0"}
+	defer home.Discard()
+	env := []string{"CARGO_HOME=" + home.Dir, "CARGO_LOG=cargo::sources::registry=debug", "RUSTUP_AUTO_INSTALL=0"}
 	log, _ := t.command(ctx, cargo, env, "install", "--offline", "anything").CombinedOutput() // It always fails.
 	_, path, _ := strings.Cut(string(log), "/registry/index/")
 	folder, _, _ := strings.Cut(path, "/")

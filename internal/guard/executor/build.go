@@ -56,11 +56,12 @@ func (x *Executor) build(ctx context.Context, b build) (image string, err error)
 		return image, nil
 	}
 	// The engine gets a copy, so that COPY can't reach what the rules hide.
-	dir, err := os.MkdirTemp("", "reeve-build-")
+	scratch, err := fspath.NewScratch("")
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer scratch.Discard()
+	dir := scratch.Dir
 	file, files := filepath.Join(dir, "Dockerfile"), filepath.Join(dir, "context")
 	if err := cmp.Or(os.WriteFile(file, dockerfile, 0o600), os.Mkdir(files, 0o755), copyTree(&replica.Tree{Dir: from, Shows: shows}, files)); err != nil {
 		return "", err

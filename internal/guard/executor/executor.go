@@ -94,11 +94,12 @@ func (x *Executor) Try(ctx context.Context) (r Report, err error) {
 
 // Rehearse runs a command in an empty folder, and sees that the file it writes comes back.
 func (x *Executor) Rehearse(ctx context.Context) error {
-	dir, err := os.MkdirTemp("", "reeve-")
+	scratch, err := fspath.NewScratch("")
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer scratch.Discard()
+	dir := scratch.Dir
 	bare := *x
 	bare.bare = true
 	box := sandbox.New(sandbox.Spec{Executor: &bare, Env: []string{}, Bounds: func() (sandbox.Bounds, error) { return sandbox.Bounds{Checkout: dir}, nil }})

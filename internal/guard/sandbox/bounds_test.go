@@ -84,7 +84,7 @@ func TestSeatbeltProfileOrdersItsRules(t *testing.T) {
 	if err := os.MkdirAll(checkout+"/.git", 0o700); err != nil {
 		t.Fatal(err)
 	}
-	p, err := newPlan(Bounds{Checkout: checkout, Home: home, Read: []string{home}, Hide: []string{home + "/reeve"}}, scratch(t.TempDir()), nil)
+	p, err := newPlan(Bounds{Checkout: checkout, Home: home, Read: []string{home}, Hide: []string{home + "/reeve"}}, scratch{fspath.Scratch{Dir: t.TempDir()}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -31,10 +31,8 @@ func (s *Sandbox) confined(b Bounds) (l *link, p *plan, err error) {
 	if len(s.spec.Loopback) > MaxLoopback {
 		return nil, nil, fmt.Errorf("%d loopback ports are named, and the limit is %d", len(s.spec.Loopback), MaxLoopback)
 	}
-	if s.scratch == "" {
-		if s.scratch, err = newScratch(); err != nil {
-			return nil, nil, err
-		}
+	if err := s.scratch.made(); err != nil {
+		return nil, nil, err
 	}
 	if p, err = newPlan(b, s.scratch, s.spec.Env); err != nil {
 		return nil, nil, err

@@ -60,7 +60,7 @@ func (p *plan) explainPath(line, dir string) string {
 			continue
 		}
 		switch access := p.accessAt(path); {
-		case fspath.Within(path, string(p.scratch)), fspath.Within(path, p.privateCaches()):
+		case fspath.Within(path, p.scratch.Dir), fspath.Within(path, p.privateCaches()):
 		case access == hidden && (refused || fspath.Exists(path)):
 			return fmt.Sprintf("The sandbox hides %s. For temporary files, use $TMPDIR.", path)
 		case refused && (access == readOnly && !strings.HasPrefix(line, word+":") || slices.Contains(p.pinned, path) && mentions(line, "busy")):

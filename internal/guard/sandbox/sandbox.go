@@ -222,8 +222,8 @@ func (s *Sandbox) Close() (err error) {
 			err = errors.Join(err, l.close())
 		}
 	}
-	err = errors.Join(err, s.scratch.remove())
-	s.link, s.inside, s.retired, s.scratch = nil, nil, nil, ""
+	err = errors.Join(err, s.scratch.Remove())
+	s.link, s.inside, s.retired, s.scratch = nil, nil, nil, scratch{}
 	return err
 }
 

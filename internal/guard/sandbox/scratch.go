@@ -3,45 +3,33 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"reeve/internal/platform/fspath"
 )
 
 // A scratch is a sandbox's own folder in the host's temp folder, which no other
 // sandbox can see. It lasts until Close, through any change of bounds.
-type scratch string
+type scratch struct{ fspath.Scratch }
 
-func newScratch() (scratch, error) {
-	dir, err := os.MkdirTemp("", "reeve-")
-	if err != nil {
-		return "", fmt.Errorf("making the sandbox's temp folder: %w", err)
-	}
-	s := scratch(realPath(dir))
-	return s, errors.Join(os.Mkdir(s.temp(), 0o700), os.Mkdir(s.settings(), 0o700))
-}
-
-func (s scratch) temp() string     { return filepath.Join(string(s), "tmp") }
-func (s scratch) caches() string   { return filepath.Join(string(s), "caches") }
-func (s scratch) settings() string { return filepath.Join(string(s), "settings") }
-
-func (s scratch) remove() error {
-	if s == "" || os.RemoveAll(string(s)) == nil {
+// made makes it, unless it is there.
+func (s *scratch) made() (err error) {
+	if s.Dir != "" {
 		return nil
 	}
-	// Go's module cache, for one, is made of read-only folders. Whatever fails
-	// here fails the removal too.
-	_ = filepath.WalkDir(string(s), func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(string(s))
+	if s.Scratch, err = fspath.NewScratch(""); err != nil {
+		return err
+	}
+	return errors.Join(os.Mkdir(s.temp(), 0o700), os.Mkdir(s.settings(), 0o700))
 }
+
+func (s scratch) temp() string     { return filepath.Join(s.Dir, "tmp") }
+func (s scratch) caches() string   { return filepath.Join(s.Dir, "caches") }
+func (s scratch) settings() string { return filepath.Join(s.Dir, "settings") }
 
 // writeSettings makes the stand-ins for settings that are hidden or can't work
 // in the sandbox. It returns the variables that point to them, were they in dir.

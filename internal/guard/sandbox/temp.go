@@ -21,15 +21,13 @@ func (s *Sandbox) FromCommands(path string) (_ string, err error) {
 	if first, _, _ := strings.Cut(rest, "/"); fspath.Exists("/tmp/"+first) && !s.scratch.holdsFile(rest) {
 		return path, nil
 	}
-	if s.scratch == "" {
-		s.scratch, err = newScratch()
-	}
+	err = s.scratch.made()
 	return filepath.Join(s.scratch.temp(), rest), err
 }
 
 func (s scratch) holdsFile(name string) bool {
 	info, err := os.Lstat(filepath.Join(s.temp(), name))
-	return s != "" && err == nil && info.Mode().IsRegular()
+	return s.Dir != "" && err == nil && info.Mode().IsRegular()
 }
 
 // InTemp reports whether a real path lies in the commands' private temp folder,
@@ -37,7 +35,7 @@ func (s scratch) holdsFile(name string) bool {
 func (s *Sandbox) InTemp(path string) (name string, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.scratch == "" || !fspath.Within(path, s.scratch.temp()) {
+	if s.scratch.Dir == "" || !fspath.Within(path, s.scratch.temp()) {
 		return "", false
 	}
 	if s.spec.Level == Bubblewrap {

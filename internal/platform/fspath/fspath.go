@@ -1,6 +1,6 @@
 // Package fspath says where a path really leads and what it lies in. The rules,
 // the sandbox and the file tools all ask here, so that they can't disagree. It also has the one way
-// in which Reeve replaces a file of its own.
+// in which Reeve replaces a file of its own, and the one way in which it makes a temp folder.
 package fspath
 
 import (

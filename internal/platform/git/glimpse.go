@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 )
 
@@ -39,11 +40,12 @@ func Glimpse(ctx context.Context, url, ref string, limit int64, want func(Remote
 	if strings.IndexAny(ref, "-+^") == 0 || strings.ContainsAny(ref, ": \t\n*") {
 		return "", nil, hint.Invalidf("%.80q is not a branch, a tag or a commit", ref)
 	}
-	dir, err := os.MkdirTemp("", "reeve-glimpse-")
+	scratch, err := fspath.NewScratch("")
 	if err != nil {
 		return "", nil, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	defer scratch.Discard()
+	dir := scratch.Dir
 	git := reaching(dir).with("GIT_DIR=" + dir)
 	if err := git.run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
 		return "", nil, err

@@ -2,9 +2,7 @@ package pack
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -86,11 +84,12 @@ func Read(files *Files, from Origin) (_ Record, err error) {
 	if r.Key, err = files.signer(); err != nil {
 		return Record{}, err
 	}
-	if r.dir, err = os.MkdirTemp("", "reeve-pack-"); err != nil {
+	scratch, err := fspath.NewScratch("")
+	if err != nil {
 		return Record{}, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(r.dir)) }()
-	r.dir, r.Digest = fspath.Real(r.dir), digest(files.sums(func(string) bool { return true })...)
+	defer scratch.Discard()
+	r.dir, r.Digest = scratch.Dir, digest(files.sums(func(string) bool { return true })...)
 	if err := files.write(r.dir, false); err != nil {
 		return Record{}, err
 	}

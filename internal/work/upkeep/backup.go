@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"reeve/internal/platform/config"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/store"
 )
 
@@ -140,15 +141,15 @@ func (b *Backup) addHome(ctx context.Context, folder string) error {
 }
 
 func (b *Backup) addDatabase(ctx context.Context, name string) error {
-	d, err := newDraft(b.Home.Data)
+	d, err := fspath.NewScratch(b.Home.Data)
 	if err != nil {
 		return err
 	}
-	defer d.discard()
-	if err := b.Store.Snapshot(ctx, d.dir); err != nil {
+	defer d.Discard()
+	if err := b.Store.Snapshot(ctx, d.Dir); err != nil {
 		return err
 	}
-	return b.addFile(name, filepath.Join(d.dir, store.File))
+	return b.addFile(name, filepath.Join(d.Dir, store.File))
 }
 
 // walk visits each file, also one behind a link, as settings often are. It passes

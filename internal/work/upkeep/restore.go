@@ -29,7 +29,7 @@ const maxFiles = 1_000_000
 type Unpacked struct {
 	Manifest
 	parts  []part
-	drafts []draft // one for each part
+	drafts []fspath.Scratch // one for each part
 }
 
 // Unpack checks an archive's layout and checksums, and unpacks it. The caller
@@ -50,7 +50,7 @@ func Unpack(ctx context.Context, file string, home config.Home) (*Unpacked, erro
 		return u, hint.With(hint.Invalidf("%s can't be restored: %w", file, err), "%s", cmp.Or(hint.Of(err), "Name a whole file that `reeve backup` wrote."))
 	}
 	for _, p := range u.parts {
-		d, err := newDraft(p.dir)
+		d, err := fspath.NewScratch(p.dir)
 		if err != nil {
 			return u, err
 		}
@@ -63,7 +63,7 @@ func Unpack(ctx context.Context, file string, home config.Home) (*Unpacked, erro
 				tenants[tenant] = true
 				u.addTenant(tenant)
 			}
-			if err := cmp.Or(ctx.Err(), extract(f, filepath.Join(u.drafts[i].dir, name))); err != nil {
+			if err := cmp.Or(ctx.Err(), extract(f, filepath.Join(u.drafts[i].Dir, name))); err != nil {
 				return u, fmt.Errorf("unpack %.200q from %s: %w", f.Name, file, err)
 			}
 		}
@@ -159,12 +159,12 @@ func extract(f *zip.File, path string) error {
 }
 
 // Dir is the folder in which the backup's store can be opened.
-func (u *Unpacked) Dir() string { return u.drafts[1].dir }
+func (u *Unpacked) Dir() string { return u.drafts[1].Dir }
 
 // Discard removes what has not been installed.
 func (u *Unpacked) Discard() {
 	for _, d := range u.drafts {
-		d.discard()
+		d.Discard()
 	}
 }
 
@@ -190,7 +190,7 @@ func (u *Unpacked) Install(force, blank bool) (aside []string, err error) {
 			}
 		}
 		for i, p := range u.parts {
-			if err := move(u.drafts[i].dir, p.dir, p.names); err != nil {
+			if err := move(u.drafts[i].Dir, p.dir, p.names); err != nil {
 				return err
 			}
 		}
@@ -211,7 +211,7 @@ func (u *Unpacked) inTheWay(i int) []string {
 		// A log that stayed would be taken for the new database's.
 		names = append(names, store.File+"-wal", store.File+"-shm")
 	}
-	brings := func(name string) bool { return fspath.Exists(filepath.Join(u.drafts[i].dir, name)) }
+	brings := func(name string) bool { return fspath.Exists(filepath.Join(u.drafts[i].Dir, name)) }
 	return slices.DeleteFunc(names, func(name string) bool {
 		if _, err := os.Lstat(filepath.Join(p.dir, name)); err != nil {
 			return true
