@@ -9,9 +9,7 @@ import (
 
 	"reeve/internal/agent/desk"
 	"reeve/internal/agent/session"
-	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
-	"reeve/internal/platform/text"
 	"reeve/internal/work/board"
 	"reeve/internal/work/verify"
 )
@@ -61,46 +59,6 @@ func (l *launch) openDesk(ctx context.Context, run *verify.RunStarted) *desk.Des
 		}
 	}
 	return d
-}
-
-// A familyPurse holds a person's task, and all that agents have set going under it, to
-// the caps of one of its runs.
-type familyPurse struct {
-	session.Purse
-	*Node
-	task string
-}
-
-func (p familyPurse) Request(ctx context.Context, r *session.Runner, purpose string, q model.Quote) (float64, error) {
-	t, errTask := board.Find(r.Read(ctx), p.task)
-	root, spent, err := t.Drawn(r.Read(ctx))
-	if err = cmp.Or(errTask, err); err != nil {
-		return 0, err
-	}
-	if root.ID == "" {
-		return p.Purse.Request(ctx, r, purpose, q)
-	}
-	caps, err := p.capsOf(ctx, root)
-	left := caps.MaxCost - spent.Cost
-	var reached string
-	switch {
-	case err != nil:
-		return 0, err
-	case spent.Calls >= caps.MaxCalls:
-		reached = text.Count(caps.MaxCalls, "model call")
-	case left <= *cmp.Or(q.Estimate.CostUSD, new(0.0)):
-		reached = session.Dollars(caps.MaxCost)
-	default:
-		allowed, err := p.Purse.Request(ctx, r, purpose, q)
-		return min(cmp.Or(allowed, left), left), err
-	}
-	if root.Pursuit != nil {
-		return 0, &session.Halt{Outcome: session.Limit, Reason: fmt.Sprintf("the goal's cap of %s was reached", reached)}
-	}
-	if root.Contest != nil {
-		return 0, &session.Halt{Outcome: session.Limit, Reason: fmt.Sprintf("the cap of %s was reached by all the ways of %s together", reached, root.ID)}
-	}
-	return 0, &session.Halt{Outcome: session.Limit, Reason: fmt.Sprintf("the cap of %s was reached by %s and all that agents have set going for it", reached, root.ID)}
 }
 
 // capsOf returns those of a task's next run.

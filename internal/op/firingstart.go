@@ -13,7 +13,6 @@ import (
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
-	"reeve/internal/platform/model"
 	"reeve/internal/platform/store"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/automation"
@@ -275,31 +274,4 @@ func scriptCutShort(r store.Reader, sessionID string) error {
 		return err
 	}
 	return errors.New("the outcome is unknown: Reeve was stopped while the script ran, and a firing never runs twice")
-}
-
-// A firingPurse holds all that a firing has set going to its automation's caps.
-type firingPurse struct {
-	session.Purse
-	task *assignment
-}
-
-func (p firingPurse) Request(ctx context.Context, r *session.Runner, purpose string, q model.Quote) (float64, error) {
-	f, err := automation.Behind(r.Read(ctx), r.ID)
-	var t board.Task
-	if err == nil && f.ID != "" && f.State != automation.Running && f.Task != "" {
-		t, err = board.Find(r.Read(ctx), f.Task)
-	}
-	// Once the firing has ended, what a person asks for is not the automation's doing. A subtask that outlives it is.
-	outlives := p.task != nil && p.task.ID != f.Task && p.task.ByAgent && p.task.Created.Before(f.Ended)
-	if err != nil {
-		return 0, err
-	} else if f.ID == "" || f.State != automation.Running && t.Delegation.Prods == 0 && !outlives {
-		return p.Purse.Request(ctx, r, purpose, q)
-	}
-	left, limit, err := f.Allowance(r.Read(ctx), time.Now())
-	if err != nil || left <= *cmp.Or(q.Estimate.CostUSD, new(0.0)) {
-		return 0, cmp.Or[error](err, &session.Halt{Outcome: session.Limit, Reason: limit})
-	}
-	allowed, err := p.Purse.Request(ctx, r, purpose, q)
-	return min(cmp.Or(allowed, left), left), err
 }
