@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -48,6 +50,7 @@ func (c *cli) runCommand() *cobra.Command {
 }
 
 func (c *cli) run(ctx context.Context, n *op.Node, in op.RunInput) error {
+	delayFirstCollection()
 	w := watch(c.err)
 	if in.Listener = w; c.json {
 		in.Listener = jsonLines{c.out}
@@ -136,3 +139,10 @@ func (jsonLines) Delta(model.Delta)     {}
 
 func resumeCommand(sessionID string) string { return "reeve run --session " + sessionID }
 func attachCommand(sessionID string) string { return "reeve session attach " + sessionID }
+
+// delayFirstCollection lets a short run end before any garbage is collected. A long one then goes on as usual.
+func delayFirstCollection() {
+	if os.Getenv("GOGC") == "" {
+		runtime.AddCleanup(new(*byte), func(usual int) { debug.SetGCPercent(usual) }, debug.SetGCPercent(400))
+	}
+}
