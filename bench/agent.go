@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 
 const prompt = "Do as the steps say."
 
-// An agent is a program under measurement, set up to speak the Responses API
+// An agent is a program under measurement, set up to speak the Responses API if it can,
 // with no sandbox, and with a window so large that it never compacts.
 type agent struct {
 	name string
@@ -27,10 +28,13 @@ type agent struct {
 	app, appEnv []string
 	// emptyPrompt is on the screen once the app shows its prompt, and promptStart goes before what is typed there.
 	emptyPrompt, promptStart string
+	// serve starts its server on $PORT, if it has one, and readyPath then answers 200.
+	serve     []string
+	readyPath string
 	// precondition, if set, goes before each shell command.
 	precondition string
 	env          []string
-	// settings is written to settingsPath in the home, with $URL and $WORK filled in.
+	// settings is written to settingsPath in the home. There and in env, $ORIGIN, $URL and $WORK are filled in.
 	settingsPath, settings string
 	// shellTool takes shellArguments, with the command in place of %q.
 	shellTool, shellArguments string
@@ -71,18 +75,17 @@ type peer struct {
 	agent            func(modules string) (agent, error)
 }
 
-// opencode is a peer of the server alone.
-func opencode() peer { return peer{id: "opencode", pkg: "opencode-ai", version: "1.19.5"} }
-
 func choosePeers(ids []string) (chosen []peer, err error) {
 	known := []peer{
 		{"pi", "@mariozechner/pi-coding-agent", "0.73.1", pi},
 		{"codex", "@openai/codex", "0.177.3", codex},
+		{"opencode", "opencode-ai", "1.19.5", opencode},
+		{"gemini", "@google/gemini-cli", "0.72.0", gemini},
 	}
 	for _, id := range ids {
 		i := slices.IndexFunc(known, func(p peer) bool { return p.id == id })
 		if i < 0 {
-			return nil, fmt.Errorf("the peer %q is unknown or repeated: -with takes pi, codex and opencode", id)
+			return nil, fmt.Errorf("the peer %q is unknown or repeated: -with takes pi, codex, opencode and gemini", id)
 		}
 		chosen = append(chosen, known[i])
 		known = slices.Delete(known, i, i+1)
@@ -129,6 +132,38 @@ model_providers.bench = {name = "bench", base_url = "$URL", env_key = "BENCH_KEY
 projects."$WORK".trust_level = "trusted"
 `,
 		shellTool: "exec_command", shellArguments: `{"cmd":%q,"login":false}`,
+	}, nil
+}
+
+// opencode is the native binary too. Given a title, it asks the model for none.
+func opencode(modules string) (agent, error) {
+	binary := filepath.Join(modules, "opencode-linux-"+strings.Replace(runtime.GOARCH, "amd64", "x64", 1), "bin", "opencode")
+	_, err := os.Stat(binary)
+	return agent{
+		name:    "OpenCode",
+		command: []string{binary, "run", "--title", "Bench"},
+		serve:   []string{binary, "serve", "--port", "$PORT"}, readyPath: "/global/health",
+		env:          []string{"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1"},
+		settingsPath: ".config/opencode/opencode.json",
+		settings: `{"model": "openai/bench", "permission": {"bash": "allow"}, "provider": {"openai": {
+  "options": {"baseURL": "$URL", "apiKey": "{env:BENCH_KEY}"}, "models": {"bench": {"limit": {"context": 1000000, "output": 32000}}}}}}
+`,
+		shellTool: "bash", shellArguments: `{"command":%q,"description":"A step"}`,
+	}, err
+}
+
+// gemini speaks only Google's API. It is kept from starting itself a second time, and from asking the model whether it is looping.
+func gemini(modules string) (agent, error) {
+	const name = "Gemini CLI"
+	return agent{
+		name:         name,
+		command:      []string{filepath.Join(modules, ".bin", "gemini"), "--model", "gemini-2.5-pro", "--yolo", "--prompt"},
+		env:          []string{"GOOGLE_GEMINI_BASE_URL=$ORIGIN", "GEMINI_API_KEY=" + name, "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true"},
+		settingsPath: ".gemini/settings.json",
+		settings: `{"privacy": {"usageStatisticsEnabled": false}, "general": {"enableAutoUpdate": false}, "tools": {"useRipgrep": false},
+  "security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"disableLoopDetection": true}}
+`,
+		shellTool: "run_shell_command", shellArguments: `{"command":%q}`,
 	}, nil
 }
 

@@ -48,9 +48,9 @@ func sideBySide(ctx context.Context, l *lab) (section, error) {
 	}
 	if len(l.peers) > 0 {
 		s.targets = []target{
-			elapsed.against("A one-answer run takes at most a third of the faster peer's time", 1.0/3),
-			memory.against("A one-answer run takes at most half of the leaner peer's memory", 1.0/2),
-			step.against("A step costs no more than in either peer", 1),
+			elapsed.against("A one-answer run takes at most a fifth of the fastest peer's time", 1.0/5),
+			memory.against("A one-answer run takes at most half of the leanest peer's memory", 1.0/2),
+			step.against("A step costs no more than in any peer", 1),
 		}
 	}
 	s.targets = append(s.targets,

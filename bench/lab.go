@@ -50,6 +50,10 @@ func openLab(ctx context.Context, o options, scratch string) (*lab, error) {
 func (l *lab) home(a agent) string { return filepath.Join(l.scratch, "agents", a.name, "home") }
 func (l *lab) work(a agent) string { return filepath.Join(l.scratch, "agents", a.name, "work") }
 
+func (l *lab) fill(a agent, s string) string {
+	return strings.NewReplacer("$ORIGIN", l.server.URL, "$URL", l.server.baseURL(), "$WORK", l.work(a)).Replace(s)
+}
+
 // settle gives an agent its settings and an empty repository, and warms its home.
 func (l *lab) settle(ctx context.Context, a agent) error {
 	progress("Warming %s", a.name)
@@ -57,7 +61,7 @@ func (l *lab) settle(ctx context.Context, a agent) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, []byte(strings.NewReplacer("$URL", l.server.baseURL(), "$WORK", l.work(a)).Replace(a.settings)), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(l.fill(a, a.settings)), 0o600); err != nil {
 		return err
 	}
 	if _, err := output(exec.CommandContext(ctx, "git", "init", "--quiet", l.work(a))); err != nil {
@@ -122,7 +126,10 @@ func (l *lab) command(ctx context.Context, a agent) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, a.command[0], a.command[1:]...)
 	cmd.Args = append(cmd.Args, prompt)
 	cmd.Dir, cmd.WaitDelay = l.work(a), time.Second
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + l.home(a), "LANG=C.UTF-8", "BENCH_KEY=" + a.name}, a.env...)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + l.home(a), "LANG=C.UTF-8", "BENCH_KEY=" + a.name}
+	for _, variable := range a.env {
+		cmd.Env = append(cmd.Env, l.fill(a, variable))
+	}
 	return cmd
 }
 
@@ -156,9 +163,6 @@ func (l *lab) describe(ctx context.Context) string {
 	versions := []string{fmt.Sprintf("Reeve %s (%s)", ask("git", "describe", "--always", "--dirty"), runtime.Version())}
 	for i, p := range l.peers {
 		versions = append(versions, l.agents[i+1].name+" "+p.version)
-	}
-	if l.serverPeer {
-		versions = append(versions, "OpenCode "+opencode().version)
 	}
 	if len(l.peers) > 0 {
 		versions = append(versions, "Node.js "+ask("node", "--version"))

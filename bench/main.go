@@ -36,11 +36,9 @@ type options struct {
 	steps, longSteps int
 	crowd, sessions  int
 	peers            []peer
-	// serverPeer is set if the server is measured beside OpenCode's.
-	serverPeer      bool
-	only            string
-	peersDir, cache string
-	write           bool
+	only             string
+	peersDir, cache  string
+	write            bool
 }
 
 func main() {
@@ -85,7 +83,7 @@ func parseOptions() (o options, err error) {
 	flag.IntVar(&o.crowd, "crowd", 500, "sessions that stream at once; 0 leaves it out")
 	flag.IntVar(&o.sessions, "sessions", 10_000, "sessions in the large home; 0 leaves it out")
 	flag.StringVar(&o.only, "only", "", "make just these measurements, such as serving,crowd")
-	with := flag.String("with", "pi,codex,opencode", "the peers to measure; empty for none")
+	with := flag.String("with", "pi,codex,opencode,gemini", "the peers to measure; empty for none")
 	flag.Parse()
 	switch {
 	case flag.NArg() > 0:
@@ -100,9 +98,7 @@ func parseOptions() (o options, err error) {
 	if o.peersDir, err = filepath.Abs(o.peersDir); err != nil {
 		return o, err
 	}
-	agents := strings.Fields(strings.ReplaceAll(*with, ",", " "))
-	o.serverPeer = slices.Contains(agents, opencode().id)
-	o.peers, err = choosePeers(slices.DeleteFunc(agents, func(id string) bool { return id == opencode().id }))
+	o.peers, err = choosePeers(strings.Fields(strings.ReplaceAll(*with, ",", " ")))
 	return o, err
 }
 
@@ -121,9 +117,6 @@ func launch(ctx context.Context, o options) (code int, err error) {
 		return exitFailed, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
-	if o.serverPeer {
-		o.peers = append(o.peers, opencode())
-	}
 	if err := errors.Join(buildReeve(ctx, scratch), install(ctx, o.peersDir, o.peers)); err != nil {
 		return exitFailed, err
 	}
@@ -153,7 +146,7 @@ func measure(ctx context.Context, o options, scratch string) error {
 	}{
 		{"agents", sideBySide}, {"long", longRun}, {"sandbox", sandboxCost}, {"serving", serving}, {"crowd", crowd}, {"scale", scale},
 		{"checkout", secondCheckout}, {"snapshot", snapshots}, {"backlog", backlog}, {"listing", listing}, {"pages", pages},
-		{"terminal", terminal}, {"terminal", terminalAtLength}, {"cluster", cluster}, {"load", databaseLoad},
+		{"tenfold", tenfold}, {"terminal", terminal}, {"terminal", terminalAtLength}, {"cluster", cluster}, {"load", databaseLoad},
 	} {
 		if o.only != "" && !slices.Contains(strings.Split(o.only, ","), m.name) {
 			continue

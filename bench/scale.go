@@ -32,7 +32,7 @@ func scale(ctx context.Context, l *lab) (s section, err error) {
 	for _, count := range []int{fewSessions, l.sessions} {
 		progress("Filling a home with %d sessions", count)
 		service := l.reeveService(fmt.Sprint(count, "-sessions"))
-		if err := fill(ctx, filepath.Join(service.home, "reeve"), count); err != nil {
+		if err := fill(ctx, filepath.Join(service.home, "reeve"), "/project", count, longEvents); err != nil {
 			return s, err
 		}
 		services, s.columns = append(services, service), append(s.columns, fmt.Sprint(count, " sessions"))
@@ -81,24 +81,24 @@ func (r *running) timeReads(ctx context.Context, path string) (float64, error) {
 }
 
 // fill writes sessions straight into a home's store, as runs would have left them.
-func fill(ctx context.Context, home string, sessions int) error {
+func fill(ctx context.Context, home, dir string, sessions, eventsInTheLast int) error {
 	db, err := store.Open(ctx, home, op.Folds()...)
 	if err != nil {
 		return err
 	}
 	return errors.Join(db.Write(ctx, func(tx *store.Tx) error {
 		for range sessions - 1 {
-			if err := addSession(tx, store.NewID(), 10); err != nil {
+			if err := addSession(tx, store.NewID(), dir, 10); err != nil {
 				return err
 			}
 		}
-		return addSession(tx, longSession, longEvents)
+		return addSession(tx, longSession, dir, eventsInTheLast)
 	}), db.Close())
 }
 
-func addSession(tx *store.Tx, id string, events int) error {
+func addSession(tx *store.Tx, id, dir string, events int) error {
 	words := strings.Repeat("Some words of about the usual length. ", 5)
-	errCreate := session.Create(tx, id, session.Created{Dir: "/project", Title: "Session " + id, Agent: "builtin"})
+	errCreate := session.Create(tx, id, session.Created{Dir: dir, Title: "Session " + id, Agent: "builtin"})
 	_, errPost := session.Post(tx, id, session.UserMessage{Source: session.FromPerson, Text: words})
 	_, errDeliver := session.Deliver(tx, id, "")
 	err := cmp.Or(errCreate, errPost, errDeliver, tx.Append(id, verify.RunStarted{Run: 1}))

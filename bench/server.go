@@ -2,11 +2,13 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,7 +23,7 @@ type server struct {
 	*httptest.Server
 
 	mu         sync.Mutex
-	recordings map[string]*recording // by Authorization header
+	recordings map[string]*recording // by key
 }
 
 // A recording serves one client. It notes when each request is in and when its
@@ -52,7 +54,7 @@ func (s *server) baseURL() string { return modeltest.OpenAI.BaseURL(s.URL) }
 func (s *server) record(key string, answer func(modeltest.Request) modeltest.Reply, client func() error) ([]visit, error) {
 	c := &recording{model: modeltest.New(answer)}
 	s.mu.Lock()
-	s.recordings["Bearer "+key] = c
+	s.recordings[key] = c
 	s.mu.Unlock()
 
 	err := client()
@@ -63,7 +65,7 @@ func (s *server) record(key string, answer func(modeltest.Request) modeltest.Rep
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
-	c := s.recordings[r.Header.Get("Authorization")]
+	c := s.recordings[cmp.Or(r.Header.Get("X-Goog-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))]
 	s.mu.Unlock()
 	if c == nil || r.Method != http.MethodPost {
 		http.NotFound(w, r)

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -42,17 +41,6 @@ func (l *lab) reeveService(home string) service {
 		command: []string{filepath.Join(l.scratch, "reeve"), "serve", "--listen", "127.0.0.1:$PORT"},
 		env:     []string{"REEVE_HOME=" + home + "/reeve", "REEVE_TOKEN=" + benchToken, "REEVE_LOCAL_SERVERS=none"},
 	}
-}
-
-// opencodeService is the native binary, without the script that npm puts in front of it.
-func (l *lab) opencodeService() (service, error) {
-	binary := filepath.Join(l.peersDir, "node_modules", "opencode-linux-"+strings.Replace(runtime.GOARCH, "amd64", "x64", 1), "bin", "opencode")
-	_, err := os.Stat(binary)
-	return service{
-		name: "OpenCode", home: filepath.Join(l.scratch, "servers", "opencode"), readyPath: "/global/health",
-		command: []string{binary, "serve", "--port", "$PORT"},
-		env:     []string{"OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_MODELS_FETCH=1"},
-	}, err
 }
 
 // A running is a service that has been started.
@@ -156,12 +144,10 @@ func (r *running) call(ctx context.Context, route string, body, into any) error 
 // serving compares how soon the servers are ready, and what they hold when idle.
 func serving(ctx context.Context, l *lab) (s section, err error) {
 	services := []service{l.reeveService("idle")}
-	if l.serverPeer {
-		peer, err := l.opencodeService()
-		if err != nil {
-			return s, err
+	for _, a := range l.agents {
+		if a.serve != nil {
+			services = append(services, service{name: a.name, home: filepath.Join(l.scratch, "servers", a.name), command: a.serve, env: a.env, readyPath: a.readyPath})
 		}
-		services = append(services, peer)
 	}
 	progress("Starting each server %d times", l.runs)
 	times := make([][]float64, len(services))
@@ -183,7 +169,7 @@ func serving(ctx context.Context, l *lab) (s section, err error) {
 			r.stop()
 		}
 	}
-	if s.rows = []row{ready, idle}; l.serverPeer {
+	if s.rows = []row{ready, idle}; len(services) > 1 {
 		s.targets = []target{
 			ready.against("The server is ready in a tenth of OpenCode's time", 1.0/10),
 			idle.against("The server idles in a fifth of OpenCode's memory", 1.0/5),

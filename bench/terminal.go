@@ -42,15 +42,16 @@ func terminal(ctx context.Context, l *lab) (s section, err error) {
 		return s, err
 	}
 	defer func() { err = errors.Join(err, adoptOrphans(false)) }()
+	apps := slices.DeleteFunc(slices.Clone(l.agents), func(a agent) bool { return a.app == nil })
 	progress("Opening each terminal app %d times", l.runs)
-	frames, echoes := make([][]float64, len(l.agents)), make([][]float64, len(l.agents))
+	frames, echoes := make([][]float64, len(apps)), make([][]float64, len(apps))
 	// The first round only warms the homes.
 	for round := range l.runs + 1 {
-		for turn := range l.agents {
-			i := (round + turn) % len(l.agents)
-			frame, echo, err := l.timeOpening(ctx, l.agents[i])
+		for turn := range apps {
+			i := (round + turn) % len(apps)
+			frame, echo, err := l.timeOpening(ctx, apps[i])
 			if err != nil {
-				return s, fmt.Errorf("%s: %w", l.agents[i].name, err)
+				return s, fmt.Errorf("%s: %w", apps[i].name, err)
 			}
 			frames[i], echoes[i] = append(frames[i], frame), append(echoes[i], echo)
 		}
@@ -59,7 +60,7 @@ func terminal(ctx context.Context, l *lab) (s section, err error) {
 	echo := row{label: "Terminal app: from the start to a typed character's echo", format: "%.0f ms"}
 	fresh := row{label: "Terminal app: share of a core when idle, fresh", format: "%.3f%%"}
 	used := row{label: "Terminal app: share of a core when idle, after a turn", format: "%.3f%%"}
-	for i, a := range l.agents {
+	for i, a := range apps {
 		progress("Leaving %s idle", a.name)
 		before, after, err := l.idleShares(ctx, a)
 		if err != nil {
@@ -70,7 +71,7 @@ func terminal(ctx context.Context, l *lab) (s section, err error) {
 		fresh.values, used.values = append(fresh.values, before), append(used.values, after)
 	}
 	s.rows = []row{frame, echo, fresh, used}
-	if len(l.peers) > 0 {
+	if len(apps) > 1 {
 		s.targets = []target{frame.against("The terminal app's first frame takes at most half of the faster peer's time", 1.0/2)}
 	}
 	s.targets = append(s.targets,
