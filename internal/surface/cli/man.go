@@ -28,7 +28,7 @@ func (c *cli) manCommand() *cobra.Command {
 			root.InitDefaultHelpFlag()
 			root.InitDefaultVersionFlag()
 			if page := manual(root); c.json {
-				c.out.json(map[string]string{"roff": page})
+				c.out.json(map[string]any{"roff": page, "commands": outline(root)})
 			} else {
 				c.out.write(page)
 			}
@@ -92,6 +92,50 @@ func manual(root *cobra.Command) string {
 	return r.String()
 }
 
+// An entry is a command, for programs that make other manuals.
+type entry struct {
+	Name    string      `json:"name"`
+	Usage   string      `json:"usage"`
+	Summary string      `json:"summary"`
+	Aliases []string    `json:"aliases,omitempty"`
+	Flags   []flagEntry `json:"flags"`
+}
+
+type flagEntry struct {
+	Name  string `json:"name"`
+	Short string `json:"short,omitempty"`
+	// Takes names its value, if it has one.
+	Takes   string `json:"takes,omitempty"`
+	Summary string `json:"summary"`
+}
+
+// outline lists a command, and then all under it.
+func outline(cmd *cobra.Command) []entry {
+	all := []entry{{cmd.CommandPath(), usageOf(cmd), cmd.Short, cmd.Aliases, flagEntries(cmd.LocalFlags())}}
+	for _, sub := range cmd.Commands() {
+		if !sub.Hidden {
+			all = append(all, outline(sub)...)
+		}
+	}
+	return all
+}
+
+func usageOf(cmd *cobra.Command) string { return strings.TrimSuffix(cmd.UseLine(), " [flags]") }
+
+func flagEntries(flags *pflag.FlagSet) []flagEntry {
+	all := []flagEntry{}
+	flags.VisitAll(func(f *pflag.Flag) {
+		takes, doc := pflag.UnquoteUsage(f)
+		if f.Value.Type() == "string" && f.DefValue != "" {
+			doc += " (default " + f.DefValue + ")"
+		}
+		if !f.Hidden {
+			all = append(all, flagEntry{f.Name, f.Shorthand, takes, doc})
+		}
+	})
+	return all
+}
+
 // builtOn is the day of the binary's commit, or today if it has none.
 func builtOn() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -113,7 +157,7 @@ func (r *roff) commands(parent *cobra.Command) {
 		if cmd.Hidden {
 			continue
 		}
-		r.macro("SS", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+		r.macro("SS", usageOf(cmd))
 		r.prose(either(cmd.Long == "", cmd.Short+".", cmd.Long))
 		r.flags(cmd.LocalFlags())
 		if cmd.Example != "" {
@@ -125,22 +169,15 @@ func (r *roff) commands(parent *cobra.Command) {
 }
 
 func (r *roff) flags(flags *pflag.FlagSet) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		if f.Hidden {
-			return
-		}
-		takes, doc := pflag.UnquoteUsage(f)
-		if f.Value.Type() == "string" && f.DefValue != "" {
-			doc += " (default " + f.DefValue + ")"
-		}
+	for _, f := range flagEntries(flags) {
 		r.macro("TP")
-		if name := either(f.Shorthand == "", "", "-"+f.Shorthand+", ") + "--" + f.Name; takes == "" {
+		if name := either(f.Short == "", "", "-"+f.Short+", ") + "--" + f.Name; f.Takes == "" {
 			r.macro("B", name)
 		} else {
-			r.macro("BI", name+" ", takes)
+			r.macro("BI", name+" ", f.Takes)
 		}
-		r.text(doc)
-	})
+		r.text(f.Summary)
+	}
 }
 
 // items writes a section of terms, each followed by its meaning.
