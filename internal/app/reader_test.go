@@ -53,9 +53,9 @@ func projectFor(w *world) *world {
 	w.write("Makefile", "test:\n\tls *.work\n")
 	w.commit()
 	w.sh("git branch -M main && git config user.name P && git config user.email p@example.com")
-	// The browser is a script that notes its link.
+	// No real browser is to open.
 	for _, opener := range []string{"xdg-open", "open"} {
-		w.write("../bin/"+opener, "#!/bin/sh\necho \"$1\" > "+w.path("../opened"))
+		w.write("../bin/"+opener, "#!/bin/sh\n")
 		w.must(os.Chmod(w.path("../bin/"+opener), 0o700))
 	}
 	w.env = append(w.env, "PATH="+w.path("../bin")+":"+os.Getenv("PATH"), "TMPDIR="+w.TempDir(), "ANTHROPIC_BASE_URL="+w.url, "OLLAMA_HOST="+w.url)
