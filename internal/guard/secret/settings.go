@@ -1,14 +1,26 @@
 package secret
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"reeve/internal/platform/text"
 )
 
 // InFile returns the values to mask of a file: those that it assigns, judged as
 // Environment does, and what has a known shape, such as the lines of a private key.
+// It reads the file however that was saved, and finds nothing in one that is not text.
 func InFile(data []byte) []string {
+	// Bytes that are not UTF-8 stay, as they would in a command's output.
+	if decoded := text.Decode(data); utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
+		data = []byte(decoded)
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return nil
+	}
 	var parsed any
 	_ = json.Unmarshal(data, &parsed) // Any other format is read by lines.
 	_, values := Environment(Assignments(data, parsed), nil, nil)

@@ -10,7 +10,7 @@ import (
 
 // Decode returns the text of a file that a person saved, as UTF-8 with LF line
 // ends. It reads UTF-8 and UTF-16, with or without a BOM. In UTF-8, a byte that
-// is not valid is taken as Latin-1.
+// is not valid is taken as Windows-1252, which Excel writes.
 func Decode(data []byte) string {
 	var s string
 	if order := utf16Order(data); order != nil {
@@ -20,7 +20,7 @@ func Decode(data []byte) string {
 		}
 		s = string(utf16.Decode(units))
 	} else {
-		s = mendLatin1(data)
+		s = mendWindows1252(data)
 	}
 	s = strings.TrimLeft(s, "\ufeff")
 	return strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(s)
@@ -38,15 +38,19 @@ func utf16Order(data []byte) binary.ByteOrder {
 	return nil
 }
 
-func mendLatin1(data []byte) string {
+func mendWindows1252(data []byte) string {
 	if utf8.Valid(data) {
 		return string(data)
 	}
+	// From 0x80 on, these stand where Latin-1 has control characters.
+	own := []rune("€\u0081‚ƒ„…†‡ˆ‰Š‹Œ\u008dŽ\u008f\u0090‘’“”•–—˜™š›œ\u009džŸ")
 	var b strings.Builder
 	for len(data) > 0 {
 		r, size := utf8.DecodeRune(data)
 		if size == 1 {
-			r = rune(data[0])
+			if r = rune(data[0]); r >= 0x80 && r < 0xa0 {
+				r = own[r-0x80]
+			}
 		}
 		b.WriteRune(r)
 		data = data[size:]

@@ -1,7 +1,6 @@
 package checkout
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -64,7 +63,7 @@ func (c *Checkout) copiedSecrets(ctx context.Context, patterns []string) (values
 	return values
 }
 
-// beginning returns what is searched of a regular file that holds text.
+// beginning returns what is searched of a regular file.
 func beginning(root *os.Root, path string) []byte {
 	if info, err := root.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
@@ -75,8 +74,5 @@ func beginning(root *os.Root, path string) []byte {
 	}
 	defer func() { _ = f.Close() }()
 	data, _ := io.ReadAll(io.LimitReader(f, maxSearchedSize))
-	if bytes.IndexByte(data, 0) >= 0 {
-		return nil
-	}
 	return data
 }
