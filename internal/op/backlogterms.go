@@ -85,7 +85,7 @@ func setTerm(field reflect.Value, term backlog.Term) (err error) {
 	default:
 		n, errNumber := strconv.ParseFloat(strings.TrimPrefix(word, "$"), 64)
 		if errNumber != nil || json.Unmarshal(strconv.AppendFloat(nil, n, 'f', -1, 64), target) != nil {
-			err = fmt.Errorf("%.40q is not a number that it takes", word)
+			err = hint.With(fmt.Errorf("%.40q is not a number that it takes", word), "Write it as 3 or 1.5, with no unit or comma.")
 		}
 	}
 	if err != nil {

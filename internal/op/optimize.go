@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"math"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -141,7 +140,7 @@ func OptimizedWorkflow() Op[StudyID, Document] {
 }
 
 func (in OptimizeInput) check() error {
-	switch _, errPattern := regexp.Compile(in.Pattern); {
+	switch _, errPattern := text.Pattern(in.Pattern); {
 	case strings.TrimSpace(in.Metric) == "":
 		return hint.With(hint.Invalidf("--metric is missing"), "Give a command that prints a number, as in: --metric 'wc -c < dist/app.js'")
 	case slices.ContainsFunc(append([]string{in.Goal, in.Metric, in.Pattern}, in.Tasks...), func(s string) bool { return len(s) > maxGoal }):

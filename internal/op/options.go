@@ -15,6 +15,7 @@ import (
 	"reeve/internal/agent/roster"
 	"reeve/internal/agent/session"
 	"reeve/internal/platform/config"
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 )
 
@@ -94,6 +95,11 @@ func (o *Options) check() error {
 		var err error
 		if o.Executor, err = config.ParseExecutorName(o.Executor); err != nil {
 			return err
+		}
+	}
+	for _, glob := range o.Copy {
+		if err := fspath.CheckGlob(glob); err != nil {
+			return hint.Invalidf("--copy: %w", err)
 		}
 	}
 	for _, glob := range o.Protect {

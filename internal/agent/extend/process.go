@@ -16,6 +16,7 @@ import (
 
 	"reeve/internal/agent/profile"
 	"reeve/internal/guard/sandbox"
+	"reeve/internal/platform/text"
 )
 
 const (
@@ -106,6 +107,10 @@ func (p *process) Write(data []byte) (int, error) {
 		}
 		line := p.partial
 		if p.partial = nil; bytes.HasPrefix(line, []byte("{")) && bytes.Contains(line, []byte(`"jsonrpc"`)) {
+			if err := text.CheckValues(line); err != nil {
+				p.note("(a message that " + err.Error() + ")")
+				return len(data), p.Close()
+			}
 			_, _ = p.writer.Write(line) // It fails only once the link is cut.
 		} else {
 			p.note(string(line))

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"reeve/internal/platform/text"
 )
 
 // MaxLine is the size in bytes of the longest message that an agent may send.
@@ -40,6 +42,9 @@ func (r *lineReader) next() (message, error) {
 	for {
 		line, err := r.line()
 		if m, ok := parseMessage(line); ok {
+			if err := text.CheckValues(line); err != nil {
+				return message{}, fmt.Errorf("it sent a message that %w", err)
+			}
 			return m, nil
 		}
 		if line = bytes.TrimSpace(line); len(line) > 0 {

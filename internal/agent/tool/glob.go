@@ -18,10 +18,6 @@ import (
 const globSchema = `{"type": "object", "required": ["pattern"], "properties": {
 	"pattern": {"type": "string"}, "path": {"type": "string"}}}`
 
-// maxAlternatives bounds what a pattern's braces multiply out to, since each
-// alternative is tried on each file.
-const maxAlternatives = 1024
-
 func (s *Set) prepareGlob(args *arguments) (Call, error) {
 	given, dir := args.required("pattern", "glob", "glob_pattern"), args.searchPath()
 	// The pattern's fixed start belongs to the path, where the gate can judge it.
@@ -60,14 +56,10 @@ func (s *Set) searchSummary(pattern, dir string) string {
 }
 
 func checkGlob(pattern string) error {
-	alternatives := 1
-	for group := range strings.SplitSeq(pattern, "{") {
-		alternatives = min(alternatives*(1+strings.Count(group, ",")), maxAlternatives+1)
+	if err := fspath.CheckGlob(pattern); err != nil {
+		return err
 	}
-	switch {
-	case len(pattern) > fspath.MaxLength || alternatives > maxAlternatives:
-		return errors.New("the glob is too long, or has too many alternatives; split it up")
-	case !doublestar.ValidatePattern(pattern):
+	if !doublestar.ValidatePattern(pattern) {
 		return fmt.Errorf(`%q is not a valid glob; close each [ and {, or put \ before it`, text.Shorten(pattern, 100))
 	}
 	return nil

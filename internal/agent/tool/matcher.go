@@ -43,7 +43,7 @@ type match struct {
 }
 
 func newMatcher(pattern string, masker *secret.Masker) (*matcher, error) {
-	re, err := regexp.Compile(pattern)
+	re, err := text.Pattern(pattern)
 	if err != nil {
 		return nil, fmt.Errorf(`%s; the syntax is RE2, with no look-around, so put \ before a literal ( [ { . * + or ?`, text.Shorten(text.Line(err.Error()), 200))
 	}

@@ -87,7 +87,7 @@ func (m *multiline) UnmarshalJSON(raw []byte) error {
 // readNotebook is not ok for a file that is none, which is then shown as it is.
 func (s *Set) readNotebook(content string, p page) (_ Result, ok bool) {
 	var notebook struct{ Cells []json.RawMessage }
-	if json.Unmarshal([]byte(content), &notebook) != nil || len(notebook.Cells) == 0 {
+	if text.CheckValues(content) != nil || json.Unmarshal([]byte(content), &notebook) != nil || len(notebook.Cells) == 0 {
 		return Result{}, false
 	}
 	r := p.sections("cell", len(notebook.Cells), func(number int) (section, bool) {

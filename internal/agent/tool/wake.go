@@ -57,7 +57,7 @@ func (s *Set) newWatch(wake string) (_ *watch, err error) {
 	case "exit", "end", "true":
 		return w, nil
 	}
-	if w.pattern, err = regexp.Compile(wake); err != nil || len(wake) > maxPattern {
+	if w.pattern, err = text.Pattern(wake); err != nil || len(wake) > maxPattern {
 		return nil, fmt.Errorf(`"wake" must be exit, or a regular expression of up to %d bytes`, maxPattern)
 	}
 	return w, nil

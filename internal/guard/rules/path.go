@@ -29,7 +29,9 @@ type pathPattern struct {
 
 func parsePathPattern(pattern string) (pathPattern, error) {
 	p, rest := pathPattern{anchor: "."}, cmp.Or(pattern, "/")
-	switch {
+	switch errSize := fspath.CheckGlob(rest); {
+	case errSize != nil:
+		return p, errSize
 	case !doublestar.ValidatePattern(rest):
 		return p, errors.New("a bracket or brace is not closed, or it ends in a lone backslash")
 	case strings.Count(rest, "**")+strings.Count(rest, "{")-strings.Count(rest, `\{`) > maxBranches:

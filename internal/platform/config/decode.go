@@ -28,6 +28,7 @@ type decoder struct {
 	Layer
 	source []string // the file's lines
 	cost   int
+	merges int          // how many "<<" are being followed
 	whole  reflect.Type // what the file as a whole holds
 	// inServer is set within an MCP server, and servers counts those.
 	inServer   bool
@@ -238,8 +239,11 @@ func (d *decoder) pairs(node *yaml.Node, at address, fold func(string) string) (
 		if err != nil {
 			return nil, err
 		}
+		if d.merges++; d.merges > maxDepth {
+			return nil, d.tooDeep(node.Line)
+		}
 		more, err := d.pairs(parent, at, fold)
-		if err != nil {
+		if d.merges--; err != nil {
 			return nil, err
 		}
 		d.cost += nodeCost * len(more)

@@ -10,6 +10,7 @@ import (
 	"sort"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -27,9 +28,26 @@ func readLayer(scope Scope, dir, shownDir string) (Layer, error) {
 	}
 	layer := Layer{Scope: scope, File: filepath.Join(shownDir, name)}
 	if !exists(filepath.Join(dir, name)) {
-		return layer, nil
+		return layer, misnamed(dir, shownDir)
 	}
 	return layer.read(filepath.Join(dir, name))
+}
+
+// misnamed reports a file that is plainly meant as the settings, whose rules would be lost in silence.
+func misnamed(dir, shownDir string) error {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = folder.Close() }()
+	names, _ := folder.Readdirnames(maxAgentFiles) // What could be read is all there is to go by.
+	for _, name := range names {
+		// Notepad adds .txt, and Windows hides it.
+		if meant := strings.TrimSuffix(strings.ToLower(name), ".txt"); meant != name && (meant == "config.yaml" || meant == "config.yml") {
+			return hint.With(hint.Invalidf("%s is not read, because of its name", filepath.Join(shownDir, name)), "Rename it to config.yaml.")
+		}
+	}
+	return nil
 }
 
 func settingsName(dir, shownDir string) (string, error) {
@@ -104,6 +122,9 @@ func (l Layer) parseInto(source string, dst any) (map[address]int, error) {
 // document returns the root of the one YAML document in source, or nil if there is
 // none, and the source's lines.
 func (l Layer) document(source string) (*yaml.Node, []string, error) {
+	if marks(source) > text.MaxValues {
+		return nil, nil, hint.With(hint.TooLarge.Refusef("%s holds more than %d values", l.File, text.MaxValues), "Split it.")
+	}
 	// Text copied from a web page has no-break spaces, which neither YAML nor
 	// the shell takes for spaces.
 	source = strings.ReplaceAll(source, "\u00a0", " ")
@@ -119,6 +140,21 @@ func (l Layer) document(source string) (*yaml.Node, []string, error) {
 		return nil, nil, nil
 	}
 	return documents[0].Content[0], lines, nil
+}
+
+// marks counts what could start a value. The parser builds them all before any can be counted exactly.
+func marks(source string) (n int) {
+	for i := range len(source) {
+		switch source[i] {
+		case ',', '[', '{':
+			n++
+		case '-', ':', '?':
+			if i+1 == len(source) || source[i+1] <= ' ' || source[i+1] >= utf8.RuneSelf {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 // parseYAML returns the first two documents that are not empty.

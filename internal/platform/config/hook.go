@@ -120,9 +120,9 @@ func (h Hook) pattern() (*regexp.Regexp, error) {
 		h.Matcher = ""
 	case madeOf(h.Matcher, letters+digits+"_-, |"):
 		names := strings.FieldsFunc(h.Matcher, func(c rune) bool { return strings.ContainsRune(", |", c) })
-		return regexp.Compile("(?i)^(" + strings.Join(names, "|") + ")$")
+		return text.Pattern("(?i)^(" + strings.Join(names, "|") + ")$")
 	}
-	return regexp.Compile("(?i)" + h.Matcher)
+	return text.Pattern("(?i)" + h.Matcher)
 }
 
 // Misses says what the matcher plainly means and can't match, here or in Claude Code. It is "" if nothing.
@@ -201,7 +201,7 @@ func (h *Hook) check() (err error) {
 	}
 	h.Type, h.Async = cmp.Or(h.Type, "command"), h.Async || h.Rewake
 	if _, err = h.pattern(); err != nil {
-		return refuse("the matcher "+quote(h.Matcher)+" is not a regular expression that Reeve reads", "Give names, as in Edit|Write, or a pattern in RE2's syntax.")
+		return refuse("the matcher "+quote(h.Matcher)+" is not a regular expression that Reeve reads", "Give names, as in Edit|Write, or a pattern of up to 16 KiB in RE2's syntax.")
 	}
 	switch {
 	case h.Type != "command" && h.Type != "http":

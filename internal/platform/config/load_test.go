@@ -267,7 +267,7 @@ func TestUnboundedFilesAreRefused(t *testing.T) {
 	}
 	for source, want := range map[string]string{
 		bomb:                                    "too many values",
-		"caps: &c {<<: *c}":                     "too many values",
+		"caps: &c {<<: *c}":                     "nested too deeply",
 		"verify: " + strings.Repeat("[", 20000): "not valid YAML",
 		strings.Repeat("# padding\n", 30000):    "256 KiB",
 	} {

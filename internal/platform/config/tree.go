@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"reeve/internal/platform/text"
 )
 
 // A Shape is what a Node holds.
@@ -40,7 +42,7 @@ func ReadTree(file, source string) (Node, error) {
 		return Node{}, err
 	}
 	// A large file may hold more values, though no more than it could without aliases.
-	d := decoder{Layer: l, source: lines, cost: -nodeCost / 4 * len(source)}
+	d := decoder{Layer: l, source: lines, cost: -min(nodeCost/4*len(source), 2*nodeCost*text.MaxValues+len(source))}
 	return d.tree(root, 0)
 }
 
@@ -49,26 +51,31 @@ func (d *decoder) tree(node *yaml.Node, depth int) (n Node, err error) {
 	if node, err = d.visit(node); err != nil || isNull(node) {
 		return n, err
 	}
-	var pairs []pair
 	switch {
 	case depth > maxDepth:
-		return n, d.mistake(n.Line, refuse("the values are nested too deeply", "Look for aliases that hold each other."))
+		return n, d.tooDeep(n.Line)
 	case node.Kind == yaml.ScalarNode:
 		n.Shape, n.Value = Text, node.Value
 	case node.Kind == yaml.SequenceNode:
 		n.Shape = List
-		for _, item := range node.Content {
-			pairs = append(pairs, pair{value: item})
+		// A list that holds itself must not take room for all its items at each level.
+		for i := 0; i < len(node.Content) && err == nil; i++ {
+			var item Node
+			item, err = d.tree(node.Content[i], depth+1)
+			n.Children = append(n.Children, item)
 		}
 	default:
-		n.Shape = Keys
+		var pairs []pair
 		pairs, err = d.pairs(node, "", strings.ToLower)
-	}
-	n.Children = make([]Node, len(pairs))
-	for i := 0; i < len(pairs) && err == nil; i++ {
-		if n.Children[i], err = d.tree(pairs[i].value, depth+1); pairs[i].key != nil {
+		n.Shape, n.Children = Keys, make([]Node, len(pairs))
+		for i := 0; i < len(pairs) && err == nil; i++ {
+			n.Children[i], err = d.tree(pairs[i].value, depth+1)
 			n.Children[i].Key, n.Children[i].Line = pairs[i].key.Value, pairs[i].key.Line
 		}
 	}
 	return n, err
+}
+
+func (d *decoder) tooDeep(line int) error {
+	return d.mistake(line, refuse("the values are nested too deeply", "Look for aliases that hold each other."))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 )
@@ -257,6 +258,9 @@ func parseVariable(s string) (string, error) {
 func parseCopied(s string) (string, error) {
 	if !filepath.IsLocal(s) || strings.HasPrefix(s, "~/") {
 		return "", hint.With(fmt.Errorf("%s is not inside the repository", quote(s)), "Give a path from the repository's root.")
+	}
+	if err := fspath.CheckGlob(s); err != nil {
+		return "", err
 	}
 	if !doublestar.ValidatePattern(s) {
 		return "", fmt.Errorf("%s is not a valid glob", quote(s))

@@ -1,6 +1,26 @@
 package fspath
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
+
+// maxAlternatives bounds what a glob's braces multiply out to, since each alternative is tried on each file.
+const maxAlternatives = 1024
+
+// CheckGlob refuses a glob that would take too long to match.
+func CheckGlob(glob string) error {
+	if len(glob) > MaxLength {
+		return fmt.Errorf("the glob is too long, at over %d bytes; split it up", MaxLength)
+	}
+	alternatives := 1
+	for _, group := range strings.Split(glob, "{")[1:] {
+		if alternatives *= 1 + strings.Count(group, ","); alternatives > maxAlternatives {
+			return fmt.Errorf("the glob has too many alternatives, at over %d; split it up", maxAlternatives)
+		}
+	}
+	return nil
+}
 
 // EscapeGlob returns the glob that matches just this path.
 func EscapeGlob(path string) string {

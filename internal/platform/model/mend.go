@@ -57,6 +57,9 @@ func parseObject(s string) (json.RawMessage, error) {
 	if s == "" || s == "null" {
 		return []byte("{}"), nil
 	}
+	if err := text.CheckValues(s); err != nil {
+		return nil, fmt.Errorf("the text %w", err)
+	}
 	s = escapeBreaks(s)
 	var value json.RawMessage
 	decoder := json.NewDecoder(strings.NewReader(s))

@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
+
+	"reeve/internal/platform/text"
 )
 
 const (
@@ -52,7 +54,7 @@ func (in *input) next() (line []byte, err error) {
 			line = append(line, piece...)
 		}
 	}
-	if len(line) > maxLine {
+	if len(line) > maxLine || text.CheckValues(line) != nil {
 		return standIn(line), err
 	}
 	return line, err
@@ -86,7 +88,7 @@ func (*agent) HandleExtensionMethod(_ context.Context, method string, _ json.Raw
 	if method != tooLarge {
 		return nil, sdk.NewMethodNotFound(method)
 	}
-	return nil, sdk.NewRequestError(codeInvalid, fmt.Sprintf("the message is larger than %d MiB\nPut the file in the project, and name it in the prompt.", maxLine>>20), nil)
+	return nil, sdk.NewRequestError(codeInvalid, fmt.Sprintf("the message is larger than %d MiB or %d values\nPut the file in the project, and name it in the prompt.", maxLine>>20, text.MaxValues), nil)
 }
 
 // An output is the way to the editor. It can hold an update back until the answer

@@ -97,6 +97,9 @@ func readObject(body io.Reader) (members map[string]json.RawMessage, err error) 
 	if data[0] != '{' {
 		return nil, hint.Invalidf("the body must be a JSON object")
 	}
+	if err := text.CheckValues(data); err != nil {
+		return nil, hint.TooLarge.Refusef("the body %w", err)
+	}
 	if err := json.Unmarshal(data, &members); err != nil {
 		return nil, hint.Invalidf("the body is not JSON: %w", err)
 	}

@@ -88,7 +88,7 @@ func fieldsWithin(right op.Right, a access.Agent, all []op.Field) (fields []op.F
 
 // ServeStdio serves one client on stdin and stdout, until it closes them or ctx ends.
 func ServeStdio(ctx context.Context, server *sdk.Server) error {
-	err := server.Run(ctx, &sdk.StdioTransport{})
+	err := server.Run(ctx, &sdk.StdioTransport{MaxLineLength: sdk.DefaultMaxRequestBodyBytes})
 	return cmp.Or(ctx.Err(), err)
 }
 

@@ -91,6 +91,9 @@ func (t tool) input(arguments json.RawMessage) (any, error) {
 }
 
 func (t tool) fill(f op.Field, field reflect.Value, given json.RawMessage) error {
+	if err := text.CheckValues([]byte(given)); err != nil {
+		return hint.TooLarge.Refusef("the argument %s %w", f.Name, err)
+	}
 	switch absent := given == nil || string(given) == "null"; {
 	case absent && f.Required():
 		return hint.With(hint.Invalidf("the argument %s is missing", f.Name), "It is %s.", f.Tag.Get("doc"))

@@ -28,7 +28,7 @@ const (
 )
 
 func (t Trigger) pattern() (*regexp.Regexp, error) {
-	re, err := regexp.Compile(cmp.Or(t.Match, `(?i)\b(error|fatal|panic|critical|traceback)\b|[a-z](Error|Exception)\b`))
+	re, err := text.Pattern(cmp.Or(t.Match, `(?i)\b(error|fatal|panic|critical|traceback)\b|[a-z](Error|Exception)\b`))
 	return re, hint.With(hint.Invalid(err), "Write it in the syntax of Go's regexp package.")
 }
 

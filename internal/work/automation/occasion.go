@@ -145,10 +145,20 @@ func Fits(glob, value string) bool {
 	return ok && strings.HasSuffix(value, parts[len(parts)-1])
 }
 
+// maxFilled bounds the bytes of the values that go into one template, which may name a long one many times.
+const maxFilled = 2 << 20
+
 func (f Fields) fill(template string, put func(path, value string) string) string {
+	room, joined := maxFilled, map[string]string{}
 	return regexp.MustCompile(`\{\{\s*[\w.-]+\s*\}\}`).ReplaceAllStringFunc(template, func(found string) string {
 		path := strings.Trim(found, "{} \t\n")
-		return put(path, f.Get(path))
+		key := strings.ToLower(path)
+		if joined[key] == "" {
+			joined[key] = f.Get(key)
+		}
+		value := text.Head(put(path, joined[key]), room)
+		room -= len(value)
+		return value
 	})
 }
 
@@ -159,7 +169,7 @@ func (f Fields) Fill(template string) string {
 
 // isPlain reports a value that can be neither an instruction, a command nor an option.
 func isPlain(value string) bool {
-	return regexp.MustCompile(`^(\w[\w./:+-]{0,99})?$`).MatchString(value) && !strings.Contains(value, "..")
+	return len(value) <= 100 && regexp.MustCompile(`^(\w[\w./:+-]{0,99})?$`).MatchString(value) && !strings.Contains(value, "..")
 }
 
 // Param fills the value of a plan's parameter, which may end up in a command.

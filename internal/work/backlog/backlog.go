@@ -17,10 +17,17 @@ import (
 	"reeve/internal/platform/text"
 )
 
-// The limits of a file. Tasks that have ended don't count.
+// The limits of a file. Tasks that have ended count only towards maxEntries.
 const (
-	MaxBytes = 32 << 20
-	MaxTasks = 10_000
+	MaxBytes   = 32 << 20
+	MaxTasks   = 10_000
+	maxEntries = 100_000
+	maxLines   = 1_000_000
+	maxTaken   = 1_000_000 // values, in all fields that Reeve reads
+	// maxPiece bounds the bytes of a line of Markdown, a row of CSV, and a text in YAML or JSON.
+	maxPiece = 1 << 20
+	// maxParagraphs bounds the fields that make up one description.
+	maxParagraphs = 100
 )
 
 // A Format is a way to write a backlog.
@@ -80,6 +87,7 @@ type Entry struct {
 	// parent and after are as they were written. number is its place in a numbered list.
 	parent, after Term
 	number        string
+	paragraphs    int
 }
 
 // A Term is a field whose meaning is the caller's to know.
@@ -120,12 +128,13 @@ type reader struct {
 	Backlog
 	terms    map[string]bool
 	mistakes hint.Mistakes
+	taken    int
 }
 
 // Read reads a backlog, and links its tasks. It reports many mistakes at once.
 func Read(s Source) (Backlog, error) {
 	name := cmp.Or(text.Line(s.Name), "stdin")
-	r := &reader{Backlog{File: name}, s.Terms, hint.Mistakes{File: name}}
+	r := &reader{Backlog: Backlog{File: name}, terms: s.Terms, mistakes: hint.Mistakes{File: name}}
 	source, err := readText(name, s.Content)
 	if err != nil {
 		return Backlog{}, err
@@ -139,6 +148,9 @@ func Read(s Source) (Backlog, error) {
 	if err := r.parse(format, source); err != nil {
 		return Backlog{}, err
 	}
+	if r.isFull() {
+		return Backlog{}, hint.With(hint.TooLarge.Refusef("%s holds more than %d tasks, ended or not, or %d values in their fields", name, maxEntries, maxTaken), "Split it.")
+	}
 	if open := slices.DeleteFunc(slices.Clone(r.Entries), func(e *Entry) bool { return e.Standing != Open }); len(open) > MaxTasks {
 		r.mistakes.At(open[MaxTasks].Line, hint.With(hint.TooLarge.Refusef("a file takes at most %d tasks, and this has %d", MaxTasks, len(open)), "Split it."))
 		return Backlog{}, r.mistakes.Err()
@@ -148,6 +160,12 @@ func Read(s Source) (Backlog, error) {
 	}
 	r.link(s.OnBoard)
 	return r.Backlog, r.mistakes.Err()
+}
+
+func (r *reader) isFull() bool { return len(r.Entries) > maxEntries || r.taken > maxTaken }
+
+func tooLong(what string) error {
+	return hint.TooLarge.Refusef("the %s is longer than %d MiB", what, maxPiece>>20)
 }
 
 func readText(name string, content io.Reader) (string, error) {
@@ -161,6 +179,9 @@ func readText(name string, content io.Reader) (string, error) {
 	source := strings.TrimRight(text.Decode(data), "\x00\x1a")
 	if strings.Contains(source, "\x00") {
 		return "", hint.With(hint.Invalidf("%s is not text", name), "Save a spreadsheet as CSV.")
+	}
+	if strings.Count(source, "\n") > maxLines {
+		return "", hint.With(hint.TooLarge.Refusef("%s has more than the limit of %d lines", name, maxLines), "Split it.")
 	}
 	return source, nil
 }
@@ -179,10 +200,18 @@ func (r *reader) parse(format Format, source string) (err error) {
 	default:
 		root, err = config.ReadTree(r.File, source)
 	}
-	if err == nil {
+	if err == nil && r.fits(root) {
 		r.root(root)
 	}
 	return err
+}
+
+func (r *reader) fits(n config.Node) bool {
+	if max(len(n.Key), len(n.Value)) > maxPiece {
+		r.mistakes.At(n.Line, tooLong("text"))
+		return false
+	}
+	return !slices.ContainsFunc(n.Children, func(child config.Node) bool { return !r.fits(child) })
 }
 
 // guess tells a format by content. YAML may hold a checklist in a description, so

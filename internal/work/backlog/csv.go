@@ -16,14 +16,39 @@ import (
 // maxPreamble is how many rows may come before the header, such as a sheet's title.
 const maxPreamble = 10
 
+// maxColumns leaves room for a tracker that gives each comment a column.
+const maxColumns = 5000
+
+// A table reads rows of a bounded length.
+type table struct {
+	*csv.Reader
+	rest *io.LimitedReader
+}
+
+func newTable(source string, separator rune) *table {
+	rest := &io.LimitedReader{R: strings.NewReader(source)}
+	r := csv.NewReader(rest)
+	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
+	return &table{r, rest}
+}
+
+func (t *table) next() (row []string, fits bool, err error) {
+	const readAhead = 4 << 10
+	t.rest.N = maxPiece + readAhead + 1
+	row, err = t.Read()
+	return row, t.rest.N > 0, err
+}
+
 // findHeader returns the first row that names a title, and a reader of the rows after it.
 // Of the separators that give one, it takes that which gives the most columns.
-func findHeader(source string) (header []string, rows *csv.Reader, found bool) {
+func findHeader(source string) (header []string, rows *table, found bool) {
 	for _, separator := range ",;\t" {
-		r := csv.NewReader(strings.NewReader(source))
-		r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
+		r := newTable(source, separator)
 		for i := range maxPreamble {
-			row, _ := r.Read() // A row that can't be read is no header.
+			row, fits, _ := r.next() // A row that can't be read is no header.
+			if !fits {
+				break
+			}
 			isTitle := func(cell string) bool { return fieldOf(fold(cell)) == "title" && !strings.ContainsAny(cell, "#:") }
 			if slices.ContainsFunc(row, isTitle) && len(row) > len(header) && (len(row) > 1 || i == 0) {
 				header, rows = row, r
@@ -40,9 +65,18 @@ func (r *reader) csv(source string) {
 		r.mistakes.At(1, hint.With(errors.New("there is no header with a title column"), "Write the file as:\n%s", CSV.example()))
 		return
 	}
+	if len(header) > maxColumns {
+		r.mistakes.At(1, hint.TooLarge.Refusef("the header has more than the limit of %d columns", maxColumns))
+		return
+	}
 	isFilled := func(cell string) bool { return strings.TrimSpace(cell) != "" }
-	for !r.mistakes.Full() {
-		row, err := rows.Read()
+	for !r.mistakes.Full() && !r.isFull() {
+		start := rows.InputOffset()
+		row, fits, err := rows.next()
+		if !fits {
+			r.mistakes.At(1+strings.Count(source[:start], "\n"), hint.With(tooLong("row"), `Look for a " that is not closed.`))
+			return
+		}
 		if errors.Is(err, io.EOF) {
 			return
 		}

@@ -110,7 +110,7 @@ func itemsOf(n config.Node) []config.Node {
 
 // entry adds the task that a node describes, and then its subtasks.
 func (r *reader) entry(n config.Node, parent *Entry) {
-	if n.Shape == config.Null {
+	if n.Shape == config.Null || r.isFull() {
 		return
 	}
 	e := &Entry{Line: n.Line, Title: strings.TrimSpace(n.Value)}
@@ -159,13 +159,15 @@ func (r *reader) set(e *Entry, f config.Node) {
 	case f.Shape == config.Null || f.Shape != config.Keys && len(f.Children) == 0 && strings.TrimSpace(f.Value) == "":
 		return
 	case name == "comments":
-		e.Comments = append(e.Comments, commentsOf(f)...)
+		comments := commentsOf(f)
+		e.Comments, r.taken = append(e.Comments, comments...), r.taken+len(comments)
 		return
 	case !isTerm && !among(name, "title description id external_id after parent state done archived shares workspace"):
 		r.mistakes.At(f.Line, r.unknown(f.Key))
 		return
 	}
 	values, err := valuesOf(f, name)
+	r.taken += len(values)
 	if err == nil && len(values) > 1 && !isList && name != "after" && name != "description" {
 		err = fmt.Errorf("%s takes a single value", name)
 	}
@@ -184,6 +186,9 @@ func (e *Entry) take(t Term, isList bool) error {
 		}
 		fallthrough
 	case "description":
+		if e.paragraphs++; e.paragraphs > maxParagraphs {
+			return fmt.Errorf("the task has more than %d descriptions", maxParagraphs)
+		}
 		e.Description = strings.TrimSpace(e.Description + "\n\n" + strings.Join(t.Values, "\n"))
 	case "id", "external_id":
 		e.IDs = append(e.IDs, first)

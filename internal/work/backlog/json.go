@@ -9,6 +9,7 @@ import (
 
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
 )
 
 // maxNesting bounds the depth of JSON.
@@ -18,6 +19,7 @@ const maxNesting = 64
 type jsonReader struct {
 	*json.Decoder
 	source string
+	values int
 	// line is that of the byte at offset.
 	line, offset int
 }
@@ -31,6 +33,9 @@ func readJSON(file, source string) (config.Node, error) {
 		n, err := j.value(0)
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			err = errors.New("it ends too soon")
+		}
+		if j.values > text.MaxValues {
+			return n, hint.With(hint.TooLarge.Refusef("%s holds more than %d values", file, text.MaxValues), "Split it.")
 		}
 		if err != nil {
 			return n, hint.Invalidf("%s:%d: not valid JSON: %w", file, j.here(), err)
@@ -52,6 +57,9 @@ func (j *jsonReader) here() int {
 }
 
 func (j *jsonReader) value(depth int) (n config.Node, err error) {
+	if j.values++; j.values > text.MaxValues {
+		return n, errors.New("too many values")
+	}
 	token, err := j.Token()
 	n.Line = j.here()
 	switch token := token.(type) {

@@ -3,6 +3,7 @@ package backlog
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -30,7 +31,11 @@ type item struct {
 
 func (r *reader) markdown(source string) {
 	c := &checklist{reader: r, lines: strings.Split(strings.ReplaceAll(source, "\u00a0", " "), "\n")}
-	for ; c.at < len(c.lines); c.at++ {
+	if i := slices.IndexFunc(c.lines, func(line string) bool { return len(line) > maxPiece }); i >= 0 {
+		r.mistakes.At(i+1, tooLong("line"))
+		return
+	}
+	for ; c.at < len(c.lines) && !r.isFull(); c.at++ {
 		if fence := fenceOf(c.lines[c.at]); fence != "" {
 			c.describe(c.owner(c.lines[c.at]), c.fenced(fence)...)
 		} else {
@@ -120,7 +125,7 @@ func (c *checklist) field(it *item, key, value, line string) {
 }
 
 func (c *checklist) valuesUnder(indent int) (values []string) {
-	for next := c.at + 1; next < len(c.lines); next++ {
+	for next := c.at + 1; next < len(c.lines) && len(values) <= maxTaken; next++ {
 		line := c.lines[next]
 		rest, _, bulleted := cutBullet(line)
 		key, _ := c.parseField(line)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
@@ -68,11 +69,17 @@ type Prediction struct {
 
 // ReadInstances reads JSON Lines, or one JSON list. Its errors begin with the file's name and line.
 func ReadInstances(file string, from io.Reader) (all []Instance, err error) {
+	tooLarge := hint.With(hint.TooLarge.Refusef("%s is larger than the limit of %d MiB", file, MaxFile>>20), "Split it by lines.")
+	if f, ok := from.(fs.File); ok {
+		if info, err := f.Stat(); err == nil && info.Size() > MaxFile {
+			return nil, tooLarge
+		}
+	}
 	data, err := io.ReadAll(io.LimitReader(bufio.NewReader(from), MaxFile+1))
 	if err != nil {
 		return nil, hint.Invalidf("%s can't be read: %w", file, err)
 	} else if len(data) > MaxFile {
-		return nil, hint.With(hint.TooLarge.Refusef("%s is larger than the limit of %d MiB", file, MaxFile>>20), "Split it by lines.")
+		return nil, tooLarge
 	}
 	if bytes.HasPrefix(data, []byte("PAR1")) {
 		return nil, hint.With(hint.Invalidf("%s is a Parquet file", file), "Save it as JSON Lines first, such as with the to_json of Python's datasets.")

@@ -232,6 +232,9 @@ func (a *api) decode(resp *http.Response, into any) error {
 	if len(data) > maxAnswer {
 		return fmt.Errorf("%s's answer is over %s", a.name(), text.Size(maxAnswer))
 	}
+	if err := text.CheckValues(data); err != nil {
+		return fmt.Errorf("%s's answer %w", a.name(), err)
+	}
 	if err := json.Unmarshal(data, into); err != nil {
 		return hint.With(fmt.Errorf("can't read %s's answer: %s", a.name(), a.quote(err.Error())),
 			"Check that %s is the address of %s, with no sign-in page in front of it.", a.web, a.name())

@@ -93,6 +93,12 @@ func Read(files *Files, from Origin) (_ Record, err error) {
 	if err := files.write(r.dir, false); err != nil {
 		return Record{}, err
 	}
+	for name := range r.files.all {
+		// It would pass for a plugin, whose workflows and automations are not read.
+		if lower := strings.ToLower(name); !r.has(ManifestFile) && (lower == ManifestFile || lower == "pack.yml") {
+			return Record{}, hint.With(hint.Invalidf("%s is not read, because of its name", name), "Rename it to %s.", ManifestFile)
+		}
+	}
 	read := r.readPlugin
 	if r.has(ManifestFile) {
 		read = r.readOwn

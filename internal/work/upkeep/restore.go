@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"archive/zip"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -41,10 +42,14 @@ func Unpack(ctx context.Context, file string, home config.Home) (*Unpacked, erro
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
 		return u, hint.Invalid(cmp.Or(err, fmt.Errorf("%s is not a plain file", file)))
 	}
-	archive, err := zip.OpenReader(file)
+	from, err := os.Open(file)
+	if err != nil {
+		return u, hint.Invalid(err)
+	}
+	defer func() { _ = from.Close() }()
+	archive, err := openArchive(from)
 	if err == nil {
-		defer func() { _ = archive.Close() }()
-		err = u.check(&archive.Reader)
+		err = u.check(archive)
 	}
 	if err != nil {
 		return u, hint.With(hint.Invalidf("%s can't be restored: %w", file, err), "%s", cmp.Or(hint.Of(err), "Name a whole file that `reeve backup` wrote."))
@@ -69,6 +74,37 @@ func Unpack(ctx context.Context, file string, home config.Home) (*Unpacked, erro
 		}
 	}
 	return u, nil
+}
+
+// openArchive gives up at too many files, since each takes memory as soon as the archive is opened.
+func openArchive(file *os.File) (*zip.Reader, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	from := &entryCounter{File: file}
+	archive, err := zip.NewReader(from, info.Size())
+	from.opened = true
+	return archive, err
+}
+
+// An entryCounter counts the entries of an archive's directory as they are read.
+type entryCounter struct {
+	*os.File
+	entries int
+	opened  bool
+}
+
+func (c *entryCounter) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := c.File.ReadAt(p, offset)
+	if c.opened {
+		return n, err
+	}
+	// The directory's end is read twice, and check counts exactly.
+	if c.entries += bytes.Count(p[:n], []byte("PK\x01\x02")); c.entries > maxFiles+maxFiles/100 {
+		return 0, fmt.Errorf("it holds more than %d files", maxFiles)
+	}
+	return n, err
 }
 
 // addTenant has each of a tenant's files take its place alone, so that its vault and checkouts stay.

@@ -150,6 +150,10 @@ func scriptedFile(path, pace string) (model.Endpoint, error) {
 		return model.Endpoint{}, hint.With(fmt.Errorf("can't read the script: %w", err),
 			"A path from the root has two slashes: scripted//tmp/script.yaml.")
 	}
+	// The YAML library bounds neither a file's values nor the bytes that its aliases stand for.
+	if _, err := config.ReadTree(path, text.Decode(script)); err != nil {
+		return model.Endpoint{}, err
+	}
 	provider, err := scripted.New(script)
 	if err != nil {
 		return model.Endpoint{}, hint.With(fmt.Errorf("%s: %w", path, err),

@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"reeve/internal/platform/model"
+	"reeve/internal/platform/text"
 )
 
 const (
@@ -103,6 +104,9 @@ func serverEvents(in io.Reader) func() ([]byte, error) {
 // Decode reads one event. An event that can't be read may have held part of the
 // answer, so it is an error and is not skipped.
 func Decode(data []byte, event any) error {
+	if err := text.CheckValues(data); err != nil {
+		return &model.Failure{Message: "an event of the stream " + err.Error(), Final: true}
+	}
 	if err := json.Unmarshal(data, event); err != nil {
 		return fmt.Errorf("the stream holds an event that can't be read: %w", err)
 	}
