@@ -74,3 +74,13 @@ func TestMissingFileSuggestsANearOne(t *testing.T) {
 	b.ok("bash", args{"command": "cd source"})
 	b.fails("read", args{"path": "parser.go"}, "not at the shell's folder. Did you mean source/parser.go?")
 }
+
+func FuzzANotebookIsShownWithinBounds(f *testing.F) {
+	f.Add(`{"cells": [{"cell_type": "code", "source": ["a\n"], "outputs": [{"data": {"image/png": "AA==", "text/plain": 1}}, {"ename": "E", "traceback": ["x"]}]}, 1]}`, 1)
+	f.Fuzz(func(t *testing.T, content string, first int) {
+		r, ok := new(Set).readNotebook(content, page{first: max(first, 1), limit: maxReadLines})
+		if ok && (r.Text == "" || len(r.Text) > 2*maxReadBytes || len(r.Images) > maxImages) {
+			t.Errorf("%d bytes and %d images", len(r.Text), len(r.Images))
+		}
+	})
+}

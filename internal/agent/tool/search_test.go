@@ -155,3 +155,23 @@ func TestIgnoringAgreesWithGit(t *testing.T) {
 		}
 	})
 }
+
+func FuzzAnIgnoreFileCanNameAnyFile(f *testing.F) {
+	f.Add("\ufeff*.o\r\n!/a/**/[[:alpha:]!-]?\\ \n[a/\n**\\/\n", "a [b]*.o ")
+	f.Fuzz(func(t *testing.T, content, name string) {
+		if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\r\n\x00") {
+			return
+		}
+		parseIgnore("/top", content).ignores("/top/a/"+name, true)
+		escaped := ""
+		for _, c := range []byte(name) {
+			escaped += string([]byte{'\\', c})
+		}
+		// The last rule that matches decides.
+		for rule, want := range map[string]bool{escaped: true, "!" + escaped: false, "/a/" + escaped: true, "!**/" + escaped: false} {
+			if parseIgnore("/top", content+"\n"+rule).ignores("/top/a/"+name, false) != want {
+				t.Errorf("%q does not decide for %q", rule, name)
+			}
+		}
+	})
+}

@@ -57,3 +57,15 @@ func FuzzIndexNeverGivesAnEntryWithoutAPath(f *testing.F) {
 		}
 	})
 }
+
+func FuzzACommitNamesOnlyWhatItsHeaderDoes(f *testing.F) {
+	id := strings.Repeat("a", 40)
+	f.Add("tree "+id+"\nparent "+id+"\nparent -x\ngpgsig a\n parent "+id+"\nauthor A <a@b> 1 +0000", "parent "+id)
+	f.Fuzz(func(t *testing.T, header, message string) {
+		c, bare := parseCommit(header+"\n\n"+message), parseCommit(header)
+		if c.Tree != bare.Tree || !slices.Equal(c.Parents, bare.Parents) || !strings.HasSuffix(c.Message, message) ||
+			slices.ContainsFunc(c.Parents, func(id string) bool { return !isID(id) }) {
+			t.Errorf("read as %+v", c)
+		}
+	})
+}

@@ -1,8 +1,11 @@
 package text
 
 import (
+	"encoding/json"
+	"regexp/syntax"
 	"strings"
 	"testing"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -79,4 +82,54 @@ func TestRevealSpellsOutTagCharacters(t *testing.T) {
 	if got := Reveal("ls\U000e0041"); got != `ls\U000e0041` {
 		t.Errorf("got %+q", got)
 	}
+}
+
+func FuzzValuesAreCountedAsTheDecoderSeesThem(f *testing.F) {
+	f.Add(`{"a,[": [1, "\\", "\",{", {}]}`)
+	f.Fuzz(func(t *testing.T, value string) {
+		if !json.Valid([]byte(value)) {
+			return
+		}
+		tokens := 0
+		for decoder := json.NewDecoder(strings.NewReader(value)); ; tokens++ {
+			decoder.UseNumber()
+			if _, err := decoder.Token(); err != nil {
+				break
+			}
+		}
+		// A value that was misread would hide the commas after it, or count those within it.
+		commas := strings.Repeat(",", MaxValues+1)
+		if CheckValues(value+commas) == nil || tokens < MaxValues && CheckValues(value+commas[tokens+1:]) != nil {
+			t.Errorf("%q was miscounted", value)
+		}
+	})
+}
+
+func FuzzAPatternThatIsTakenIsSmall(f *testing.F) {
+	for _, seed := range []string{`(?i)^(a|bc)*\pL{2,9}$`, strings.Repeat("[a-z]{1000}", 100), strings.Repeat("(a{0}){1000}", 100)} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, expression string) {
+		if _, err := Pattern(expression); err != nil {
+			return
+		}
+		tree, _ := syntax.Parse(expression, syntax.Perl)
+		if program, err := syntax.Compile(tree.Simplify()); err != nil || len(program.Inst) > 4*maxPattern {
+			t.Errorf("%.100q is too large: %v", expression, err)
+		}
+	})
+}
+
+func FuzzTextReadsTheSameInUTF16(f *testing.F) {
+	f.Add("a: é\r\n🙂\r")
+	f.Fuzz(func(t *testing.T, s string) {
+		s = "\ufeff" + strings.ToValidUTF8(s, "")
+		var wide []byte
+		for _, unit := range utf16.Encode([]rune(s)) {
+			wide = append(wide, byte(unit), byte(unit>>8))
+		}
+		if got, want := Decode(wide), Decode([]byte(s)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
 }

@@ -1,6 +1,7 @@
 package automation_test
 
 import (
+	"encoding/json"
 	"reflect"
 	"regexp"
 	"strings"
@@ -109,4 +110,26 @@ func TestErrorsOfOneCauseShareAFingerprint(t *testing.T) {
 	if first == failure.Fingerprint("Mon Jan 4 09:00:01 ERROR user 17 (a@b.example) timed out after 3.2s\n\tat Cache.get(Cache.java:12) 0xc000123") {
 		t.Error("two from different places are the same")
 	}
+}
+
+func FuzzADeliveryPutsOnlyPlainWordsInATemplate(f *testing.F) {
+	f.Add([]byte(`{"A": {"b": ["x", 1.50, null]}, "c": "$(rm x)"}`), "{{ a.B }} {{c}} {{text}}")
+	f.Add([]byte(`"`+strings.Repeat("a", 4000)), strings.Repeat("{{text}}", 1000))
+	f.Fuzz(func(t *testing.T, body []byte, template string) {
+		o := automation.Occasion{Data: automation.DataOf(body)}
+		if !json.Valid(o.Data) || o.Data[0] != '{' {
+			t.Fatalf("the data is %q", o.Data)
+		}
+		if filled := o.Fields().Fill(template); len(filled) > len(template)+2<<20 {
+			t.Errorf("the template grew to %d bytes", len(filled))
+		}
+		for _, c := range "$`;&|<>'\"\n" {
+			if got := o.Plainly(template); strings.Count(got, string(c)) > strings.Count(template, string(c)) {
+				t.Errorf("%q came into %q", c, got)
+			}
+		}
+		if text := o.Fields().Get("text"); !automation.Fits(text, text) {
+			t.Errorf("%q does not fit itself", text)
+		}
+	})
 }

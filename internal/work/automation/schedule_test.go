@@ -211,3 +211,18 @@ func TestAFiringOverTheDaysCapWaitsForTheNext(t *testing.T) {
 		}
 	})
 }
+
+func FuzzAScheduleOnlyMovesOn(f *testing.F) {
+	for _, seed := range []string{"30 2 * * SUN", "0 0 L 2 *", "0 9 * * fri#2", "@daily", "7d", "2030-03-31 02:30"} {
+		f.Add(seed, uint32(1901000000))
+	}
+	f.Fuzz(func(t *testing.T, written string, seconds uint32) {
+		for _, trigger := range []automation.Trigger{{Cron: written}, {Every: written}, {At: written}} {
+			trigger.TZ = "europe/berlin"
+			next, err := trigger.Schedule()
+			if now := time.Unix(int64(seconds), 0); err == nil && !next(now).IsZero() && !next(now).After(now) {
+				t.Errorf("%+v goes from %v to %v", trigger, now, next(now))
+			}
+		}
+	})
+}

@@ -31,3 +31,16 @@ func TestOutputIsCleanedTheSameHoweverItIsSplit(t *testing.T) {
 		}
 	})
 }
+
+func FuzzNoEscapeGetsThroughWhereverOutputIsCut(f *testing.F) {
+	f.Add("a\x1b[1", ";31mé\r\x1b]0;t\a\xf0\x9f")
+	f.Fuzz(func(t *testing.T, first, second string) {
+		var got sink
+		w := console.Cleaned(&got)
+		_, _ = io.WriteString(w, first)
+		_, _ = io.WriteString(w, second)
+		if err := w.Close(); err != nil || got.String() != text.Clean(got.String()) {
+			t.Errorf("passed on %q: %v", got.String(), err)
+		}
+	})
+}

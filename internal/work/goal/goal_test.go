@@ -110,3 +110,20 @@ func FuzzAPlanThatPassesReadsBackTheSame(f *testing.F) {
 		}
 	})
 }
+
+func FuzzAParameterIsOneWordInACommand(f *testing.F) {
+	f.Add("Pkg=./a/...")
+	f.Add("pkg=a; rm {{pkg}}")
+	f.Fuzz(func(t *testing.T, pair string) {
+		given, err := goal.ParseParams([]string{pair})
+		if err != nil {
+			return
+		}
+		var plan goal.Plan
+		plan.Checks = []string{"test {{pkg}}"}
+		filled, err := plan.Fill(goal.Params{"pkg": ""}, given)
+		if err == nil && (len(strings.Fields(filled.Checks[0])) != 2 || strings.ContainsAny(filled.Checks[0], "$`;&|<>(){}*?'\"\\")) {
+			t.Errorf("the check is %q", filled.Checks[0])
+		}
+	})
+}

@@ -2,7 +2,12 @@ package messenger
 
 import (
 	"encoding/json"
+	"net/http"
 	"testing"
+	"time"
+
+	"reeve/internal/platform/hint"
+	"reeve/internal/platform/webhook"
 )
 
 func TestANewTelegramBotsMessagesAreNoRepeatsOfTheOldOnes(t *testing.T) {
@@ -23,4 +28,18 @@ func TestAnEditOrABotIsNotHeardAtSlack(t *testing.T) {
 			t.Errorf("%s is heard as from %q", event, got)
 		}
 	}
+}
+
+func FuzzOnlyASignedDeliveryIsHeard(f *testing.F) {
+	f.Add([]byte(`{"user": "ann", "thread": "1", "text": "!help", "files": [{"name": "a", "content": "AA=="}]}`), "v1,AA== v2,", "1614265330")
+	f.Fuzz(func(t *testing.T, body []byte, signature, stamp string) {
+		header := http.Header{"Webhook-Id": {"1"}, "Webhook-Timestamp": {stamp}, "Webhook-Signature": {signature}}
+		if _, err := Receive(&hook{secret: "key"}, header, body); err == nil {
+			t.Errorf("%q passed for a signature", signature)
+		}
+		webhook.Sign(header, "key", "1", time.Now(), body)
+		if in, err := Receive(&hook{secret: "key"}, header, body); err == nil && (in.User == "" || len(in.User) > maxID) || err != nil && !hint.IsInvalid(err) {
+			t.Errorf("heard %+v: %v", in, err)
+		}
+	})
 }
