@@ -5,7 +5,10 @@
 // attempt that was not metered.
 package model
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
 
 // Role says who a message is from. Tool results travel in User messages.
 type Role string
@@ -86,13 +89,13 @@ type Tool struct {
 
 // Text joins the message's text parts.
 func (m Message) Text() string {
-	var text string
+	var texts []string
 	for _, p := range m.Parts {
 		if p.Kind == TextPart {
-			text += p.Text
+			texts = append(texts, p.Text)
 		}
 	}
-	return text
+	return strings.Join(texts, "")
 }
 
 // Calls lists the message's tool calls, in order.
