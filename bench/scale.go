@@ -102,9 +102,10 @@ func addSession(tx *store.Tx, id, dir string, events int) error {
 	_, errPost := session.Post(tx, id, session.UserMessage{Source: session.FromPerson, Text: words})
 	_, errDeliver := session.Deliver(tx, id, "")
 	err := cmp.Or(errCreate, errPost, errDeliver, tx.Append(id, verify.RunStarted{Run: 1}))
-	said := session.AssistantMessage{Message: model.Message{Role: model.Assistant, Parts: []model.Part{{Kind: model.TextPart, Text: words}}}}
 	for n := 5; n < events && err == nil; n += 2 {
-		err = tx.Append(id, said, session.ToolFinished{Tool: "bash", Status: session.ToolOK, Output: words})
+		call := &model.Call{ID: fmt.Sprint("call", n), Name: "bash", Arguments: []byte(`{"command":"make"}`)}
+		said := model.Message{Role: model.Assistant, Parts: []model.Part{{Kind: model.TextPart, Text: words}, {Kind: model.CallPart, Call: call}}}
+		err = tx.Append(id, session.AssistantMessage{Message: said}, session.ToolFinished{CallID: call.ID, Tool: call.Name, Status: session.ToolOK, Output: words})
 	}
 	return cmp.Or(err, tx.Append(id, verify.RunEnded{Run: 1, Outcome: session.Completed}))
 }
