@@ -1,6 +1,6 @@
 // Package compat speaks Chat Completions, as vLLM, llama.cpp, LM Studio,
-// OpenRouter, DeepSeek, Kimi and OpenAI itself do. It sends only what was asked
-// for, and reads each server's dialect of the stream.
+// OpenRouter, DeepSeek, Kimi, Mistral and OpenAI itself do. It sends only what was
+// asked for, and reads each server's dialect of the stream.
 package compat
 
 import (
@@ -22,6 +22,8 @@ type Provider struct {
 	// keepsThoughts is set for DeepSeek and Kimi, which turn thinking on and
 	// off in their own way, and reject an answer that comes back without any.
 	keepsThoughts bool
+	// mistral is set for Mistral's models, whose validator comes with them to other servers.
+	mistral bool
 }
 
 // New returns a provider for the model spec at server.
@@ -32,6 +34,7 @@ func New(server *wire.Server, spec model.Spec) *Provider {
 		server: server, spec: spec,
 		openAI: is("openai"), openRouter: is("openrouter"),
 		keepsThoughts: is("deepseek") || is("moonshot") || is("kimi"),
+		mistral:       is("mistral") || isMistrals(spec.ID),
 	}
 	p.transcript = wire.NewTranscript(p.translate)
 	return p
@@ -133,11 +136,16 @@ func (p *Provider) request(req model.Request) wire.Body {
 	return p.transcript.Body(r, req.Messages)
 }
 
-func (p *Provider) translate(_, m model.Message) []message {
+func (p *Provider) translate(_, m model.Message) (messages []message) {
 	if m.Role == model.Assistant {
-		return []message{p.assistant(m)}
+		messages = []message{p.assistant(m)}
+	} else {
+		messages = user(m)
 	}
-	return user(m)
+	if p.mistral {
+		return forMistral(messages)
+	}
+	return messages
 }
 
 func (p *Provider) setThinking(r *request) {

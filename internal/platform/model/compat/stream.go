@@ -104,12 +104,13 @@ func (r *reader) read(data []byte) (last bool, err error) {
 	choice := c.Choices[0]
 	r.meter(choice.Usage)
 	r.write(cmp.Or(choice.Message, &choice.Delta))
+	// The first of each case is the usual word. The others are Mistral's, Z.ai's, vLLM's and DeepSeek's.
 	switch choice.FinishReason {
-	case "length":
+	case "length", "model_length", "model_context_window_exceeded":
 		r.draft.Stop = model.StopLength
-	case "content_filter":
+	case "content_filter", "sensitive":
 		r.draft.Stop = model.StopRefusal
-	case "error", "abort", "insufficient_system_resource":
+	case "error", "network_error", "abort", "insufficient_system_resource":
 		return false, cmp.Or(choice.Error.Err(), errors.New("the server broke off the answer: "+choice.FinishReason))
 	}
 	r.finished = r.finished || choice.FinishReason != "" || choice.Message != nil

@@ -276,3 +276,22 @@ func FuzzAnyStreamGivesAnErrorOrAnAnswerThatCanGoBack(f *testing.F) {
 		}
 	})
 }
+
+func TestMistralGetsIDsOfNineAndNoUserAfterATool(t *testing.T) {
+	r := newRig(t, "compat/Devstral-Small", config.Tuning{}, reply{Calls: reads("a", "b")}, reply{Text: "Done"})
+	history := extend([]model.Message{user("Go")}, r.ask(user("Go")).Message)
+	r.ask(append(history, user("And be quick"))...)
+	equal(t, "the second result's id", r.sent("messages.4.tool_call_id"), r.sent("messages.2.tool_calls.1.id"))
+	equal(t, "the person's words", r.sent("messages.6"), `{"role":"user","content":"And be quick"}`)
+}
+
+func TestAnAnswerThatAServerCutShortInItsOwnWordsIsNotWhole(t *testing.T) {
+	ending := func(reason string) *rig {
+		return streamRig(t, "compat", `{"choices":[{"delta":{"content":"Half"},"finish_reason":"`+reason+`"}]}`, "[DONE]")
+	}
+	equal(t, "Mistral's stop", ending("model_length").ask(user("Go")).Stop, model.StopLength)
+	equal(t, "Z.ai's stop", ending("model_context_window_exceeded").ask(user("Go")).Stop, model.StopLength)
+	equal(t, "Z.ai's filter", ending("sensitive").ask(user("Go")).Stop, model.StopRefusal)
+	_, err := ending("network_error").try(user("Go"))
+	contains(t, fmt.Sprint(err), "broke off")
+}

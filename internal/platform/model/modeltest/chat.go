@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"strings"
 
 	"reeve/internal/platform/model"
 )
@@ -51,10 +53,17 @@ func (c *chat) decode(r *Request) error {
 	}
 	r.Model, c.includeUsage = body.Model, body.StreamOptions.IncludeUsage
 	r.addTools(body.Tools)
+	mistral := strings.Contains(strings.ToLower(body.Model), "stral")
 	for i, m := range body.Messages {
 		if err := m.addTo(r); err != nil {
 			return fmt.Errorf("messages.%d: %w", i, err)
 		}
+		if mistral && i > 0 && m.Role == "user" && body.Messages[i-1].Role == "tool" {
+			return errors.New("unexpected role 'user' after role 'tool'")
+		}
+	}
+	if mistral {
+		return r.checkIDs(regexp.MustCompile(`^[a-zA-Z0-9]{9}$`).MatchString)
 	}
 	return r.checkIDs(func(id string) bool { return id != "" && len(id) <= 40 })
 }
