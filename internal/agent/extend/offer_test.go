@@ -71,7 +71,7 @@ func TestAServersQuestionIsAskedUntilTheAnswerFits(t *testing.T) {
 	}
 }
 
-func TestATokenIsRenewedKeptAndNeverShown(t *testing.T) {
+func TestATokenIsRenewedForItsResourceKeptAndNeverShown(t *testing.T) {
 	var issued atomic.Int64
 	var revoked atomic.Bool
 	server := serve(t, newServer(), func(w http.ResponseWriter, r *http.Request) bool {
@@ -82,6 +82,8 @@ func TestATokenIsRenewedKeptAndNeverShown(t *testing.T) {
 			_, _ = fmt.Fprint(w, `{"client_id": "c", "token_endpoint_auth_method": "none"}`)
 		case r.URL.Path == "/authorize":
 			http.Redirect(w, r, r.FormValue("redirect_uri")+"?code=c&state="+r.FormValue("state"), http.StatusFound)
+		case r.URL.Path == "/token" && !strings.HasPrefix(r.FormValue("resource"), "http://"+r.Host):
+			http.Error(w, `{"error": "invalid_target"}`, http.StatusBadRequest)
 		case r.URL.Path == "/token" && (r.FormValue("code_verifier") != "" || r.FormValue("refresh_token") == fmt.Sprint("refresh-", n)):
 			revoked.Store(false)
 			_, _ = fmt.Fprintf(w, `{"token_type": "Bearer", "access_token": "access-%d", "refresh_token": "refresh-%[1]d"}`, issued.Add(1))

@@ -60,7 +60,7 @@ func (ls *Logins) signIn(ctx context.Context, s Server, show func(string)) error
 	if given.CallbackPort != 0 {
 		redirect = strings.Replace(redirect, "127.0.0.1", "localhost", 1)
 	}
-	var got login
+	got := login{Wanted: earlier.Wanted}
 	early := &earlyServer{url: s.URL}
 	c := &auth.AuthorizationCodeHandlerConfig{
 		RedirectURL: redirect, RequestRefreshToken: true, AcceptUnadvertisedIss: true, Client: &http.Client{Timeout: oauthTime, Transport: early},
@@ -75,6 +75,9 @@ func (ls *Logins) signIn(ctx context.Context, s Server, show func(string)) error
 			return slices.Compact(slices.Sorted(slices.Values(slices.Concat(scopes, earlier.Wanted))))
 		},
 		AuthorizationCodeFetcher: func(ctx context.Context, a *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+			if asked, err := url.Parse(a.URL); err == nil {
+				got.Resource = asked.Query().Get("resource")
+			}
 			answer, err := await(ctx, listener, a.URL, show)
 			if err == nil && early.issuer != "" && answer.Iss == early.issuer {
 				answer.Iss = originOf(s.URL)
@@ -82,7 +85,7 @@ func (ls *Logins) signIn(ctx context.Context, s Server, show func(string)) error
 			return answer, err
 		},
 		NewTokenSource: func(_ context.Context, c *oauth2.Config, t *oauth2.Token) (oauth2.TokenSource, error) {
-			got = login{*c, *t, earlier.Wanted}
+			got.Config, got.Token = *c, *t
 			return oauth2.StaticTokenSource(t), nil
 		},
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
 
 	"reeve/internal/guard/secret"
 	"reeve/internal/platform/hint"
@@ -48,8 +50,23 @@ type Logins struct {
 type login struct {
 	Config oauth2.Config `json:"config"`
 	Token  oauth2.Token  `json:"token"`
+	// Resource is what the token was asked for.
+	Resource string `json:"resource,omitempty"`
 	// Wanted are the scopes that the server has missed, for the next sign-in.
 	Wanted []string `json:"wanted,omitempty"`
+}
+
+// refresh names the resource, as MCP demands of every request for a token. An oauth2.Config can't.
+func (l login) refresh(ctx context.Context) (*oauth2.Token, error) {
+	params := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {l.Token.RefreshToken}}
+	if l.Resource != "" {
+		params.Set("resource", l.Resource)
+	}
+	request := clientcredentials.Config{
+		ClientID: l.Config.ClientID, ClientSecret: l.Config.ClientSecret,
+		TokenURL: l.Config.Endpoint.TokenURL, AuthStyle: l.Config.Endpoint.AuthStyle, EndpointParams: params,
+	}
+	return request.Token(ctx)
 }
 
 func loginName(s Server) string { return fmt.Sprintf("MCP_LOGIN_%.8X", sha256.Sum256([]byte(s.URL))) }
@@ -195,7 +212,7 @@ func (b *bearer) renew(ctx context.Context, spent string) error {
 		}
 		// A cancel must not lose the answer, which may hold the only good refresh token.
 		ctx := context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, &http.Client{Timeout: oauthTime})
-		fresh, err := l.Config.TokenSource(ctx, &oauth2.Token{RefreshToken: l.Token.RefreshToken}).Token()
+		fresh, err := l.refresh(ctx)
 		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && slices.Contains([]int{http.StatusBadRequest, http.StatusUnauthorized}, refusal.Response.StatusCode) {
 			return b.signIn(" again")
 		} else if err != nil {
