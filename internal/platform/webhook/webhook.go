@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,7 +34,7 @@ func Sign(h http.Header, secret, id string, now time.Time, body []byte) {
 func signature(secret, id, stamp string, body []byte) string {
 	key := []byte(secret)
 	if encoded, ok := strings.CutPrefix(secret, "whsec_"); ok {
-		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+		if decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=")); err == nil && len(decoded) > 0 {
 			key = decoded
 		}
 	}
@@ -48,6 +49,18 @@ func sum(key []byte, parts ...[]byte) []byte {
 	return mac.Sum(nil)
 }
 
+// Signed reports whether a delivery has the secret's standard signature, however old.
+func Signed(h http.Header, secret string, body []byte) bool {
+	want := []byte(signature(secret, h.Get("Webhook-Id"), h.Get("Webhook-Timestamp"), body))
+	return slices.ContainsFunc(strings.Fields(h.Get("Webhook-Signature")), func(given string) bool { return hmac.Equal([]byte(given), want) })
+}
+
+// SignsBody reports whether given is the body's plain HMAC, in hexadecimal.
+func SignsBody(given, secret string, body []byte) bool {
+	decoded, err := hex.DecodeString(given)
+	return err == nil && hmac.Equal(decoded, sum([]byte(secret), body))
+}
+
 // Check returns the id by which a repeat of a rightly signed delivery is known. Only what
 // is signed goes into it.
 func Check(h http.Header, secret string, now time.Time, body []byte) (id string, err error) {
@@ -55,20 +68,16 @@ func Check(h http.Header, secret string, now time.Time, body []byte) (id string,
 		return "", ErrUnsigned()
 	}
 	if given, ok := strings.CutPrefix(h.Get("X-Hub-Signature-256"), "sha256="); ok {
-		if !hmac.Equal([]byte(strings.ToLower(given)), []byte(hex.EncodeToString(sum([]byte(secret), body)))) {
+		if !SignsBody(given, secret, body) {
 			return "", ErrUnsigned()
 		}
 		digest := sha256.Sum256(body)
 		return hex.EncodeToString(digest[:16]), nil
 	}
-	id, stamp := h.Get("Webhook-Id"), h.Get("Webhook-Timestamp")
-	want, signed := []byte(signature(secret, id, stamp, body)), false
-	for given := range strings.FieldsSeq(h.Get("Webhook-Signature")) {
-		signed = signed || hmac.Equal([]byte(given), want)
-	}
-	seconds, err := strconv.ParseInt(stamp, 10, 64)
+	id = h.Get("Webhook-Id")
+	seconds, err := strconv.ParseInt(h.Get("Webhook-Timestamp"), 10, 64)
 	switch {
-	case !signed || id == "" || err != nil:
+	case !Signed(h, secret, body) || id == "" || err != nil:
 		return "", ErrUnsigned()
 	case now.Sub(time.Unix(seconds, 0)).Abs() > Tolerance:
 		return "", hint.With(hint.Unauthenticated.Refusef("the delivery was signed more than %s from now", Tolerance), "Sign it anew, and check both clocks.")

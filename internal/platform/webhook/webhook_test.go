@@ -47,3 +47,12 @@ func TestOnlyAFreshAndWholeDeliveryIsTaken(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretNeedsNoPadding(t *testing.T) {
+	const secret = "whsec_MDEyMzQ1Njc4OWFiY2RlZg"
+	h, body := http.Header{}, []byte("{}")
+	webhook.Sign(h, secret+"==", "id", time.Now(), body)
+	if _, err := webhook.Check(h, secret, time.Now(), body); err != nil {
+		t.Error(err)
+	}
+}

@@ -4,18 +4,17 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/webhook"
 )
 
 // How far from now each service's docs let the signed time of a delivery be.
@@ -36,7 +35,7 @@ func CheckDelivery(kind Kind, secret string, h http.Header, body []byte, now tim
 		genuine = signs(h.Get("X-Hub-Signature-256"), "sha256=", secret, body)
 	case GitLab:
 		given, want := sha256.Sum256([]byte(h.Get("X-Gitlab-Token"))), sha256.Sum256([]byte(secret))
-		if genuine = hmac.Equal(given[:], want[:]); !genuine && signsStandard(h, secret, body) {
+		if genuine = hmac.Equal(given[:], want[:]); !genuine && webhook.Signed(h, secret, body) {
 			sent, _ := strconv.ParseInt(h.Get("Webhook-Timestamp"), 10, 48)
 			if err := recent(time.Unix(sent, 0), now, gitlabWindow); err != nil {
 				return "", err
@@ -73,26 +72,7 @@ func CheckDelivery(kind Kind, secret string, h http.Header, body []byte, now tim
 
 func signs(header, prefix, secret string, body []byte) bool {
 	signature, prefixed := strings.CutPrefix(header, prefix)
-	given, err := hex.DecodeString(signature)
-	return prefixed && err == nil && hmac.Equal(given, mac([]byte(secret), body))
-}
-
-// signsStandard checks a signature of Standard Webhooks, which GitLab makes with a signing token.
-func signsStandard(h http.Header, secret string, body []byte) bool {
-	encoded, prefixed := strings.CutPrefix(secret, "whsec_")
-	key, err := base64.StdEncoding.DecodeString(encoded)
-	if !prefixed || err != nil || len(key) == 0 {
-		return false
-	}
-	signed := append([]byte(h.Get("Webhook-Id")+"."+h.Get("Webhook-Timestamp")+"."), body...)
-	want := []byte("v1," + base64.StdEncoding.EncodeToString(mac(key, signed)))
-	return slices.ContainsFunc(strings.Fields(h.Get("Webhook-Signature")), func(given string) bool { return hmac.Equal([]byte(given), want) })
-}
-
-func mac(key, message []byte) []byte {
-	m := hmac.New(sha256.New, key)
-	m.Write(message)
-	return m.Sum(nil)
+	return prefixed && webhook.SignsBody(signature, secret, body)
 }
 
 func recent(sent, now time.Time, window time.Duration) error {
