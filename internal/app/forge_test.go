@@ -368,3 +368,12 @@ func TestARefusedLetterWaitsForAPerson(t *testing.T) {
 	}
 	w.contains("the forges", w.sh("reeve forge list"), "signed in as "+forgetest.Bot)
 }
+
+func TestAStatusThatGitLabIsTooBusyForIsSentAgain(t *testing.T) {
+	w := forgedWorld(t, fakeForge(forge.GitLab), "", nil)
+	w.hub.Fail(1, "POST .*/statuses/", http.StatusConflict)
+	w.addTask("Mend it", "--agent", scribe, "--verify", "true", "--pull-request")
+	if pull := w.offered(); len(w.hub.Checks(pull.Commit)) != 1 {
+		t.Errorf("the commit has no status\n%s", w.sh("reeve outbox list"))
+	}
+}

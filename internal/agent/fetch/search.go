@@ -18,6 +18,7 @@ import (
 const (
 	searchSchema      = `{"type": "object", "required": ["query"], "properties": {"query": {"type": "string"}}}`
 	maxQuery, maxHits = 400, 10
+	maxBraveWords     = 50
 )
 
 // An Engine searches the web.
@@ -58,7 +59,14 @@ func SearXNG(base string) Engine {
 
 // Brave returns the engine of Brave's Search API.
 func Brave(base, key string) Engine {
-	return engineAt(cmp.Or(base, "https://api.search.brave.com"), "res/v1/web/search", url.Values{}, http.Header{"X-Subscription-Token": {key}}, "Check its key and its plan.")
+	e := engineAt(cmp.Or(base, "https://api.search.brave.com"), "res/v1/web/search", url.Values{}, http.Header{"X-Subscription-Token": {key}}, "Check its key and its plan.")
+	return Engine{e.URL, func(ctx context.Context, way http.RoundTripper, query string) (string, error) {
+		// Brave would answer with the status that it gives a wrong key.
+		if len(strings.Fields(query)) > maxBraveWords {
+			return "", fmt.Errorf("the query is over %d words", maxBraveWords)
+		}
+		return e.Search(ctx, way, query)
+	}}
 }
 
 type hit struct{ Title, URL, Content, Description string }

@@ -27,3 +27,13 @@ func TestASearchThatFailedIsNotOneThatFoundNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestTooManyWordsForBraveAreNotBlamedOnTheKey(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnprocessableEntity) }))
+	defer server.Close()
+	for words, want := range map[int]string{50: "Check its key", 51: "over 50 words"} {
+		if _, err := fetch.Brave(server.URL, "key").Search(t.Context(), http.DefaultTransport, strings.Repeat("go ", words)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%d words: %v", words, err)
+		}
+	}
+}

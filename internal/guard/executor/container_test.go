@@ -13,6 +13,7 @@ import (
 
 	"reeve/internal/guard/executor"
 	"reeve/internal/platform/config"
+	"reeve/internal/platform/hint"
 )
 
 // The real command talks to an engine of the test's, which only says what it was asked to make.
@@ -39,5 +40,21 @@ func TestDockerHandsOnNoProxyOfItsConfig(t *testing.T) {
 	}
 	if _, err := x.Try(t.Context()); !strings.Contains(fmt.Sprint(err), "its variables are") || strings.Contains(fmt.Sprint(err), "hunter2") {
 		t.Error(err)
+	}
+}
+
+func TestPodmanIsSaidToWantAnImagesWholeName(t *testing.T) {
+	dir := t.TempDir()
+	const podman = `#!/bin/sh
+echo 'Error: short-name "golang:1.26" did not resolve to an alias and no unqualified-search registries are defined' >&2; exit 125`
+	if err := os.WriteFile(filepath.Join(dir, "podman"), []byte(podman), 0o700); err != nil { //nolint:gosec // It is a program.
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir)
+	x := executor.Executor{
+		Executor: config.Executor{Kind: config.Podman, Image: "golang:1.26", Program: "/program"}, Title: "box", Data: dir, Home: dir, Environ: []string{"PATH=" + dir},
+	}
+	if _, err := x.Try(t.Context()); !strings.Contains(hint.Of(err), "docker.io/library/") {
+		t.Errorf("%v: %s", err, hint.Of(err))
 	}
 }

@@ -156,6 +156,9 @@ func Expand(path, home string) string {
 
 // failure says which executor failed, and how to look into that.
 func (x *Executor) failure(err error) error {
+	if x.Kind == config.Podman && strings.Contains(err.Error(), "short-name") {
+		err = hint.With(err, "Podman assumes no registry. Name the image in full, such as docker.io/library/golang:1.26.")
+	}
 	// Only a test gives up at once.
 	if err = fmt.Errorf("the executor %s: %w", x.Title, err); hint.Of(err) != "" || errors.Is(err, context.Canceled) || x.Redials == 0 {
 		return err

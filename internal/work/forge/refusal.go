@@ -134,7 +134,9 @@ func words(value any) (said []string) {
 		}
 	case map[string]any:
 		if message := words(v["message"]); message != nil {
-			return message
+			// Linear's message may be no more than "Argument Validation Error".
+			extensions, _ := v["extensions"].(map[string]any)
+			return append(message, words(extensions["userPresentableMessage"])...)
 		}
 		for _, key := range slices.Sorted(maps.Keys(v)) {
 			if w := words(v[key]); w != nil {

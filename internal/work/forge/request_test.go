@@ -367,3 +367,14 @@ func TestRestrictedCommentsAtJiraAreLeftOutAndStillPagedPast(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
+
+func TestLinearsWordsForAPersonAreInItsError(t *testing.T) {
+	at := forgetest.StartTracker(t, forge.Linear)
+	tracker, err := new(forge.Client).Tracker(at.Service(), at.Project())
+	if err == nil {
+		_, err = tracker.File(t.Context(), "", "", nil)
+	}
+	if !strings.Contains(fmt.Sprint(err), "Argument Validation Error; A required field is empty.") {
+		t.Error(err)
+	}
+}

@@ -59,3 +59,12 @@ func TestAWebhookMayAskForAWaitByDate(t *testing.T) {
 		t.Errorf("%#v", err)
 	}
 }
+
+func TestSlackSaysWhichPartItRefuses(t *testing.T) {
+	base := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte(`{"ok":false,"error":"invalid_blocks","response_metadata":{"messages":["[ERROR] must be a valid url"]}}`))
+	})
+	if _, err := (&slack{base: base}).Send(t.Context(), Message{Title: "Hi"}, ""); err == nil || !strings.HasSuffix(err.Error(), "invalid_blocks [ERROR] must be a valid url") {
+		t.Error(err)
+	}
+}

@@ -45,8 +45,10 @@ type slackAnswer struct {
 	UploadURL string `json:"upload_url"`
 	FileID    string `json:"file_id"`
 	Messages  []slackMessage
-	Paging    struct {
+	Metadata  struct {
 		Next string `json:"next_cursor"`
+		// Faults say which part of a request an error such as invalid_blocks is about.
+		Faults []string `json:"messages"`
 	} `json:"response_metadata"`
 }
 
@@ -66,7 +68,8 @@ func (s *slack) call(ctx context.Context, token, method string, pairs ...string)
 	if err := cmp.Or(a.failure("Slack", out.Error), unreadable); err != nil || out.OK {
 		return out, err
 	}
-	err = fmt.Errorf("%s at Slack: %s", method, text.Shorten(text.Line(strings.TrimSpace(out.Error+" "+out.Needed)), 200))
+	said := strings.TrimSpace(out.Error+" "+out.Needed) + " " + strings.Join(out.Metadata.Faults, "; ")
+	err = fmt.Errorf("%s at Slack: %s", method, text.Shorten(text.Line(strings.TrimSpace(said)), 300))
 	if out.Error == "internal_error" || out.Error == "fatal_error" {
 		return out, err
 	}
@@ -162,7 +165,7 @@ func (s *slack) Find(ctx context.Context, m Message, mark string, since time.Tim
 			}
 		}
 		// Slack shares a file some time after it has taken it.
-		if cursor = page.Paging.Next; err == nil && cursor == "" && m.File != "" {
+		if cursor = page.Metadata.Next; err == nil && cursor == "" && m.File != "" {
 			return "", outbox.ErrNoLookUp
 		} else if err != nil || cursor == "" {
 			return "", err

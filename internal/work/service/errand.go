@@ -104,11 +104,16 @@ func (d Directory) Send(ctx context.Context, l outbox.Letter) (outbox.Receipt, e
 		return outbox.Receipt{}, err
 	}
 	receipt, err := c.do(ctx, e)
-	// A forge says "not yet" to a merge for a moment after each push.
-	if answer, ok := errors.AsType[*forge.Error](err); ok && e.Do == Merge && answer.Status == http.StatusMethodNotAllowed && l.Attempts < maxNotYet {
+	if answer, ok := errors.AsType[*forge.Error](err); ok && e.isEarly(answer.Status) && l.Attempts < maxNotYet {
 		return receipt, &outbox.Refusal{Err: err, Passing: true}
 	}
 	return receipt, sorted(err)
+}
+
+// isEarly reports whether a status means "not yet". A forge says so to a merge for a moment after
+// each push, and GitLab to a commit's status while it stores another.
+func (e Errand) isEarly(status int) bool {
+	return e.Do == Merge && status == http.StatusMethodNotAllowed || e.Do == Status && status == http.StatusConflict
 }
 
 func sorted(err error) error {

@@ -28,7 +28,7 @@ func (f *fake) routeLinear() {
 			c.ok(object{"data": data})
 			return
 		}
-		c.refuse(http.StatusBadRequest, "Argument Validation Error")
+		c.refuse(http.StatusBadRequest, "A required field is empty.")
 	})
 }
 

@@ -183,7 +183,11 @@ func refuse(w http.ResponseWriter, kind forge.Kind, status int, message string) 
 		case status >= http.StatusInternalServerError:
 			kind = "internal error"
 		}
-		reply(w, status, object{"data": nil, "errors": []object{{"message": message, "extensions": object{"type": kind}}}})
+		extensions := object{"type": kind, "userPresentableMessage": message}
+		if kind == "invalid input" && status != http.StatusOK {
+			message = "Argument Validation Error"
+		}
+		reply(w, status, object{"data": nil, "errors": []object{{"message": message, "extensions": extensions}}})
 	default:
 		reply(w, status, object{"message": message})
 	}
