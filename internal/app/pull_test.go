@@ -224,3 +224,14 @@ func TestTheBestOfSeveralWaysBecomesOnePullRequest(t *testing.T) {
 		t.Errorf("it has %q\n%s", notes, w.sh("reeve task show t1"))
 	}
 }
+
+func TestWorkLeavesThePullRequestsOfOtherWorkspacesAlone(t *testing.T) {
+	w := atGitHub(t, "")
+	w.addTask("Mend it", "--agent", scribe, "--verify", "true", "--pull-request")
+	w.offered()
+	before := w.hub.Requests("")
+	w.sh("git init -q ../other && reeve work -C ../other")
+	if asked := w.hub.Requests("") - before; asked > 0 {
+		t.Errorf("work in another repository has made %d requests of the forge", asked)
+	}
+}

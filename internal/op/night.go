@@ -118,7 +118,7 @@ func (n *Node) workBoard(ctx context.Context, in WorkInput) (WorkResult, error) 
 		unfollow()
 		return WorkResult{}, err
 	}
-	sent := n.addDuties(w.pool, n.newsDuty(ctx), n.tieDuty(), n.outboxDuty())
+	sent := n.addDuties(w.pool, n.newsDuty(ctx), n.tieDuty(w.d.Scope), n.outboxDuty())
 	err = w.pool.WorkOff(ctx, func(ctx context.Context) (bool, error) {
 		// A pull request's feedback may make a task due, and that task's end a letter.
 		for _, over := range []func(context.Context) (bool, error){w.over, n.nothingToResend, sent, w.over} {

@@ -280,8 +280,9 @@ func (n *Node) upstreamFor(ctx context.Context, t board.Task) (*tie.Upstream, er
 	return &upstream, nil
 }
 
-func (n *Node) tieDuty() duty {
-	return duty{"tie", tie.Due, func(ctx context.Context, id string) error {
+func (n *Node) tieDuty(scope board.Scope) duty {
+	due := func(r store.Reader, now time.Time) ([]string, error) { return tie.Due(r, scope, now) }
+	return duty{"tie", due, func(ctx context.Context, id string) error {
 		t, err := board.Find(n.Store.Read(ctx), id)
 		if err != nil {
 			return err

@@ -70,7 +70,7 @@ func (n *Node) Work(ctx context.Context) {
 	}
 	beside := n.joinCluster(pool)
 	guests.follow(pool)
-	n.addDuties(pool, n.newsDuty(ctx), n.automationDuty(ctx), n.tieDuty(), n.outboxDuty())
+	n.addDuties(pool, n.newsDuty(ctx), n.automationDuty(ctx), n.tieDuty(board.Scope{}), n.outboxDuty())
 	var announcing sync.WaitGroup
 	defer announcing.Wait()
 	announcing.Go(func() { n.announceWorkers(ctx) })

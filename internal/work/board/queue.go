@@ -36,6 +36,11 @@ type Scope struct {
 
 const inScope = `AND $2 IN ('', workspace) AND $3 IN ('', id, goal) `
 
+// InScope is the condition that a column names a task in a scope, whose Workspace is $2 and Task $3.
+func InScope(column string) string {
+	return `EXISTS (SELECT 1 FROM tasks WHERE tenant = $1 ` + inScope + `AND id = ` + column + `)`
+}
+
 // Ready returns the first tasks that are due by a time: those for an agent or a command,
 // by priority, and those of each land queue, as they came.
 func Ready(r store.Reader, s Scope, by time.Time, limit int) (work, landings []Ticket, err error) {

@@ -111,9 +111,10 @@ func (t Tie) watches() string {
 	return t.Upstream.Service
 }
 
-// Due returns the tasks whose ties are to be looked at.
-func Due(r store.Reader, now time.Time) ([]string, error) {
-	return store.All(r, store.Column[string], `SELECT task FROM ties WHERE tenant = $1 AND due > 0 AND due <= $2 ORDER BY due LIMIT $3 + 0`, now.UnixMicro(), maxDue)
+// Due returns the tasks in a scope whose ties are to be looked at.
+func Due(r store.Reader, s board.Scope, now time.Time) ([]string, error) {
+	return store.All(r, store.Column[string], `SELECT task FROM ties WHERE tenant = $1 AND due > 0 AND due <= $4 AND `+board.InScope("ties.task")+` ORDER BY due LIMIT $5 + 0`,
+		s.Workspace, s.Task, now.UnixMicro(), maxDue)
 }
 
 // Hasten makes the ties due that watch a service, or with none named any. A look that is under way still counts.
