@@ -97,7 +97,7 @@ func (n *Node) describeChannel(ctx context.Context, name string) (c ListedChanne
 	}
 	switch {
 	case l.Unfit != nil:
-		c.Status, c.Problem = "unfit", strings.TrimSpace(l.Unfit.Error()+". "+hint.Of(l.Unfit))
+		c.Status, c.Problem = "unfit", hint.Sentences(l.Unfit)
 	case !l.Connects():
 		c.Status = "ready"
 	case !held:

@@ -414,7 +414,7 @@ func (m *mind) indexAll(ctx context.Context, in IndexInput) (out Indexed, err er
 	}
 	if out.Notes, out.Warning = len(notes), leftOut; x.Embedder != nil {
 		if _, err := x.Embed(ctx, append(ofNotes, ofBases...), maxErrandCalls); err != nil {
-			out.Warning = strings.TrimSpace(fmt.Sprintf("%s Not all is embedded, though all can be found by its words: %v. %s", leftOut, err, hint.Of(err)))
+			out.Warning = strings.TrimSpace(leftOut + " Not all is embedded, though all can be found by its words: " + hint.Sentences(err))
 		}
 	}
 	out.Bases, err = memory.Bases(m.Store.Read(ctx), m.Root)

@@ -56,7 +56,7 @@ func (n *Node) showSettings(ctx context.Context, in Within) (SettingsView, error
 		view.Text = new(masker.Mask(text))
 	}
 	for _, problem := range n.settingsProblems(root) {
-		view.Problems = append(view.Problems, masker.Mask(strings.TrimSpace(problem.Error()+"\n"+hint.Of(problem))))
+		view.Problems = append(view.Problems, masker.Mask(hint.Lines(problem)))
 	}
 	if broken != nil {
 		return view, nil

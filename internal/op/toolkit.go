@@ -113,7 +113,7 @@ func (n *Node) examineTools(ctx context.Context, settings config.Settings) Findi
 	for name, try := range map[string]func(context.Context, config.Settings) (bool, error){"web_search": n.trySearch, "vision_model": n.tryVision} {
 		set, err := try(ctx, settings)
 		if note(name, set && err == nil); err != nil {
-			f.Status, f.Fix = Weak, strings.TrimSpace(fmt.Sprintf("%s %s: %v. %s", f.Fix, name, err, hint.Of(err)))
+			f.Status, f.Fix = Weak, strings.TrimSpace(fmt.Sprintf("%s %s: %s", f.Fix, name, hint.Sentences(err)))
 		}
 	}
 	slices.Sort(usable)

@@ -106,7 +106,7 @@ func (x Index) rank(ctx context.Context, sources []string, query string) (found 
 			byMeaning, err = x.byMeaning(brief, sources, query)
 		}
 		if err != nil {
-			found.Warning = x.Masker.Mask(text.Line("Searched by words alone: " + err.Error() + ". " + hint.Of(err)))
+			found.Warning = x.Masker.Mask(text.Line("Searched by words alone: " + hint.Sentences(err)))
 		} else if !all {
 			found.Warning = "Some passages are not embedded yet. Run: reeve memory index"
 		}

@@ -41,7 +41,7 @@ func (t *Team) prepare(raw json.RawMessage) (tool.Call, error) {
 		m, err := t.start(ctx, r)
 		switch {
 		case err != nil:
-			return tool.Result{IsError: true, Brief: "not started", Text: strings.TrimSpace(fmt.Sprintf("No subagent was started: %v. %s", err, hint.Of(err)))}
+			return tool.Result{IsError: true, Brief: "not started", Text: "No subagent was started: " + hint.Sentences(err)}
 		case r.Background:
 			return tool.Result{Brief: "started", Text: fmt.Sprintf("The subagent %s is at work. Go on, or answer and sleep: its answer will wake you.", m)}
 		}

@@ -5,6 +5,7 @@ package hint
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 type advised struct {
@@ -31,6 +32,12 @@ func Of(err error) string {
 	a, _ := errors.AsType[advised](err)
 	return a.advice
 }
+
+// Lines words err with its advice, if any, under it.
+func Lines(err error) string { return strings.TrimSpace(err.Error() + "\n" + Of(err)) }
+
+// Sentences words err with a full stop, and then its advice, if any.
+func Sentences(err error) string { return strings.TrimSpace(err.Error() + ". " + Of(err)) }
 
 // Invalid marks err as bad usage or bad settings, found before any work began.
 func Invalid(err error) error {

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"strings"
 	"sync"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -108,7 +107,7 @@ func explain(err error) error {
 	case hint.IsInvalid(err):
 		code = codeInvalid
 	}
-	return sdk.NewRequestError(code, strings.TrimSpace(text.Clean(err.Error()+"\n"+hint.Of(err))), nil)
+	return sdk.NewRequestError(code, text.Clean(hint.Lines(err)), nil)
 }
 
 // Initialize answers any version with the only one that Reeve speaks.

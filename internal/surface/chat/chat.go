@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"time"
 
@@ -148,7 +147,7 @@ func (s *switchboard) connect(ctx context.Context, name string) (problem string,
 	}
 	problem = "it can't be recorded why"
 	_ = l.Store.Write(ctx, func(tx *store.Tx) error { // The log has it in any case.
-		problem = tx.Mask(explain(err))
+		problem = tx.Mask(hint.Lines(err))
 		return cmp.Or(ctx.Err(), l.Change(tx, func(state *channel.State) { state.Up, state.Problem = false, problem }))
 	})
 	if refusal, ok := errors.AsType[*outbox.Refusal](err); ok {
@@ -156,8 +155,6 @@ func (s *switchboard) connect(ctx context.Context, name string) (problem string,
 	}
 	return problem, wait
 }
-
-func explain(err error) string { return strings.TrimSpace(err.Error() + "\n" + hint.Of(err)) }
 
 func (s *switchboard) receive(ctx context.Context, d op.Delivery) (op.Received, error) {
 	l, err := s.node.OpenLine(ctx, d.Name)

@@ -11,6 +11,7 @@ import (
 
 	"reeve/internal/guard/access"
 	"reeve/internal/op"
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 	"reeve/internal/work/channel"
 	"reeve/internal/work/messenger"
@@ -72,7 +73,7 @@ func hear(ctx context.Context, n *op.Node, l op.Line, in messenger.Input) (statu
 	if err := e.do(access.With(ctx, l.Caller(e.from)), verb, rest); ctx.Err() != nil {
 		return "", ctx.Err()
 	} else if err != nil {
-		e.say("That was not done: " + explain(err))
+		e.say("That was not done: " + hint.Lines(err))
 	}
 	return accepted, l.Store.Write(ctx, e.finish)
 }

@@ -34,7 +34,7 @@ type tool struct {
 func (t tool) handle(ctx context.Context, arguments json.RawMessage) *sdk.CallToolResult {
 	result, err := t.call(access.With(ctx, t.options.Caller), arguments)
 	if err != nil {
-		result = said(strings.TrimSpace(err.Error() + "\n" + hint.Of(err)))
+		result = said(hint.Lines(err))
 		result.IsError = true
 	}
 	return result

@@ -96,7 +96,7 @@ func (a *Automation) Note(tx *store.Tx, looked Automation, s Sighting) error {
 	if s.Err == nil {
 		a.Trouble, a.Troubles = "", 0
 	} else if a.Troubles++; a.Troubles <= maxTroubles {
-		a.Trouble = tx.Mask(strings.TrimSpace(s.Err.Error() + "\n" + hint.Of(s.Err)))
+		a.Trouble = tx.Mask(hint.Lines(s.Err))
 	}
 	return nil
 }

@@ -147,7 +147,7 @@ func (a *Automation) Stumble(tx *store.Tx, id string, why error) error {
 	if err != nil || f.State != Queued {
 		return err
 	}
-	f.Reason = strings.TrimSpace(why.Error() + "\n" + hint.Of(why))
+	f.Reason = hint.Lines(why)
 	if _, superfluous := errors.AsType[Superfluous](why); superfluous {
 		return a.end(tx, f, Skipped, f.Reason)
 	}

@@ -51,7 +51,7 @@ func (s Shelf) Read(mask func(string) string) (all []Automation) {
 			a.Dir, err = Folder(a.Workspace, s.Home)
 		}
 		if a.Name = cmp.Or(f.Name, "automations"); err != nil {
-			a.Problem = strings.TrimSpace(err.Error() + "\n" + hint.Of(err))
+			a.Problem = hint.Lines(err)
 		}
 		all = append(slices.DeleteFunc(all, func(o Automation) bool { return o.Name == a.Name }), a)
 	}

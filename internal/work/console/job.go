@@ -209,7 +209,7 @@ func (c *Command) end(tx *store.Tx, code int, cause error) {
 	case stopped:
 		c.State, c.Reason = Stopped, string(why)
 	case cause != nil:
-		c.State, c.Reason = Failed, tx.Mask(text.Line(cause.Error()+". "+hint.Of(cause)))
+		c.State, c.Reason = Failed, tx.Mask(text.Line(hint.Sentences(cause)))
 	case code == 0:
 		c.State, c.ExitCode = Passed, &code
 	default:

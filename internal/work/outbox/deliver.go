@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"strings"
 	"time"
 
 	"reeve/internal/platform/hint"
@@ -161,7 +160,7 @@ func (r *round) setback(ctx context.Context, err error) error {
 
 func (r *round) end(ctx context.Context, state State, why error) error {
 	if r.State, r.Error = state, ""; why != nil {
-		r.Error = strings.TrimSpace(why.Error() + "\n" + hint.Of(why))
+		r.Error = hint.Lines(why)
 	}
 	if state != Pending {
 		r.Due = time.Time{}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"reeve/internal/platform/hint"
@@ -276,7 +275,7 @@ func (l *look) noteTrouble(tx *store.Tx, trouble error) error {
 		}
 		return nil
 	}
-	l.Trouble = tx.Mask(strings.TrimSpace(trouble.Error() + "\n" + hint.Of(trouble)))
+	l.Trouble = tx.Mask(hint.Lines(trouble))
 	if l.Troubles++; l.Troubles != maxTroubles {
 		return nil
 	}
