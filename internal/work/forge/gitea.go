@@ -134,21 +134,29 @@ func (g gitea) Labeller(ctx context.Context, on Ref, label string) (string, erro
 		return "", err
 	}
 	type event struct {
+		ID    int64    `json:"id"`
 		Type  string   `json:"type"`
 		Body  string   `json:"body"`
 		User  hubUser  `json:"user"`
 		Label hubLabel `json:"label"`
 	}
-	var who string
-	err := listByNumber(ctx, g.api, g.repo("/issues/"+on.Key+"/timeline"), nil, whole[event], func(e event) bool {
+	var last event
+	visit := func(e event) bool {
 		// The body is empty where the label was taken off.
-		if e.Type == "label" && e.Body == "1" && strings.EqualFold(e.Label.Name, label) {
-			who = e.User.Login
+		if e.Type == "label" && e.Body == "1" && strings.EqualFold(e.Label.Name, label) && e.ID > last.ID {
+			last = e
 		}
 		return true
-	})
+	}
+	timeline := g.repo("/issues/" + on.Key + "/timeline")
+	err := listByNumber(ctx, g.api, timeline, nil, whole[event], visit)
+	// Comments on lines are dropped after the paging, so a long review leaves an empty page before
+	// the end. Asked for no page, Gitea 1.25 sends all.
+	if err == nil && on.Pull {
+		err = list(ctx, g.api, timeline, nil, visit)
+	}
 	if err != nil {
 		return "", err
 	}
-	return who, nil
+	return last.User.Login, nil
 }

@@ -378,3 +378,14 @@ func TestLinearsWordsForAPersonAreInItsError(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestALabelAfterALongReviewIsSeenAtGitea(t *testing.T) {
+	const early, late = `{"id":1,"type":"label","body":"1","label":{"name":"go"},"user":{"login":"ann"}}`, `{"id":101,"type":"label","body":"1","label":{"name":"go"},"user":{"login":"bob"}}`
+	f := served(t, forge.Gitea, func(w http.ResponseWriter, r *http.Request) {
+		pages := map[string]string{"": "[" + early + "," + late + "]", "1": "[" + early + "]", "3": "[" + late + "]"}
+		_, _ = io.WriteString(w, cmp.Or(pages[r.FormValue("page")], "null"))
+	})
+	if who, err := f.Labeller(t.Context(), forge.Ref{Key: "1", Pull: true}, "go"); who != "bob" {
+		t.Errorf("it is %q: %v", who, err)
+	}
+}
