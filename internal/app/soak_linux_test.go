@@ -65,9 +65,9 @@ type soak struct {
 }
 
 func (s *soak) answer(r modeltest.Request) modeltest.Reply {
-	words := strings.Fields(r.LastText())
+	words := strings.Fields(r.Messages[len(r.Messages)-1].Text())
 	for _, word := range slices.Backward(words) {
-		if kind, _, numbered := strings.Cut(word, "#"); numbered && len(r.Results()) == 0 {
+		if kind, _, numbered := strings.Cut(word, "#"); numbered {
 			if _, again := s.befallen.LoadOrStore(word, true); !again {
 				return s.kinds[kind].first
 			}
