@@ -137,10 +137,10 @@ func TestAFileOrFlagPastItsLimitIsRefusedUnderACapOnMemory(t *testing.T) {
 		{"s.yaml", many("- text: &a "+strings.Repeat("x", 1<<20)+"\n- calls: [{name: x, arguments: {a: [", "*a,", 5000, "]}}]"), scripted, "too many values"},
 
 		{"", nil, "reeve task import </dev/zero", "limit of 32 MiB"},
-		{"b.yaml", many("[", "a,", 8<<20, "]"), "reeve task import b.yaml", "more than 500000 values"},
+		{"b.yaml", many("[", "a,", 8<<20, "]"), "reeve task import b.yaml", "more than 1000000 values"},
 		{"b.yaml", many(aliasBomb(), strings.Repeat("#", 999)+"\n", 30_000, ""), "reeve task import b.yaml", "too many values"},
 		{"b.yaml", many("&a [*a", ",x", 400_000, "]"), "reeve task import b.yaml", "nested too deeply"},
-		{"b.json", many("[", "1,", 8<<20, "1]"), "reeve task import b.json", "more than 500000 values"},
+		{"b.json", many("[", "1,", 8<<20, "1]"), "reeve task import b.json", "more than 1000000 values"},
 		{"b.json", many("", "[", 8<<20, ""), "reeve task import b.json", "nested too deeply"},
 		{"b.json", many(`[{"title": "`, "a ", 1<<20, `"}]`), "reeve task import b.json", "longer than 1 MiB"},
 		{"b.md", many("- [ ] a", "\n", 30<<20, ""), "reeve task import b.md", "limit of 1000000 lines"},

@@ -122,8 +122,8 @@ func (l Layer) parseInto(source string, dst any) (map[address]int, error) {
 // document returns the root of the one YAML document in source, or nil if there is
 // none, and the source's lines.
 func (l Layer) document(source string) (*yaml.Node, []string, error) {
-	if marks(source) > text.MaxValues {
-		return nil, nil, hint.With(hint.TooLarge.Refusef("%s holds more than %d values", l.File, text.MaxValues), "Split it.")
+	if marks(source) > MaxValues {
+		return nil, nil, hint.With(hint.TooLarge.Refusef("%s holds more than %d values", l.File, MaxValues), "Split it.")
 	}
 	// Text copied from a web page has no-break spaces, which neither YAML nor
 	// the shell takes for spaces.

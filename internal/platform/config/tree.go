@@ -4,8 +4,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"reeve/internal/platform/text"
 )
 
 // A Shape is what a Node holds.
@@ -22,6 +20,9 @@ const (
 
 // maxDepth bounds the nesting of a tree.
 const maxDepth = 64
+
+// MaxValues bounds the values of a file, with room for an export of the largest backlog.
+const MaxValues = 1_000_000
 
 // A Node is a value in a file whose keys are not known beforehand.
 type Node struct {
@@ -42,7 +43,7 @@ func ReadTree(file, source string) (Node, error) {
 		return Node{}, err
 	}
 	// A large file may hold more values, though no more than it could without aliases.
-	d := decoder{Layer: l, source: lines, cost: -min(nodeCost/4*len(source), 2*nodeCost*text.MaxValues+len(source))}
+	d := decoder{Layer: l, source: lines, cost: -min(nodeCost/4*len(source), 2*nodeCost*MaxValues+len(source))}
 	return d.tree(root, 0)
 }
 
@@ -57,8 +58,8 @@ func (d *decoder) tree(node *yaml.Node, depth int) (n Node, err error) {
 	case node.Kind == yaml.ScalarNode:
 		n.Shape, n.Value = Text, node.Value
 	case node.Kind == yaml.SequenceNode:
-		n.Shape = List
 		// A list that holds itself must not take room for all its items at each level.
+		n.Shape, n.Children = List, make([]Node, 0, min(len(node.Content), 100))
 		for i := 0; i < len(node.Content) && err == nil; i++ {
 			var item Node
 			item, err = d.tree(node.Content[i], depth+1)

@@ -2,7 +2,7 @@ package text
 
 import "fmt"
 
-// MaxValues bounds the values of one document in JSON or YAML. A bound on its size is not enough: two
+// MaxValues bounds the values of one message in JSON. A bound on its size is not enough: two
 // bytes of it can take hundreds once they are decoded.
 const MaxValues = 500_000
 

@@ -114,7 +114,7 @@ func TestErrorsOfOneCauseShareAFingerprint(t *testing.T) {
 
 func FuzzADeliveryPutsOnlyPlainWordsInATemplate(f *testing.F) {
 	f.Add([]byte(`{"A": {"b": ["x", 1.50, null]}, "c": "$(rm x)"}`), "{{ a.B }} {{c}} {{text}}")
-	f.Add([]byte(`"`+strings.Repeat("a", 4000)), strings.Repeat("{{text}}", 1000))
+	f.Add([]byte(`"`+strings.Repeat("a", 30_000)), strings.Repeat("{{text}}", 100))
 	f.Fuzz(func(t *testing.T, body []byte, template string) {
 		o := automation.Occasion{Data: automation.DataOf(body)}
 		if !json.Valid(o.Data) || o.Data[0] != '{' {
@@ -123,8 +123,9 @@ func FuzzADeliveryPutsOnlyPlainWordsInATemplate(f *testing.F) {
 		if filled := o.Fields().Fill(template); len(filled) > len(template)+2<<20 {
 			t.Errorf("the template grew to %d bytes", len(filled))
 		}
+		got := o.Plainly(template)
 		for _, c := range "$`;&|<>'\"\n" {
-			if got := o.Plainly(template); strings.Count(got, string(c)) > strings.Count(template, string(c)) {
+			if strings.Count(got, string(c)) > strings.Count(template, string(c)) {
 				t.Errorf("%q came into %q", c, got)
 			}
 		}

@@ -9,7 +9,6 @@ import (
 
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
-	"reeve/internal/platform/text"
 )
 
 // maxNesting bounds the depth of JSON.
@@ -34,8 +33,8 @@ func readJSON(file, source string) (config.Node, error) {
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			err = errors.New("it ends too soon")
 		}
-		if j.values > text.MaxValues {
-			return n, hint.With(hint.TooLarge.Refusef("%s holds more than %d values", file, text.MaxValues), "Split it.")
+		if j.values > config.MaxValues {
+			return n, hint.With(hint.TooLarge.Refusef("%s holds more than %d values", file, config.MaxValues), "Split it.")
 		}
 		if err != nil {
 			return n, hint.Invalidf("%s:%d: not valid JSON: %w", file, j.here(), err)
@@ -57,7 +56,7 @@ func (j *jsonReader) here() int {
 }
 
 func (j *jsonReader) value(depth int) (n config.Node, err error) {
-	if j.values++; j.values > text.MaxValues {
+	if j.values++; j.values > config.MaxValues {
 		return n, errors.New("too many values")
 	}
 	token, err := j.Token()
