@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -64,10 +65,18 @@ func (s surface) promises() []string {
 				l.say("file "+kind, "%s may be %s", key, word)
 			}
 			l.say("file "+kind, "%s is %s", key, value.kind())
+			if each := cmp.Or(value.others(), value.item()); each != value {
+				l.say("file "+kind, "%s holds %s", key, each.kind())
+			}
 		})
 	}
-	for _, name := range s.tools {
+	for name, arguments := range s.tools {
 		l.say("mcp", "tool %s", name)
+		l.say("mcp "+name, "is a tool")
+		l.value("mcp "+name, "takes", "", arguments)
+	}
+	for name, code := range s.exits {
+		l.say("exit", "%s is %d", name, code)
 	}
 	for _, name := range s.events {
 		l.say("event", "%s", name)
@@ -79,6 +88,10 @@ func (l ledger) command(c command) {
 	l.say(c.Name, "is a command")
 	for _, alias := range c.Aliases {
 		l.say(c.Name, "is also %s", alias)
+	}
+	words, _, _ := strings.Cut(strings.TrimPrefix(c.Usage, c.Name), "|")
+	for n := range strings.Fields(words) {
+		l.say(c.Name, "takes argument %d", n+1)
 	}
 	// What stands in no brackets must be given.
 	usage, _, _ := strings.Cut(strings.TrimPrefix(c.Usage, c.Name), "[")

@@ -8,7 +8,9 @@ import (
 
 const sample = `{
 "commands": [{"name": "reeve add", "usage": "reeve add TITLE [MORE]", "flags": [{"name": "after", "takes": "ID"}]}],
-"settings": {"properties": {"caps": {"type": ["object"], "properties": {"mode": {"enum": ["plan", "full"]}}}}},
+"exits": {"unverified": 3},
+"tools": {"task_add": {"properties": {"words": {"type": "string"}}, "required": []}},
+"settings": {"properties": {"ports": {"anyOf": [{"type": "array", "items": {"type": "number"}}]}, "caps": {"type": ["object"], "properties": {"mode": {"enum": ["plan", "full"]}}}}},
 "api": {
 	"paths": {"/v1/tasks": {"post": {"operationId": "add", "security": [{"token": ["run"]}],
 		"requestBody": {"content": {"application/json": {"schema": {"properties": {"title": {"type": "string"}, "agent": {"type": "string"}}, "required": ["title"]}}}},
@@ -20,11 +22,13 @@ func promisesOf(t *testing.T, source string) []string {
 		Commands []command
 		Settings *schema
 		API      document
+		Exits    map[string]int
+		Tools    map[string]*schema
 	}
 	if err := json.Unmarshal([]byte(source), &s); err != nil {
 		t.Fatal(err)
 	}
-	return surface{commands: s.Commands, api: s.API, files: map[string]*schema{"settings": s.Settings}}.promises()
+	return surface{commands: s.Commands, api: s.API, exits: s.Exits, tools: s.Tools, files: map[string]*schema{"settings": s.Settings}}.promises()
 }
 
 func TestOnlyWhatTripsAnOldProgramIsABreak(t *testing.T) {
@@ -36,7 +40,13 @@ func TestOnlyWhatTripsAnOldProgramIsABreak(t *testing.T) {
 		{`"after"`, `"follows"`, true},
 		{`, "takes": "ID"`, ``, true},
 		{`[MORE]`, `MORE`, true},
-		{`TITLE [MORE]`, `[TITLE]`, false},
+		{` [MORE]`, ``, true},
+		{`"unverified": 3`, `"unverified": 6`, true},
+		{`"task_add"`, `"task_new"`, true},
+		{`"words"`, `"text"`, true},
+		{`"required": []`, `"required": ["words"]`, true},
+		{`"number"`, `"object"`, true},
+		{`TITLE [MORE]`, `[TITLE] [MORE]`, false},
 		{`"flags": [`, `"flags": [{"name": "land"}, `, false},
 		{`"mode"`, `"manner"`, true},
 		{`, "full"`, ``, true},

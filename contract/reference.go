@@ -21,12 +21,12 @@ type page struct{ strings.Builder }
 
 func newPage(title, about string) *page {
 	var p page
-	fmt.Fprintf(&p, "<!-- Written by `go run ./contract`. Do not edit. -->\n# %s\n\n%s\n", title, about)
+	fmt.Fprintf(&p.Builder, "<!-- Written by `go run ./contract`. Do not edit. -->\n# %s\n\n%s\n", title, about)
 	return &p
 }
 
 func (p *page) table(headings ...string) {
-	fmt.Fprintf(p, "\n| %s |\n|%s\n", strings.Join(headings, " | "), strings.Repeat("---|", len(headings)))
+	fmt.Fprintf(&p.Builder, "\n| %s |\n|%s\n", strings.Join(headings, " | "), strings.Repeat("---|", len(headings)))
 }
 
 func (p *page) row(cells ...string) {
@@ -46,7 +46,7 @@ func code(words ...string) string {
 func (s surface) commandPage() string {
 	p := newPage("Commands", "[The command line](../cli.md) has what holds for all of them. `-C`, `--json` and `--help` go with any.")
 	for _, c := range s.commands {
-		fmt.Fprintf(p, "\n%s `%s`\n\n%s.\n", strings.Repeat("#", min(max(len(strings.Fields(c.Name)), 2), 3)), c.Usage, c.Summary)
+		fmt.Fprintf(&p.Builder, "\n%s `%s`\n\n%s.\n", strings.Repeat("#", min(max(len(strings.Fields(c.Name)), 2), 3)), c.Usage, c.Summary)
 		for i, f := range c.Flags {
 			if i == 0 {
 				p.table("Flag", "Meaning")
@@ -65,10 +65,13 @@ func (s surface) routePage() string {
 	p := newPage("Routes", "[The HTTP API](../api.md) explains requests, errors and streams. A server gives each route's fields at `/v1/openapi.json`.")
 	p.table("Route", "Scope", "MCP tool", "Does")
 	routes := s.api.routes()
-	place := func(route string) string { return route[strings.Index(route, " "):] + " " + route }
+	place := func(route string) string {
+		_, at, _ := strings.Cut(route, " ")
+		return at + " " + route
+	}
 	for _, route := range slices.SortedFunc(maps.Keys(routes), func(a, b string) int { return cmp.Compare(place(a), place(b)) }) {
 		o, tool := routes[route], ""
-		if name := strings.ReplaceAll(o.OperationID, "-", "_"); slices.Contains(s.tools, name) {
+		if name := strings.ReplaceAll(o.OperationID, "-", "_"); s.tools[name] != nil {
 			tool = code(name)
 		}
 		p.row(code(route), o.scope(), tool, o.Summary)
@@ -79,7 +82,7 @@ func (s surface) routePage() string {
 func (s surface) filePage() string {
 	p := newPage("Keys of files", "Every key that each kind of file can have. `reeve schema KIND` gives them [to an editor](../settings.md#completion-in-an-editor).")
 	for _, file := range [][2]string{{"settings", "settings"}, {"agent", "agents"}, {"workflow", "workflows"}, {"automation", "automations"}} {
-		fmt.Fprintf(p, "\n## %s\n\nTheir meaning is in [%s](../%[2]s.md).\n", strings.ToUpper(file[1][:1])+file[1][1:], file[1])
+		fmt.Fprintf(&p.Builder, "\n## %s\n\nTheir meaning is in [%s](../%[2]s.md).\n", strings.ToUpper(file[1][:1])+file[1][1:], file[1])
 		p.table("Key", "Type", "Values")
 		var events []string
 		s.files[file[0]].eachKey("", func(key string, value *schema) {

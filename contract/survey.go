@@ -23,8 +23,11 @@ type surface struct {
 	commands []command
 	api      document
 	// files has the schema of each kind of file that people write.
-	files         map[string]*schema
-	tools, events []string
+	files map[string]*schema
+	// tools has the schema of each MCP tool's arguments.
+	tools  map[string]*schema
+	exits  map[string]int
+	events []string
 }
 
 type command struct {
@@ -94,14 +97,17 @@ func survey(ctx context.Context, binary string) (s surface, err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	var manual struct{ Commands []command }
+	var manual struct {
+		Commands []command
+		Exits    map[string]int `json:"exit_codes"`
+	}
 	err = p.print(ctx, &manual, "man", "--json")
-	s.commands, s.files = manual.Commands, map[string]*schema{}
+	s.commands, s.exits, s.files, s.tools = manual.Commands, manual.Exits, map[string]*schema{}, map[string]*schema{}
 	for _, kind := range []string{"settings", "agent", "workflow", "automation"} {
 		s.files[kind] = new(schema)
 		err = errors.Join(err, p.print(ctx, s.files[kind], "schema", kind))
 	}
-	return s, errors.Join(err, p.describe(ctx, &s.api), p.listTools(ctx, &s.tools), listEvents(&s.events))
+	return s, errors.Join(err, p.describe(ctx, &s.api), p.listTools(ctx, s.tools), listEvents(&s.events))
 }
 
 func (p program) print(ctx context.Context, into any, args ...string) error {
@@ -143,19 +149,24 @@ func (p program) describe(ctx context.Context, into *document) error {
 	}, "serve", "--listen", "127.0.0.1:0", "--log-level", "error")
 }
 
-func (p program) listTools(ctx context.Context, into *[]string) error {
+func (p program) listTools(ctx context.Context, into map[string]*schema) error {
 	return p.talk(ctx, func(stdin io.Writer, stdout *bufio.Reader) error {
 		_, err := io.WriteString(stdin, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"contract","version":"1"}}}
 {"jsonrpc":"2.0","method":"notifications/initialized"}
 {"jsonrpc":"2.0","id":2,"method":"tools/list"}
 `)
-		for answers := json.NewDecoder(stdout); err == nil && len(*into) == 0; {
+		for answers := json.NewDecoder(stdout); err == nil && len(into) == 0; {
 			var answer struct {
-				Result struct{ Tools []struct{ Name string } }
+				Result struct {
+					Tools []struct {
+						Name        string
+						InputSchema *schema
+					}
+				}
 			}
 			err = answers.Decode(&answer)
 			for _, tool := range answer.Result.Tools {
-				*into = append(*into, tool.Name)
+				into[tool.Name] = tool.InputSchema
 			}
 		}
 		return err

@@ -28,7 +28,7 @@ func (c *cli) manCommand() *cobra.Command {
 			root.InitDefaultHelpFlag()
 			root.InitDefaultVersionFlag()
 			if page := manual(root); c.json {
-				c.out.json(map[string]any{"roff": page, "commands": outline(root)})
+				c.out.json(map[string]any{"roff": page, "commands": outline(root), "exit_codes": exitCodes()})
 			} else {
 				c.out.write(page)
 			}
@@ -90,6 +90,14 @@ func manual(root *cobra.Command) string {
 	r.macro("SH", "EXAMPLES")
 	r.verbatim(root.Example)
 	return r.String()
+}
+
+// exitCodes names them, for programs.
+func exitCodes() map[string]int {
+	return map[string]int{
+		"ok": exitOK, "failed": exitFailed, "usage": exitUsage, "unverified": exitUnverified,
+		"needs_person": exitNeedsPerson, "limit": exitLimit, "aborted": exitAborted,
+	}
 }
 
 // An entry is a command, for programs that make other manuals.
