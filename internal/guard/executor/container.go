@@ -20,9 +20,6 @@ const (
 	programInside = "/.reeve/reeve"
 	dirInside     = "/var/tmp/reeve"
 	homeLabel     = "reeve.home="
-	usualMemoryMB = 4096
-	usualCPUs     = 2
-	maxProcesses  = 4096
 )
 
 // runContainer starts an outpost in a new container. Nothing of this machine is mounted but the program.
@@ -38,13 +35,14 @@ func (x *Executor) runContainer(ctx context.Context, r recipe) (*carrier, error)
 		return nil, err
 	}
 	release := func() { _, _ = os.Remove(held.Name()), held.Close() }
-	memory := fmt.Sprint(cmp.Or(x.MaxMemoryMB, usualMemoryMB), "m")
+	limits := x.AsContainer()
+	memory := fmt.Sprint(limits.MaxMemoryMB, "m")
 	args := []string{
 		"run", "--rm", "--interactive", "--name", name, "--label", homeLabel + x.identity(),
 		// The link is its output, which a log would keep.
 		"--log-driver", "none", "--no-healthcheck", "--cap-drop", "ALL", "--security-opt", "no-new-privileges",
-		"--cpus", fmt.Sprint(cmp.Or(x.CPUs, float64(min(usualCPUs, runtime.NumCPU())))), "--memory", memory, "--memory-swap", memory,
-		"--pids-limit", fmt.Sprint(cmp.Or(x.MaxProcesses, maxProcesses)),
+		"--cpus", fmt.Sprint(limits.CPUs), "--memory", memory, "--memory-swap", memory,
+		"--pids-limit", fmt.Sprint(limits.MaxProcesses),
 		"--mount", "type=bind,readonly,source=" + program + ",target=" + programInside, "--workdir", "/", "--entrypoint", programInside,
 	}
 	if x.Confines() {

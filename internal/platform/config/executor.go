@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -21,7 +22,12 @@ const (
 	LocalExecutor = "local"
 )
 
-const maxExecutorName = 40
+const (
+	maxExecutorName = 40
+	usualCPUs       = 2
+	usualMemoryMB   = 4096
+	usualProcesses  = 4096
+)
 
 // An Executor is a container or a host that runs commands. No repository can define one.
 type Executor struct {
@@ -51,6 +57,13 @@ type Executor struct {
 	// Dir is Reeve's folder there, and Level its sandbox.
 	Dir   string `yaml:"dir"`
 	Level string `yaml:"level"`
+}
+
+// AsContainer returns it with a container's usual limits in place of those that are unset.
+func (x Executor) AsContainer() Executor {
+	x.CPUs = cmp.Or(x.CPUs, float64(min(usualCPUs, runtime.NumCPU())))
+	x.MaxMemoryMB, x.MaxProcesses = cmp.Or(x.MaxMemoryMB, usualMemoryMB), cmp.Or(x.MaxProcesses, usualProcesses)
+	return x
 }
 
 // ExecutorNamed returns one with its kind, or says which there are.

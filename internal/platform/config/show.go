@@ -35,6 +35,12 @@ func (s Settings) Shown() map[string]any {
 			s.Channels[name] = c
 		}
 	}
+	s.Executors = maps.Clone(s.Executors)
+	for name, x := range s.Executors {
+		if cmp.Or(x.Kind, name) != SSH {
+			s.Executors[name] = x.AsContainer()
+		}
+	}
 	all := shown(reflect.ValueOf(s), "").(map[string]any)
 	delete(all, "hooks") // They have a list of their own.
 	return all
@@ -62,6 +68,9 @@ func shown(v reflect.Value, key string) any {
 		return hidden
 	case key == "base_url":
 		return BareURL(v.String())
+	case v.IsZero() && slices.Contains([]string{"cpus", "max_memory_mb", "max_processes", "port"}, key):
+		// The machine or ssh decides these, and a 0 would pass for no limit.
+		return nil
 	}
 	switch value := v.Interface().(type) {
 	case time.Duration:
