@@ -45,7 +45,7 @@ func TestTheSchemasTakeTheFilesThatReeveTakesAndNoSlips(t *testing.T) {
 	w := newWorld(t, logging)
 	judges := map[string]func(string) error{}
 	for kind, slips := range map[string][]string{
-		"settings":   {"permisions: {}", "permissions: {mode: careful}", "providers: {mine: {context_window: large}}"},
+		"settings":   {"sandbx: {}", "permissions: {mode: careful}", "providers: {mine: {context_window: large}}"},
 		"workflow":   {"steps: [{name: a, on_entre: []}]", "steps: 3"},
 		"automation": {"corn: '0 3 * * *'"},
 		"agent":      {"drivr: acp", "driver: horse"},
