@@ -128,6 +128,7 @@ func TestAFileOrFlagPastItsLimitIsRefusedUnderACapOnMemory(t *testing.T) {
 		{settings, many("verify: ", "[", 200_000, ""), run, "exceeded max depth"},
 		{settings, is("caps: &a {<<: *a}"), run, "nested too deeply"},
 		{settings, is(`worktree: {copy: ["` + braces + `"]}`), run, "too many alternatives"},
+		{settings, is(`forges: {github: {merge: ["` + braces + `"]}}`), run, "too many alternatives"},
 		{settings, many("hooks: {PreToolUse: [{matcher: '", "[a-z]{1000}", 3000, "', hooks: [{command: x}]}]}"), run, "up to 16 KiB"},
 		{"w.yaml", aliasBomb, "reeve workflow validate w.yaml", "too many values"},
 		{"", nil, "reeve workflow validate huge", "KiB"},
@@ -223,7 +224,18 @@ func TestAReplyPastItsLimitEndsTheRunWithItsReason(t *testing.T) {
 	}))
 	defer model.Close()
 	w.write("message", `{"jsonrpc":"2.0","id":1,"result":{"content":`+crowd(5<<20)+"}}\n")
+	tools := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		media, start := "application/json", ""
+		if r.URL.Path == "/events" {
+			media, start = "text/event-stream", "data: "
+		}
+		out.Header().Set("Content-Type", media)
+		_, _ = io.WriteString(out, start+w.read(w.path("message"))+"\n")
+	}))
+	defer tools.Close()
 	for line, want := range map[string]string{
+		"reeve mcp add whole " + tools.URL + " && reeve mcp test whole":                         "more than 500000 values",
+		"reeve mcp add events " + tools.URL + "/events && reeve mcp test events":                "more than 500000 values",
 		"reeve run hi --base-url " + model.URL + "/v1":                                          "more than 500000 values",
 		"reeve run hi --agent 'acp:cat message; cat'":                                           "more than 500000 values",
 		"reeve run hi --agent 'acp:cat /dev/zero'":                                              "over 64 MiB",

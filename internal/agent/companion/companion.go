@@ -138,6 +138,10 @@ func (p *Program) read(in *bufio.Reader) (m Message, err error) {
 	if _, err := io.ReadFull(in, data); err != nil {
 		return m, err
 	}
+	// The browser's are not counted: the tree of a long page honestly has more.
+	if err := text.CheckValues(data); err != nil {
+		return m, fmt.Errorf("a message %w", err)
+	}
 	err = json.Unmarshal(data, &m)
 	return m, err
 }

@@ -2,10 +2,13 @@ package companion
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"reeve/internal/platform/text"
 )
 
 func FuzzAMessageIsReadWhateverFollowsIt(f *testing.F) {
@@ -26,4 +29,12 @@ func FuzzAMessageIsReadWhateverFollowsIt(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestALanguageServersMessageOfTooManyValuesIsRefused(t *testing.T) {
+	message := `{"result":[` + strings.Repeat("{},", text.MaxValues) + "{}]}"
+	in := bufio.NewReader(strings.NewReader(fmt.Sprintf("Content-Length: %d\r\n\r\n%s", len(message), message)))
+	if _, err := (&Program{framing: Headers}).read(in); !errors.Is(err, text.ErrCrowded) {
+		t.Error(err)
+	}
 }

@@ -9,9 +9,12 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"reeve/internal/platform/text"
 )
 
 // An endpoint is a server that is reached by streamable HTTP.
@@ -21,6 +24,8 @@ type endpoint struct {
 	// open ends when the link is cut.
 	open context.Context
 	end  context.CancelFunc
+	// crowded is set once a reply has held too many values, as the SDK drops the reason for a stream's end.
+	crowded atomic.Bool
 }
 
 func newEndpoint(s Server, tokens auth.OAuthHandler) *endpoint {
@@ -61,7 +66,9 @@ func (e *endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Method != http.MethodGet || response.StatusCode != http.StatusOK {
 		response.Body = http.MaxBytesReader(nil, response.Body, maxMessage)
 	}
-	response.Body = body{response.Body, release}
+	// The SDK reads any answer to a GET as events.
+	events := r.Method == http.MethodGet || strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
+	response.Body = body{text.LimitValues(response.Body, events), response.Body, release, e}
 	if r.Method == http.MethodPost && r.Header.Get("Mcp-Session-Id") != "" {
 		spotLostSession(response)
 	}
@@ -83,17 +90,33 @@ func spotLostSession(response *http.Response) {
 }
 
 type body struct {
-	io.ReadCloser
+	io.Reader
+	io.Closer
 	release func()
+	from    *endpoint
+}
+
+func (b body) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if errors.Is(err, text.ErrCrowded) {
+		b.from.crowded.Store(true)
+	}
+	return n, err
 }
 
 func (b body) Close() error {
 	defer b.release()
-	return b.ReadCloser.Close()
+	return b.Closer.Close()
 }
 
-func (*endpoint) lastWords() string { return "" }
-func (e *endpoint) cut()            { e.end() }
+func (e *endpoint) lastWords() string {
+	if e.crowded.Load() {
+		return "(a message that " + text.ErrCrowded.Error() + ")"
+	}
+	return ""
+}
+
+func (e *endpoint) cut() { e.end() }
 
 // credential is a header's value without its scheme, such as Bearer.
 func credential(value string) string { return value[strings.LastIndexByte(value, ' ')+1:] }

@@ -93,6 +93,8 @@ func (l Layer) parser(key string) parser {
 		return parseHost
 	case "copy":
 		return parseCopied
+	case "merge":
+		return parseGlob
 	case "engine":
 		return oneOf("search engine", "searxng", "brave", "provider")
 	case "strategy":
@@ -259,6 +261,10 @@ func parseCopied(s string) (string, error) {
 	if !filepath.IsLocal(s) || strings.HasPrefix(s, "~/") {
 		return "", hint.With(fmt.Errorf("%s is not inside the repository", quote(s)), "Give a path from the repository's root.")
 	}
+	return parseGlob(s)
+}
+
+func parseGlob(s string) (string, error) {
 	if err := fspath.CheckGlob(s); err != nil {
 		return "", err
 	}

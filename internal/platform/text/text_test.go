@@ -2,6 +2,8 @@ package text
 
 import (
 	"encoding/json"
+	"errors"
+	"io"
 	"regexp/syntax"
 	"strings"
 	"testing"
@@ -103,6 +105,25 @@ func FuzzValuesAreCountedAsTheDecoderSeesThem(f *testing.F) {
 			t.Errorf("%q was miscounted", value)
 		}
 	})
+}
+
+func TestAStreamsValuesAreCountedForEachEvent(t *testing.T) {
+	most := strings.Repeat(",", MaxValues)
+	for i, c := range []struct {
+		reply           string
+		events, crowded bool
+	}{
+		{most + "\r\n\r\n" + most + "\n\n" + most, true, false},
+		{most + "\n\n,", false, true},
+		{"data: " + most + "\r\ndata: ,\n\n", true, true},
+		{": \"\ndata: ," + most, true, true},
+		{`"\",` + most + `"`, false, false},
+	} {
+		got, err := io.ReadAll(LimitValues(strings.NewReader(c.reply), c.events))
+		if errors.Is(err, ErrCrowded) != c.crowded || !c.crowded && string(got) != c.reply {
+			t.Errorf("case %d: %d bytes, and %v", i, len(got), err)
+		}
+	}
 }
 
 func FuzzAPatternThatIsTakenIsSmall(f *testing.F) {

@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
 	"reeve/internal/work/outbox"
 )
 
@@ -66,5 +67,31 @@ func TestSlackSaysWhichPartItRefuses(t *testing.T) {
 	})
 	if _, err := (&slack{base: base}).Send(t.Context(), Message{Title: "Hi"}, ""); err == nil || !strings.HasSuffix(err.Error(), "invalid_blocks [ERROR] must be a valid url") {
 		t.Error(err)
+	}
+}
+
+func TestAnAnswerOrFrameOfTooManyValuesIsNotDecodedButAFileIsTaken(t *testing.T) {
+	crowd := []byte("[" + strings.Repeat("1,", text.MaxValues) + "1]")
+	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/socket" {
+			_, _ = w.Write(crowd)
+		} else if conn, err := websocket.Accept(w, r, nil); err == nil {
+			_, _ = conn.Write(t.Context(), websocket.MessageText, crowd), conn.Write(t.Context(), websocket.MessageText, []byte("[2]"))
+			_, _, _ = conn.Read(t.Context())
+		}
+	})
+	if _, err := (&slack{base: base}).Send(t.Context(), Message{Title: "Hi"}, ""); !errors.Is(err, text.ErrCrowded) {
+		t.Errorf("an answer: %v", err)
+	}
+	if file, err := download(t.Context(), "Slack", base, nil); err != nil || len(file) != len(crowd) {
+		t.Errorf("a file of %d bytes: %v", len(file), err)
+	}
+	s, err := dial[[]int](t.Context(), base+"/socket")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = s.CloseNow() }()
+	if frame, err := s.read(t.Context()); err != nil || len(frame) != 1 {
+		t.Errorf("a frame of %d values: %v", len(frame), err)
 	}
 }

@@ -73,9 +73,18 @@ type answer struct {
 	body   []byte
 }
 
-// request follows no redirect, and its errors leave out the URL: both could give a token
+// request is an exchange whose answer may be decoded.
+func request(ctx context.Context, method, address string, header http.Header, body payload) (answer, error) {
+	a, err := exchange(ctx, method, address, header, body)
+	if crowded := text.CheckValues(a.body); crowded != nil {
+		a.body, err = nil, cmp.Or(err, fmt.Errorf("the answer %w", crowded))
+	}
+	return a, err
+}
+
+// exchange follows no redirect, and its errors leave out the URL: both could give a token
 // away. It has a connection of its own, as a stale one would leave a message in doubt.
-func request(ctx context.Context, method, address string, header http.Header, body payload) (a answer, err error) {
+func exchange(ctx context.Context, method, address string, header http.Header, body payload) (a answer, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	var connected atomic.Bool
@@ -152,7 +161,7 @@ func within(address, base string, domains ...string) error {
 }
 
 func download(ctx context.Context, service, address string, header http.Header) ([]byte, error) {
-	a, err := request(ctx, http.MethodGet, address, header, payload{})
+	a, err := exchange(ctx, http.MethodGet, address, header, payload{})
 	if err != nil {
 		return nil, err
 	}

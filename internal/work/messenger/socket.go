@@ -8,6 +8,8 @@ import (
 
 	"github.com/coder/websocket"
 	"golang.org/x/sync/errgroup"
+
+	"reeve/internal/platform/text"
 )
 
 const (
@@ -35,7 +37,7 @@ func dial[F any](ctx context.Context, address string) (socket[F], error) {
 func (s socket[F]) read(ctx context.Context) (F, error) {
 	for {
 		var frame F
-		if _, data, err := s.Read(ctx); err != nil || json.Unmarshal(data, &frame) == nil {
+		if _, data, err := s.Read(ctx); err != nil || text.CheckValues(data) == nil && json.Unmarshal(data, &frame) == nil {
 			return frame, err
 		}
 	}

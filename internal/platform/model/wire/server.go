@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"reeve/internal/platform/model"
+	"reeve/internal/platform/text"
 	"reeve/internal/platform/trace"
 )
 
@@ -82,7 +83,7 @@ func (s *Server) Fetch(ctx context.Context, path string, body Body, answer any) 
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	return json.NewDecoder(io.LimitReader(resp.Body, maxDocument)).Decode(answer)
+	return json.NewDecoder(text.LimitValues(io.LimitReader(resp.Body, maxDocument), false)).Decode(answer)
 }
 
 // send returns a response that has a status of success.

@@ -15,6 +15,7 @@ import (
 	"testing/iotest"
 
 	"reeve/internal/platform/model"
+	"reeve/internal/platform/text"
 )
 
 func events(in io.Reader) (got []string, err error) {
@@ -110,5 +111,17 @@ func TestRequestThatNeverArrivedIsAFailure(t *testing.T) {
 		if !ok || f.Final != final || f.Advice == "" || strings.Contains(f.Message, "hunter2") {
 			t.Errorf("%s: %+v", base, f)
 		}
+	}
+}
+
+func TestAnAnswerOfTooManyValuesIsNotDecoded(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "["+strings.Repeat("{},", text.MaxValues)+"{}]")
+	}))
+	defer server.Close()
+	u, _ := url.Parse(server.URL)
+	var answer []any
+	if err := NewServer(u, nil).Fetch(t.Context(), "models", nil, &answer); !errors.Is(err, text.ErrCrowded) || answer != nil {
+		t.Errorf("%d values: %v", len(answer), err)
 	}
 }
