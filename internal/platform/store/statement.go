@@ -7,10 +7,15 @@ import (
 	"fmt"
 
 	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// maxStatements bounds the statements that one connection keeps prepared.
-const maxStatements = 512
+const (
+	// maxStatements bounds the statements that one connection keeps prepared.
+	maxStatements = 512
+	// maxSchemaChanges is how many one query outlasts, as in SQLite's own retries.
+	maxSchemaChanges = 50
+)
 
 // A connector opens connections that prepare each query once, since parsing a
 // small query takes longer than running it. database/sql can't do that for the
@@ -80,7 +85,19 @@ func (c *connection) ExecContext(ctx context.Context, query string, args []drive
 	return c.driverConn.ExecContext(ctx, query, args)
 }
 
-func (c *connection) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+// QueryContext tries again if another connection changes the schema under the query. SQLite does that
+// itself, but only once when it is opening a search index.
+func (c *connection) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (rows driver.Rows, err error) {
+	for range maxSchemaChanges {
+		rows, err = c.query(ctx, query, args)
+		if cause, ok := errors.AsType[*sqlite.Error](err); !ok || cause.Code() != sqlite3.SQLITE_SCHEMA {
+			break
+		}
+	}
+	return rows, err
+}
+
+func (c *connection) query(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	if s := c.prepared(ctx, query); s != nil {
 		return s.QueryContext(ctx, args)
 	}

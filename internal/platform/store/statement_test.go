@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"fmt"
 	"testing"
 )
@@ -36,5 +37,32 @@ func TestKeptQuerySeesLaterWrites(t *testing.T) {
 		if events, err := s.Read(t.Context()).Events("s", 0, want); err != nil || len(events) != want {
 			t.Fatalf("got %d events and %v, want %d", len(events), err, want)
 		}
+	}
+}
+
+// A server makes the tables of its jobs while it already answers.
+func TestASearchWorksWhileTablesAreBeingMade(t *testing.T) {
+	s := open(t, t.TempDir())
+	if s.Shared() {
+		t.Skip("the index is SQLite's")
+	}
+	// A connection opens the index at its first search.
+	s.reader.SetMaxIdleConns(0)
+	made := make(chan error, 1)
+	go func() {
+		made <- s.Migrating(func(db *sql.DB) (err error) {
+			for i := 0; i < 200 && err == nil; i++ {
+				_, err = db.Exec(fmt.Sprintf(`CREATE TABLE t%d (a)`, i))
+			}
+			return err
+		})
+	}()
+	for len(made) == 0 {
+		if _, err := All(s.Read(t.Context()), Column[int], `SELECT rowid FROM passage_text WHERE passage_text MATCH $1`); err != nil {
+			t.Error(err)
+		}
+	}
+	if err := <-made; err != nil {
+		t.Fatal(err)
 	}
 }
