@@ -169,8 +169,9 @@ func TestAFileOrFlagPastItsLimitIsRefusedUnderACapOnMemory(t *testing.T) {
 		{"", nil, run + " --worktree --verify true --protect '" + braces + "'", "too many alternatives"},
 		{"", nil, run + " --deny 'Read(" + strings.Repeat("{"+strings.Repeat("a,", 60)+"}", 5) + ")'", "too many alternatives"},
 		{"", nil, "reeve automation next --cron '" + strings.Repeat("1,", 2000) + "1 * * * *'", "too long"},
+		// With head last, the shell would become it, and close Reeve's input before the answer.
 		{"m.json", many(`{"jsonrpc":"2.0","id":1,"method":"session/prompt","params":{"prompt":[`, "{},", 2<<20, "{}]}}\n"),
-			"mkfifo answer; (cat m.json; head -n 1 >&2) <answer | reeve acp >answer; false", "500000 values"},
+			"mkfifo answer; (cat m.json; head -n 1 >&2; true) <answer | reeve acp >answer; false", "500000 values"},
 		{"", nil, "reeve mcp <m.json", "exceed"},
 	} {
 		if c.content != nil {
