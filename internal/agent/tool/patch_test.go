@@ -99,13 +99,18 @@ func FuzzPatch(f *testing.F) {
 	})
 }
 
+// pdfOf makes a PDF with a standard font, F, and a composite one, C, whose glyphs 1 to 3 are a, b and c.
 func pdfOf(pages ...string) string {
-	objects := []string{"<</Type/Catalog/Pages 2 0 R>>", ""}
+	const letters = "1 begincodespacerange <0000> <FFFF> endcodespacerange 1 beginbfrange <0001> <0003> <0061> endbfrange"
+	objects := []string{
+		"<</Type/Catalog/Pages 2 0 R>>", "", fmt.Sprintf("<</Length %d>>\nstream\n%s\nendstream", len(letters), letters),
+		"<</Type/Font/Subtype/Type0/BaseFont/AAAAAA+C/Encoding/Identity-H/ToUnicode 3 0 R/DescendantFonts[<</DW 0/W[1[600] 2 3 500]>>]>>",
+	}
 	kids := ""
 	for _, page := range pages {
 		kids += fmt.Sprintf("%d 0 R ", len(objects)+1)
 		objects = append(objects,
-			fmt.Sprintf("<</Type/Page/Parent 2 0 R/Contents %d 0 R/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>>", len(objects)+2),
+			fmt.Sprintf("<</Type/Page/Parent 2 0 R/Contents %d 0 R/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>/C 4 0 R>>>>>>", len(objects)+2),
 			fmt.Sprintf("<</Length %d>>\nstream\n%s\nendstream", len(page), page))
 	}
 	objects[1] = fmt.Sprintf("<</Type/Pages/Count %d/Kids[%s]>>", len(pages), kids)
@@ -134,4 +139,11 @@ func TestPDFsAndNotebooksAreReadByPageAndCell(t *testing.T) {
 	if len(r.Images) != 1 || strings.Contains(r.Text, dot) {
 		t.Errorf("%d images", len(r.Images))
 	}
+}
+
+func TestAPDFsWordsAreKeptWholeAndApartInACompositeFont(t *testing.T) {
+	b := newMaskedBench(t, map[string]string{"a.pdf": pdfOf(`BT /C 10 Tf
+		<000100020003> Tj 15.7 0 Td <00010001> Tj 15 0 Td <0002> Tj 5 0 Td <0003> Tj
+		0 -14 Td [<00010002> 30 <0003> -300 <00020001>] TJ ET`)})
+	b.ok("read", args{"path": "a.pdf"}, "abcaa bc\nabc ba")
 }

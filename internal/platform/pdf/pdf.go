@@ -9,17 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"os/exec"
 	"runtime/debug"
 	"runtime/metrics"
-	"strings"
 	"time"
 
 	parser "github.com/ledongthuc/pdf"
-
-	"reeve/internal/platform/text"
 )
 
 const (
@@ -118,38 +114,10 @@ func parse(in io.Reader) (a answer) {
 		return answer{Failure: "it is damaged or encrypted"}
 	}
 	a.Total = r.NumPage()
+	known := fonts{}
 	for n := q.First; n <= a.Total && q.Size > 0 && len(a.Pages) < maxPages; n++ {
-		page := pageText(r, n)
+		page := pageText(r, n, known)
 		a.Pages, q.Size = append(a.Pages, page), q.Size-len(page)
 	}
 	return a
-}
-
-// pageText puts back the line ends and spaces that a PDF holds only as positions.
-func pageText(r *parser.Reader, number int) (words string) {
-	defer func() {
-		if recover() != nil {
-			words = "[This page is damaged]"
-		}
-	}()
-	var b strings.Builder
-	var last parser.Text
-	for _, glyph := range r.Page(number).Content().Text {
-		if glyph.S == "\n" || glyph.S == "\ufffd" {
-			continue
-		}
-		size, gap := math.Abs(glyph.FontSize), glyph.X-last.X-last.W
-		switch {
-		case b.Len() == 0:
-		case math.Abs(glyph.Y-last.Y) > size/2:
-			b.WriteByte('\n')
-		case last.S == " " || glyph.S == " ":
-		// The parser knows no widths for some fonts.
-		case last.W > 0 && gap > size/6, gap > size*1.1:
-			b.WriteByte(' ')
-		}
-		b.WriteString(glyph.S)
-		last = glyph
-	}
-	return text.Head(b.String(), maxPage)
 }
