@@ -7,8 +7,10 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
+	"time"
 
 	"reeve/internal/agent/desk"
 	"reeve/internal/guard/access"
@@ -30,6 +32,7 @@ func Main() int {
 	sandbox.Supervise()
 	executor.Serve()
 	pdf.Serve()
+	startOnOneProcessor()
 	// What Reeve asks of other servers for a tenant stays off the server's own network.
 	egress.HeedFences(http.DefaultTransport.(*http.Transport))
 	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
@@ -39,6 +42,15 @@ func Main() int {
 	ctx, flush := traceCommand(ctx)
 	defer flush()
 	return cli.Run(access.With(ctx, access.Owner("the command line")), os.Args[1:], open, serve)
+}
+
+// startOnOneProcessor lasts for as long as a short command does. Its work is in one line, but
+// database/sql starts a goroutine for each query, and waking a thread for that costs more than the query.
+func startOnOneProcessor() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+		time.AfterFunc(50*time.Millisecond, runtime.SetDefaultGOMAXPROCS)
+	}
 }
 
 // stopSignals leaves out a hang-up that is ignored, so that nohup works.

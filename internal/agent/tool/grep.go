@@ -56,7 +56,7 @@ func (s *Set) grep(ctx context.Context, m *matcher, root, glob string) Result {
 	defer cancel()
 	waiting, inOrder := make(chan *search, lookAhead), make(chan *search, lookAhead)
 	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), maxSearchers) {
+	for range min(runtime.NumCPU(), maxSearchers) {
 		workers.Go(func() { m.serve(ctx, waiting) })
 	}
 	var left skipped
