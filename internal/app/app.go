@@ -32,7 +32,9 @@ func Main() int {
 	sandbox.Supervise()
 	executor.Serve()
 	pdf.Serve()
-	startOnOneProcessor()
+	if len(os.Args) > 1 && os.Args[1] == "run" {
+		startOnOneProcessor()
+	}
 	// What Reeve asks of other servers for a tenant stays off the server's own network.
 	egress.HeedFences(http.DefaultTransport.(*http.Transport))
 	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
@@ -44,8 +46,8 @@ func Main() int {
 	return cli.Run(access.With(ctx, access.Owner("the command line")), os.Args[1:], open, serve)
 }
 
-// startOnOneProcessor lasts for as long as a short command does. Its work is in one line, but
-// database/sql starts a goroutine for each query, and waking a thread for that costs more than the query.
+// startOnOneProcessor lasts for as long as a run takes to start. That goes step by step, but
+// database/sql starts a goroutine for each query, and on more processors each wakes a thread.
 func startOnOneProcessor() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
