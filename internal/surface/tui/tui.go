@@ -13,9 +13,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"sync"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
 
 	"reeve/internal/guard/access"
 	"reeve/internal/op"
@@ -55,6 +57,10 @@ func Run(ctx context.Context, cli CommandLine, start Start, colour bool) error {
 	if start.Resume != "" && start.Continue {
 		return hint.Invalidf("give --resume or --continue, not both")
 	}
+	// The first frame would wait for the table of characters' widths, which its first use makes.
+	var widths sync.WaitGroup
+	defer widths.Wait()
+	widths.Go(func() { ansi.StringWidthWc("─") })
 	working, stop := context.WithCancel(access.With(ctx, access.Owner("the terminal app")))
 	a := newApp(working, cli, start, colour)
 	defer func() {
