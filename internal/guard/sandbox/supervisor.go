@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -31,6 +32,8 @@ func Supervise() {
 	if len(os.Args) != 3 || os.Args[1] != superviseFlag {
 		return
 	}
+	// It mostly waits, and more processors would only start and wake more threads.
+	runtime.GOMAXPROCS(1)
 	code := 0
 	if err := supervise(mark(os.Args[2])); err != nil {
 		code = 1
