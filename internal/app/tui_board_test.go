@@ -28,7 +28,7 @@ func TestATaskIsSentOffReviewedSentBackAndLandedFromTheApp(t *testing.T) {
 			s.press(enter)
 			s.see("[Evidence]", "test -s greeting", "after: passed")
 			s.press(tab)
-			s.see("1 +hello")
+			s.see("@@ -0,0 +1,1 @@", "1 +hello")
 			s.press(down, "cToo quiet", enter)
 			s.see("┃ Too quiet")
 			s.see("r ask for changes")

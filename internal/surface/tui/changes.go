@@ -134,7 +134,7 @@ func (c *changes) arrange(a *app) {
 			return n.File == f.Path && (n.Line == 0 || n.Outdated)
 		})
 		for _, hunk := range f.Hunks {
-			fixed("  " + a.Line(paint.Accent, fmt.Sprintf("@@ -%d +%d @@ %s", hunk.OldStart, hunk.NewStart, hunk.Section)))
+			fixed("  " + a.Line(paint.Accent, hunk.Header()))
 			for _, l := range hunk.Lines {
 				at := either(l.Kind == review.Deleted, review.Place{File: f.Path, Line: l.Old, Side: review.Old}, review.Place{File: f.Path, Line: l.New, Side: review.New})
 				sign, style := " ", paint.None
