@@ -161,10 +161,10 @@ func describeLanding(say func(string, ...any), heading string, l *board.Landing)
 	}
 	say("\n## %s\n", heading)
 	for _, m := range l.Moves {
-		say("- %s moved from %s to %s.", text.Code(m.Target), text.Code(m.From), text.Code(m.To))
+		say("- %s moved from %s to %s.", text.Code(l.BranchOf(m)), text.Code(m.From), text.Code(m.To))
 	}
 	for _, p := range l.Parked {
-		say("- That went to %s at first, since %s.", text.Code(p.Branch), text.Code(p.Why))
+		say("- %s could not take it then, since %s.", text.Code(p.Target), text.Code(p.Why))
 	}
 	for _, c := range l.Checks {
 		say("- %s: **%s** on tree %s.", text.Code(c.Command), c.Status(), text.Code(c.Tree))

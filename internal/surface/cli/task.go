@@ -271,7 +271,7 @@ func (s *screen) landing(word string, l *board.Landing) {
 	}
 	s.linef("\n%s", text.Dotted(s.paint(green, "✓ "+word), when(l.Time), either(len(l.Moves) == 0, cmp.Or(text.Line(l.Elsewhere), "there was nothing to merge"), "")))
 	for _, m := range l.Moves {
-		s.linef("  %s  %s → %s", s.paint(bold, text.Line(m.Target)), short(m.From), short(m.To))
+		s.linef("  %s  %s → %s", s.paint(bold, text.Line(l.BranchOf(m))), short(m.From), short(m.To))
 	}
 	for _, e := range l.Checks {
 		s.linef("  %s %s  %s", s.mark(e.Passed), text.Line(e.Command), s.paint(dim, text.Dotted(e.Status(), "tree "+short(e.Tree))))

@@ -50,6 +50,16 @@ type Landing struct {
 	ByPerson bool `json:"by_person,omitempty"`
 }
 
+// BranchOf names the branch that took a move: its target, or the one beside it.
+func (l *Landing) BranchOf(m land.Move) string {
+	for _, p := range l.Parked {
+		if p.Repository == m.Repository {
+			return p.Branch
+		}
+	}
+	return m.Target
+}
+
 // IsLanding is the Reason of a task at the head of its land queue.
 const IsLanding = "landing"
 

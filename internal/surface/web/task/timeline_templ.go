@@ -128,7 +128,7 @@ func moves(l board.Landing) string {
 	}
 	var all []string
 	for _, m := range l.Moves {
-		all = append(all, m.Target+" moved to "+short(m.To))
+		all = append(all, l.BranchOf(m)+" moved to "+short(m.To))
 	}
 	return text.Dotted(all...)
 }
