@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -78,6 +79,23 @@ wait_for end; echo The end.`)
 	s.Until(`Math.abs(document.querySelector("#chat-scroll").scrollTop - 300) < 2`)
 	s.Click("#chat-latest", "")
 	s.Until(atEnd)
+}
+
+// An answer that was fetched before the log's script ran would never be shown.
+func TestWebGoesLiveOnlyOnceThePagesScriptsHaveRun(t *testing.T) {
+	s := newSite(t, "", nil)
+	_, err := chromedp.Call(s.Context, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: `
+		const real = window.fetch.bind(window);
+		window.fetch = (to, request) => {
+			if (String(to).startsWith("/live")) window.wasReady ??= !!document.querySelector("#chat-scroll[data-own-ready]");
+			return real(to, request);
+		};`})
+	must(t, err)
+	s.startSession("script:true", "Go")
+	s.Until("window.wasReady !== undefined")
+	if !browser.Eval[bool](s.Tab, "window.wasReady") {
+		t.Error("the stream was opened first")
+	}
 }
 
 func TestWebHealsWhenTheServerIsKilledInMidAnswer(t *testing.T) {

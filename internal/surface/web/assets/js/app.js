@@ -7,4 +7,5 @@ import "./kit/palette.js";
 import "./kit/steady.js";
 import { goLive } from "./kit/live.js";
 
-goLive();
+// A page's own scripts run after this one, and must not miss a patch.
+document.addEventListener("DOMContentLoaded", goLive);
