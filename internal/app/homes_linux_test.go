@@ -64,7 +64,11 @@ func (w *world) showsWhatItDid() {
 	}
 	for _, path := range seen {
 		command, then, _ := strings.Cut(w.read(path), "\n")
-		if lost := lostFrom(w.values(then), w.values(w.sh("reeve "+command+" --json"))); lost != "" {
+		was := w.values(then)
+		if strings.HasPrefix(command, "automation show") {
+			delete(was[0].(object), "times") // They are the next ones by today's clock.
+		}
+		if lost := lostFrom(was, w.values(w.sh("reeve "+command+" --json"))); lost != "" {
 			w.Errorf("reeve %s: %s", command, lost)
 		}
 	}
