@@ -102,7 +102,8 @@ func pngBomb() string {
 
 func TestTheCapOnMemoryBites(t *testing.T) {
 	w := newWorld(t, modeltest.Steps())
-	if said, _ := w.capped(memoryCap/4, "reeve blob put </dev/zero"); !regexp.MustCompile("out of memory|cannot allocate memory").MatchString(said) {
+	// What meets the cap may be the heap, or the stack of a new thread.
+	if said, _ := w.capped(memoryCap/4, "reeve blob put </dev/zero"); !regexp.MustCompile("out of memory|cannot allocate memory|pthread_create failed").MatchString(said) {
 		t.Errorf("a file of 64 MiB was read with too little memory for it: %.300s", said)
 	}
 }
