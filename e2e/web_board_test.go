@@ -73,6 +73,9 @@ func TestWebAddsFindsAndActsOnManyTasks(t *testing.T) {
 	}
 	s.Click("label", "Don't start yet")
 	s.Click("button", "Add 21 tasks")
+	s.See("#task-t3", "Chore 0")
+	// A column that was drawn while the tasks came in may have been deepened already.
+	s.visit("/board")
 	s.See("[data-more]", "9 more")
 	s.Until(`document.querySelector(".pile").scrollTop = 9999`)
 	s.See("#task-t22", "Chore 19")
