@@ -101,7 +101,7 @@ func TestCommandsChangeTheSessionAndReachTheOperations(t *testing.T) {
 		{"/compact", "compact."}, {"/rename The maker", "Renamed to"}, {"/export out.md", "Saved out.md"}, {"/export out.md", "is there already"},
 		{"/mcp", "No MCP server"}, {"/fork", "Forked from"}, {"/new", "New conversation"}, {"/feedback bundle.zip", "Nothing was sent"},
 		{"/memory Tests need sh", "Remember: Tests need sh"}, {"", "Remembered"}, {"/skills", "Tidies up"}, {"", "› /tidy"}, {"", "Noted."},
-		{"/agent echo", "echo ·"}, {"Hello", "from the script"}, {"/rewnd", "Did you mean /rewind?"},
+		{"/agent echo", "echo ·"}, {"/rewnd", "Did you mean /rewind?"},
 	} {
 		s.press(c[0], enter)
 		if s.see(c[1]); c[1] == "Noted." {
@@ -113,7 +113,10 @@ func TestCommandsChangeTheSessionAndReachTheOperations(t *testing.T) {
 	w.contains("the bundle", w.read("bundle.zip"), "PK")
 	w.contains("the notes", w.sh("reeve memory list"), "Tests need sh")
 
-	s.press(ctrlU, "/resume", enter)
+	s.press(ctrlU, "Hello", enter)
+	s.see("from the script")
+	s.seeTimes(3, "· completed")
+	s.press("/resume", enter)
 	s.see("Which conversation?", "/tidy")
 	s.press("maker")
 	s.see("▸ The maker")

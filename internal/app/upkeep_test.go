@@ -270,6 +270,7 @@ func TestAServerPrunesAtItsStart(t *testing.T) {
 	cmd := w.command("serve", "--listen", "127.0.0.1:0")
 	log, err := cmd.StderrPipe()
 	w.must(errors.Join(err, cmd.Start()))
+	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
 	for lines := bufio.NewScanner(log); lines.Scan() && !strings.Contains(lines.Text(), "pruned"); {
 		continue
 	}
