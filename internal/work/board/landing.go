@@ -52,12 +52,20 @@ type Landing struct {
 
 // BranchOf names the branch that took a move: its target, or the one beside it.
 func (l *Landing) BranchOf(m land.Move) string {
-	for _, p := range l.Parked {
-		if p.Repository == m.Repository {
-			return p.Branch
-		}
+	if p := l.parking(m); p != nil {
+		return p.Branch
 	}
 	return m.Target
+}
+
+// parking is nil for a move that reached its target.
+func (l *Landing) parking(m land.Move) *land.Parked {
+	for i, p := range l.Parked {
+		if p.Repository == m.Repository {
+			return &l.Parked[i]
+		}
+	}
+	return nil
 }
 
 // IsLanding is the Reason of a task at the head of its land queue.
@@ -245,18 +253,17 @@ func (t *Task) Arrive(tx *store.Tx, item Item, moved land.Landing, unpushed stri
 func (t *Task) noteParking(tx *store.Tx, landing *Landing) error {
 	for _, m := range landing.Moves {
 		open, err := ask.FindOpen(tx.Reader, noticeID(m.Repository, m.Target))
-		i := slices.IndexFunc(landing.Parked, func(p land.Parked) bool { return p.Repository == m.Repository })
-		if i >= 0 {
-			p := landing.Parked[i]
+		p := landing.parking(m)
+		if p != nil {
 			landing.Note = cmp.Or(landing.Note, fmt.Sprintf("on %s, since %s", p.Branch, p.Why))
 		}
 		switch {
 		case err != nil:
-		case i >= 0 && open.ID == "":
+		case p != nil && open.ID == "":
 			item := t.item(notice, "", "")
-			item.Parked = &landing.Parked[i]
+			item.Parked = p
 			t.Agenda = append(t.Agenda, item)
-		case i < 0 && open.ID != "" && open.Task != t.ID:
+		case p == nil && open.ID != "" && open.Task != t.ID:
 			_, err = Change(tx, open.Task, func(other *Task) error {
 				other.drop(func(i Item) bool { return i.Kind == notice && i.Parked.Repository == m.Repository })
 				other.Landing.Note = ""
