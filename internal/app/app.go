@@ -32,7 +32,7 @@ func Main() int {
 	sandbox.Supervise()
 	executor.Serve()
 	pdf.Serve()
-	if len(os.Args) > 1 && os.Args[1] == "run" {
+	if cli.FirstWord(os.Args[1:]) == "run" {
 		startOnOneProcessor()
 	}
 	// What Reeve asks of other servers for a tenant stays off the server's own network.

@@ -134,14 +134,24 @@ func (c *cli) tree() *cobra.Command {
 			root.InitDefaultCompletionCmd()
 			help(cmd, args)
 		})
-	case c.args[0] == "run":
+	case FirstWord(c.args) == "run":
 		root.AddCommand(c.runCommand())
-	case c.args[0] == "serve":
+	case FirstWord(c.args) == "serve":
 		root.AddCommand(c.serveCommand())
 	default:
 		c.addAll(root)
 	}
 	return root
+}
+
+// FirstWord returns what a command line begins with, after any -C DIR.
+func FirstWord(args []string) string {
+	if len(args) > 2 && args[0] == "-C" {
+		return args[2]
+	} else if len(args) > 0 {
+		return args[0]
+	}
+	return ""
 }
 
 // addAll puts every command in its place under root.
