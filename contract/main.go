@@ -1,6 +1,6 @@
 // Contract holds Reeve to what it has promised programs, and writes the references in docs/reference.
-// It asks a built binary for its commands, routes, tools and settings. A promise in promises.txt that
-// no longer holds is an error, and is never written away; new ones are added.
+// It asks a built binary for its commands, routes, tools and settings, and reads its events from the source.
+// A promise in promises.txt that no longer holds is an error, and is never written away; new ones are added.
 package main
 
 import (

@@ -78,8 +78,13 @@ func (s surface) promises() []string {
 	for name, code := range s.exits {
 		l.say("exit", "%s is %d", name, code)
 	}
-	for _, name := range s.events {
-		l.say("event", "%s", name)
+	for subject, shapes := range s.outputs {
+		if name, ok := strings.CutPrefix(subject, "event "); ok {
+			l.say("event", "%s", name)
+		}
+		for _, shape := range shapes {
+			l.value(subject, "gives", "", shape)
+		}
 	}
 	return slices.Sorted(maps.Keys(l.lines))
 }
@@ -101,6 +106,9 @@ func (l ledger) command(c command) {
 	}
 	for _, f := range c.Flags {
 		value := map[bool]string{true: " VALUE"}[f.Takes != ""]
+		if value != "" {
+			l.say(c.Name, "--%s takes %s", f.Name, f.Type)
+		}
 		if l.say(c.Name, "--%s%s", f.Name, value); f.Short != "" {
 			l.say(c.Name, "-%s is --%s", f.Short, f.Name)
 		}

@@ -7,7 +7,7 @@ import (
 )
 
 const sample = `{
-"commands": [{"name": "reeve add", "usage": "reeve add TITLE [MORE]", "flags": [{"name": "after", "takes": "ID"}]}],
+"commands": [{"name": "reeve add", "usage": "reeve add TITLE [MORE]", "flags": [{"name": "after", "takes": "ID", "type": "stringArray"}]}],
 "exits": {"unverified": 3},
 "tools": {"task_add": {"properties": {"words": {"type": "string"}}, "required": []}},
 "settings": {"properties": {"ports": {"anyOf": [{"type": "array", "items": {"type": "number"}}]}, "caps": {"type": ["object"], "properties": {"mode": {"enum": ["plan", "full"]}}}}},
@@ -39,6 +39,7 @@ func TestOnlyWhatTripsAnOldProgramIsABreak(t *testing.T) {
 		{`"name": "reeve add"`, `"name": "reeve new"`, true},
 		{`"after"`, `"follows"`, true},
 		{`, "takes": "ID"`, ``, true},
+		{`stringArray`, `int`, true},
 		{`[MORE]`, `MORE`, true},
 		{` [MORE]`, ``, true},
 		{`"unverified": 3`, `"unverified": 6`, true},

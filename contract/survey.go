@@ -8,12 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -25,15 +23,15 @@ type surface struct {
 	// files has the schema of each kind of file that people write.
 	files map[string]*schema
 	// tools has the schema of each MCP tool's arguments.
-	tools  map[string]*schema
-	exits  map[string]int
-	events []string
+	tools   map[string]*schema
+	exits   map[string]int
+	outputs outputs
 }
 
 type command struct {
 	Name, Usage, Summary string
 	Aliases              []string
-	Flags                []struct{ Name, Short, Takes, Summary string }
+	Flags                []struct{ Name, Short, Takes, Type, Summary string }
 }
 
 // A document is what matters here of OpenAPI.
@@ -107,7 +105,10 @@ func survey(ctx context.Context, binary string) (s surface, err error) {
 		s.files[kind] = new(schema)
 		err = errors.Join(err, p.print(ctx, s.files[kind], "schema", kind))
 	}
-	return s, errors.Join(err, p.describe(ctx, &s.api), p.listTools(ctx, s.tools), listEvents(&s.events))
+	if err = errors.Join(err, p.describe(ctx, &s.api), p.listTools(ctx, s.tools)); err == nil {
+		s.outputs, err = readOutputs(ctx, ".", "./internal/...")
+	}
+	return s, err
 }
 
 func (p program) print(ctx context.Context, into any, args ...string) error {
@@ -171,19 +172,4 @@ func (p program) listTools(ctx context.Context, into map[string]*schema) error {
 		}
 		return err
 	}, "mcp", "--scope", "admin")
-}
-
-// listEvents reads the source, as the program keeps no list of them.
-func listEvents(into *[]string) error {
-	declared := regexp.MustCompile(`\) EventType\(\) string +\{ return "([^"]+)" \}`)
-	return filepath.WalkDir("internal", func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
-			return err
-		}
-		source, err := os.ReadFile(path)
-		for _, found := range declared.FindAllSubmatch(source, -1) {
-			*into = append(*into, string(found[1]))
-		}
-		return err
-	})
 }

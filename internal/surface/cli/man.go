@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -28,7 +29,11 @@ func (c *cli) manCommand() *cobra.Command {
 			root.InitDefaultHelpFlag()
 			root.InitDefaultVersionFlag()
 			if page := manual(root); c.json {
-				c.out.json(map[string]any{"roff": page, "commands": outline(root), "exit_codes": exitCodes()})
+				c.out.json(struct {
+					Commands []entry        `json:"commands"`
+					Exits    map[string]int `json:"exit_codes"`
+					Roff     string         `json:"roff"`
+				}{outline(root), exitCodes(), page})
 			} else {
 				c.out.write(page)
 			}
@@ -114,6 +119,7 @@ type flagEntry struct {
 	Short string `json:"short,omitempty"`
 	// Takes names its value, if it has one.
 	Takes   string `json:"takes,omitempty"`
+	Type    string `json:"type"`
 	Summary string `json:"summary"`
 }
 
@@ -138,10 +144,21 @@ func flagEntries(flags *pflag.FlagSet) []flagEntry {
 			doc += " (default " + f.DefValue + ")"
 		}
 		if !f.Hidden {
-			all = append(all, flagEntry{f.Name, f.Shorthand, takes, doc})
+			all = append(all, flagEntry{f.Name, f.Shorthand, takes, typeOf(f.Value), doc})
 		}
 	})
 	return all
+}
+
+// typeOf names what a flag reads, whatever its help calls that.
+func typeOf(v pflag.Value) string {
+	if w, ok := v.(worded); ok {
+		return typeOf(w.Value)
+	}
+	return cmp.Or(map[string]string{
+		"": "switch", "bool": "switch", "string": "text", "stringArray": "texts", "float64": "number",
+		"int": "whole number", "int64": "whole number", "intSlice": "whole numbers",
+	}[v.Type()], v.Type())
 }
 
 // builtOn is the day of the binary's commit, or today if it has none.

@@ -21,7 +21,11 @@ func (c *cli) versionCommand() *cobra.Command {
 		Run: func(*cobra.Command, []string) {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if c.json {
-				c.out.json(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform})
+				c.out.json(struct {
+					Go       string `json:"go"`
+					Platform string `json:"platform"`
+					Version  string `json:"version"`
+				}{runtime.Version(), platform, version()})
 				return
 			}
 			c.out.linef("reeve %s (%s, %s)", version(), runtime.Version(), platform)
