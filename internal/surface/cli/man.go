@@ -152,8 +152,11 @@ func flagEntries(flags *pflag.FlagSet) []flagEntry {
 
 // typeOf names what a flag reads, whatever its help calls that.
 func typeOf(v pflag.Value) string {
-	if w, ok := v.(worded); ok {
-		return typeOf(w.Value)
+	switch v := v.(type) {
+	case worded:
+		return typeOf(v.Value)
+	case repeated:
+		return "texts"
 	}
 	return cmp.Or(map[string]string{
 		"": "switch", "bool": "switch", "string": "text", "stringArray": "texts", "float64": "number",
