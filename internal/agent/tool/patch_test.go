@@ -99,7 +99,7 @@ func FuzzPatch(f *testing.F) {
 	})
 }
 
-// pdfOf makes a PDF with a standard font, F, and a composite one, C, whose glyphs 1 to 3 are a, b and c.
+// pdfOf makes a PDF with a standard font, F, one of TeX's, T, and a composite one, C, whose glyphs 1 to 3 are a, b and c.
 func pdfOf(pages ...string) string {
 	const letters = "1 begincodespacerange <0000> <FFFF> endcodespacerange 1 beginbfrange <0001> <0003> <0061> endbfrange"
 	objects := []string{
@@ -110,7 +110,8 @@ func pdfOf(pages ...string) string {
 	for _, page := range pages {
 		kids += fmt.Sprintf("%d 0 R ", len(objects)+1)
 		objects = append(objects,
-			fmt.Sprintf("<</Type/Page/Parent 2 0 R/Contents %d 0 R/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>/C 4 0 R>>>>>>", len(objects)+2),
+			fmt.Sprintf("<</Type/Page/Parent 2 0 R/Contents %d 0 R/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>/C 4 0 R"+
+				"/T<</Type/Font/Subtype/Type1/BaseFont/CMR10/Encoding<</Differences[10/Omega]>>>>>>>>>>", len(objects)+2),
 			fmt.Sprintf("<</Length %d>>\nstream\n%s\nendstream", len(page), page))
 	}
 	objects[1] = fmt.Sprintf("<</Type/Pages/Count %d/Kids[%s]>>", len(pages), kids)
@@ -138,6 +139,13 @@ func TestPDFsAndNotebooksAreReadByPageAndCell(t *testing.T) {
 	r := b.ok("read", args{"path": "a.IPYNB"}, "cell 1, markdown\n# Title", "a = 1\na\n[output]\n1", "Oops: no\nhere")
 	if len(r.Images) != 1 || strings.Contains(r.Text, dot) {
 		t.Errorf("%d images", len(r.Images))
+	}
+}
+
+func TestAPDFMadeByTeXHasOnlyItsOwnOmegas(t *testing.T) {
+	b := newMaskedBench(t, map[string]string{"a.pdf": pdfOf(`BT /T 10 Tf [(One) 20 (line)] TJ 0 -14 Td (x) Tj [(5\012)] TJ 0 -14 Td [(end)] TJ ET`)})
+	if r := b.ok("read", args{"path": "a.pdf"}, "Oneline\nx5\u2126\nend"); strings.Count(r.Text, "\u2126") != 1 {
+		t.Errorf("the text is %q", r.Text)
 	}
 }
 

@@ -3,6 +3,7 @@ package pdf
 import (
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	parser "github.com/ledongthuc/pdf"
 
@@ -25,8 +26,9 @@ func pageText(r *parser.Reader, number int, known fonts) (words string) {
 	var last parser.Text
 	// owed is the width of the glyphs that the parser has not moved past.
 	var owed float64
-	for _, glyph := range page.Content().Text {
-		if glyph.S == "\n" || glyph.S == "\ufffd" {
+	added := addedGlyphs(page)
+	for i, glyph := range page.Content().Text {
+		if added[i] || glyph.S == "\n" || glyph.S == "\ufffd" {
 			continue
 		}
 		size, gap := math.Abs(glyph.FontSize), glyph.X-last.X-last.W
@@ -48,6 +50,41 @@ func pageText(r *parser.Reader, number int, known fonts) (words string) {
 		last, owed = glyph, owed+known[glyph.Font].of(glyph.S)*size
 	}
 	return text.Head(b.String(), maxPage)
+}
+
+// addedGlyphs finds, by their places, the glyphs that are not on the page. The parser ends each TJ
+// with the code of a line feed, which is a letter in some fonts: in TeX's, an omega.
+func addedGlyphs(page parser.Page) map[int]bool {
+	added, encodings, at := map[int]bool{}, map[string]parser.TextEncoding{}, 0
+	encoding := new(parser.Font).Encoder()
+	count := func(codes string) int { return utf8.RuneCountInString(encoding.Decode(codes)) }
+	if page.V.Key("Contents").IsNull() {
+		return added
+	}
+	parser.Interpret(page.V.Key("Contents"), func(stack *parser.Stack, operator string) {
+		switch last := stack.Pop(); operator {
+		case "Tf":
+			name := stack.Pop().Name()
+			if encodings[name] == nil {
+				encodings[name] = new(page.Font(name)).Encoder()
+			}
+			encoding = encodings[name]
+		case "Tj", "'", `"`:
+			at += count(last.RawString())
+		case "TJ":
+			for i := range last.Len() {
+				at += count(last.Index(i).RawString())
+			}
+			for range count("\n") {
+				added[at] = true
+				at++
+			}
+		}
+		for stack.Len() > 0 {
+			stack.Pop()
+		}
+	})
+	return added
 }
 
 // fonts has the composite fonts, which browsers and office programs write, by name. The parser takes
