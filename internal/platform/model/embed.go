@@ -6,8 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
+
+	"reeve/internal/platform/text"
 )
+
+// leastEmbedded is the length, in bytes, of a text that no model is too small for.
+const leastEmbedded = 128
 
 // An Embedder is a model that turns texts into vectors. Its Endpoint has no Provider.
 type Embedder struct {
@@ -35,7 +41,7 @@ func (e *Embedder) Embed(ctx context.Context, texts []string, o Observer) ([][]f
 	began := time.Now()
 	attempt, cancel := context.WithTimeout(ctx, e.Stall)
 	defer cancel()
-	vectors, tokens, err := e.Send(attempt, texts)
+	vectors, tokens, err := e.sendFitted(attempt, texts)
 	if err == nil {
 		err = normalise(vectors, len(texts))
 	}
@@ -51,6 +57,25 @@ func (e *Embedder) Embed(ctx context.Context, texts []string, o Observer) ([][]f
 	}
 	receipt.Error = e.describe(err)
 	return nil, receipt, cmp.Or(o.Failed(context.WithoutCancel(ctx), receipt), e.explain(err, 1))
+}
+
+// sendFitted cuts the longest texts until the model takes them. Ollama does that itself.
+// Other servers refuse the whole call, free of charge, and would do so at every later one.
+func (e *Embedder) sendFitted(ctx context.Context, texts []string) (vectors [][]float32, tokens int, err error) {
+	texts = slices.Clone(texts)
+	for {
+		vectors, tokens, err = e.Send(ctx, texts)
+		longest := 0
+		for _, s := range texts {
+			longest = max(longest, len(s))
+		}
+		if !errors.Is(err, ErrContextTooLong) || longest <= leastEmbedded {
+			return vectors, tokens, err
+		}
+		for i, s := range texts {
+			texts[i] = text.Head(s, longest*3/4)
+		}
+	}
 }
 
 func normalise(vectors [][]float32, wanted int) error {

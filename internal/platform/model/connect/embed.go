@@ -59,6 +59,7 @@ func (e embedding) openAI(ctx context.Context, texts []string) (vectors [][]floa
 	}
 	var answer struct {
 		Data  []item
+		Error wire.Error // OpenRouter may send one under a status of success.
 		Usage struct {
 			Tokens int `json:"prompt_tokens"`
 		}
@@ -68,7 +69,7 @@ func (e embedding) openAI(ctx context.Context, texts []string) (vectors [][]floa
 	for _, embedded := range answer.Data {
 		vectors = append(vectors, embedded.Embedding)
 	}
-	return vectors, answer.Usage.Tokens, err
+	return vectors, answer.Usage.Tokens, cmp.Or(err, answer.Error.Err())
 }
 
 func (e embedding) ollama(ctx context.Context, texts []string) ([][]float32, int, error) {
