@@ -54,7 +54,8 @@ func (f *Failure) Is(target error) bool {
 		"context_length_exceeded", "exceeds the context window", // OpenAI
 		"maximum context length", "maximum model length", "reduce the length of the", // vLLM, OpenRouter, DeepSeek
 		"exceed_context_size", "context size has been exceeded", "exceeds the available context size", // llama.cpp
-		"greater than the context length", "context length of only", "context the overflows", // LM Studio
+		"increase the physical batch size",                                                                             // llama.cpp, of a text to embed
+		"greater than the context length", "context length of only", "context the overflows", "cannot truncate prompt", // LM Studio
 		"exceeded model token limit",                                   // Kimi
 		"exceeds the maximum number of tokens",                         // Gemini
 		"exceeds the context length", "longer than the context length", // Ollama
@@ -73,8 +74,14 @@ func (f *Failure) outOfCredit() bool {
 		"credit balance is too low", "insufficient balance", "insufficient credits", "exceeded_current_quota")
 }
 
+// creditHeld is OpenRouter's word that there will be credit once other calls have ended.
+func (f *Failure) creditHeld() bool {
+	return f.Status == http.StatusPaymentRequired && f.RetryAfter > 0
+}
+
+// keyRefused leaves out the 403 with which OpenRouter turns down what was said.
 func (f *Failure) keyRefused() bool {
-	return f.Status == http.StatusUnauthorized || f.Status == http.StatusForbidden ||
+	return f.Status == http.StatusUnauthorized || f.Status == http.StatusForbidden && !f.mentions("moderation", "content_policy_violation") ||
 		f.mentions("api key not valid", "authentication_error", "invalid_api_key")
 }
 
@@ -102,7 +109,7 @@ func (f *Failure) rejectedSchema(tools []Tool) string {
 func retryable(err error) bool {
 	f, ok := errors.AsType[*Failure](err)
 	switch {
-	case !ok:
+	case !ok, f.creditHeld():
 		return true
 	case f.Final, f.outOfCredit(), f.keyRefused(), errors.Is(f, ErrContextTooLong):
 		return false

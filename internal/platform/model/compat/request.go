@@ -183,6 +183,10 @@ func (p *Provider) assistant(m model.Message) message {
 	if p.keepsThoughts {
 		out.ReasoningContent = cmp.Or(out.ReasoningContent, " ")
 	}
+	// Behind OpenRouter, DeepSeek needs the list even if it is empty.
+	if p.openRouter && out.ReasoningDetails == nil && out.Reasoning+out.ReasoningContent == "" {
+		out.ReasoningDetails = json.RawMessage("[]")
+	}
 	return out
 }
 

@@ -3,6 +3,7 @@ package compat
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"reeve/internal/platform/model"
@@ -80,11 +81,16 @@ func (d detail) continuedBy(next detail) bool {
 	return d["type"] == kind && index == nextIndex && d["signature"] == nil
 }
 
+// unsigned reports whether d is text that its maker would reject, for want of a signature.
+func (d detail) unsigned() bool {
+	return d["type"] == "reasoning.text" && d["signature"] == nil && (d["format"] == "anthropic-claude-v1" || d["format"] == "google-gemini-v1")
+}
+
 func (t *thoughts) seal() error {
 	if len(t.details) == 0 {
 		return nil
 	}
-	details, err := json.Marshal(t.details)
+	details, err := json.Marshal(slices.DeleteFunc(t.details, detail.unsigned))
 	t.block.Replay = string(details)
 	return err
 }

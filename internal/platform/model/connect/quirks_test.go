@@ -18,7 +18,7 @@ import (
 // rawRig's server answers every request with status and body as they are.
 func rawRig(t *testing.T, provider string, status int, body string) *rig {
 	r := &rig{t: t}
-	root := serve(t, http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
+	r.root = serve(t, http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
 		sent, _ := io.ReadAll(in.Body)
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -26,7 +26,7 @@ func rawRig(t *testing.T, provider string, status int, body string) *rig {
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, body)
 	}))
-	settings := providers{provider: {BaseURL: root, Tuning: config.Tuning{Retries: new(0), Thinking: "high"}}}
+	settings := providers{provider: {BaseURL: r.root, Tuning: config.Tuning{Retries: new(0), Thinking: "high"}}}
 	r.client = open(t, connect.Choice{Model: provider + "/anthropic/m"}, settings, nil)
 	return r
 }
@@ -78,7 +78,10 @@ func TestCallFragmentsAreAssembledAsMeant(t *testing.T) {
 				}
 				events = append(events, delta(fmt.Sprintf(`"tool_calls":[{"index":%s,"id":%q,"function":{"name":%q,"arguments":%q}}]`, f[0], f[1], f[2], f[3])))
 			}
+			taken := map[string]bool{"": true}
 			for _, call := range streamRig(t, "compat", append(events, "[DONE]")...).ask(user("Go")).Message.Calls() {
+				equal(t, "the id "+call.ID+" is empty or taken", taken[call.ID], false)
+				taken[call.ID] = true
 				got = append(got, call.Name+strings.ReplaceAll(string(call.Arguments), `"`, "'")+call.Problem)
 			}
 			equal(t, "calls", strings.Join(got, " "), c.want)
@@ -125,6 +128,35 @@ func TestOpenRouterReasoningDetailsAndCost(t *testing.T) {
 	equal(t, "details", r.sent("messages.2.reasoning_details"),
 		`[{"format":"f","index":0,"signature":"sig","text":"One two","type":"reasoning.text"},{"data":"x","id":"r","type":"reasoning.encrypted"}]`)
 	equal(t, "settings", r.sent("reasoning")+r.sent("cache_control"), `{"effort":"high"}{"type":"ephemeral"}`)
+}
+
+func TestOpenRouterGetsAListOfDetailsWithNoUnsignedText(t *testing.T) {
+	const sealed = `{"data":"x","format":"google-gemini-v1","type":"reasoning.encrypted"}`
+	thought := func(format string) string { return `{"format":"` + format + `","text":"Hm.","type":"reasoning.text"}` }
+	for details, want := range map[string]string{
+		"": "", thought("anthropic-claude-v1"): "", thought("google-gemini-v1") + "," + sealed: sealed, thought("unknown"): thought("unknown"),
+	} {
+		r := streamRig(t, "openrouter", delta(`"reasoning_details":[`+details+`]`), delta(`"content":"Hi"`), "[DONE]")
+		r.again()
+		equal(t, "what goes back of "+details, r.sent("messages.2.reasoning_details"), "["+want+"]")
+	}
+}
+
+func TestOpenRoutersModerationIsNotBlamedOnTheKey(t *testing.T) {
+	for message, blamed := range map[string]bool{"The model requires moderation. Your input was flagged.": false, "Forbidden": true} {
+		_, err := rawRig(t, "openrouter", http.StatusForbidden, `{"error":{"code":403,"message":"`+message+`"}}`).try(user("Go"))
+		contains(t, fmt.Sprint(err), message)
+		equal(t, "advice after "+message, hint.Of(err) != "", blamed)
+	}
+}
+
+func TestOfTheCompatibleServersOnlyDeepSeekIsAskedForMax(t *testing.T) {
+	for provider, want := range map[string]string{"deepseek": `"max"`, "compat": `"high"`} {
+		r := streamRig(t, provider, delta(`"content":"Hi"`), "[DONE]")
+		r.client = open(t, connect.Choice{Model: provider + "/m"}, providers{provider: {BaseURL: r.root, Tuning: config.Tuning{Thinking: "max"}}}, nil)
+		r.ask(user("Go"))
+		equal(t, provider+"'s effort", r.sent("reasoning_effort"), want)
+	}
 }
 
 func TestDeepSeekReasoningContentAndCacheHits(t *testing.T) {
@@ -176,17 +208,21 @@ func TestEachServersTooLongIsRecognised(t *testing.T) {
 		status int
 		body   string
 	}{
-		"OpenAI":             {400, `{"error":{"message":"Too much.","code":"context_length_exceeded"}}`},
-		"vLLM":               {400, `{"object":"error","message":"This model's maximum context length is 4096 tokens.","code":400}`},
-		"vLLM in stream":     {200, `data: {"object":"error","message":"The prompt is longer than the maximum model length of 4096."}`},
-		"llama.cpp":          {400, `{"error":{"code":400,"message":"request exceeds the available context size","type":"exceed_context_size_error"}}`},
-		"llama.cpp's field":  {200, "error: {\"code\":500,\"message\":\"Context size has been exceeded.\"}\n\n"},
-		"LM Studio":          {400, `{"error":"The number of tokens to keep from the initial prompt is greater than the context length."}`},
-		"OpenRouter":         {400, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`},
-		"Kimi":               {400, `{"error":{"message":"Invalid request: Your request exceeded model token limit: 262144"}}`},
-		"Gemini in a list":   {400, `[{"error":{"message":"The input token count exceeds the maximum number of tokens allowed"}}]`},
-		"OpenAI's rate":      {429, `{"error":{"message":"Request too large for m on tokens per min (TPM): Limit 30000, Requested 30601.","code":"rate_limit_exceeded"}}`},
-		"a proxy's own page": {413, `<html>Request Entity Too Large</html>`},
+		"OpenAI":              {400, `{"error":{"message":"Too much.","code":"context_length_exceeded"}}`},
+		"vLLM":                {400, `{"object":"error","message":"This model's maximum context length is 4096 tokens.","code":400}`},
+		"vLLM in stream":      {200, `data: {"object":"error","message":"The prompt is longer than the maximum model length of 4096."}`},
+		"llama.cpp":           {400, `{"error":{"code":400,"message":"request exceeds the available context size","type":"exceed_context_size_error"}}`},
+		"llama.cpp's field":   {200, "error: {\"code\":500,\"message\":\"Context size has been exceeded.\"}\n\n"},
+		"LM Studio":           {400, `{"error":"The number of tokens to keep from the initial prompt is greater than the context length."}`},
+		"LM Studio's n_keep":  {400, `{"error":"Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)"}`},
+		"vLLM's count":        {400, `{"error":{"message":"You passed 1193 input tokens. Please reduce the length of the input prompt.","code":400}}`},
+		"OpenRouter's object": {400, `{"error":{"message":"Provider returned error","metadata":{"raw":{"error":{"message":"prompt is too long"}}}}}`},
+		"OpenRouter's type":   {200, `data: {"error":{"code":400,"message":"Too much.","metadata":{"error_type":"context_length_exceeded"}}}`},
+		"OpenRouter":          {400, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`},
+		"Kimi":                {400, `{"error":{"message":"Invalid request: Your request exceeded model token limit: 262144"}}`},
+		"Gemini in a list":    {400, `[{"error":{"message":"The input token count exceeds the maximum number of tokens allowed"}}]`},
+		"OpenAI's rate":       {429, `{"error":{"message":"Request too large for m on tokens per min (TPM): Limit 30000, Requested 30601.","code":"rate_limit_exceeded"}}`},
+		"a proxy's own page":  {413, `<html>Request Entity Too Large</html>`},
 	} {
 		if _, err := rawRig(t, "compat", c.status, c.body).try(user("Go")); !errors.Is(err, model.ErrContextTooLong) {
 			t.Errorf("%s: %v", server, err)
@@ -223,6 +259,7 @@ func TestTheProvidersWordDecidesOnARetry(t *testing.T) {
 		attempts            int
 	}{
 		{500, "false", "", "", 1}, {400, "true", "0", "", 2}, {429, "false", "0", "", 2},
+		{402, "", "0", "", 2}, {402, "", "", "", 1}, // OpenRouter gives a time only for credit that other calls hold.
 		{200, "", "", failed("bio_policy"), 1}, {200, "", "", failed("data_residency_mismatch"), 1},
 		{200, "", "", failed("image_too_small"), 2}, // The second is without the image.
 	} {

@@ -48,6 +48,7 @@ func serve(t *testing.T, h http.Handler) string {
 // A rig is a client and the fake that it calls.
 type rig struct {
 	t      *testing.T
+	root   string
 	client *model.Client
 	seen   modeltest.Recorder
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"reeve/internal/platform/config"
@@ -63,7 +64,9 @@ func specify(ctx context.Context, p place, id string, t config.Tuning) (model.Sp
 	switch p.api {
 	case "compat":
 		// "max" is a word that few of these servers know.
-		s.Thinking.Effort = effort.Among([]model.Effort{model.Off, model.Minimal, model.Low, model.Medium, model.High})
+		if p.provider != "deepseek" && !strings.Contains(p.server.Host(), "deepseek.") {
+			s.Thinking.Effort = effort.Among([]model.Effort{model.Off, model.Minimal, model.Low, model.Medium, model.High})
+		}
 	case "ollama":
 		askOllama(ctx, p, &s)
 	default:

@@ -71,7 +71,7 @@ func parseFailure(body []byte) *model.Failure {
 		Error              json.RawMessage
 		Message, Detail    string
 		Type, Code, Status any
-		Metadata           struct{ Raw string }          // OpenRouter's upstream error
+		Metadata           upstream
 		Details            []struct{ RetryDelay string } // Gemini's Retry-After
 	}
 	// A member of an unexpected type is skipped, and the others are still read.
@@ -83,8 +83,8 @@ func parseFailure(body []byte) *model.Failure {
 	if e.Message == "" && json.Unmarshal(e.Error, &e.Message) != nil {
 		_ = json.Unmarshal(body, &e.Message)
 	}
-	f := &model.Failure{Message: strings.TrimSpace(cmp.Or(e.Message, e.Detail, string(body)) + " " + e.Metadata.Raw)}
-	for _, code := range []any{e.Type, e.Code, e.Status} {
+	f := &model.Failure{Message: strings.TrimSpace(cmp.Or(e.Message, e.Detail, string(body)) + " " + e.Metadata.words())}
+	for _, code := range []any{e.Type, e.Code, e.Status, e.Metadata.ErrorType} {
 		switch code := code.(type) {
 		case string:
 			f.Code += code + " "
@@ -100,4 +100,17 @@ func parseFailure(body []byte) *model.Failure {
 		}
 	}
 	return f
+}
+
+// upstream is what OpenRouter adds to an error. Raw is the model's maker's own, as text or as an object.
+type upstream struct {
+	Raw       json.RawMessage
+	ErrorType string `json:"error_type"`
+}
+
+func (u upstream) words() (said string) {
+	if json.Unmarshal(u.Raw, &said) != nil {
+		return string(u.Raw)
+	}
+	return said
 }
