@@ -3,6 +3,7 @@ package forge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -174,12 +175,25 @@ func (g gitlab) Merge(ctx context.Context, key, commit, method string) error {
 	}
 	var r labRequest
 	if err := g.send(ctx, http.MethodPut, g.repo("/merge_requests/"+key+"/merge"), map[string]any{"sha": commit, "squash": method == "squash"}, &r); err != nil {
-		return err
+		return notMerged(err)
 	}
 	if r.State != "merged" {
 		return fmt.Errorf("GitLab took the request to merge !%s, but has not merged it yet", key)
 	}
 	return nil
+}
+
+// notMerged gives two of GitLab's answers to a merge the meaning that they have there.
+func notMerged(err error) error {
+	e, _ := errors.AsType[*Error](err)
+	switch {
+	case answered(err, http.StatusUnauthorized):
+		return hint.With(e, "If the token is still good, its user may not merge into that branch. A protected one usually takes a Maintainer.")
+	case answered(err, http.StatusUnprocessableEntity):
+		// It says this, as well as 405, while it is still checking the branch.
+		e.Status = http.StatusMethodNotAllowed
+	}
+	return err
 }
 
 func (g gitlab) Tip(ctx context.Context, branch string) (string, error) {

@@ -389,3 +389,17 @@ func TestALabelAfterALongReviewIsSeenAtGitea(t *testing.T) {
 		t.Errorf("it is %q: %v", who, err)
 	}
 }
+
+func TestGitLabsRefusalsOfAMergeMeanWhatTheyDoThere(t *testing.T) {
+	merge := func(status int, message string) error {
+		return served(t, forge.GitLab, func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, `{"message":"`+message+`"}`, status)
+		}).Merge(t.Context(), "1", commit, "merge")
+	}
+	if err := merge(401, "401 Unauthorized"); answer(err).Status != 401 || !strings.Contains(hint.Of(err), "Maintainer") || strings.Contains(hint.Lines(err), "expired") {
+		t.Errorf("a Developer is told: %s", hint.Lines(err))
+	}
+	if err := merge(422, "Branch cannot be merged"); answer(err).Status != http.StatusMethodNotAllowed || !strings.Contains(err.Error(), "422") {
+		t.Errorf("a branch that is still being checked gave %+v", answer(err))
+	}
+}

@@ -151,6 +151,8 @@ func (l lab) accept(c call, it *item) {
 	switch err := l.merge(it, c.text("sha"), either(c.body["squash"] == true, "squash", "merge")); {
 	case errors.Is(err, errMoved):
 		c.refuse(http.StatusConflict, "SHA does not match HEAD of source branch: "+it.Commit)
+	case err != nil && it.Conflicts && !it.Closed:
+		c.refuse(http.StatusUnprocessableEntity, "Branch cannot be merged")
 	case err != nil:
 		c.refuse(http.StatusMethodNotAllowed, "405 Method Not Allowed")
 	default:
