@@ -70,6 +70,44 @@ func TestSlackSaysWhichPartItRefuses(t *testing.T) {
 	}
 }
 
+func TestSlackIsAskedForAFileThatAnEventOnlyNames(t *testing.T) {
+	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		switch id := r.FormValue("file"); {
+		case r.URL.Path == "/files.info" && id == "external":
+			_, _ = w.Write([]byte(`{"ok":true,"file":{"id":"external","mode":"external"}}`))
+		case r.URL.Path == "/files.info":
+			_, _ = w.Write(encode(object{"ok": true, "file": object{"id": id, "url_private_download": "http://" + r.Host + "/" + id}}))
+		case r.URL.Path == "/shared":
+			_, _ = w.Write([]byte("the content"))
+		default:
+			http.Redirect(w, r, "/?redir="+r.URL.Path, http.StatusFound)
+		}
+	})
+	for id, want := range map[string]string{"shared": "the content", "external": "not kept at Slack", "unreadable": "files:read"} {
+		event := `{"event":{"type":"message","subtype":"file_share","user":"U1","files":[{"id":"` + id + `","mode":"file_access","file_access":"check_file_info"}]}}`
+		file := (&slack{base: base}).input(slackEnvelope{Payload: []byte(event)}, "U0").Files[0]
+		data, err := file.Fetch(t.Context())
+		if err != nil {
+			data = []byte(hint.Lines(err))
+		}
+		if file.Name != id || !strings.Contains(string(data), want) || (err == nil) != (id == "shared") {
+			t.Errorf("%q gave %q", file.Name, data)
+		}
+	}
+}
+
+func TestAThreadThatSlackLetsNoBotReadHasNoLookUp(t *testing.T) {
+	for problem, none := range map[string]bool{"missing_scope": true, "not_allowed_token_type": true, "ratelimited": false} {
+		base := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = w.Write(encode(object{"ok": false, "error": problem}))
+		})
+		_, err := (&slack{base: base}).Find(t.Context(), Message{Place: Place{"C1", "1.0"}}, "mark", time.Now())
+		if err == nil || errors.Is(err, outbox.ErrNoLookUp) != none || !strings.Contains(err.Error(), problem) {
+			t.Errorf("%s gave %v", problem, err)
+		}
+	}
+}
+
 func TestAnAnswerOrFrameOfTooManyValuesIsNotDecodedButAFileIsTaken(t *testing.T) {
 	crowd := []byte("[" + strings.Repeat("1,", text.MaxValues) + "1]")
 	base := serve(t, func(w http.ResponseWriter, r *http.Request) {

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/outbox"
 )
@@ -28,13 +29,15 @@ type slackMessage struct {
 	ChannelType string `json:"channel_type"`
 	BotID       string `json:"bot_id"`
 	Edited      *struct{}
-	Files       []struct {
-		ID, Name, Title string
-		URL             string `json:"url_private_download"`
-	}
-	Metadata struct {
+	Files       []slackFile
+	Metadata    struct {
 		Payload struct{ Mark any } `json:"event_payload"`
 	}
+}
+
+type slackFile struct {
+	ID, Name, Title string
+	URL             string `json:"url_private_download"`
 }
 
 type slackAnswer struct {
@@ -44,6 +47,7 @@ type slackAnswer struct {
 	UserID    string `json:"user_id"`
 	UploadURL string `json:"upload_url"`
 	FileID    string `json:"file_id"`
+	File      slackFile
 	Messages  []slackMessage
 	Metadata  struct {
 		Next string `json:"next_cursor"`
@@ -157,6 +161,10 @@ func (s *slack) Find(ctx context.Context, m Message, mark string, since time.Tim
 	for range maxPages {
 		page, err := s.call(ctx, s.token, method, "channel", m.Room, "ts", m.Thread, "oldest", strconv.FormatInt(since.Add(-clockSlack).Unix(), 10),
 			"include_all_metadata", "1", "limit", "200", "cursor", cursor)
+		// A token may be allowed to post where it may not read.
+		if slices.Contains([]string{"missing_scope", "not_allowed_token_type", "not_in_channel"}, page.Error) {
+			return "", fmt.Errorf("%w: %w", outbox.ErrNoLookUp, err)
+		}
 		for _, found := range page.Messages {
 			if found.Metadata.Payload.Mark == mark {
 				return found.TS, nil
@@ -252,14 +260,29 @@ func (s *slack) input(envelope slackEnvelope, me string) (in Input) {
 	in.Text = regexp.MustCompile(`<(https?|mailto):[^>]*>`).ReplaceAllStringFunc(strings.ReplaceAll(e.Text, mention, ""), asTyped)
 	in.Text = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&").Replace(in.Text)
 	for _, f := range e.Files {
-		in.Files = append(in.Files, Upload{f.Name, func(ctx context.Context) ([]byte, error) {
-			if err := s.own(f.URL); err != nil {
-				return nil, err
-			}
-			return download(ctx, "Slack", f.URL, authorized("Bearer "+s.token))
-		}})
+		in.Files = append(in.Files, Upload{cmp.Or(f.Name, f.ID), func(ctx context.Context) ([]byte, error) { return s.fetch(ctx, f) }})
 	}
 	return in
+}
+
+func (s *slack) fetch(ctx context.Context, f slackFile) ([]byte, error) {
+	// In a channel that is shared with another workspace, an event has only the file's id.
+	if f.URL == "" {
+		info, err := s.call(ctx, s.token, "files.info", "file", f.ID)
+		if f = info.File; err != nil {
+			return nil, err
+		} else if f.URL == "" {
+			return nil, errors.New("it is not kept at Slack")
+		}
+	}
+	if err := s.own(f.URL); err != nil {
+		return nil, err
+	}
+	a, err := exchange(ctx, http.MethodGet, f.URL, authorized("Bearer "+s.token), payload{})
+	if err == nil && a.status == http.StatusFound {
+		err = hint.With(errors.New("its address leads to Slack's sign-in page"), "Give the app the scope files:read, and install it again.")
+	}
+	return a.body, cmp.Or(err, a.failure("Slack", ""))
 }
 
 // asTyped undoes a link of Slack's making, such as the one that it makes of setup.py.
