@@ -217,8 +217,12 @@ func TestOnlyASignedDeliveryAndAnAllowedPersonStartWork(t *testing.T) {
 		t.Errorf("a wrong signature got %+v", got)
 	}
 	h, body = w.hub.Delivery("a-signing-secret")
-	w.contains("a delivery", s.deliver("services/hub", h, body).body, "accepted")
-	w.contains("a replay", s.deliver("services/hub", h, body).body, "duplicate")
+	for _, want := range []string{"accepted", "duplicate"} {
+		// Linear counts any other status as a failure.
+		if got := s.deliver("services/hub", h, body); got.status != http.StatusOK || !strings.Contains(got.body, want) {
+			t.Errorf("a delivery that is %s got %+v", want, got)
+		}
+	}
 	s.firings("triage", automation.Skipped, automation.Succeeded)
 	s.until("the issue is told", func() bool { return len(said(w.hub, second.Ref)) > 0 })
 	w.hasSaid(second.Ref, "a model's opinion.\n\n```text\nIt is a bug, @\u200ball.")

@@ -86,8 +86,9 @@ func serve(ctx context.Context, o cli.ServeOptions) error {
 	}
 	if o.Role.Serves {
 		web.Mount(handler)
-		handler.Webhook("automations", (*op.Node).ReceiveForAutomation)
-		handler.Webhook("services", (*op.Node).ReceiveFromService)
+		handler.Webhook("automations", http.StatusAccepted, (*op.Node).ReceiveForAutomation)
+		// Linear takes any other status for a failure, and in the end turns its webhook off.
+		handler.Webhook("services", http.StatusOK, (*op.Node).ReceiveFromService)
 		defer chat.Mount(access.Itself(ctx), handler, node)()
 		handler.Mount("/mcp", mcp.Handler(api.NodeOf, op.All(), o.Role.Version))
 	}

@@ -12,8 +12,8 @@ import (
 )
 
 // Webhook adds the route of deliveries to things of one kind, which a signature admits in
-// place of a token.
-func (s *Server) Webhook(kind string, receive func(*op.Node, context.Context, op.Delivery) (op.Received, error)) {
+// place of a token. One that is taken is answered with the status.
+func (s *Server) Webhook(kind string, status int, receive func(*op.Node, context.Context, op.Delivery) (op.Received, error)) {
 	take := func(w http.ResponseWriter, r *http.Request) error {
 		release, err := s.holdBody(w, r, false)
 		if err != nil {
@@ -36,7 +36,7 @@ func (s *Server) Webhook(kind string, receive func(*op.Node, context.Context, op
 		if err != nil {
 			return s.failed(r, err)
 		}
-		return writeJSON(w, http.StatusAccepted, mediaJSON, received)
+		return writeJSON(w, status, mediaJSON, received)
 	}
 	s.Open("POST /webhooks/"+kind+"/{name}", take)
 	s.Open("POST /webhooks/tenants/{tenant}/"+kind+"/{name}", take)

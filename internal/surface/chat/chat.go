@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"net/http"
 	"sync"
 	"time"
 
@@ -57,7 +58,7 @@ func Mount(ctx context.Context, server *api.Server, n *op.Node) (stop func()) {
 	}
 	furnish(n)
 	n.Furnish = append(n.Furnish, furnish)
-	server.Webhook("channels", func(n *op.Node, ctx context.Context, d op.Delivery) (op.Received, error) {
+	server.Webhook("channels", http.StatusAccepted, func(n *op.Node, ctx context.Context, d op.Delivery) (op.Received, error) {
 		s, _ := boards.Load(n.TenantName())
 		return s.(*switchboard).receive(ctx, d)
 	})
