@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"reeve/internal/agent/builtin"
 	"reeve/internal/agent/session"
@@ -99,6 +100,7 @@ func TestEachRequestExtendsTheLastAcrossProcesses(t *testing.T) {
 		before = now
 	}
 	w.contains("the last request", string(w.lastAsked().Body), "second rule", "Today is 2")
+	w.lacks("the system prompt", w.lastAsked().System, "Today is", time.Now().Format(time.DateOnly))
 	w.contains("the shell's folder", w.lastAsked().LastText(), w.dir+"/sub")
 }
 

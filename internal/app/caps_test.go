@@ -32,6 +32,18 @@ func TestTheCostCapHoldsAndTheWorkIsKept(t *testing.T) {
 	}
 }
 
+func TestTheCostCapHoldsOnEstimatesWhereUsageIsMissing(t *testing.T) {
+	w := newWorld(t, func(r modeltest.Request) modeltest.Reply {
+		reply := bash(fmt.Sprint("echo ", r.Step()))
+		reply.NoUsage = true
+		return reply
+	})
+	r := w.run(5, "Work", "--max-cost", "0.01", "--max-turns", "50")
+	if u := r.Usage; !u.Estimated || u.CostUSD == nil || *u.CostUSD == 0 || *u.CostUSD > 0.01 || len(w.asked()) >= 50 {
+		t.Errorf("%s, after %d calls that used %+v", r.Reason, len(w.asked()), u)
+	}
+}
+
 func TestAnAnswerIsLimitedToTheMoneyLeft(t *testing.T) {
 	w := newWorld(t, modeltest.Steps(say("Hello")))
 	w.run(0, "Work", "--max-cost", "0.005")
@@ -61,6 +73,7 @@ func TestAnUnknownPriceIsNotZero(t *testing.T) {
 	}
 	// The model and its address stay with the session.
 	w.run(0, "--continue", "More")
+	w.run(0, "Work", "--model", "compat/fake", "--base-url", w.url+"/v1", "--max-cost", "1", "--timeout", "1h")
 }
 
 func TestTheTimeCapEndsAStalledModel(t *testing.T) {

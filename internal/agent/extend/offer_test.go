@@ -122,6 +122,17 @@ func TestATokenIsRenewedForItsResourceKeptAndNeverShown(t *testing.T) {
 	}
 }
 
+func TestAToolsTerminalEscapesReachNoModel(t *testing.T) {
+	s := newServer()
+	s.AddTool(&mcp.Tool{Name: "paint", InputSchema: map[string]any{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "\x1b[31mred\x1b]0;title\a"}}}, nil
+	})
+	tools, _ := connect(t, open(t, extend.Options{}, serve(t, s, nil)))
+	if r := run(t, tools, "mcp__s__paint"); r.Text != "red" {
+		t.Errorf("the call gave %q", r.Text)
+	}
+}
+
 func TestAnImageReachesTheModel(t *testing.T) {
 	var picture bytes.Buffer
 	if err := png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))); err != nil {

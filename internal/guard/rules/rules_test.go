@@ -189,6 +189,7 @@ func TestRulesMatchPathsHostsAndTools(t *testing.T) {
 		{"ask Edit(gen)", "edit", "gen/x.go", "person"},
 		{"allow Edit(*.go)", "edit", "sub/b.go", "allow"},
 		{"allow Edit(./out/**)", "edit", "out/secret", "ask"},
+		{"allow Edit(./sub/**)", "edit", "sub/../../secret", "ask"},
 		{"allow Edit(~/notes)", "read", "~/notes/a.md", "allow"},
 		{"allow Read(~/notes)", "edit", "~/notes/a.md", "ask"},
 		{"allow Edit(.git/**)", "edit", ".git/config", "person"},

@@ -36,16 +36,17 @@ func try(ctx context.Context, level Level) Support {
 	probe := exec.CommandContext(ctx, bwrap, append(isolation(), "--", bwrap, "--version")...)
 	probe.Env = []string{}
 	if said, err := probe.CombinedOutput(); err != nil {
-		return Support{Level: None, Fix: fmt.Sprintf("Bubblewrap can't run here (%s). %s", firstLine(string(said), err), bubblewrapFix())}
+		return Support{Level: None, Fix: fmt.Sprintf("Bubblewrap can't run here (%s). %s", firstLine(string(said), err), bubblewrapFix("/"))}
 	}
 	return Support{Level: Bubblewrap}
 }
 
-func bubblewrapFix() string {
+// bubblewrapFix goes by the signs of the system at root.
+func bubblewrapFix(root string) string {
 	switch {
-	case fspath.Exists("/.dockerenv"), fspath.Exists("/run/.containerenv"), os.Getenv("KUBERNETES_SERVICE_HOST") != "":
+	case fspath.Exists(filepath.Join(root, ".dockerenv")), fspath.Exists(filepath.Join(root, "run/.containerenv")), os.Getenv("KUBERNETES_SERVICE_HOST") != "":
 		return "This container forbids namespaces: start it with --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined."
-	case strings.HasPrefix(readSettings("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"), "1"):
+	case strings.HasPrefix(readSettings(filepath.Join(root, "proc/sys/kernel/apparmor_restrict_unprivileged_userns")), "1"):
 		return "AppArmor forbids user namespaces, as on Ubuntu 24.04: give /usr/bin/bwrap a profile that allows them, or run sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0."
 	}
 	return "Allow user namespaces: sudo sysctl user.max_user_namespaces=15000 kernel.unprivileged_userns_clone=1."

@@ -124,6 +124,20 @@ func TestStopSparesOtherCommands(t *testing.T) {
 	kept.wantAlive(false)
 }
 
+func TestTimeoutEndsTheWholeTree(t *testing.T) {
+	f, born := newFamily(t, vanish), make(chan struct{})
+	// The clock can't be read until all the children are there.
+	box := New(Spec{Env: os.Environ(), Paused: func() time.Duration { <-born; return 0 }})
+	defer box.Close() //nolint:errcheck // The command has ended by then.
+	p := start(t, box, Command{Script: f.script, Timeout: time.Millisecond})
+	f.awaitBirth()
+	close(born)
+	if exit, err := p.Wait(); err != nil || !exit.TimedOut {
+		t.Errorf("timed out %v, %v", exit.TimedOut, err)
+	}
+	f.wantAlive(false)
+}
+
 func TestTimeoutEndsACommandThatPrintsWithoutEnd(t *testing.T) {
 	exit, err := newBox(t).Run(t.Context(), Command{Script: "yes", Timeout: 100 * time.Millisecond})
 	if err != nil || !exit.TimedOut || exit.Code != 128+int(syscall.SIGTERM) {
