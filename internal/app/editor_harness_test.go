@@ -38,7 +38,12 @@ type editor struct {
 
 func (w *world) editor(offers acp.ClientCapabilities, args ...string) *editor {
 	w.Helper()
-	e := &editor{world: w, process: w.command(append([]string{"acp"}, args...)...), buffers: map[string]string{}}
+	return w.editorAt(w.command(append([]string{"acp"}, args...)...), offers)
+}
+
+func (w *world) editorAt(cmd *exec.Cmd, offers acp.ClientCapabilities) *editor {
+	w.Helper()
+	e := &editor{world: w, process: cmd, buffers: map[string]string{}}
 	// With no model set, Reeve would look for the machine's own Ollama.
 	e.process.Env, e.process.Stderr = append(e.process.Env, "OLLAMA_HOST="+w.url+"/none"), os.Stderr
 	stdin, errIn := e.process.StdinPipe()

@@ -34,11 +34,18 @@ func withGitHub(w *world) forgetest.Forge {
 	return hub
 }
 
+// accepts follows the invitation that some output has, and returns a personal token.
+func (s *server) accepts(printed string) string {
+	code := regexp.MustCompile(`/invitation(\?\S+)`).FindStringSubmatch(printed)[1]
+	cookie, _, _ := strings.Cut(s.expect(303, "GET /signin"+code, nil, "Authorization", "").header.Get("Set-Cookie"), ";")
+	return s.personal([]string{"Authorization", "", "Cookie", cookie, "Sec-Fetch-Site", "same-origin"})
+}
+
 func TestRecipeOfTheREADME(t *testing.T) {
 	w := projectFor(confinedWorld(t, diligent))
 	w.write("backlog.md", "- [ ] Show the weekday\n")
-	// This binary is what Go would build, and this test is part of what it would run.
-	r := w.reads("README.md", "go run .", "reeve", "go test ./...", "", "go install .", "")
+	// This binary is what Go would build.
+	r := w.reads("README.md", "go run .", "reeve")
 	r.types("✓ landed     Describe the functions")
 	r.server.expect(200, "GET /board", nil)
 	r.server.stop()
@@ -127,9 +134,8 @@ func TestRecipeForATeamServer(t *testing.T) {
 	w := projectFor(confinedWorld(t, diligent))
 	w.must(os.RemoveAll(w.home))
 	r := w.reads("examples/team-server/README.md", "/srv/repos/app", w.dir, "~/reeve-server", w.home)
-	code := regexp.MustCompile(`https://reeve.example.com/invitation(\S+)`).FindStringSubmatch(r.types("/invitation"))[1]
-	cookie, _, _ := strings.Cut(r.server.expect(303, "GET /signin"+code, nil, "Authorization", "").header.Get("Set-Cookie"), ";")
-	token := r.server.personal([]string{"Authorization", "", "Cookie", cookie, "Sec-Fetch-Site", "same-origin"})
+	invitation := r.types("https://reeve.example.com/invitation")
+	token := r.server.accepts(invitation)
 
 	r.own = append(r.own, "https://reeve.example.com", r.server.url(), "REEVE_TOKEN=…", "REEVE_TOKEN="+token)
 	r.newTerminal("REEVE_HOME=" + t.TempDir())
