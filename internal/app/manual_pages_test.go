@@ -563,7 +563,7 @@ func readPacks(r *reader) {
 	r.enters("pack.sig")
 	r.enters("kit-0.1.0.zip")
 	// The last block is for another person.
-	r.exports("REEVE_HOME=" + r.TempDir())
+	r.exports("REEVE_HOME="+r.TempDir(), "REEVE_DATABASE_URL=")
 	r.enters("Trusted")
 	r.answers(question, "y", "signed by ada", "Installed kit")
 }
