@@ -26,6 +26,8 @@ const (
 	writeTime  = 10 * time.Second
 )
 
+var errLong = fmt.Errorf("a message was over %d MiB", maxMessage>>20)
+
 // A Framing says where a message ends.
 type Framing int
 
@@ -99,7 +101,7 @@ func (p *Program) listen(hear func(*Program, Message)) {
 			p.process.Stop()
 			exit, _ := p.process.Wait() // Its last words say more.
 			if limited.N == 0 {
-				err = fmt.Errorf("a message was over %d MiB", maxMessage>>20)
+				err = errLong
 			}
 			p.why = fmt.Errorf("it has ended (%w): %s", err, text.Tail(strings.TrimSpace(exit.Output.Text(4<<10)), 600))
 			return
@@ -131,14 +133,16 @@ func (p *Program) read(in *bufio.Reader) (m Message, err error) {
 		return m, err
 	}
 	size, err := strconv.Atoi(header.Get("Content-Length"))
-	if err != nil || size < 0 || size > maxMessage {
+	if err != nil || size < 0 {
 		return m, errors.New("a message has no fit Content-Length")
+	} else if size > maxMessage {
+		return m, errLong
 	}
 	data := make([]byte, size)
 	if _, err := io.ReadFull(in, data); err != nil {
 		return m, err
 	}
-	// The browser's are not counted: the tree of a long page honestly has more.
+	// The browser's are counted where they are decoded: the tree of a long page honestly has more.
 	if err := text.CheckValues(data); err != nil {
 		return m, fmt.Errorf("a message %w", err)
 	}

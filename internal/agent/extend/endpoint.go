@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"regexp"
@@ -24,14 +25,14 @@ type endpoint struct {
 	// open ends when the link is cut.
 	open context.Context
 	end  context.CancelFunc
-	// crowded is set once a reply has held too many values, as the SDK drops the reason for a stream's end.
-	crowded atomic.Bool
+	// excess is set once a reply has been too large or crowded, as the SDK drops the reason for a stream's end.
+	excess atomic.Pointer[string]
 }
 
 func newEndpoint(s Server, tokens auth.OAuthHandler) *endpoint {
 	e := &endpoint{headers: s.Headers}
 	e.open, e.end = context.WithCancel(context.Background())
-	e.Endpoint, e.OAuthHandler, e.MaxEventSize = s.URL, tokens, maxMessage
+	e.Endpoint, e.OAuthHandler, e.MaxEventSize = s.URL, tokens, maxMessage+1 // Reeve's own bound comes first.
 	e.HTTPClient = &http.Client{Transport: e, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(via) > 3 {
 			return errors.New("it redirects to another server, which must not get its headers")
@@ -99,7 +100,9 @@ type body struct {
 func (b body) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
 	if errors.Is(err, text.ErrCrowded) {
-		b.from.crowded.Store(true)
+		b.from.excess.Store(new("(a message that " + text.ErrCrowded.Error() + ")"))
+	} else if errors.As(err, new(*http.MaxBytesError)) {
+		b.from.excess.Store(new(fmt.Sprintf("(a message of over %d MiB)", maxMessage>>20)))
 	}
 	return n, err
 }
@@ -110,8 +113,8 @@ func (b body) Close() error {
 }
 
 func (e *endpoint) lastWords() string {
-	if e.crowded.Load() {
-		return "(a message that " + text.ErrCrowded.Error() + ")"
+	if excess := e.excess.Load(); excess != nil {
+		return *excess
 	}
 	return ""
 }

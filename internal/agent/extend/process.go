@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -99,7 +100,7 @@ func (p *process) Write(data []byte) (int, error) {
 	for piece := range bytes.Lines(data) {
 		if p.partial = append(p.partial, piece...); len(p.partial) > maxMessage {
 			p.partial = nil
-			p.note("(a line that was too long to read)")
+			p.note(fmt.Sprintf("(a line of over %d MiB)", maxMessage>>20))
 			return len(data), p.Close()
 		}
 		if !bytes.HasSuffix(piece, []byte("\n")) {

@@ -16,7 +16,7 @@ import (
 // resolve turns a path from the model into a real one.
 func (s *Set) resolve(path string) (string, error) {
 	if len(path) > fspath.MaxLength || strings.ContainsRune(path, 0) {
-		return "", fmt.Errorf("%q is not a path: it is too long, or holds a NUL", text.Shorten(path, 60))
+		return "", fmt.Errorf("%q is not a path: it is over %d bytes, or holds a NUL", text.Shorten(path, 60), fspath.MaxLength)
 	}
 	// Cleaning comes last, since link/.. is not the folder that holds the link.
 	switch {

@@ -116,7 +116,9 @@ func (s *Set) readWhole(ctx context.Context, name string, content []byte, p page
 // readLarge pages through a file without holding it.
 func (s *Set) readLarge(ctx context.Context, f *file, p page) (Result, error) {
 	start := make([]byte, sniffSize)
-	if n, _ := f.ReadAt(start, 0); bytes.IndexByte(start[:n], 0) >= 0 {
+	if n, _ := f.ReadAt(start, 0); bytes.HasPrefix(start, []byte("%PDF-")) {
+		return Result{}, errTooBig
+	} else if bytes.IndexByte(start[:n], 0) >= 0 {
 		return binaryFailure(f.Name(), start[:n], f.stat.Size), nil
 	}
 	return p.render(ctx, masked(s.masker, io.NewSectionReader(f, 0, f.stat.Size)))

@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"time"
@@ -20,6 +19,7 @@ import (
 
 	"reeve/internal/guard/access"
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
 )
 
 const (
@@ -164,7 +164,7 @@ func get(ctx context.Context, address, bearer string, into any) error {
 	if answer.StatusCode != http.StatusOK {
 		return unavailable(fmt.Errorf("%s answers %d", address, answer.StatusCode))
 	}
-	if err := json.NewDecoder(io.LimitReader(answer.Body, maxAnswer)).Decode(into); err != nil {
+	if err := json.NewDecoder(text.LimitSize(answer.Body, "the answer", maxAnswer)).Decode(into); err != nil {
 		return unavailable(fmt.Errorf("%s: %w", address, err))
 	}
 	return nil

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,7 +36,7 @@ func parsePathPattern(pattern string) (pathPattern, error) {
 	case !doublestar.ValidatePattern(rest):
 		return p, errors.New("a bracket or brace is not closed, or it ends in a lone backslash")
 	case strings.Count(rest, "**")+strings.Count(rest, "{")-strings.Count(rest, `\{`) > maxBranches:
-		return p, errors.New("it has too many ** and braces: split it into several rules")
+		return p, fmt.Errorf("it has too many ** and braces, at over %d: split it into several rules", maxBranches)
 	case rest[0] == '!':
 		return p, errors.New("a pattern can't be negated: name what it is to cover")
 	case rest == "~" || strings.HasPrefix(rest, "~/"):

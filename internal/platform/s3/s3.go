@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"reeve/internal/platform/hint"
+	"reeve/internal/platform/text"
 )
 
 const (
@@ -118,7 +119,7 @@ func (b *Bucket) do(ctx context.Context, method, key string, body []byte) ([]byt
 		case refused && r.region != "" && r.region != b.region:
 			advice = fmt.Sprintf("The bucket is in another region. Add region=%.40s to REEVE_BLOB_URL.", url.QueryEscape(r.region))
 		}
-		if refused && !r.passing() || n == tries {
+		if refused && !r.passing() || errors.As(err, new(text.Oversize)) || n == tries {
 			// Its cause is put in words only, lest it be taken for the loss of the database.
 			return nil, hint.With(hint.Unavailable.Refusef("the object store at %s failed a %s: %s", b.base.Host, method, err.Error()), "%s", advice)
 		}
@@ -145,7 +146,7 @@ func (b *Bucket) try(ctx context.Context, method, key string, body []byte) ([]by
 		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	answer, err := io.ReadAll(io.LimitReader(response.Body, maxObject))
+	answer, err := io.ReadAll(text.LimitSize(response.Body, "its answer", maxObject))
 	if err != nil || response.StatusCode/100 == 2 {
 		return answer, err
 	}

@@ -69,3 +69,22 @@ func TestARefusalIsJudgedByItsCode(t *testing.T) {
 		}
 	})
 }
+
+// An endless store answers with an object that never ends.
+type endless struct{ asked int }
+
+func (e *endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func (e *endless) RoundTrip(*http.Request) (*http.Response, error) {
+	e.asked++
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(e)}, nil
+}
+
+func TestAnObjectPastItsLimitIsRefusedAndNotAskedForAgain(t *testing.T) {
+	var e endless
+	b := new(store).open(t, "s3://b")
+	b.client.Transport = &e
+	if _, err := b.Get(t.Context(), "k"); !strings.Contains(fmt.Sprint(err), "larger than 65 MiB") || e.asked != 1 {
+		t.Errorf("after %d requests: %v", e.asked, err)
+	}
+}

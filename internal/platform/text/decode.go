@@ -1,8 +1,10 @@
 package text
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
+	"io"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -12,17 +14,89 @@ import (
 // ends. It reads UTF-8 and UTF-16, with or without a BOM. In UTF-8, a byte that
 // is not valid is taken as Windows-1252, which Excel writes.
 func Decode(data []byte) string {
-	var s string
-	if order := utf16Order(data); order != nil {
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
+	return mendLineEnds(strings.TrimLeft(toUTF8(data, utf16Order(data)), "\ufeff"))
+}
+
+// Decoding is Decode for a file that is too large to hold.
+func Decoding(file io.Reader) io.Reader {
+	from := bufio.NewReaderSize(file, pieceSize)
+	start, _ := from.Peek(2) // A failure comes again.
+	return &decoder{from: from, order: utf16Order(start)}
+}
+
+const pieceSize = 64 << 10
+
+type decoder struct {
+	from  *bufio.Reader
+	order binary.ByteOrder
+	// returns are the CRs that ended the last piece, which an LF may follow.
+	ready, returns string
+	begun          bool
+	err            error
+}
+
+func (d *decoder) Read(p []byte) (int, error) {
+	for d.ready == "" {
+		if d.err != nil {
+			return 0, d.err
 		}
-		s = string(utf16.Decode(units))
-	} else {
-		s = mendWindows1252(data)
+		d.decodePiece()
 	}
-	s = strings.TrimLeft(s, "\ufeff")
+	n := copy(p, d.ready)
+	d.ready = d.ready[n:]
+	return n, nil
+}
+
+func (d *decoder) decodePiece() {
+	var piece []byte
+	if piece, d.err = d.from.Peek(pieceSize); d.err == nil {
+		piece = piece[:d.lastBreak(piece)]
+	}
+	s := d.returns + toUTF8(piece, d.order)
+	_, _ = d.from.Discard(len(piece))
+	if !d.begun {
+		s = strings.TrimLeft(s, "\ufeff")
+		d.begun = s != ""
+	}
+	end := len(s)
+	if d.err == nil {
+		end = len(strings.TrimSuffix(strings.TrimSuffix(s, "\r"), "\r"))
+	}
+	d.ready, d.returns = mendLineEnds(s[:end]), s[end:]
+}
+
+// lastBreak returns a place near the end of a piece that is inside no character.
+func (d *decoder) lastBreak(piece []byte) int {
+	end := len(piece)
+	if d.order != nil {
+		if unit := d.order.Uint16(piece[end-2:]); unit >= 0xd800 && unit < 0xdc00 {
+			return end - 2
+		}
+		return end
+	}
+	for i := end - 1; i > end-utf8.UTFMax; i-- {
+		if utf8.RuneStart(piece[i]) {
+			return i
+		}
+	}
+	return end
+}
+
+func toUTF8(data []byte, order binary.ByteOrder) string {
+	if order == nil {
+		return mendWindows1252(data)
+	}
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units))
+}
+
+func mendLineEnds(s string) string {
+	if !strings.Contains(s, "\r") {
+		return s
+	}
 	return strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(s)
 }
 

@@ -1,8 +1,11 @@
 package text
 
 import (
+	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"regexp/syntax"
 	"strings"
@@ -153,4 +156,26 @@ func FuzzTextReadsTheSameInUTF16(f *testing.F) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
+}
+
+func TestDecodingGivesWhatDecodeDoesWhereverAPieceEnds(t *testing.T) {
+	for _, end := range []string{"é😀\r\r\n€", "\r\r\r\r\na\r", "\xe9\x80\xf0\x9f"} {
+		for short := range 12 {
+			plain := "\ufeff" + strings.Repeat("a", 64<<10-short) + end
+			wide, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune(plain)))
+			for _, data := range [][]byte{[]byte(plain), wide} {
+				if got, err := io.ReadAll(Decoding(bytes.NewReader(data))); err != nil || string(got) != Decode(data) {
+					t.Errorf("%q, %d short: it ends in %q: %v", end, short, got[max(len(got)-20, 0):], err)
+				}
+			}
+		}
+	}
+}
+
+func TestASizeLimitTakesItsLastByteAndNoMore(t *testing.T) {
+	for size, want := range map[int]string{1 << 20: "<nil>", 1<<20 + 1: "it is larger than 1 MiB"} {
+		if _, err := io.ReadAll(LimitSize(bytes.NewReader(make([]byte, size)), "it", 1<<20)); fmt.Sprint(err) != want {
+			t.Errorf("%d bytes: %v", size, err)
+		}
+	}
 }

@@ -16,6 +16,8 @@ const (
 	maxEvent = 32 << 20
 	// maxStream is four times the longest answer, at one token an event.
 	maxStream = 128 << 20
+
+	anEvent = "an event of the stream"
 )
 
 // ErrUnfinished says that a stream ended with no event to say that it would.
@@ -24,7 +26,7 @@ var ErrUnfinished = errors.New("the stream ended before the answer was finished"
 // readEvents reads server-sent events, or bare JSON values: Ollama streams
 // those, and a server that does not stream answers with one.
 func readEvents(body io.Reader, handle func([]byte) (bool, error)) error {
-	in := bufio.NewReader(io.LimitReader(body, maxStream))
+	in := bufio.NewReader(text.LimitSize(body, "the stream", maxStream))
 	next := serverEvents(in)
 	switch firstByte(in) {
 	case '{':
@@ -39,6 +41,9 @@ func readEvents(body io.Reader, handle func([]byte) (bool, error)) error {
 		data, err := next()
 		if errors.Is(err, io.EOF) {
 			return ErrUnfinished
+		}
+		if over, ok := errors.AsType[text.Oversize](err); ok {
+			return &model.Failure{Message: over.Error(), Final: true, Advice: "Check that the base URL is a model's, or lower max_output_tokens."}
 		}
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrUnfinished, err)
@@ -64,9 +69,11 @@ func firstByte(in *bufio.Reader) byte {
 }
 
 func jsonValues(in io.Reader) func() ([]byte, error) {
-	decoder := json.NewDecoder(in)
+	event := text.LimitSize(in, anEvent, maxEvent)
+	decoder := json.NewDecoder(event)
 	var value json.RawMessage
 	return func() ([]byte, error) {
+		event.Renew()
 		err := decoder.Decode(&value)
 		return value, err
 	}
@@ -80,7 +87,7 @@ func serverEvents(in io.Reader) func() ([]byte, error) {
 	var data []byte
 	return func() ([]byte, error) {
 		data = data[:0]
-		for lines.Scan() {
+		for len(data) <= maxEvent && lines.Scan() {
 			field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
 			switch {
 			case len(lines.Bytes()) == 0 && len(data) > 0:
@@ -91,7 +98,9 @@ func serverEvents(in io.Reader) func() ([]byte, error) {
 				return fmt.Appendf(nil, `{"error":%s}`, value), nil
 			}
 		}
-		if err := lines.Err(); err != nil {
+		if err := lines.Err(); len(data) > maxEvent || errors.Is(err, bufio.ErrTooLong) {
+			return nil, text.Oversize{Name: anEvent, Limit: maxEvent}
+		} else if err != nil {
 			return nil, err
 		}
 		if len(data) == 0 {
@@ -105,7 +114,7 @@ func serverEvents(in io.Reader) func() ([]byte, error) {
 // answer, so it is an error and is not skipped.
 func Decode(data []byte, event any) error {
 	if err := text.CheckValues(data); err != nil {
-		return &model.Failure{Message: "an event of the stream " + err.Error(), Final: true}
+		return &model.Failure{Message: anEvent + " " + err.Error(), Final: true}
 	}
 	if err := json.Unmarshal(data, event); err != nil {
 		return fmt.Errorf("the stream holds an event that can't be read: %w", err)

@@ -83,7 +83,7 @@ func (s *Server) Fetch(ctx context.Context, path string, body Body, answer any) 
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	return json.NewDecoder(text.LimitValues(io.LimitReader(resp.Body, maxDocument), false)).Decode(answer)
+	return json.NewDecoder(text.LimitValues(text.LimitSize(resp.Body, "the answer", maxDocument), false)).Decode(answer)
 }
 
 // send returns a response that has a status of success.
