@@ -152,7 +152,19 @@ func (c *chromium) Close() {
 }
 
 func (c *chromium) call(ctx context.Context, method string, params object, result any) error {
-	return c.Call(ctx, c.session, method, params, result)
+	var answer json.RawMessage
+	if err := c.Call(ctx, c.session, method, params, &answer); err != nil || answer == nil || result == nil {
+		return err
+	}
+	return decode(answer, result)
+}
+
+// decode refuses what would take far more memory than its bytes do.
+func decode(data []byte, into any) error {
+	if err := text.CheckValues(data); err != nil {
+		return fmt.Errorf("the browser's answer %w", err)
+	}
+	return json.Unmarshal(data, into)
 }
 
 // An event has the fields of all those that are heard.
@@ -187,7 +199,7 @@ func (v value) String() string {
 
 func (c *chromium) hear(p *companion.Program, m companion.Message) {
 	var e event
-	_ = json.Unmarshal(m.Params, &e) // What does not fit is left out.
+	_ = decode(m.Params, &e) // What does not fit is left out.
 	reply := func(method string, params object) {
 		// A failure ends the browser, which the next call finds.
 		_ = p.Send(companion.Message{ID: fmt.Append(nil, -c.notices.Add(1)), Session: m.Session, Method: method}, params)

@@ -1,7 +1,10 @@
 package browse
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,19 +27,62 @@ type node struct {
 	Ref int `json:"backendDOMNodeId"`
 }
 
+// maxTree bounds the nodes of a page, with their properties and their links to children. A
+// message from Chromium is too long before it has so many.
+const maxTree = 400_000
+
+// A tree is decoded a node at a time, as that of a long page has more values than other messages may.
+type tree struct {
+	root  *node
+	nodes map[string]*node
+}
+
+// UnmarshalJSON reads the list of nodes, whose first is the root.
+func (t *tree) UnmarshalJSON(data []byte) error {
+	t.nodes = map[string]*node{}
+	list := json.NewDecoder(bytes.NewReader(data))
+	_, _ = list.Token() // It is the bracket.
+	for parts := 0; list.More(); {
+		var raw json.RawMessage
+		n := new(node)
+		if err := list.Decode(&raw); err != nil {
+			return err
+		} else if err := decode(raw, n); err != nil {
+			return err
+		}
+		if parts += 1 + len(n.ChildIDs) + len(n.Properties); parts > maxTree {
+			return fmt.Errorf("the page's tree has more than %d parts; use web_fetch", maxTree)
+		}
+		n.flatten()
+		t.root, t.nodes[n.NodeID] = cmp.Or(t.root, n), n
+	}
+	return nil
+}
+
+// flatten drops lists and objects among the values, which no line shows and nothing else bounds.
+func (n *node) flatten() {
+	values := []*value{&n.Role, &n.Name, &n.Value}
+	for i := range n.Properties {
+		values = append(values, &n.Properties[i].Value)
+	}
+	for _, v := range values {
+		switch v.Value.(type) {
+		case []any, map[string]any:
+			v.Value = nil
+		}
+	}
+}
+
 // outline returns the page as lines of text, with a ref on all that can be acted on.
 func (c *chromium) outline(ctx context.Context) (string, error) {
-	var tree struct{ Nodes []node }
-	if err := c.call(ctx, "Accessibility.getFullAXTree", object{}, &tree); err != nil || len(tree.Nodes) == 0 {
+	var page struct{ Nodes tree }
+	if err := c.Call(ctx, c.session, "Accessibility.getFullAXTree", object{}, &page); err != nil || page.Nodes.root == nil {
 		return "", err
 	}
-	nodes := map[string]node{}
-	for _, n := range tree.Nodes {
-		nodes[n.NodeID] = n
-	}
+	nodes := page.Nodes.nodes
 	var b strings.Builder
-	var write func(n node, said string)
-	write = func(n node, said string) {
+	var write func(n *node, said string)
+	write = func(n *node, said string) {
 		delete(nodes, n.NodeID)
 		if line, words := n.line(said); line != "" {
 			b.WriteString(line + "\n")
@@ -48,12 +94,12 @@ func (c *chromium) outline(ctx context.Context) (string, error) {
 			}
 		}
 	}
-	write(tree.Nodes[0], "")
+	write(page.Nodes.root, "")
 	return b.String(), nil
 }
 
 // line describes a node, unless the words that were said of its parent have done that.
-func (n node) line(said string) (line, words string) {
+func (n *node) line(said string) (line, words string) {
 	role, _ := n.Role.Value.(string)
 	name, _ := n.Name.Value.(string)
 	name, acts := text.Line(name), role == "option"

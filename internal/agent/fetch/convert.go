@@ -56,9 +56,12 @@ func (a answer) decoded() string {
 }
 
 func markdown(page string, at *url.URL) (string, error) {
+	if isTooBigToParse(page) {
+		return bareWords(page), nil
+	}
 	root, err := html.Parse(strings.NewReader(page))
 	if err != nil {
-		return "", fmt.Errorf("the page can't be read: %w", err)
+		return bareWords(page), nil //nolint:nilerr // It fails only on nesting that is too deep.
 	}
 	if nodes, depth := prune(root); nodes > maxNodes || depth > maxDepth || swells(root, len(at.String())) {
 		var b strings.Builder
@@ -72,6 +75,47 @@ func markdown(page string, at *url.URL) (string, error) {
 	plugins := converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)))
 	converted, err := converter.NewConverter(plugins).ConvertNode(root, converter.WithDomain(at.String()))
 	return string(converted), err
+}
+
+// maxParsed bounds the nodes that a page may make before it is pruned.
+const maxParsed = 5 * maxNodes
+
+// isTooBigToParse counts without making a tree, in which three bytes can take hundreds.
+func isTooBigToParse(page string) bool {
+	// The parser opens each of these that is left open again, in every later block.
+	formatting := strings.Fields("b big code em font i nobr s small strike strong tt u")
+	open, unclosed, nodes := map[string]int{}, 0, 0
+	for tokens := html.NewTokenizer(strings.NewReader(page)); nodes <= maxParsed; {
+		kind := tokens.Next()
+		tag, _ := tokens.TagName()
+		switch name := string(tag); {
+		case kind == html.ErrorToken:
+			return false
+		case kind == html.EndTagToken && open[name] > 0:
+			open[name], unclosed = open[name]-1, unclosed-1
+		case kind != html.EndTagToken && slices.Contains(formatting, name):
+			open[name], unclosed, nodes = open[name]+1, unclosed+1, nodes+1
+		default:
+			nodes += 1 + unclosed
+		}
+	}
+	return true
+}
+
+// bareWords returns the text of a page that can't be made a tree.
+func bareWords(page string) string {
+	var b strings.Builder
+	tokens, isCode := html.NewTokenizer(strings.NewReader(page)), false
+	for kind := tokens.Next(); kind != html.ErrorToken; kind = tokens.Next() {
+		if kind != html.TextToken {
+			tag, _ := tokens.TagName()
+			isCode = kind != html.EndTagToken && (string(tag) == "script" || string(tag) == "style")
+		} else if words := bytes.TrimSpace(tokens.Text()); len(words) > 0 && !isCode {
+			b.Write(words)
+			b.WriteByte('\n')
+		}
+	}
+	return b.String()
 }
 
 func swells(root *html.Node, addressSize int) bool {

@@ -86,6 +86,9 @@ func engineAt(base, path string, fixed url.Values, header http.Header, advice st
 		if err != nil {
 			return "", err
 		}
+		if err := text.CheckValues(got.body); err != nil {
+			return "", fmt.Errorf("the answer of %s %w", u.Host, err)
+		}
 		var found struct {
 			Results []hit
 			Web     struct{ Results []hit }
