@@ -236,7 +236,9 @@ func TestSWEBenchInstancesGoInAndPredictionsComeOut(t *testing.T) {
 	if solves(e) != "2/2" || !ran || len(e.Dropped) != 1 || !strings.Contains(e.Dropped[0].Dropped, "no clone of") {
 		t.Errorf("scored: %+v", e)
 	}
-	if tasks, err := eval.ReadInstances("out", strings.NewReader(w.sh("reeve eval tasks "+e.ID))); err != nil || len(tasks) != 2 || tasks[1].FailToPass[0] != "tests/double.sh" {
+	var tasks []eval.Instance
+	collect := func(in eval.Instance) error { tasks = append(tasks, in); return nil }
+	if err := eval.ReadInstances("out", strings.NewReader(w.sh("reeve eval tasks "+e.ID)), collect); err != nil || len(tasks) != 2 || tasks[1].FailToPass[0] != "tests/double.sh" {
 		t.Errorf("written out: %+v %v", tasks, err)
 	}
 

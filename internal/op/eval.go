@@ -288,12 +288,5 @@ func (p *draftStudy) stock(in EvalInput, plan *eval.Planned) (err error) {
 		return hint.Invalid(err)
 	}
 	defer func() { _ = file.Close() }()
-	all, err := eval.ReadInstances(text.Line(in.Tasks), file)
-	if err != nil {
-		return err
-	}
-	if all, err = eval.Pick(all, in.Instances); err != nil {
-		return err
-	}
-	return eval.Shelf{Shelf: p.shelfOf(p.id)}.Stock(all)
+	return eval.Shelf{Shelf: p.shelfOf(p.id)}.Stock(text.Line(in.Tasks), file, in.Instances)
 }

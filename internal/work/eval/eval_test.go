@@ -56,23 +56,31 @@ func TestAFileOfInstancesSaysWhereItIsWrong(t *testing.T) {
 		`{"FAIL_TO_PASS":"t"}`:           "must be lists of names",
 		strings.Replace(instance, "ABCDEF0", "--all", 1): "not the id of a commit",
 	} {
-		all, err := eval.ReadInstances("f", strings.NewReader(source))
+		all, err := instancesOf(source)
 		if want == "" && (err != nil || all[0].FailToPass[0] != "t[1]" || all[0].PassToPass[0] != "u") || want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%q: %+v, %v; want %q", source, all, err, want)
 		}
 	}
 }
 
+func instancesOf(source string) (all []eval.Instance, err error) {
+	err = eval.ReadInstances("f", strings.NewReader(source), func(in eval.Instance) error {
+		all = append(all, in)
+		return nil
+	})
+	return all, err
+}
+
 func FuzzReadInstances(f *testing.F) {
 	f.Add(instance + "\n")
 	f.Add("[" + instance + ",]")
 	f.Fuzz(func(t *testing.T, source string) {
-		all, err := eval.ReadInstances("f", strings.NewReader(source))
+		all, err := instancesOf(source)
 		if err != nil {
 			return
 		}
 		written, _ := json.Marshal(all)
-		if again, err := eval.ReadInstances("f", strings.NewReader(string(written))); err != nil || len(again) != len(all) {
+		if again, err := instancesOf(string(written)); err != nil || len(again) != len(all) {
 			t.Errorf("what was read does not read again: %v", err)
 		}
 	})

@@ -29,11 +29,7 @@ type candidate func(context.Context) (Instance, error)
 // candidates lists all that may become tasks, always in the same order.
 func (w *work) candidates(ctx context.Context) (all []candidate, err error) {
 	if w.plan.File != "" {
-		instances, err := fetch[[]Instance](w.shelf, "all")
-		for _, in := range instances {
-			all = append(all, func(context.Context) (Instance, error) { return in, nil })
-		}
-		return all, err
+		return w.shelf.stocked()
 	}
 	source, err := git.OpenSource(ctx, w.plan.Root)
 	if err != nil {

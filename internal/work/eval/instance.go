@@ -22,7 +22,8 @@ import (
 const (
 	MaxFile      = 256 << 20 // bytes
 	MaxInstances = 20_000
-	maxPatch     = 8 << 20 // bytes
+	maxInstance  = 32 << 20 // bytes
+	maxPatch     = 8 << 20  // bytes
 	maxStatement = 512 << 10
 	// maxCommand stays under what Linux takes as one argument.
 	maxCommand = 120 << 10
@@ -51,6 +52,9 @@ func (n *Names) UnmarshalJSON(data []byte) error {
 			return nil
 		}
 	}
+	if err := text.CheckValues(data); err != nil {
+		return fmt.Errorf("a list of tests %w", err)
+	}
 	if json.Unmarshal(data, (*[]string)(n)) != nil {
 		return errors.New("FAIL_TO_PASS and PASS_TO_PASS must be lists of names, or strings that hold such a list as JSON")
 	}
@@ -67,50 +71,94 @@ type Prediction struct {
 	Patch string `json:"model_patch"`
 }
 
-// ReadInstances reads JSON Lines, or one JSON list. Its errors begin with the file's name and line.
-func ReadInstances(file string, from io.Reader) (all []Instance, err error) {
-	tooLarge := hint.With(hint.TooLarge.Refusef("%s is larger than the limit of %d MiB", file, MaxFile>>20), "Split it by lines.")
+// ReadInstances reads JSON Lines, or one JSON list, and holds only the instance that it passes to take.
+// Its own errors begin with the file's name and line.
+func ReadInstances(file string, from io.Reader, take func(Instance) error) error {
 	if f, ok := from.(fs.File); ok {
 		if info, err := f.Stat(); err == nil && info.Size() > MaxFile {
-			return nil, tooLarge
+			return hint.With(hint.TooLarge.Refusef("%s is larger than the limit of %d MiB", file, MaxFile>>20), "Split it by lines.")
 		}
 	}
-	data, err := io.ReadAll(io.LimitReader(bufio.NewReader(from), MaxFile+1))
-	if err != nil {
-		return nil, hint.Invalidf("%s can't be read: %w", file, err)
-	} else if len(data) > MaxFile {
-		return nil, tooLarge
+	source := bufio.NewReader(text.Decoding(text.LimitSize(from, "the file", MaxFile)))
+	if magic, _ := source.Peek(4); string(magic) == "PAR1" {
+		return hint.With(hint.Invalidf("%s is a Parquet file", file), "Save it as JSON Lines first, such as with the to_json of Python's datasets.")
 	}
-	if bytes.HasPrefix(data, []byte("PAR1")) {
-		return nil, hint.With(hint.Invalidf("%s is a Parquet file", file), "Save it as JSON Lines first, such as with the to_json of Python's datasets.")
-	}
-	source := text.Decode(data)
-	decoder := json.NewDecoder(strings.NewReader(source))
-	isList := strings.HasPrefix(strings.TrimSpace(source), "[")
-	if isList {
-		_, _ = decoder.Token() // It is the bracket.
-	}
-	seen := map[string]bool{}
-	for decoder.More() {
-		var in Instance
-		rest := strings.TrimLeft(source[decoder.InputOffset():], ", \t\n")
-		if err = decoder.Decode(&in); err == nil {
+	list, seen := newListing(source), map[string]bool{}
+	for list.More() {
+		in, line, err := list.next()
+		if err == nil {
 			err = in.check(seen)
 		}
 		if err != nil {
-			line := 1 + strings.Count(source[:len(source)-len(rest)], "\n")
-			return nil, hint.With(hint.Invalidf("%s:%d: %s", file, line, explain(err)),
+			return hint.With(hint.Invalidf("%s:%d: %s", file, line, explain(err)),
 				"Each line is an object with instance_id, repo, base_commit, problem_statement, patch and test_patch.")
 		}
-		all, seen[in.ID] = append(all, in), true
+		seen[in.ID] = true
+		if err := take(in); err != nil {
+			return err
+		}
 	}
-	if rest := strings.TrimSpace(source[decoder.InputOffset():]); isList && rest != "]" || !isList && rest != "" {
-		return nil, hint.Invalidf("%s: its JSON does not end where its last instance does", file)
+	if ends, err := list.ends(); err != nil {
+		return hint.Invalidf("%s can't be read: %w", file, err)
+	} else if !ends {
+		return hint.Invalidf("%s: its JSON does not end where its last instance does", file)
 	}
-	if len(all) == 0 {
-		return nil, hint.Invalidf("%s holds no instance", file)
+	if len(seen) == 0 {
+		return hint.Invalidf("%s holds no instance", file)
 	}
-	return all, nil
+	return nil
+}
+
+// A listing is the JSON of a file of instances.
+type listing struct {
+	*json.Decoder
+	room *text.SizeLimit
+	// lineEnds are those that the decoder has read, ahead of its place too.
+	lineEnds    lineCount
+	isBracketed bool
+}
+
+type lineCount int
+
+func (c *lineCount) Write(p []byte) (int, error) {
+	*c += lineCount(bytes.Count(p, []byte("\n")))
+	return len(p), nil
+}
+
+func newListing(source io.Reader) *listing {
+	l := &listing{room: text.LimitSize(source, "the instance", maxInstance)}
+	l.Decoder = json.NewDecoder(io.TeeReader(l.room, &l.lineEnds))
+	var first [1]byte
+	// More skips white space.
+	if l.More() {
+		_, _ = l.Buffered().Read(first[:])
+	}
+	if l.isBracketed = first[0] == '['; l.isBracketed {
+		_, _ = l.Token()
+	}
+	return l
+}
+
+// next also returns the line that the instance begins on.
+func (l *listing) next() (in Instance, line int, err error) {
+	var raw json.RawMessage
+	var ahead lineCount
+	err = l.Decode(&raw)
+	if l.room.Renew(); err != nil {
+		rest, _ := io.ReadAll(l.Buffered())
+		raw = bytes.TrimLeft(rest, ", \t\n")
+	} else {
+		_, _ = io.Copy(&ahead, l.Buffered())
+		err = json.Unmarshal(raw, &in)
+	}
+	return in, 1 + int(l.lineEnds-ahead) - bytes.Count(raw, []byte("\n")), err
+}
+
+// ends reports whether all that is left is the bracket of a list, if it is one.
+func (l *listing) ends() (bool, error) {
+	rest, err := io.ReadAll(io.MultiReader(l.Buffered(), l.room))
+	rest = bytes.TrimSpace(rest)
+	return l.isBracketed && string(rest) == "]" || !l.isBracketed && len(rest) == 0, err
 }
 
 func explain(err error) string {
@@ -144,25 +192,26 @@ func (in *Instance) check(seen map[string]bool) error {
 	return nil
 }
 
-// Pick keeps the instances with some ids, or all if there are none.
-func Pick(all []Instance, ids []string) ([]Instance, error) {
+// Pick is ReadInstances for those with some ids, or all if there are none.
+func Pick(file string, from io.Reader, ids []string, take func(Instance) error) error {
 	var known []string
-	for _, in := range all {
-		known = append(known, in.ID)
-	}
-	wanted := map[string]bool{}
-	for _, id := range ids {
-		i := slices.IndexFunc(known, func(other string) bool { return strings.EqualFold(other, strings.TrimSpace(id)) })
-		if i < 0 {
-			err := hint.Invalidf("there is no instance %.100q", id)
-			if near := text.Nearest(id, known); near != "" {
-				err = hint.With(err, "Did you mean %q?", near)
-			}
-			return nil, err
+	missing := slices.Clone(ids)
+	err := ReadInstances(file, from, func(in Instance) error {
+		before := len(missing)
+		known, missing = append(known, in.ID), slices.DeleteFunc(missing, func(id string) bool { return strings.EqualFold(in.ID, strings.TrimSpace(id)) })
+		if len(ids) > 0 && len(missing) == before {
+			return nil
 		}
-		wanted[known[i]] = true
+		return take(in)
+	})
+	if err != nil || len(missing) == 0 {
+		return err
 	}
-	return slices.DeleteFunc(all, func(in Instance) bool { return len(ids) > 0 && !wanted[in.ID] }), nil
+	err = hint.Invalidf("there is no instance %.100q", missing[0])
+	if near := text.Nearest(missing[0], known); near != "" {
+		err = hint.With(err, "Did you mean %q?", near)
+	}
+	return err
 }
 
 // placeholder matches what a check can name of a task.

@@ -2,12 +2,17 @@ package eval
 
 import (
 	"bytes"
+	"context"
 	"encoding/gob"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 	"strings"
 
+	"reeve/internal/platform/fspath"
 	"reeve/internal/platform/hint"
 	"reeve/internal/platform/text"
 	"reeve/internal/work/study"
@@ -33,8 +38,63 @@ func fetch[T any](s Shelf, name any) (value T, err error) {
 	return value, err
 }
 
+// batchSize is about how many bytes of instances share a file, and so are in memory together.
+const batchSize = 2 << 20
+
+func batchName(n int) string {
+	if n == 0 {
+		return "all"
+	}
+	return fmt.Sprint("all-", n)
+}
+
 // Stock keeps the instances that an evaluation is to sift, so that their file may change or go.
-func (s Shelf) Stock(all []Instance) error { return s.keep("all", all) }
+// It takes those that Pick does.
+func (s Shelf) Stock(file string, from io.Reader, ids []string) error {
+	var batch []Instance
+	var batches, size int
+	err := Pick(file, from, ids, func(in Instance) (err error) {
+		if size += in.size(); size > batchSize && len(batch) > 0 {
+			err = s.keep(batchName(batches), batch)
+			batch, batches, size = nil, batches+1, in.size()
+		}
+		batch = append(batch, in)
+		return err
+	})
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(study.Folder(s.Data, s.ID)))
+	}
+	return s.keep(batchName(batches), batch)
+}
+
+// size is roughly what it takes in memory.
+func (in Instance) size() int {
+	n := len(in.Repo) + len(in.Statement) + len(in.Patch) + len(in.TestPatch)
+	for _, name := range slices.Concat(in.FailToPass, in.PassToPass) {
+		n += len(name) + 16
+	}
+	return n
+}
+
+// stocked lists what Stock has kept. Each is read again when it is wanted.
+func (s Shelf) stocked() (all []candidate, err error) {
+	for n := 0; n == 0 || fspath.Exists(study.Folder(s.Data, s.ID, "tasks", batchName(n))); n++ {
+		ids, err := fetch[[]struct{ ID string }](s, batchName(n))
+		if err != nil {
+			return nil, err
+		}
+		for i := range ids {
+			all = append(all, func(context.Context) (Instance, error) {
+				batch, err := fetch[[]Instance](s, batchName(n))
+				if err != nil {
+					return Instance{}, err
+				}
+				return batch[i], nil
+			})
+		}
+	}
+	return all, nil
+}
 
 func (s Shelf) instance(t Task) (Instance, error) { return fetch[Instance](s, t.N) }
 
