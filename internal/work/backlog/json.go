@@ -25,6 +25,10 @@ type jsonReader struct {
 
 // readJSON reads one value, or several as a list of them.
 func readJSON(file, source string) (config.Node, error) {
+	crowded := hint.With(hint.TooLarge.Refusef("%s holds more than %d values", file, config.MaxValues), "Split it.")
+	if commas(source) > config.MaxValues {
+		return config.Node{}, crowded
+	}
 	j := &jsonReader{Decoder: json.NewDecoder(strings.NewReader(source)), source: source, line: 1}
 	j.UseNumber()
 	all := config.Node{Shape: config.List, Line: 1}
@@ -34,7 +38,7 @@ func readJSON(file, source string) (config.Node, error) {
 			err = errors.New("it ends too soon")
 		}
 		if j.values > config.MaxValues {
-			return n, hint.With(hint.TooLarge.Refusef("%s holds more than %d values", file, config.MaxValues), "Split it.")
+			return n, crowded
 		}
 		if err != nil {
 			return n, hint.Invalidf("%s:%d: not valid JSON: %w", file, j.here(), err)
@@ -45,6 +49,21 @@ func readJSON(file, source string) (config.Node, error) {
 		return all.Children[0], nil
 	}
 	return all, nil
+}
+
+// commas counts those outside strings. They are fewer than the values, and take no memory to count.
+func commas(source string) (n int) {
+	for i, quoted := 0, false; i < len(source); i++ {
+		switch c := source[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\':
+			i++
+		case c == ',' && !quoted:
+			n++
+		}
+	}
+	return n
 }
 
 // here returns the line that the decoder has come to.
