@@ -2,10 +2,13 @@ package replica
 
 import (
 	"bytes"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -179,4 +182,35 @@ func FuzzTheOtherSideReachesNothingGuardedOrOutside(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAFilePastItsLimitInNumberEndsTheCopy(t *testing.T) {
+	original, copied := pair(t, "true")
+	for i := range MaxEntries {
+		original.known[strconv.Itoa(i)] = state{}
+	}
+	in(t, copied, "touch more")
+	var wire bytes.Buffer
+	must(t, copied.Send(&wire))
+	if _, err := original.Take(&wire); !strings.Contains(fmt.Sprint(err), "limit of 1000000 files") {
+		t.Error(err)
+	}
+}
+
+// Ones is an endless run of the largest pieces. It fills only what is read as a header.
+type ones struct{}
+
+func (ones) Read(p []byte) (int, error) {
+	copy(p, "\xff\xff\xff\xff")
+	return len(p), nil
+}
+
+func TestContentPastItsLimitEndsTheCopy(t *testing.T) {
+	original, _ := pair(t, "true")
+	var wire bytes.Buffer
+	// What is not admitted is read like the rest, and takes no room on the disk.
+	must(t, mux.Send(&wire, change{Path: []byte("guarded"), Mode: 0o600}))
+	if _, err := original.Take(io.MultiReader(&wire, ones{})); !strings.Contains(fmt.Sprint(err), "limit of 16 GiB") {
+		t.Error(err)
+	}
 }
