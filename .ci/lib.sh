@@ -221,8 +221,13 @@ fuzz_each() {
 			go test -c -vet=off -o "$scratch/fuzzer" "${@:2}" "./$built"
 		fi
 		(cd "$built" && GODEBUG=$seed "$scratch/fuzzer" "${workers[@]}" -test.run '^$' -test.fuzz "^$target\$" -test.fuzztime "$1" -test.fuzzminimizetime 100x \
-			-test.fuzzcachedir "$cache/corpus/$built") >"$scratch/fuzz" 2>&1 || fail "$(cat "$scratch/fuzz")"
+			-test.fuzzcachedir "$cache/corpus/$built") >"$scratch/fuzz" 2>&1 || only_ran_out "$scratch/fuzz" || fail "$(cat "$scratch/fuzz")"
 	done 3<<<"$found"
+}
+
+# Now and then Go reports the end of a fuzzer's time as a failure, with no input that failed.
+only_ran_out() {
+	[[ $(grep -v '^fuzz: \|^--- FAIL: \|^FAIL$' "$1") == "    context deadline exceeded" ]]
 }
 
 # run_steps ALL [NAME...] runs the function step_NAME for each NAME, or for each
