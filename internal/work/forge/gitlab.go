@@ -213,12 +213,14 @@ func (g gitlab) MayWrite(ctx context.Context, user string) (bool, error) {
 	var member struct {
 		Level int    `json:"access_level"`
 		State string `json:"state"`
+		// Membership is given only by the paid editions.
+		Membership string `json:"membership_state"`
 	}
 	err := g.get(ctx, g.repo("/members/all/"+number(found[0].ID)), nil, &member)
 	if answered(err, http.StatusNotFound) {
 		return false, nil
 	}
-	return member.Level >= developer && member.State == "active", err
+	return member.Level >= developer && member.State == "active" && member.Membership != "awaiting", err
 }
 
 func (g gitlab) Labeller(ctx context.Context, on Ref, label string) (string, error) {

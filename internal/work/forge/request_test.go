@@ -403,3 +403,21 @@ func TestGitLabsRefusalsOfAMergeMeanWhatTheyDoThere(t *testing.T) {
 		t.Errorf("a branch that is still being checked gave %+v", answer(err))
 	}
 }
+
+func TestAMemberWhomGitLabHasNotLetInMayNotWrite(t *testing.T) {
+	for member, want := range map[string]bool{
+		`"state":"active"`: true, `"state":"active","membership_state":"active"`: true,
+		`"state":"blocked"`: false, `"state":"active","membership_state":"awaiting"`: false,
+	} {
+		may, err := served(t, forge.GitLab, func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/users") {
+				_, _ = io.WriteString(w, `[{"id":7,"username":"writer"}]`)
+			} else {
+				_, _ = io.WriteString(w, `{"access_level":30,`+member+`}`)
+			}
+		}).MayWrite(t.Context(), "writer")
+		if may != want || err != nil {
+			t.Errorf("%s may write: %v, %v", member, may, err)
+		}
+	}
+}
