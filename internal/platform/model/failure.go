@@ -157,7 +157,8 @@ func (e Endpoint) explain(err error, tries int) error {
 	case errors.Is(err, ErrContextTooLong):
 		return fmt.Errorf("%s: %w: %s", e.Name, ErrContextTooLong, said)
 	case errors.Is(err, ErrEmptyAnswer):
-		return fmt.Errorf("%s: %w (tried %s)", e.Name, ErrEmptyAnswer, text.Count(tries, "time"))
+		return hint.With(fmt.Errorf("%s: %w (tried %s)", e.Name, ErrEmptyAnswer, text.Count(tries, "time")),
+			"A local server may answer so when its window is full: set context_window for its provider in config.yaml.")
 	case errors.Is(err, errStalled):
 		return hint.With(plain, "If the model is only slow, raise stall_timeout for its provider in config.yaml.")
 	case !ok:
