@@ -21,6 +21,7 @@ import (
 	"testing"
 
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/platform/porttest"
 )
 
 const sdkTools = "a folder with sdk/requirements.txt and sdk/typescript's node_modules installed"
@@ -68,7 +69,7 @@ func runsTheJob(t *testing.T, program string, args ...string) {
 	u.env = append(u.env, "REEVE_TOKEN="+apiToken, "REEVE_KEYCHAIN=off")
 	u.git("init", "--quiet")
 	u.git("-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--quiet", "--allow-empty", "--message", "Begin")
-	server := u.start("127.0.0.1:0")
+	server := u.start(porttest.Address(t))
 	network := newBadNetwork(t, server.url)
 
 	ctx, cancel := context.WithTimeout(t.Context(), patience)

@@ -5,8 +5,6 @@ package e2e
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,16 +15,15 @@ import (
 
 	"reeve/e2e/postgres"
 	"reeve/internal/op"
+	"reeve/internal/platform/porttest"
 )
 
 // startBucket starts MinIO, and returns the variables that lead to a bucket of it, and that bucket's folder.
 func startBucket(t *testing.T) (env []string, dir string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, listener.Close())
+	address := porttest.Address(t)
 	dir = filepath.Join(t.TempDir(), "blobs")
 	must(t, os.Mkdir(dir, 0o700))
-	cmd := exec.CommandContext(t.Context(), need(t, "REEVE_E2E_MINIO", "MinIO's server"), "server", "--address", listener.Addr().String(), filepath.Dir(dir))
+	cmd := exec.CommandContext(t.Context(), need(t, "REEVE_E2E_MINIO", "MinIO's server"), "server", "--address", address, filepath.Dir(dir))
 	cmd.Env = []string{"HOME=" + t.TempDir(), "MINIO_ROOT_USER=tester", "MINIO_ROOT_PASSWORD=a/secret+of=the-test", "MINIO_UPDATE=off", "MINIO_BROWSER=off"}
 	said, err := cmd.StderrPipe()
 	must(t, err)
@@ -38,7 +35,7 @@ func startBucket(t *testing.T) (env []string, dir string) {
 		}
 	}
 	return []string{
-		fmt.Sprintf("REEVE_BLOB_URL=s3://blobs/a prefix?endpoint=http://%s", listener.Addr()), "AWS_ACCESS_KEY_ID=tester", "AWS_SECRET_ACCESS_KEY=a/secret+of=the-test",
+		"REEVE_BLOB_URL=s3://blobs/a prefix?endpoint=http://" + address, "AWS_ACCESS_KEY_ID=tester", "AWS_SECRET_ACCESS_KEY=a/secret+of=the-test",
 	}, dir
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"reeve/e2e/browser"
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/platform/porttest"
 )
 
 // markup would show itself in several ways if a page took it for more than text.
@@ -39,7 +40,7 @@ func newSite(t *testing.T, settings string, answer func(modeltest.Request) model
 	s.env = append(s.env, "REEVE_TOKEN="+apiToken, "REEVE_KEYCHAIN=off")
 	s.git("init", "--quiet", "--initial-branch", "main")
 	s.commit("README.md", "# Sample\n")
-	s.service = s.start("127.0.0.1:0")
+	s.service = s.start(porttest.Address(t))
 	s.Tab = browser.Open(t.Context(), func(err error) { t.Helper(); t.Fatal(err) })
 	t.Cleanup(func() {
 		s.Close()

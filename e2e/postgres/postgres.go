@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"reeve/internal/platform/porttest"
 )
 
 // A Server listens on loopback, and trusts whoever connects.
@@ -20,6 +21,7 @@ type Server struct {
 	URL string
 
 	programs, dir, options string
+	release                func()
 }
 
 // Start makes a server in dir, which must not exist. settings are written as name=value.
@@ -28,19 +30,20 @@ func Start(ctx context.Context, dir string, settings ...string) (*Server, error)
 	if len(found) == 0 {
 		return nil, errors.New("install Debian's postgresql package")
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	reserved, release, err := porttest.Reserve()
 	if err != nil {
 		return nil, err
 	}
-	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	port := strconv.Itoa(reserved)
 	s := &Server{
 		URL: "postgres://reeve@127.0.0.1:" + port + "/postgres?sslmode=disable", programs: filepath.Dir(slices.Max(found)), dir: dir,
-		options: "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -p " + port,
+		options: "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -p " + port, release: release,
 	}
 	for _, setting := range settings {
 		s.options += " -c " + setting
 	}
-	if err := errors.Join(listener.Close(), s.run(ctx, "initdb", "--no-sync", "--auth=trust", "--username=reeve", "--encoding=UTF8", "--locale=C.UTF-8")); err != nil {
+	if err := s.run(ctx, "initdb", "--no-sync", "--auth=trust", "--username=reeve", "--encoding=UTF8", "--locale=C.UTF-8"); err != nil {
+		release()
 		return nil, err
 	}
 	return s, s.control(ctx, "start")
@@ -50,7 +53,10 @@ func Start(ctx context.Context, dir string, settings ...string) (*Server, error)
 func (s *Server) Crash(ctx context.Context) error { return s.control(ctx, "restart") }
 
 // Stop ends it for good.
-func (s *Server) Stop() error { return s.control(context.Background(), "stop") }
+func (s *Server) Stop() error {
+	defer s.release()
+	return s.control(context.Background(), "stop")
+}
 
 // Processor is the time that all the server's processes have taken, those that have ended too.
 func (s *Server) Processor() (spent time.Duration, err error) {

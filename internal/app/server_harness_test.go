@@ -15,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 
+	"reeve/internal/platform/porttest"
 	"reeve/internal/platform/store"
 	"reeve/internal/surface/api"
 )
@@ -46,7 +47,7 @@ func (w *world) node(command string, args ...string) *server {
 		Transport:     &http.Transport{MaxIdleConnsPerHost: 64},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	s.start("127.0.0.1:0")
+	s.start(porttest.Address(w.T))
 	s.token = strings.TrimSpace(w.read(w.home + "/token"))
 	w.Cleanup(func() {
 		if s.kill(); w.Failed() {

@@ -15,6 +15,7 @@ import (
 	"testing/iotest"
 
 	"reeve/internal/platform/model"
+	"reeve/internal/platform/porttest"
 	"reeve/internal/platform/text"
 )
 
@@ -104,9 +105,7 @@ func TestRequestThatNeverArrivedIsAFailure(t *testing.T) {
 	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
 	untrusted.StartTLS()
 	defer untrusted.Close()
-	closed := httptest.NewServer(http.NotFoundHandler())
-	closed.Close()
-	for base, final := range map[string]bool{untrusted.URL: true, closed.URL: false} {
+	for base, final := range map[string]bool{untrusted.URL: true, "http://" + porttest.Address(t): false} {
 		f, ok := errors.AsType[*model.Failure](stream(t, base+"?key=hunter2"))
 		if !ok || f.Final != final || f.Advice == "" || strings.Contains(f.Message, "hunter2") {
 			t.Errorf("%s: %+v", base, f)
