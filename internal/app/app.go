@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
 	"reeve/internal/agent/desk"
@@ -39,8 +38,7 @@ func Main() int {
 	egress.HeedFences(http.DefaultTransport.(*http.Transport))
 	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
 	defer stop()
-	// A second signal ends the process outright, which loses nothing either.
-	context.AfterFunc(ctx, stop)
+	heedSecondSignal(ctx, stop)
 	ctx, flush := traceCommand(ctx)
 	defer flush()
 	return cli.Run(access.With(ctx, access.Owner("the command line")), os.Args[1:], open, serve)
@@ -53,14 +51,6 @@ func startOnOneProcessor() {
 		runtime.GOMAXPROCS(1)
 		time.AfterFunc(50*time.Millisecond, runtime.SetDefaultGOMAXPROCS)
 	}
-}
-
-// stopSignals leaves out a hang-up that is ignored, so that nohup works.
-func stopSignals() []os.Signal {
-	if signal.Ignored(syscall.SIGHUP) {
-		return []os.Signal{os.Interrupt, syscall.SIGTERM}
-	}
-	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
 // open returns the node that commands work on.

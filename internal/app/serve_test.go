@@ -11,8 +11,10 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -132,7 +134,15 @@ func TestADrainingServerStreamsItsTurnsToTheirEnd(t *testing.T) {
 
 func TestASecondSignalEndsAServerOutright(t *testing.T) {
 	s, _, _ := draining(t)
-	if s.signal(syscall.SIGTERM); s.wait() != -1 {
+	// One that follows the first closely is taken for its echo.
+	var signalling sync.WaitGroup
+	defer signalling.Wait()
+	signalling.Go(func() {
+		for again := time.Tick(20 * time.Millisecond); s.cmd.Process.Signal(syscall.SIGTERM) == nil; {
+			<-again
+		}
+	})
+	if s.wait() != -1 {
 		t.Errorf("the server ended with %v", s.cmd.ProcessState)
 	}
 }
