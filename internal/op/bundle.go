@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"regexp"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -82,10 +81,7 @@ func (n *Node) reports(ctx context.Context, in DoctorInput) map[string]any {
 		}
 		return report
 	}
-	system := map[string]any{"time": time.Now().UTC(), "go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH, "cpus": runtime.NumCPU()}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		system["version"] = build.Main.Version
-	}
+	system := map[string]any{"time": time.Now().UTC(), "version": Version(), "go": runtime.Version(), "os": runtime.GOOS, "arch": runtime.GOARCH, "cpus": runtime.NumCPU()}
 	// The values in force, and not the file, whose comments may hold anything.
 	settings, err := n.userSettings()
 	reports := map[string]any{"system.json": system, "doctor.json": or(n.doctor(ctx, in)), "settings.json": or(settings.Shown(), err)}

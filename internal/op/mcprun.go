@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/url"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,15 +54,12 @@ func (w site) mcpServers(keys secrets) (servers []extend.Server) {
 func (n *Node) mcpOptions(w site, keys secrets, dir string) extend.Options {
 	state := filepath.Join(n.Home.Data, "mcp")
 	o := extend.Options{
-		Dir: dir, Environ: keys.confined, Getenv: n.Getenv, StartTime: mcpStartTime,
+		Dir: dir, Environ: keys.confined, Getenv: n.Getenv, StartTime: mcpStartTime, Version: Version(),
 		Listings: &extend.Listings{Dir: state, Root: w.root},
 		Logins:   &extend.Logins{Vault: n.vault(), Dir: state, Learn: keys.masker.Learn},
 	}
 	if n.isGuest() {
 		o.Confine = noSandbox
-	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		o.Version = info.Main.Version
 	}
 	return o
 }

@@ -34,7 +34,7 @@ func (c *cli) acpCommand() *cobra.Command {
 		gone := make(chan os.Signal, 1)
 		signal.Notify(gone, syscall.SIGPIPE)
 		defer signal.Stop(gone)
-		acp.Serve(ctx, n, acp.Options{Defaults: in.Options, Version: version()}, os.Stdin, os.Stdout)
+		acp.Serve(ctx, n, acp.Options{Defaults: in.Options, Version: op.Version()}, os.Stdin, os.Stdout)
 		return nil
 	})
 }

@@ -75,7 +75,7 @@ func (c *cli) root() *cobra.Command {
 	root := c.tree()
 	root.Long = root.Short + ".\n\nWith no command, it opens the terminal app."
 	root.Example = "  reeve demo\n  " + runExample
-	root.Version = version()
+	root.Version = op.Version()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().StringVarP(&c.dir, "dir", "C", "", "run as if started in `DIR`")
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")

@@ -68,7 +68,7 @@ func (c *cli) serveDemo(ctx context.Context, d demo.Demo, listen string) error {
 	if err != nil {
 		return err
 	}
-	return c.serve(ctx, ServeOptions{Listen: listen, Role: op.Role{Serves: true, Version: version()}, Log: log, Listening: func(url string, signIn func(string) (op.Link, error)) {
+	return c.serve(ctx, ServeOptions{Listen: listen, Role: op.Role{Serves: true, Version: op.Version()}, Log: log, Listening: func(url string, signIn func(string) (op.Link, error)) {
 		c.err.line("The model in this demo is scripted: it replays files, and shows no skill of its own.")
 		c.err.line("The tools, git and the checks are real. Answer t5's ask, comment on t6's diff, and start t7.")
 		c.err.linef("Its home is %s, and its repository %s.", text.Line(d.Home), text.Line(d.Repository))

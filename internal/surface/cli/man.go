@@ -50,7 +50,7 @@ Every operation is a command, named by its noun and verb. Results go to stdout; 
 // manual writes reeve(1).
 func manual(root *cobra.Command) string {
 	var r roff
-	fmt.Fprintf(&r.Builder, ".TH REEVE 1 %s \"reeve %s\" \"User Commands\"\n.nh\n.ad l\n", builtOn(), roffEscape(version()))
+	fmt.Fprintf(&r.Builder, ".TH REEVE 1 %s \"reeve %s\" \"User Commands\"\n.nh\n.ad l\n", builtOn(), roffEscape(op.Version()))
 	r.macro("SH", "NAME")
 	r.text("reeve - " + strings.ToLower(root.Short[:1]) + root.Short[1:])
 	r.macro("SH", "SYNOPSIS")

@@ -33,7 +33,7 @@ func (c *cli) mcpCommand() *cobra.Command {
 			return err
 		}
 		attend := func(ctx context.Context, session string) error { return c.attend(ctx, n, session) }
-		return mcp.ServeStdio(ctx, mcp.New(n, op.All(), mcp.Options{Caller: caller, Dir: dir, Version: version(), Attend: attend}))
+		return mcp.ServeStdio(ctx, mcp.New(n, op.All(), mcp.Options{Caller: caller, Dir: dir, Version: op.Version(), Attend: attend}))
 	})
 	// An agent that Reeve runs gets its own session's tools, and needs no home.
 	onHome := cmd.RunE

@@ -75,7 +75,7 @@ func (c *cli) runAsNode(cmd *cobra.Command, options *ServeOptions, prepare func(
 		} else if err := options.Role.Check(); err != nil {
 			return err
 		}
-		options.Role.Version = version()
+		options.Role.Version = op.Version()
 		prepare()
 		return c.serve(cmd.Context(), *options)
 	}

@@ -2,18 +2,11 @@ package cli
 
 import (
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
-)
 
-// version is what `go build` stamped the binary with.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
+	"reeve/internal/op"
+)
 
 func (c *cli) versionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -25,10 +18,10 @@ func (c *cli) versionCommand() *cobra.Command {
 					Go       string `json:"go"`
 					Platform string `json:"platform"`
 					Version  string `json:"version"`
-				}{runtime.Version(), platform, version()})
+				}{runtime.Version(), platform, op.Version()})
 				return
 			}
-			c.out.linef("reeve %s (%s, %s)", version(), runtime.Version(), platform)
+			c.out.linef("reeve %s (%s, %s)", op.Version(), runtime.Version(), platform)
 		},
 	}
 }
