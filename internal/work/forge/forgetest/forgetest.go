@@ -26,9 +26,7 @@ const (
 	Commenting  Pattern = `^POST .*/(comments?|notes)/?$`
 	Filing      Pattern = `^POST .*/issues?$`
 	OpeningPull Pattern = `^POST .*/(pulls|merge_requests)$`
-	Describing  Pattern = `^(PATCH|PUT) .*/(pulls|merge_requests)/\d+$`
 	Merging     Pattern = `^(POST|PUT) .*/merge$`
-	Reporting   Pattern = `^POST .*/statuses/\w+$`
 	Pushing     Pattern = `^POST .*/git-receive-pack$`
 )
 
