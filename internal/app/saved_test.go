@@ -98,6 +98,7 @@ func TestAFileThatIsPassedOverForItsNameSaysSo(t *testing.T) {
 	w := newWorld(t, modeltest.Steps())
 	for name, command := range map[string]string{
 		".reeve/Config.YAML": "run hi", ".reeve/config.yaml.txt": "run hi", "kit/Pack.yaml": "pack install ./kit --yes", "kit/pack.yml": "pack install ./kit --yes",
+		"../reeve/agents/a.md.txt": "run hi", "../reeve/workflows/w.yaml.txt": "task add a --workflow w",
 	} {
 		if w.write(name, "name: kit\n"); w.read(strings.ToLower(name)) != "" && name != strings.ToLower(name) {
 			t.Skip("this file system takes no heed of letter case")

@@ -37,12 +37,31 @@ func agentFiles(dir string) ([]string, error) {
 	}
 	var paths []string
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		lower := strings.ToLower(name)
+		lower := strings.TrimSuffix(strings.ToLower(name), ".txt")
 		if slices.Contains([]string{".yaml", ".yml", ".md"}, filepath.Ext(lower)) && lower[0] != '.' && lower != "readme.md" {
 			paths = append(paths, filepath.Join(dir, name))
 		}
 	}
 	return paths, nil
+}
+
+// stemOf returns a definition's name, by its file's. It refuses the .txt that Notepad adds and Windows hides.
+func stemOf(path string) (stem string, err error) {
+	stem = filepath.Base(path)
+	if strings.EqualFold(filepath.Ext(stem), ".txt") {
+		stem = stem[:len(stem)-len(".txt")]
+		err = hint.With(hint.Invalidf("is not read, because of its name"), "Rename it to %s.", text.Line(stem))
+	}
+	return strings.TrimSuffix(stem, filepath.Ext(stem)), err
+}
+
+// agentNameOf returns the name of the agent or profile that a file defines.
+func agentNameOf(path string) (string, error) {
+	stem, err := stemOf(path)
+	if err != nil {
+		return "", err
+	}
+	return ParseAgentName(stem)
 }
 
 // readAgents reads the definitions in dir, which messages call shownDir. One bad
@@ -69,7 +88,7 @@ func readAgents(scope Scope, dir, shownDir string) (Layer, error) {
 }
 
 func (l Layer) readAgent(path string) (Definition, error) {
-	name, err := ParseAgentName(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	name, err := agentNameOf(path)
 	if err != nil {
 		return Definition{}, fmt.Errorf("%s: %w", l.File, err)
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
@@ -55,10 +56,11 @@ func ReadDefinitions(scope Scope, dir, shownDir string) (files []DefinitionFile)
 	}
 	for _, path := range paths {
 		if base := text.Line(filepath.Base(path)); !strings.EqualFold(filepath.Ext(base), ".md") {
+			stem, errName := stemOf(base)
 			data, err := readFile(path)
 			files = append(files, DefinitionFile{
-				Name: strings.ToLower(strings.TrimSuffix(base, filepath.Ext(base))), File: filepath.Join(shownDir, base),
-				Digest: fmt.Sprintf("%x", sha256.Sum256(data)), Scope: scope, Source: text.Decode(data), Problem: err,
+				Name: strings.ToLower(stem), File: filepath.Join(shownDir, base),
+				Digest: fmt.Sprintf("%x", sha256.Sum256(data)), Scope: scope, Source: text.Decode(data), Problem: cmp.Or(errName, err),
 			})
 		}
 	}

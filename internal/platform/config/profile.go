@@ -142,7 +142,7 @@ func readProfiles(dir string) (Layer, error) {
 }
 
 func (l Layer) readProfile(path string) (p Profile, err error) {
-	if p.Name, err = ParseAgentName(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))); err != nil {
+	if p.Name, err = agentNameOf(path); err != nil {
 		return p, fmt.Errorf("%s: %w", l.File, err)
 	}
 	data, err := readFile(path)
