@@ -68,7 +68,7 @@ func (l Layer) parser(key string) parser {
 	case "level":
 		return parseLevel
 	case "api":
-		return oneOf("api", "anthropic", "openai", "compat", "google", "ollama")
+		return oneOf("api", APIs()...)
 	case "thinking":
 		return oneOf("thinking level", Efforts()...)
 	case "base_url":
@@ -282,3 +282,6 @@ func parseCheck(s string) (string, error) {
 }
 
 func madeOf(s, alphabet string) bool { return s != "" && strings.Trim(s, alphabet) == "" }
+
+// APIs lists the wire formats of models. Each is also a provider's name.
+func APIs() []string { return []string{"anthropic", "openai", "google", "ollama", "compat"} }

@@ -14,7 +14,7 @@ import (
 func modelLabels(name string, s config.Settings) (provider, model string) {
 	provider, model, _ = strings.Cut(name, "/")
 	p, configured := s.Providers[provider]
-	if !configured && !slices.Contains([]string{"anthropic", "openai", "google", "compat", "ollama", "scripted"}, provider) {
+	if !configured && provider != "scripted" && !slices.Contains(config.APIs(), provider) {
 		return metrics.Other, metrics.Other
 	}
 	_, tuned := p.Models[model]

@@ -127,7 +127,7 @@ func speak(p place, spec model.Spec) model.Provider {
 }
 
 func (o opener) names() []string {
-	names := slices.Concat(apis(), []string{"scripted"}, slices.Collect(maps.Keys(o.providers)))
+	names := slices.Concat(config.APIs(), []string{"scripted"}, slices.Collect(maps.Keys(o.providers)))
 	slices.Sort(names)
 	return slices.Compact(names)
 }

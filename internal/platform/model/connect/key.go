@@ -20,7 +20,7 @@ const shortestSecret = 6
 // KeyVariables lists, in order, each environment variable that may hold a key.
 func KeyVariables(providers map[string]config.Provider) []string {
 	names := []string{"ANTHROPIC_AUTH_TOKEN"}
-	for _, api := range apis() {
+	for _, api := range config.APIs() {
 		names = append(names, makerOf(api).keyVars...)
 	}
 	note := func(headers map[string]string) {

@@ -15,8 +15,6 @@ import (
 	"reeve/internal/platform/model/wire"
 )
 
-func apis() []string { return []string{"anthropic", "openai", "google", "ollama", "compat"} }
-
 // A maker's conventions are those of its own SDK. They hold only for the
 // provider that has the maker's name.
 type maker struct {
@@ -52,7 +50,7 @@ type place struct {
 }
 
 func (o opener) apiOf(provider string) string {
-	if slices.Contains(apis(), provider) {
+	if slices.Contains(config.APIs(), provider) {
 		return cmp.Or(o.providers[provider].API, provider)
 	}
 	return cmp.Or(o.providers[provider].API, "compat")
@@ -69,8 +67,8 @@ func (o opener) lent(provider string) opener {
 // locate finds the provider's server. moved is its --base-url, if it has one.
 func (o opener) locate(provider, moved string, headers map[string]string) (place, error) {
 	p := place{provider: provider, api: o.apiOf(provider)}
-	if !slices.Contains(apis(), p.api) {
-		return p, fmt.Errorf("providers.%s.api is %q, and must be one of %s", provider, p.api, strings.Join(apis(), ", "))
+	if !slices.Contains(config.APIs(), p.api) {
+		return p, fmt.Errorf("providers.%s.api is %q, and must be one of %s", provider, p.api, strings.Join(config.APIs(), ", "))
 	}
 	if o = o.lent(provider); o.providers[provider].Lender != nil && moved != "" {
 		return p, hint.With(fmt.Errorf("%s is lent by the server, so its base URL is fixed", provider), "Leave out --base-url.")
