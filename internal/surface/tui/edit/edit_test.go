@@ -54,3 +54,13 @@ func TestAPasteIsSentWholeOrNotAtAll(t *testing.T) {
 		}
 	})
 }
+
+func TestPastesThatDoNotFitOneRowGetOneEach(t *testing.T) {
+	var text edit.Text
+	text.Insert("a word ")
+	text.Paste(strings.Repeat("one\n", 9))
+	text.Paste(strings.Repeat("two\n", 9))
+	if lines, _, _ := text.Layout(30, 4); len(lines) != 3 {
+		t.Errorf("the rows are %q", lines)
+	}
+}

@@ -21,9 +21,11 @@ func (t *Text) rows() (rows []row, cursor int) {
 	start, used, afterSpace := 0, 0, 0
 	for at := 0; at < len(all); {
 		unit := t.first(all[at:])
-		if unit == "\n" {
+		if used += widthOf(unit); unit == "\n" {
 			rows, start, used = append(rows, row{start, at}), at+1, 0
-		} else if used += widthOf(unit); used > width && at > start {
+		}
+		// What follows the last space may be too wide by itself.
+		for used > width && at > start {
 			cut := at
 			if afterSpace > start {
 				cut = afterSpace
