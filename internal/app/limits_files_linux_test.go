@@ -6,10 +6,12 @@ import (
 	"encoding/base64"
 	"fmt"
 	"image"
+	"os"
 	"regexp"
 	"strings"
 
 	"reeve/internal/platform/model/modeltest"
+	"reeve/internal/platform/store/pgtest"
 )
 
 const ownSettings, plainRun = "../reeve/config.yaml", "reeve run hi"
@@ -111,16 +113,23 @@ func automationOf(c content, want string) act {
 	return refusesFile("a.yaml", c, "reeve automation add a --file a.yaml", want)
 }
 
+func onlyPostgres(w *world) {
+	if os.Getenv(pgtest.Variable) == "" {
+		w.Skip("it is about PostgreSQL")
+	}
+}
+
 func fileTrials() []trial {
 	const size, validate, evaluate = "platform/config.maxFileSize", "reeve workflow validate w.yaml", "reeve eval --tasks t.jsonl --no-score"
 	const plan, instance = "reeve goal 'Do it' --no-start --plan p.yaml", `{"instance_id": "i%d", "base_commit": "abcdef0", "problem_statement": "`
 	repository, large := (*world).commit, many("", "#", 257<<10, "")
 	return []trial{
 		past(size, refusesFile(ownSettings, large, plainRun, "limit of 256 KiB")),
-		past(size, hollow("../reeve/agents/a.md"), fails(plainRun+" --agent a", "256 KiB")),
-		past(size, hollow("../reeve/profiles/a.yaml"), fails(plainRun+" --agent a", "256 KiB")),
-		past(size, hollow("../reeve/skills/a/SKILL.md"), prints("reeve skill list", "256 KiB")),
-		past(size, hollow("../reeve/commands/a.md"), prints("reeve skill list", "256 KiB")),
+		past(size, withFile("../reeve/agents/a.md", large), fails(plainRun+" --agent a", "256 KiB")),
+		past(size, withFile("../reeve/profiles/a.yaml", large), fails(plainRun+" --agent a", "256 KiB")),
+		past(size, withFile("../reeve/skills/a/SKILL.md", large), prints("reeve skill list", "256 KiB")),
+		past(size, withFile("../reeve/commands/a.md", large), prints("reeve skill list", "256 KiB")),
+		past("On PostgreSQL, a file or checkout that nodes share", onlyPostgres, hollow("../reeve/agents/a.md"), fails(plainRun, `a.md" is over 1024 MiB`)),
 		past(size, answers("POST /v1/prompts", many(`{"name": "a", "text": "`, "a", 257<<10, `"}`), 413, "256 KiB")),
 		past(size, hollow(ownHooks), fails(plainRun, "256 KiB")),
 		past(size, hollow(".mcp.json"), prints(plainRun, "256 KiB")),
@@ -205,6 +214,7 @@ func archiveTrials() []trial {
 	}
 	backup := func(c content, want string) act {
 		return func(w *world) {
+			pgtest.OnlySQLite(w.T)
 			w.sh("reeve kv set kept 7")
 			refusesFile("b.zip", c, "reeve restore b.zip", want)(w)
 			prints("reeve kv get kept", "7")(w)

@@ -82,6 +82,7 @@ func put(tx *store.Tx, shelf string, items ...item) (version int64, err error) {
 
 // A slicer cuts what is written to it into pieces.
 type slicer struct {
+	name  string
 	piece []byte
 	names []string
 	keep  func([]byte) (string, error)
@@ -101,7 +102,7 @@ func (s *slicer) cut() error {
 	if len(s.piece) == 0 {
 		return nil
 	} else if len(s.names) == maxPieces {
-		return hint.TooLarge.Refusef("over %d MiB can't be shared with the other nodes at once", maxPieces*pieceSize>>20)
+		return hint.TooLarge.Refusef("%q is over %d MiB, which is too much to share with the other nodes", s.name, maxPieces*pieceSize>>20)
 	}
 	name, err := s.keep(s.piece)
 	s.piece, s.names = s.piece[:0], append(s.names, name)
@@ -109,7 +110,7 @@ func (s *slicer) cut() error {
 }
 
 func slice(name string, write func(io.Writer) error, keep func([]byte) (string, error)) (item, error) {
-	s := &slicer{keep: keep}
+	s := &slicer{name: name, keep: keep}
 	err := write(s)
 	if err == nil {
 		err = s.cut()
