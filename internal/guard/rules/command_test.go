@@ -176,7 +176,8 @@ func TestGrantsAreTheNarrowestUseful(t *testing.T) {
 
 func TestGrantsAllowTheActionAndNotItsNeighbour(t *testing.T) {
 	base := world(t)
-	names := rapid.StringMatching(`[ab*?()\[\]{},:'"\\ $;é-]{1,8}`)
+	// A subscript with a command in it can't be known, so nothing is offered for it.
+	names := rapid.StringMatching(`[ab*?()\[\]{},:'"\\ $;é-]{1,8}`).Filter(func(name string) bool { return !strings.Contains(name, "[$(") })
 	rapid.Check(t, func(t *rapid.T) {
 		name, other := names.Draw(t, "name"), names.Draw(t, "other")
 		actions := func(name string) []Action {
