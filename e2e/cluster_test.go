@@ -115,8 +115,12 @@ func TestThreeNodesLoseNothingAndRepeatNothingThroughFailures(t *testing.T) {
 
 	all := every[store.Event](s.cluster, "/v1/events")
 	w.await("the last event", func() bool { return len(w.heard) >= len(all) })
-	if !slices.EqualFunc(all, w.heard[:len(all)], func(a, b store.Event) bool { return a.Hash == b.Hash && a.Position == b.Position }) {
-		t.Error("the listener did not get each event once, in order")
+	for i, kept := range all {
+		if heard := w.heard[i]; heard.Hash != kept.Hash || heard.Position != kept.Position {
+			t.Errorf("the listener did not get each event once, in order: it heard %s of %s at %d, where the ledger has %s of %s at %d",
+				heard.Type, heard.Stream, heard.Position, kept.Type, kept.Stream, kept.Position)
+			break
+		}
 	}
 	s.checkLedgers(all, chat, tasks)
 	s.checkSchedule()

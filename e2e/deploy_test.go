@@ -17,8 +17,6 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
-
-	"reeve/e2e/postgres"
 )
 
 // imageUser is the id in the Dockerfile. Where the tests run as root, the nodes run as it.
@@ -32,9 +30,7 @@ type launch struct{ argv, env []string }
 func TestTheCommandLinesOfEachDeploymentMakeACluster(t *testing.T) {
 	for name, read := range map[string]func(*testing.T, string) launch{"Compose": composeLaunch, "systemd": systemdLaunch, "Kubernetes": kubernetesLaunch} {
 		t.Run(name, func(t *testing.T) {
-			database, err := postgres.Start(t.Context(), filepath.Join(t.TempDir(), "database"))
-			must(t, err)
-			t.Cleanup(func() { must(t, database.Stop()) })
+			database := startDatabase(t)
 			u := newUser(t, "")
 			u.git("init", "--quiet", "app")
 			u.git("-C", "app", "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--quiet", "--allow-empty", "--message", "Begin")

@@ -13,7 +13,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"reeve/e2e/postgres"
 	"reeve/internal/op"
 	"reeve/internal/platform/porttest"
 )
@@ -40,9 +39,7 @@ func startBucket(t *testing.T) (env []string, dir string) {
 }
 
 func TestAHomeMovesWholeToPostgreSQLAndABucket(t *testing.T) {
-	database, err := postgres.Start(t.Context(), filepath.Join(t.TempDir(), "database"))
-	must(t, err)
-	t.Cleanup(func() { must(t, database.Stop()) })
+	database := startDatabase(t)
 	bucket, objects := startBucket(t)
 	u, reeve := newUser(t, "permissions: {mode: full}\nsandbox: {env: [KEPT]}\n"), os.Getenv(binaryVariable)
 	u.env = append(u.env, "REEVE_KEYCHAIN=off")

@@ -36,16 +36,21 @@ type cluster struct {
 	logs  string
 }
 
+func startDatabase(t *testing.T, settings ...string) *postgres.Server {
+	database, err := postgres.Start(t.Context(), filepath.Join(t.TempDir(), "database"), settings...)
+	must(t, err)
+	t.Cleanup(func() { must(t, database.Stop()) })
+	return database
+}
+
 // newCluster starts a database and a server, which alone is given the settings. The model can tell the nodes by their keys.
 func newCluster(t *testing.T, answer func(modeltest.Request) modeltest.Reply, serverFlags ...string) *cluster {
-	database, err := postgres.Start(t.Context(), filepath.Join(t.TempDir(), "database"))
-	must(t, err)
+	database := startDatabase(t)
 	model := httptest.NewServer(modeltest.New(answer))
 	c := &cluster{user: newUser(t, ""), database: database, home: t.TempDir(), logs: t.TempDir(), nodes: map[string]*exec.Cmd{}}
 	t.Cleanup(func() {
 		c.stop()
 		model.Close()
-		must(t, database.Stop())
 	})
 	c.git("init", "--quiet", "--initial-branch", "main")
 	c.git("-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--quiet", "--allow-empty", "--message", "Start")

@@ -20,20 +20,19 @@ type committer struct {
 	db *sql.DB
 	// With a cluster, it is for one tenant.
 	cluster *cluster
-	tenant  string
 
 	waiting atomic.Int64
 	mu      sync.Mutex
 	open    *group
+	// receipt is that of the latest group.
+	receipt receipt
 }
 
 // A change returns what to do once it is committed.
 type change func(*sql.Tx) (committed func(), err error)
 
 type group struct {
-	tx *sql.Tx
-	// id is PostgreSQL's for the transaction.
-	id     string
+	tx     *sql.Tx
 	writes int
 	// committed are called in order, once the group is on disk.
 	committed []func()
@@ -77,7 +76,8 @@ func (c *committer) join(do change) (g *group, err error) {
 func (c *committer) begin() (g *group, err error) {
 	g = &group{done: make(chan struct{})}
 	if g.tx, err = c.db.BeginTx(context.Background(), nil); err == nil && c.cluster != nil {
-		if g.id, err = c.cluster.takeTurn(g.tx, c.tenant); err != nil {
+		c.receipt.serial++
+		if err = c.cluster.takeTurn(g.tx, c.receipt); err != nil {
 			_ = g.tx.Rollback()
 		}
 	}
@@ -123,7 +123,7 @@ func (c *committer) close(g *group) {
 		return
 	}
 	if g.err = g.tx.Commit(); c.cluster != nil && isLost(g.err) {
-		g.err = c.cluster.outcome(g.id, g.err)
+		g.err = c.cluster.outcome(c.receipt, g.err)
 	}
 	for i := 0; i < len(g.committed) && g.err == nil; i++ {
 		g.committed[i]()

@@ -17,7 +17,7 @@ const copyBatch, copyBytes = 200, 4 << 20
 // notCopied reports a table whose rows are only of use where they are, or are made again from others.
 func notCopied(table string) bool {
 	return strings.HasPrefix(table, "river_") || strings.HasPrefix(table, "sqlite_") || strings.HasPrefix(table, "passage_text_") || strings.HasPrefix(table, "memory_words") ||
-		slices.Contains([]string{versionTable, "nodes", "memory_files", "memory_passages", "shelved", "shelved_blobs"}, table)
+		slices.Contains([]string{versionTable, "nodes", "receipts", "memory_files", "memory_passages", "shelved", "shelved_blobs"}, table)
 }
 
 // CopyTo copies every tenant's rows, as they are at one moment, from one kind of database to

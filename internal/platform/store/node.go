@@ -40,6 +40,7 @@ type cluster struct {
 	status   atomic.Pointer[func() any]
 	// own has the leases in this process's hands, by their paths, and unreleased those that it could not give back.
 	own, unreleased sync.Map
+	hasWritten      atomic.Bool
 	outbox          outbox
 	heard           chan news
 }
@@ -143,14 +144,15 @@ func (c *cluster) leave() {
 	c.outbox.flush(c)
 	c.stop()
 	c.workers.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
 	select {
 	case <-c.enrolled:
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
 		// A row that stays is only listed as gone.
 		_, _ = c.writer.ExecContext(ctx, `DELETE FROM nodes WHERE tenant = $1 AND id = $2`, Directory, c.id)
 	default:
 	}
+	c.dropReceipts(ctx)
 }
 
 type holder struct {

@@ -92,13 +92,6 @@ func (c *cluster) lockKey(name string) int64 {
 	return int64(h.Sum64())
 }
 
-// takeTurn waits until no other transaction writes for a tenant, as SQLite's BEGIN IMMEDIATE does.
-// Each later statement then sees all that those have written, and positions are in the order of the commits.
-func (c *cluster) takeTurn(tx *sql.Tx, tenant string) (id string, err error) {
-	err = tx.QueryRow(`SELECT pg_current_xact_id()::text FROM pg_advisory_xact_lock($1)`, c.lockKey("tenant "+tenant)).Scan(&id)
-	return id, err
-}
-
 // alone runs work while no other process does.
 func (c *cluster) alone(work func() error) error {
 	ctx := context.Background()
@@ -117,27 +110,6 @@ func (c *cluster) alone(work func() error) error {
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
-}
-
-// outcome finds out whether a commit was made before its connection was lost.
-func (c *cluster) outcome(id string, lost error) error {
-	var status sql.NullString
-	err := c.persist(func() error {
-		err := c.reader.QueryRow(`SELECT pg_xact_status($1::text::xid8)`, id).Scan(&status)
-		if err == nil && status.String == "in progress" {
-			return lostError{lost}
-		}
-		return err
-	})
-	// After a crash the server may know nothing of a transaction that left no record.
-	refusal, _ := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case status.String == "committed":
-		return nil
-	case status.String == "aborted", refusal != nil && refusal.Code == "22023":
-		return lost
-	}
-	return hint.Unavailable.Refusef("%s was lost during a write, which may have been made: %s", c.where, lost.Error())
 }
 
 // A lostError is what a change returned in a transaction whose connection was lost.

@@ -78,7 +78,7 @@ func (d *database) ForTenant(name string) *Store {
 	if local := d.views[LocalTenant]; d.cluster == nil && local != nil {
 		s.commits = local.commits
 	} else {
-		s.commits = &committer{db: d.writer, tenant: name, cluster: d.cluster}
+		s.commits = &committer{db: d.writer, cluster: d.cluster, receipt: receipt{tenant: name}}
 	}
 	d.views[name] = s
 	return s
