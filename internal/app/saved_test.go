@@ -107,3 +107,13 @@ func TestAFileThatIsPassedOverForItsNameSaysSo(t *testing.T) {
 		w.must(os.Remove(w.path(name)))
 	}
 }
+
+func TestNotesBesideProfilesAndWorkflowsArePassedOver(t *testing.T) {
+	w := newWorld(t, modeltest.Steps())
+	for _, name := range []string{"profiles/notes.md", "profiles/ideas.md.txt", "workflows/notes.md", "workflows/ideas.md.txt"} {
+		w.write("../reeve/"+name, "# To do\n")
+	}
+	if listed := w.sh("reeve workflow list && reeve agent list"); strings.Contains(listed, "notes") || strings.Contains(listed, "ideas") {
+		t.Errorf("a note is listed:\n%s", listed)
+	}
+}

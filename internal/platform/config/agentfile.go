@@ -19,8 +19,8 @@ import (
 // maxAgentFiles bounds the entries of one agents folder.
 const maxAgentFiles = 200
 
-// agentFiles returns the paths of the definitions in dir, in order.
-func agentFiles(dir string) ([]string, error) {
+// definitionFiles returns the paths of the YAML files in dir, and of those with the other endings, in order.
+func definitionFiles(dir string, endings ...string) ([]string, error) {
 	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		if errors.Is(err, fs.ErrPermission) || exists(dir) {
@@ -37,22 +37,29 @@ func agentFiles(dir string) ([]string, error) {
 	}
 	var paths []string
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		lower := strings.TrimSuffix(strings.ToLower(name), ".txt")
-		if slices.Contains([]string{".yaml", ".yml", ".md"}, filepath.Ext(lower)) && lower[0] != '.' && lower != "readme.md" {
+		meant, _ := meantName(strings.ToLower(name))
+		if slices.Contains(append(endings, ".yaml", ".yml"), filepath.Ext(meant)) && meant[0] != '.' && meant != "readme.md" {
 			paths = append(paths, filepath.Join(dir, name))
 		}
 	}
 	return paths, nil
 }
 
-// stemOf returns a definition's name, by its file's. It refuses the .txt that Notepad adds and Windows hides.
-func stemOf(path string) (stem string, err error) {
-	stem = filepath.Base(path)
-	if strings.EqualFold(filepath.Ext(stem), ".txt") {
-		stem = stem[:len(stem)-len(".txt")]
-		err = hint.With(hint.Invalidf("is not read, because of its name"), "Rename it to %s.", text.Line(stem))
+// meantName takes off the .txt that Notepad adds and Windows hides.
+func meantName(name string) (meant string, added bool) {
+	if ending := filepath.Ext(name); strings.EqualFold(ending, ".txt") {
+		return strings.TrimSuffix(name, ending), true
 	}
-	return strings.TrimSuffix(stem, filepath.Ext(stem)), err
+	return name, false
+}
+
+// stemOf returns a definition's name, by its file's.
+func stemOf(path string) (stem string, err error) {
+	meant, added := meantName(filepath.Base(path))
+	if added {
+		err = hint.With(hint.Invalidf("is not read, because of its name"), "Rename it to %s.", text.Line(meant))
+	}
+	return strings.TrimSuffix(meant, filepath.Ext(meant)), err
 }
 
 // agentNameOf returns the name of the agent or profile that a file defines.
@@ -67,7 +74,7 @@ func agentNameOf(path string) (string, error) {
 // readAgents reads the definitions in dir, which messages call shownDir. One bad
 // file fails them all: passing over it would let a namesake run without its rules.
 func readAgents(scope Scope, dir, shownDir string) (Layer, error) {
-	paths, err := agentFiles(dir)
+	paths, err := definitionFiles(dir, ".md")
 	if err != nil {
 		return Layer{}, hint.Invalidf("%s: %w", shownDir, err)
 	}

@@ -41,7 +41,7 @@ func definitionsSource(scope Scope, root, dir, shownDir, folder string, layer fu
 	return source{
 		name: dir, root: root,
 		files: func() []string {
-			paths, _ := agentFiles(dir) // Reading reports it.
+			paths, _ := definitionFiles(dir) // Reading reports it.
 			return append(paths, dir)
 		},
 		read: func() (Layer, error) { return layer(ReadDefinitions(scope, dir, shownDir)), nil },
@@ -50,19 +50,18 @@ func definitionsSource(scope Scope, root, dir, shownDir, folder string, layer fu
 
 // ReadDefinitions reads a folder of workflows or automations, which messages call shownDir.
 func ReadDefinitions(scope Scope, dir, shownDir string) (files []DefinitionFile) {
-	paths, err := agentFiles(dir)
+	paths, err := definitionFiles(dir)
 	if err != nil {
 		return []DefinitionFile{{File: shownDir, Scope: scope, Problem: err}}
 	}
 	for _, path := range paths {
-		if base := text.Line(filepath.Base(path)); !strings.EqualFold(filepath.Ext(base), ".md") {
-			stem, errName := stemOf(base)
-			data, err := readFile(path)
-			files = append(files, DefinitionFile{
-				Name: strings.ToLower(stem), File: filepath.Join(shownDir, base),
-				Digest: fmt.Sprintf("%x", sha256.Sum256(data)), Scope: scope, Source: text.Decode(data), Problem: cmp.Or(errName, err),
-			})
-		}
+		base := text.Line(filepath.Base(path))
+		stem, errName := stemOf(base)
+		data, err := readFile(path)
+		files = append(files, DefinitionFile{
+			Name: strings.ToLower(stem), File: filepath.Join(shownDir, base),
+			Digest: fmt.Sprintf("%x", sha256.Sum256(data)), Scope: scope, Source: text.Decode(data), Problem: cmp.Or(errName, err),
+		})
 	}
 	return files
 }

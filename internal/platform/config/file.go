@@ -42,8 +42,7 @@ func misnamed(dir, shownDir string) error {
 	defer func() { _ = folder.Close() }()
 	names, _ := folder.Readdirnames(maxAgentFiles) // What could be read is all there is to go by.
 	for _, name := range names {
-		// Notepad adds .txt, and Windows hides it.
-		if meant := strings.TrimSuffix(strings.ToLower(name), ".txt"); meant != name && (meant == "config.yaml" || meant == "config.yml") {
+		if meant, _ := meantName(strings.ToLower(name)); meant != name && (meant == "config.yaml" || meant == "config.yml") {
 			return hint.With(hint.Invalidf("%s is not read, because of its name", filepath.Join(shownDir, name)), "Rename it to config.yaml.")
 		}
 	}

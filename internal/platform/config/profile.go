@@ -115,7 +115,7 @@ func profilesSource(home string) source {
 	return source{
 		name: dir,
 		files: func() []string {
-			paths, _ := agentFiles(dir) // Reading reports it.
+			paths, _ := definitionFiles(dir) // Reading reports it.
 			return append(paths, dir)
 		},
 		read: func() (Layer, error) { return readProfiles(dir) },
@@ -123,12 +123,12 @@ func profilesSource(home string) source {
 }
 
 func readProfiles(dir string) (Layer, error) {
-	paths, err := agentFiles(dir)
+	paths, err := definitionFiles(dir)
 	if err != nil {
 		return Layer{}, hint.Invalidf("%s: %w", dir, err)
 	}
 	layer := Layer{Scope: User}
-	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.EqualFold(filepath.Ext(path), ".md") }) {
+	for _, path := range paths {
 		p, err := Layer{Scope: User, File: filepath.Join(dir, text.Line(filepath.Base(path)))}.readProfile(path)
 		if err != nil {
 			return Layer{}, err

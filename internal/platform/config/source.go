@@ -95,7 +95,7 @@ func agentsSource(scope Scope, root, dir, shownDir string) source {
 	return source{
 		name: dir, root: root,
 		files: func() []string {
-			paths, _ := agentFiles(dir) // Reading reports it.
+			paths, _ := definitionFiles(dir, ".md") // Reading reports it.
 			return append(paths, dir)
 		},
 		read: func() (Layer, error) { return readAgents(scope, dir, shownDir) },
