@@ -4,6 +4,9 @@ package e2e
 
 import (
 	"bytes"
+	"context"
+	"database/sql"
+	"errors"
 	"io"
 	"net"
 	"net/url"
@@ -11,9 +14,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"reeve/internal/platform/hint"
 	"reeve/internal/platform/store"
 )
 
@@ -60,17 +65,54 @@ func TestAWriteThatACrashUndidIsMadeAgainThoughOthersCommitFirst(t *testing.T) {
 func TestAWriteWhoseConnectionIsCutAtItsCommitIsKeptOnce(t *testing.T) {
 	for name, arrives := range map[string]bool{"the commit arrives": true, "the commit is lost": false} {
 		t.Run(name, func(t *testing.T) {
-			address, err := url.Parse(startDatabase(t).URL)
-			must(t, err)
-			listener, err := net.Listen("tcp", "127.0.0.1:0")
-			must(t, err)
-			r := &commitCutter{target: address.Host, arrives: arrives}
-			r.running.Go(func() { r.serve(listener) })
-			defer r.running.Wait()
-			defer func() { must(t, listener.Close()) }()
-			address.Host = listener.Addr().String()
-			if writeThrough(t, address.String(), func() { r.armed.Store(true) }); r.armed.Load() {
+			r, address := startCutter(t, startDatabase(t).URL, arrives)
+			if writeThrough(t, address, func() { r.armed.Store(true) }); r.armed.Load() {
 				t.Error("no commit was cut")
+			}
+		})
+	}
+}
+
+func TestALeaseWhoseClaimIsInDoubtIsGivenBack(t *testing.T) {
+	for name, arrives := range map[string]bool{"the commit arrives": true, "the commit is lost": false} {
+		t.Run(name, func(t *testing.T) {
+			database := startDatabase(t)
+			r, address := startCutter(t, database.URL, arrives)
+			open := func(url string) *store.Store {
+				s, err := store.OpenPostgres(t.Context(), t.TempDir(), store.Postgres{URL: url, Life: 4 * time.Second})
+				must(t, err)
+				t.Cleanup(func() { must(t, s.Close()) })
+				return s
+			}
+			doubter, other := open(address), open(database.URL)
+			// A refusal to show the receipt stands for a database that stays away for longer than a node waits.
+			must(t, other.Write(t.Context(), func(tx *store.Tx) error {
+				return tx.Lend(func(ctx context.Context, tx *sql.Tx) error {
+					_, err := tx.ExecContext(ctx, `ALTER TABLE receipts ADD CHECK (serial > 0)`)
+					return err
+				})
+			}))
+			r.armed.Store(true)
+			if _, err := doubter.Acquire(t.Context(), "it"); !errors.Is(err, hint.Unavailable) {
+				t.Fatalf("the claim ended with %v", err)
+			}
+			// This claim has the epoch that the lost one would have had.
+			if !arrives {
+				_, err := other.Acquire(t.Context(), "it")
+				must(t, err)
+			}
+			renewing := make(chan struct{}, 2)
+			doubter.Describe(func() any {
+				select {
+				case renewing <- struct{}{}:
+				default:
+				}
+				return nil
+			})
+			_, _ = <-renewing, <-renewing
+			held, err := other.Held(t.Context(), "it")
+			if must(t, err); held == arrives {
+				t.Errorf("after a renewal, that it is held is %v", held)
 			}
 		})
 	}
@@ -82,6 +124,22 @@ type commitCutter struct {
 	arrives bool
 	armed   atomic.Bool
 	running sync.WaitGroup
+}
+
+// startCutter returns one, and the URL that leads through it.
+func startCutter(t *testing.T, databaseURL string, arrives bool) (*commitCutter, string) {
+	address, err := url.Parse(databaseURL)
+	must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	r := &commitCutter{target: address.Host, arrives: arrives}
+	r.running.Go(func() { r.serve(listener) })
+	t.Cleanup(func() {
+		must(t, listener.Close())
+		r.running.Wait()
+	})
+	address.Host = listener.Addr().String()
+	return r, address.String()
 }
 
 func (r *commitCutter) serve(listener net.Listener) {

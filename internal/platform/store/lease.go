@@ -30,6 +30,7 @@ type Lease struct {
 	store *Store
 	name  string
 	epoch int64
+	since int64
 	lock  *os.File // on SQLite
 }
 
@@ -61,13 +62,17 @@ func (s *Store) Acquire(ctx context.Context, name string) (*Lease, error) {
 		if err := claim(tx); err != nil {
 			return err
 		}
+		l.since = tx.Now.UnixMicro()
 		l.epoch, err = One(tx.Reader, Column[int64], `INSERT INTO leases (tenant, name, epoch, holder, since, node) VALUES ($1, $2, 1, $3, $4, $5)
 			ON CONFLICT (tenant, name) DO UPDATE SET epoch = leases.epoch + 1, holder = $3, since = $4, node = $5 RETURNING epoch`,
-			name, processName(), tx.Now.UnixMicro(), node)
+			name, processName(), l.since, node)
 		return err
 	})
 	if err != nil {
-		l.letGo()
+		// A claim that may have been made would hold the lease, with nobody to give it back.
+		if l.letGo(); s.cluster != nil && l.epoch > 0 {
+			s.cluster.releaseLater(l)
+		}
 		return nil, err
 	}
 	return l, nil

@@ -129,7 +129,9 @@ func (c *cluster) renew(conn *pgx.Conn, key int64) error {
 	}
 	c.unreleased.Range(func(lease, _ any) bool {
 		l := lease.(*Lease)
-		if _, err = conn.Exec(ctx, `UPDATE leases SET node = 'gone' WHERE tenant = $1 AND name = $2 AND epoch = $3`, l.store.tenant, l.name, l.epoch); err == nil {
+		// The epoch of a claim that was not made goes to the next.
+		if _, err = conn.Exec(ctx, `UPDATE leases SET node = 'gone' WHERE tenant = $1 AND name = $2 AND epoch = $3 AND node = $4 AND since = $5`,
+			l.store.tenant, l.name, l.epoch, c.id, l.since); err == nil {
 			c.unreleased.Delete(l)
 		}
 		return err == nil
