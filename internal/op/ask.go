@@ -92,8 +92,9 @@ func (n *Node) answerAsk(ctx context.Context, in AnswerInput) (out Answered, err
 	if out.Running, err = n.Store.Held(ctx, out.Session); err != nil {
 		return out, err
 	}
+	id := out.ID
 	err = n.write(ctx, func(tx *store.Tx) (err error) {
-		if out.Ask, err = ask.Settle(tx, out.ID, answer); err != nil {
+		if out.Ask, err = ask.Settle(tx, id, answer); err != nil {
 			return err
 		}
 		s, err := session.Find(tx.Reader, out.Session)

@@ -134,10 +134,11 @@ func ShowAutomation() Op[AutomationName, AutomationDetail] {
 func changingAutomation(s Spec, change func(ctx context.Context, tx *store.Tx, a automation.Automation, here string) (automation.Automation, error)) Op[AutomationName, AutomationDetail] {
 	return define(func(n *Node, ctx context.Context, in AutomationName) (AutomationDetail, error) {
 		here, errHere := n.rootOf(ctx, in.Within)
-		a, err := n.findAutomation(ctx, in)
+		found, err := n.findAutomation(ctx, in)
+		var a automation.Automation
 		if err = cmp.Or(errHere, err); err == nil {
 			err = n.write(ctx, func(tx *store.Tx) (err error) {
-				a, err = change(ctx, tx, a, here)
+				a, err = change(ctx, tx, found, here)
 				return cmp.Or(err, worker.Stir(tx))
 			})
 		}

@@ -136,6 +136,7 @@ func (n *Node) saveAutomation(ctx context.Context, a automation.Automation, in A
 		}
 	}
 	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (string, error) {
+		a, isDraft := a, isDraft // Each try starts from what was asked for.
 		all, err := automation.List(tx.Reader)
 		i := slices.IndexFunc(all, func(o automation.Automation) bool { return o.Name == a.Name && o.Root == "" })
 		switch {

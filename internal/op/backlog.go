@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -98,7 +99,13 @@ func (n *Node) importTasks(ctx context.Context, in ImportTasksInput) (out Import
 	if err := x.draftAll(ctx); err != nil {
 		return out, err
 	}
+	drafted := *x
 	err = n.write(ctx, func(tx *store.Tx) error {
+		// Adding a task changes it, so each try starts from the drafts.
+		x.tasks, x.mistakes = maps.Clone(drafted.tasks), drafted.mistakes
+		for e, t := range x.tasks {
+			x.tasks[e] = new(*t)
+		}
 		if err := x.addAll(tx); err != nil || !in.DryRun {
 			return cmp.Or(err, worker.Stir(tx))
 		}

@@ -190,6 +190,7 @@ func (n *Node) testChannel(ctx context.Context, in ChannelName) (t Tested, err e
 	}
 	var letters []outbox.Letter
 	err = n.write(ctx, func(tx *store.Tx) error {
+		letters = nil
 		err := l.Change(tx, func(*channel.State) {})
 		places, errPlaces := l.Audience(tx.Reader)
 		if err = cmp.Or(err, errPlaces); err == nil && len(places) == 0 {

@@ -42,12 +42,13 @@ func (n *Node) delegate(ctx context.Context, a access.Agent, in AddTaskInput) (d
 		return d, err
 	}
 	id, err := n.create(ctx, in.Once, "", func(tx *store.Tx) (_ string, err error) {
+		var added board.Task
 		if a.Task != "" {
-			t, err = board.Delegate(tx, t)
+			added, err = board.Delegate(tx, t)
 		} else if err = roomToPropose(tx.Reader, a.Workspace, t.By); err == nil {
-			t, _, err = addDrafted(tx, t)
+			added, _, err = addDrafted(tx, t)
 		}
-		return t.ID, cmp.Or(err, worker.Stir(tx))
+		return added.ID, cmp.Or(err, worker.Stir(tx))
 	})
 	if err != nil {
 		return d, err

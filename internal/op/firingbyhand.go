@@ -77,15 +77,15 @@ func (n *Node) runAutomation(ctx context.Context, in RunAutomationInput) (ran Ra
 		return ran, err
 	}
 	for _, o := range occasions {
-		err := changeAutomation(ctx, masked, a.ID, func(tx *store.Tx, a *automation.Automation) error {
-			f, _, err := a.Fire(tx, o)
-			if f.ID != "" {
-				ran.Firings = append(ran.Firings, f)
-			}
+		var f automation.Firing
+		err := changeAutomation(ctx, masked, a.ID, func(tx *store.Tx, a *automation.Automation) (err error) {
+			f, _, err = a.Fire(tx, o)
 			return cmp.Or(err, worker.Stir(tx))
 		})
 		if err != nil {
 			return ran, err
+		} else if f.ID != "" {
+			ran.Firings = append(ran.Firings, f)
 		}
 	}
 	return n.seeStarted(ctx, masked, a.ID, ran.Firings)

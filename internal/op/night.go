@@ -184,8 +184,9 @@ func (w *night) prepare(ctx context.Context) (err error) {
 	return w.each(ctx, func(t board.Task) (err error) {
 		// What an earlier night meant to land is not this one's to land.
 		if t.Wish != nil && t.Wish.Blanket && !in.Land && in.Task == "" {
+			id := t.ID
 			err = w.write(ctx, func(tx *store.Tx) (err error) {
-				t, err = board.Change(tx, t.ID, func(t *board.Task) error { t.Unwish(); return nil })
+				t, err = board.Change(tx, id, func(t *board.Task) error { t.Unwish(); return nil })
 				return err
 			})
 		}

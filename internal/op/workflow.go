@@ -186,6 +186,7 @@ func (n *Node) importWorkflows(ctx context.Context, in ImportWorkflowInput) (Sav
 		}
 	}
 	err = n.write(ctx, func(tx *store.Tx) error {
+		out.Items = nil
 		for _, w := range f.Workflows {
 			d, err := workflow.Save(tx, w, f, in.Revision)
 			if out.Items = append(out.Items, d); err != nil {

@@ -151,8 +151,9 @@ func settle(ctx context.Context, r *session.Runner, a ask.Ask, answer ask.Answer
 	if answer.By != "" {
 		ctx = store.As(ctx, answer.By)
 	}
+	id := a.ID
 	err := r.Write(ctx, func(tx *store.Tx) (err error) {
-		a, err = ask.Settle(tx, a.ID, answer)
+		a, err = ask.Settle(tx, id, answer)
 		return err
 	})
 	if errors.Is(err, ask.ErrSettled) {

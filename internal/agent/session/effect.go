@@ -165,7 +165,7 @@ func (h host) intentOf(tx *store.Tx, e tool.Call) (intent ToolStarted, err error
 }
 
 func (h host) recordResult(tx *store.Tx, done *ToolFinished, result tool.Result) (err error) {
-	done.Status, done.Output, done.Brief, done.State = ToolOK, result.Text, result.Brief, result.State
+	done.Status, done.Output, done.Brief, done.State, done.Images = ToolOK, result.Text, result.Brief, result.State, nil
 	if result.IsError {
 		done.Status = ToolFailed
 	}

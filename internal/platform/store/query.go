@@ -64,7 +64,7 @@ func As(ctx context.Context, actor string) context.Context {
 }
 
 // Write runs change in a transaction, and returns once that is on disk. If the connection
-// to PostgreSQL is lost before that, change is run again.
+// to PostgreSQL is lost before that, change is run again, so it must not read or add to what it has left in memory.
 func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
 	r := s.Read(ctx)
 	var t *Tx

@@ -107,6 +107,7 @@ func (e *exchange) pair(ctx context.Context, code string) (status string, err er
 		return status, err
 	}
 	err = e.line.Store.Write(ctx, func(tx *store.Tx) error {
+		status, e.replies = ignored, nil
 		p, err := e.line.Pair(tx, e.in, code)
 		if p.ID != "" {
 			status = accepted

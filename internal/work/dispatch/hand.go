@@ -115,10 +115,15 @@ func (h *hand) next(ctx context.Context, last upshot, goOn bool) error {
 }
 
 func (h *hand) change(ctx context.Context, change upshot) error {
-	return h.lease.Write(ctx, func(tx *store.Tx) (err error) {
-		h.Task, err = board.Change(tx, h.ID, func(t *board.Task) error { return change(tx, t) })
+	var changed board.Task
+	err := h.lease.Write(ctx, func(tx *store.Tx) (err error) {
+		changed, err = board.Change(tx, h.ID, func(t *board.Task) error { return change(tx, t) })
 		return err
 	})
+	if err == nil {
+		h.Task = changed
+	}
+	return err
 }
 
 func failure(ctx context.Context, item board.Item, err error) upshot {

@@ -69,7 +69,7 @@ func (t Tender) Tend(ctx context.Context, task string) error {
 	if ctx.Err() != nil {
 		return nil
 	}
-	err = t.record(ctx, l, trouble, func(tx *store.Tx) error {
+	err = t.record(ctx, l, trouble, func(tx *store.Tx, l *look) error {
 		if err := l.decide(tx, trouble == nil); err != nil {
 			return err
 		}
@@ -83,17 +83,22 @@ func (t Tender) Tend(ctx context.Context, task string) error {
 	if errRead != nil {
 		return errRead
 	}
-	return t.record(ctx, l, err, func(*store.Tx) error { return nil })
+	return t.record(ctx, l, err, func(*store.Tx, *look) error { return nil })
 }
 
-func (t Tender) record(ctx context.Context, l *look, trouble error, decide func(*store.Tx) error) error {
+func (t Tender) record(ctx context.Context, seen *look, trouble error, decide func(*store.Tx, *look) error) error {
 	return t.Store.Write(ctx, func(tx *store.Tx) error {
+		// It decides on a copy, or a second try would take for done what the first has lost.
+		l := new(*seen)
+		if l.Pull != nil {
+			l.Pull = new(*l.Pull)
+		}
 		// If anything has happened meanwhile, the tie is still due.
 		if stirs, err := stirsOf(tx.Reader, l.Task); err != nil || stirs != l.stirs {
 			return err
 		}
 		before := l.standing()
-		if err := cmp.Or(l.noteTrouble(tx, trouble), decide(tx)); err != nil {
+		if err := cmp.Or(l.noteTrouble(tx, trouble), decide(tx, l)); err != nil {
 			return err
 		}
 		if l.standing() != before {
