@@ -34,19 +34,16 @@ func (t *tally) add(c byte) (fits bool) {
 
 // CheckValues returns ErrCrowded, or nil.
 func CheckValues[T string | []byte](json T) error {
-	if len(json) > MaxValues && CountValues(json) > MaxValues {
-		return ErrCrowded
+	if len(json) <= MaxValues {
+		return nil
 	}
-	return nil
-}
-
-// CountValues counts those of JSON without decoding it. An empty list or object counts twice.
-func CountValues[T string | []byte](json T) int {
 	var t tally
 	for i := range len(json) {
-		t.add(json[i])
+		if !t.add(json[i]) {
+			return ErrCrowded
+		}
 	}
-	return t.values
+	return nil
 }
 
 // LimitValues is CheckValues for a reply that is read as it comes. With events set it is a stream

@@ -9,7 +9,6 @@ import (
 
 	"reeve/internal/platform/config"
 	"reeve/internal/platform/hint"
-	"reeve/internal/platform/text"
 )
 
 // maxNesting bounds the depth of JSON.
@@ -27,7 +26,7 @@ type jsonReader struct {
 // readJSON reads one value, or several as a list of them.
 func readJSON(file, source string) (config.Node, error) {
 	crowded := hint.With(hint.TooLarge.Refusef("%s holds more than %d values", file, config.MaxValues), "Split it.")
-	if text.CountValues(source) > config.MaxValues {
+	if commas(source) > config.MaxValues {
 		return config.Node{}, crowded
 	}
 	j := &jsonReader{Decoder: json.NewDecoder(strings.NewReader(source)), source: source, line: 1}
@@ -50,6 +49,22 @@ func readJSON(file, source string) (config.Node, error) {
 		return all.Children[0], nil
 	}
 	return all, nil
+}
+
+// commas counts those outside strings. They are fewer than the values, and take no memory to count.
+// Unlike text.CheckValues it leaves out brackets, so that deep nesting is refused as that.
+func commas(source string) (n int) {
+	for i, quoted := 0, false; i < len(source); i++ {
+		switch c := source[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\':
+			i++
+		case c == ',' && !quoted:
+			n++
+		}
+	}
+	return n
 }
 
 // here returns the line that the decoder has come to.
