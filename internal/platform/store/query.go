@@ -70,9 +70,15 @@ func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
 	var t *Tx
 	return s.explain(s.cluster.persist(func() error {
 		return s.commits.write(func(tx *sql.Tx) (committed func(), err error) {
-			t = &Tx{earlier: t, Reader: r, Now: time.Now().UTC().Truncate(time.Microsecond), tx: tx, masker: s.masker, folds: s.folds, dir: s.dir}
-			t.db, t.after = tx, []func(){func() { s.feed.publish(t.appended) }}
-			return t.committed, change(t)
+			try := func() error {
+				t = &Tx{earlier: t, Reader: r, Now: time.Now().UTC().Truncate(time.Microsecond), tx: tx, masker: s.masker, folds: s.folds, dir: s.dir}
+				t.db, t.after = tx, []func(){func() { s.feed.publish(t.appended) }}
+				return change(t)
+			}
+			if err = s.cluster.rehearse(tx, try); err == nil {
+				err = try()
+			}
+			return t.committed, err
 		})
 	}))
 }

@@ -269,14 +269,16 @@ func (r *Recorder) record(ctx context.Context, open bool, paths []string) error 
 	if err != nil {
 		taken = Taken{By: Unknown, Failed: err.Error()}
 	}
+	isFirst := r.last.By == ""
 	return r.Runner.Write(ctx, func(tx *store.Tx) error {
+		taken := taken // Each try starts from the snapshot.
 		turn, _, errTurn := store.Last[session.TurnStarted](tx.Reader, r.Runner.ID)
 		before, _, err := store.Last[Taken](tx.Reader, r.Runner.ID)
 		var secluded bool
 		if err == nil && taken.Busy && r.Secluded != nil {
 			secluded, err = r.Secluded(tx.Reader)
 		}
-		if taken.Turn = turn.Turn; r.last.By == "" {
+		if taken.Turn = turn.Turn; isFirst {
 			taken.By, taken.Busy = before.next(), false
 		} else if secluded {
 			taken.By, taken.Busy, taken.Proved = Agent, false, nil
