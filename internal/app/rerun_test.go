@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"image"
 	"image/png"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -177,5 +178,15 @@ func TestAWriteThatIsLostAsItReadsRepeatsNoStepsCommand(t *testing.T) {
 	w.startWork().wait()
 	if got := w.read(query[op.TaskDetail](w, "task", "show", "t1").WorkDir + "/ran"); strings.Count(got, "once") != 1 {
 		t.Errorf("the command wrote %q", got)
+	}
+}
+
+func TestALostWriteThatARepeatOvertakesShowsNothingOfItsOwn(t *testing.T) {
+	w := newWorld(t, modeltest.Steps())
+	w.sh("reeve task list")
+	pgtest.LoseCommitToRival(t, w.home, "tokens")
+	both := w.sh(`for n in 1 2; do reeve token create ci --scope read --request-id once --json >../$n 2>&1 & done; wait; cat ../1 ../2`)
+	if secrets := regexp.MustCompile(`"token": *"[^"]`).FindAllString(both, -1); len(secrets) != 1 {
+		t.Errorf("one token is kept, and these are the answers:\n%s", both)
 	}
 }

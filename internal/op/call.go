@@ -154,6 +154,7 @@ func (n *Node) create(ctx context.Context, once Once, owner string, add func(*st
 		owner += " by " + a.Session
 	}
 	scope, fingerprint := c.operation+" "+owner, fmt.Sprintf("%x", sha256.Sum256(input))
+	var tried bool
 	err = n.write(ctx, func(tx *store.Tx) error {
 		earlier, err := tx.Request(scope, once.RequestID)
 		switch {
@@ -161,10 +162,14 @@ func (n *Node) create(ctx context.Context, once Once, owner string, add func(*st
 			return err
 		case earlier.Made != "" && earlier.Fingerprint != fingerprint:
 			return hint.With(hint.Conflict.Refusef("request id %q was used for another request", once.RequestID), "Give each request an id of its own.")
+		case earlier.Made != "" && tried:
+			// The caller holds what add made in a try that was lost, and would answer with that.
+			return hint.With(hint.Unavailable.Refusef("request id %q was carried out by another process meanwhile", once.RequestID), "Repeat the request to get its answer.")
 		case earlier.Made != "":
 			id, c.audited = earlier.Made, true
 			return nil
 		}
+		tried = true
 		if id, err = add(tx); err == nil && once.RequestID != "" {
 			_, err = tx.Claim(scope, once.RequestID, store.Request{Fingerprint: fingerprint, Made: id})
 		}

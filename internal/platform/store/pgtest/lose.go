@@ -13,6 +13,15 @@ func LoseCommit(tb testing.TB, home, table, condition string) {
 		CREATE CONSTRAINT TRIGGER lose AFTER INSERT ON %s INITIALLY DEFERRED FOR EACH ROW WHEN (%s) EXECUTE FUNCTION lose_commit()`, table, condition))
 }
 
+// LoseCommitToRival is LoseCommit for any row, once another transaction waits for its turn. That one then goes first.
+func LoseCommitToRival(tb testing.TB, home, table string) {
+	tb.Helper()
+	loseOnce(tb, home, fmt.Sprintf(`CREATE FUNCTION lose_commit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		WHILE NOT (SELECT is_called FROM losses) AND NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid)))
+		LOOP END LOOP; PERFORM lose(); RETURN NULL; END $$;
+		CREATE CONSTRAINT TRIGGER lose AFTER INSERT ON %s INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION lose_commit()`, table))
+}
+
 // LoseRead ends the connection of the first write transaction that reads a row of a table while a condition holds.
 func LoseRead(tb testing.TB, home, table, condition string) {
 	tb.Helper()
