@@ -28,7 +28,7 @@ func (remark) EventType() string { return "remark" }
 
 // writeThrough makes three writes, calls mishap just before the second is committed, and wants each kept once.
 func writeThrough(t *testing.T, databaseURL string, mishap func()) {
-	s, err := store.OpenPostgres(t.Context(), t.TempDir(), store.Postgres{URL: databaseURL})
+	s, err := store.OpenPostgres(t.Context(), t.TempDir(), store.Postgres{URL: databaseURL, Life: 3 * time.Second})
 	must(t, err)
 	defer func() { must(t, s.Close()) }()
 	once, written := sync.OnceFunc(mishap), []string{"before", "during", "after"}
@@ -123,6 +123,7 @@ type commitCutter struct {
 	target  string
 	arrives bool
 	armed   atomic.Bool
+	clients sync.Map
 	running sync.WaitGroup
 }
 
@@ -136,6 +137,9 @@ func startCutter(t *testing.T, databaseURL string, arrives bool) (*commitCutter,
 	r.running.Go(func() { r.serve(listener) })
 	t.Cleanup(func() {
 		must(t, listener.Close())
+		for client := range r.clients.Range {
+			_ = client.(net.Conn).Close()
+		}
 		r.running.Wait()
 	})
 	address.Host = listener.Addr().String()
@@ -149,6 +153,8 @@ func (r *commitCutter) serve(listener net.Listener) {
 }
 
 func (r *commitCutter) relay(client net.Conn) {
+	r.clients.Store(client, true)
+	defer r.clients.Delete(client)
 	defer func() { _ = client.Close() }()
 	server, err := net.Dial("tcp", r.target)
 	if err != nil {

@@ -58,6 +58,12 @@ func OpenPostgres(ctx context.Context, dir string, p Postgres, folds ...Fold) (*
 	config.RuntimeParams["idle_in_transaction_session_timeout"] = strconv.FormatInt(c.life.Milliseconds(), 10)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "reeve")
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 10*time.Second)
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		limitSilence(conn, c.life)
+		return conn, err
+	}
 	d.cluster, d.objects, d.reader, d.writer = c, p.Objects, pool(config, clusterReaders), pool(config, clusterWriters)
 	if err = d.reader.QueryRowContext(ctx, `SELECT coalesce(current_schema(), '')`).Scan(&c.schema); err == nil {
 		err = d.migrate(ctx)
