@@ -83,6 +83,24 @@ func TestWorkCanWaitForAnAnswerFromElsewhere(t *testing.T) {
 	w.task(id, board.Landed, "Done")
 }
 
+// leftByANightThatLands has a task that `work --land` left in the queue, behind a subtask that can now go on.
+func leftByANightThatLands(t *testing.T) (w *world, id string) {
+	w = newWorld(t, modeltest.Steps(say("Done.")))
+	w.commit()
+	id = w.addTask("Whole", "--agent", "script:touch whole", "--verify", "test -f whole")
+	part := w.addTask("Part", "--parent", id, "--share", "--agent", "script:touch part", "--verify", "test -f part", "--no-start")
+	w.work(4, "--land")
+	w.contains("the task", w.sh("reeve task show "+id), "lands after "+part)
+	w.steer("start", part)
+	return w, id
+}
+
+func TestWorkLandsNothingOnTheWordOfAnEarlierRun(t *testing.T) {
+	w, id := leftByANightThatLands(t)
+	w.work(0)
+	w.task(id, board.Verified, "Review")
+}
+
 func TestTheCapsOfWorkHoldForAllItsTasksTogether(t *testing.T) {
 	w := newWorld(t, modeltest.Steps(writes("a"), writes("b"), say("Done.")))
 	w.commit()

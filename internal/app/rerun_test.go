@@ -190,3 +190,22 @@ func TestALostWriteThatARepeatOvertakesShowsNothingOfItsOwn(t *testing.T) {
 		t.Errorf("one token is kept, and these are the answers:\n%s", both)
 	}
 }
+
+func TestALostWriteLeavesAnEditBetweenRunsThePersons(t *testing.T) {
+	w := newWorld(t, modeltest.Sequence(bash("echo one >> made"), say("Done."), bash("echo two >> made"), say("Done.")))
+	id := w.run(0, "Apples").Session
+	w.write("notes", "mine\n")
+	w.loseCommit("snapshot.taken")
+	w.run(0, "Pears", "--continue")
+	w.sh("reeve session rewind " + id + " --turn 1 --confirm --unknown")
+	if notes, made := w.read("notes"), w.read("made"); notes != "mine\n" || made != "" {
+		t.Errorf("the person's file holds %q, and the agent's %q", notes, made)
+	}
+}
+
+func TestAWriteThatIsLostAsItReadsStillDropsAnEarlierWishToLand(t *testing.T) {
+	w, id := leftByANightThatLands(t)
+	pgtest.LoseRead(t, w.home, "tasks", "TRUE")
+	w.work(0)
+	w.task(id, board.Verified, "Review")
+}
