@@ -64,11 +64,20 @@ type stamp struct {
 	size, changed int64
 }
 
-func stateOf(info fs.FileInfo) state {
+// A sighting is what is needed of a path's fs.FileInfo, which is too large to hold a million of.
+type sighting struct {
+	mode     fs.FileMode
+	stamp    stamp
+	modified int64
+}
+
+func sightingOf(info fs.FileInfo) sighting {
 	stat := info.Sys().(*syscall.Stat_t)
-	s := state{mode: plain(info.Mode()), stamp: stamp{stat.Ino, info.Size(), changedAt(stat)}}
-	s.settled = time.Since(time.Unix(0, s.stamp.changed)) > coarsestClock
-	return s
+	return sighting{plain(info.Mode()), stamp{stat.Ino, info.Size(), changedAt(stat)}, info.ModTime().UnixNano()}
+}
+
+func (s sighting) state() state {
+	return state{mode: s.mode, stamp: s.stamp, settled: time.Since(time.Unix(0, s.stamp.changed)) > coarsestClock}
 }
 
 // plain keeps of a mode what is carried. A folder always stays open to its owner.
@@ -106,14 +115,22 @@ func (t *Tree) open() (*os.Root, error) {
 
 func (t *Tree) note(name string, s state) error {
 	if t.known[name] = s; len(t.known) > MaxEntries {
-		return fmt.Errorf("%s has more than the limit of %d files", t.Dir, MaxEntries)
+		return t.errTooMany()
 	}
 	return nil
 }
 
-// current returns the state of what info describes. It reads only what may have changed.
-func (t *Tree) current(root *os.Root, name string, info fs.FileInfo) (state, error) {
-	now, was := stateOf(info), t.known[name]
+func (t *Tree) errTooMany() error {
+	return fmt.Errorf("%s has more than the limit of %d files", t.Dir, MaxEntries)
+}
+
+func errTooLarge() error {
+	return fmt.Errorf("the changes are larger than the limit of %d GiB", MaxBytes>>30)
+}
+
+// current returns the state of what was seen. It reads only what may have changed.
+func (t *Tree) current(root *os.Root, name string, seen sighting) (state, error) {
+	now, was := seen.state(), t.known[name]
 	if was.settled && was.stamp == now.stamp && was.mode == now.mode {
 		return was, nil
 	}

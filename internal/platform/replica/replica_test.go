@@ -214,3 +214,15 @@ func TestContentPastItsLimitEndsTheCopy(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAnOriginalPastItsLimitSendsNothing(t *testing.T) {
+	original, _ := pair(t, "true")
+	in(t, original, "touch a b")
+	must(t, os.Truncate(original.Dir+"/a", 9<<30))
+	must(t, os.Truncate(original.Dir+"/b", 9<<30))
+	closed, to := io.Pipe()
+	must(t, closed.Close())
+	if err := original.Send(to); !strings.Contains(fmt.Sprint(err), "limit of 16 GiB") {
+		t.Error(err)
+	}
+}

@@ -10,7 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,66 +18,6 @@ import (
 )
 
 const pieceSize = 60 << 10
-
-// A survey is the tree as it is.
-type survey struct {
-	// order has each folder before what is in it.
-	order []string
-	found map[string]fs.FileInfo
-	// closed are the folders that could not be listed. Nothing in them counts as gone.
-	closed []string
-}
-
-func (t *Tree) survey(root *os.Root) (survey, error) {
-	s := survey{found: make(map[string]fs.FileInfo, len(t.known))}
-	err := t.walk(root, ".", &s)
-	return s, err
-}
-
-func (t *Tree) walk(root *os.Root, dir string, s *survey) error {
-	folder, err := root.Open(dir)
-	var entries []fs.FileInfo
-	if err == nil {
-		entries, err = folder.Readdir(0)
-		_ = folder.Close()
-	}
-	if err != nil && dir == "." {
-		return err
-	} else if err != nil {
-		s.closed = append(s.closed, dir+"/")
-		return nil
-	}
-	for _, info := range entries {
-		name := path.Join(dir, info.Name())
-		if _, known := t.known[name]; t.KnownOnly && !known || plain(info.Mode()) == fs.ModeIrregular ||
-			strings.HasPrefix(info.Name(), partPrefix) || t.Shows != nil && !t.Shows(filepath.Join(t.Dir, name)) {
-			continue
-		}
-		if s.order, s.found[name] = append(s.order, name), info; len(s.order) > MaxEntries {
-			return fmt.Errorf("%s has more than the limit of %d files", t.Dir, MaxEntries)
-		}
-		if info.IsDir() {
-			if err := t.walk(root, name, s); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// gone lists what the other side must remove, the contents of a folder before it.
-func (t *Tree) gone(s survey) (names []string) {
-	for name, was := range t.known {
-		info, there := s.found[name]
-		if there && info.Mode().Type() == was.mode.Type() || slices.ContainsFunc(s.closed, func(dir string) bool { return strings.HasPrefix(name, dir) }) {
-			continue
-		}
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	slices.Reverse(names)
-	return names
-}
 
 // Send writes what has changed here, for the other side's Take.
 func (t *Tree) Send(to io.Writer) error {
@@ -97,13 +36,12 @@ func (t *Tree) Send(to io.Writer) error {
 			return w.Flush()
 		}
 	}
-	for _, name := range s.order {
-		if was, known := t.known[name]; known {
-			if now, err := t.current(root, name, s.found[name]); err == nil && now.same(was) {
-				t.known[name] = now
-				continue
-			}
-		}
+	news := slices.DeleteFunc(s.order, func(name string) bool { return t.confirm(root, name, s.found[name]) })
+	// A copy sends what it can, since its work is nowhere else.
+	if !t.Copy && t.overflows(root, news, s.found) {
+		return errTooLarge()
+	}
+	for _, name := range news {
 		if err := t.sendOne(w, root, name, s.found[name], buf); err != nil {
 			return fmt.Errorf("%s: %w", filepath.Join(t.Dir, name), err)
 		}
@@ -111,8 +49,40 @@ func (t *Tree) Send(to io.Writer) error {
 	return cmp.Or(mux.Send(w, change{}), w.Flush())
 }
 
-func (t *Tree) sendOne(w io.Writer, root *os.Root, name string, info fs.FileInfo, buf []byte) error {
-	now := stateOf(info)
+// confirm reports whether the other side has a path as it is, and if so notes how it looks now.
+func (t *Tree) confirm(root *os.Root, name string, seen sighting) bool {
+	was, known := t.known[name]
+	if !known {
+		return false
+	}
+	now, err := t.current(root, name, seen)
+	if err != nil || !now.same(was) {
+		return false
+	}
+	t.known[name] = now
+	return true
+}
+
+// overflows reports whether the other side would refuse so much.
+func (t *Tree) overflows(root *os.Root, names []string, found map[string]sighting) bool {
+	exceeds := func(counts func(name string) bool) bool {
+		room := int64(MaxBytes)
+		return slices.ContainsFunc(names, func(name string) bool {
+			if seen := found[name]; seen.mode.IsRegular() && counts(name) {
+				room -= seen.stamp.size
+			}
+			return room < 0
+		})
+	}
+	// What can't be read is not sent. Finding that out is dear, and seldom matters.
+	return exceeds(func(string) bool { return true }) && exceeds(func(name string) bool {
+		f, err := openRegular(root, name)
+		return err == nil && f.Close() == nil
+	})
+}
+
+func (t *Tree) sendOne(w io.Writer, root *os.Root, name string, seen sighting, buf []byte) error {
+	now := seen.state()
 	content, err := t.content(root, name, now.mode)
 	if isAbsent(err) || errors.Is(err, fs.ErrPermission) {
 		return nil // The next exchange tells what has become of it.
@@ -120,7 +90,7 @@ func (t *Tree) sendOne(w io.Writer, root *os.Root, name string, info fs.FileInfo
 		return err
 	}
 	defer func() { _ = content.Close() }()
-	hash, c := sha256.New(), change{Path: []byte(name), Mode: now.mode, Modified: info.ModTime().UnixNano()}
+	hash, c := sha256.New(), change{Path: []byte(name), Mode: now.mode, Modified: seen.modified}
 	summed := io.TeeReader(content, hash)
 	if now.mode == fs.ModeSymlink {
 		c.Target, _ = io.ReadAll(summed) // It is in memory.

@@ -141,7 +141,7 @@ func (k *taking) look(name string) (now state, news bool, err error) {
 	} else if err != nil {
 		return now, false, err
 	}
-	now, err = k.current(k.root, name, info)
+	now, err = k.current(k.root, name, sightingOf(info))
 	return now, err != nil || !known || !now.same(was), nil
 }
 
@@ -239,7 +239,7 @@ func (k *taking) readPieces(w io.Writer) error {
 		}
 		size := int64(binary.BigEndian.Uint32(header[:]))
 		if k.room -= size; k.room < 0 {
-			return fmt.Errorf("the changes are larger than the limit of %d GiB", MaxBytes>>30)
+			return errTooLarge()
 		}
 		if _, err := io.CopyN(w, k.from, size); err != nil || size == 0 {
 			return err
