@@ -58,11 +58,16 @@ func pdfBomb() string {
 	packer := zlib.NewWriter(&packed)
 	_, _ = io.WriteString(packer, "BT "+strings.Repeat("("+strings.Repeat("a", 1000)+") Tj ", 16_000)+"ET")
 	_ = packer.Close()
+	return pdfOf("<< /Type /Page /Parent 2 0 R /Contents 4 0 R >>", fmt.Sprintf("<< /Length %d /Filter /FlateDecode >>\nstream\n%s\nendstream", packed.Len(), &packed))
+}
+
+// pdfLoop is a PDF whose list of pages holds itself.
+func pdfLoop() string { return pdfOf("<< /Type /Pages /Kids [2 0 R] /Count 1 >>", "null") }
+
+// pdfOf is a PDF with these as its objects 3, the one entry in its list of pages, and 4.
+func pdfOf(entry, other string) string {
 	pdf, table := "%PDF-1.4\n", "xref\n0 5\n0000000000 65535 f \n"
-	for i, body := range []string{
-		"<< /Type /Catalog /Pages 2 0 R >>", "<< /Type /Pages /Kids [3 0 R] /Count 1 >>", "<< /Type /Page /Parent 2 0 R /Contents 4 0 R >>",
-		fmt.Sprintf("<< /Length %d /Filter /FlateDecode >>\nstream\n%s\nendstream", packed.Len(), &packed),
-	} {
+	for i, body := range []string{"<< /Type /Catalog /Pages 2 0 R >>", "<< /Type /Pages /Kids [3 0 R] /Count 1 >>", entry, other} {
 		table += fmt.Sprintf("%010d 00000 n \n", len(pdf))
 		pdf += fmt.Sprintf("%d 0 obj\n%s\nendobj\n", i+1, body)
 	}

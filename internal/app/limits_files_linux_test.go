@@ -78,6 +78,7 @@ func anyInputTrials() []trial {
 		past("platform/model.maxImageSide", scalesDown(4000, 10)),
 		past("platform/model.maxImageBytes", scalesDown(1100, 1000)),
 		past("platform/pdf.maxMemory", withFile("bomb.pdf", pdfBomb), tells(call("read", "path", "bomb.pdf"), "512 MiB")),
+		past("platform/pdf.maxMemory", slow, withFile("loop.pdf", pdfLoop), tells(call("read", "path", "loop.pdf"), "15s")),
 	}
 }
 

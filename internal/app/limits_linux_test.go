@@ -59,6 +59,12 @@ type act = func(*world)
 
 func past(limits string, acts ...act) trial { return trial{limits, acts} }
 
+func slow(w *world) {
+	if os.Getenv("REEVE_SLOW_TRIALS") == "" {
+		w.Skip("it is left to `.ci/long limits`")
+	}
+}
+
 // trials are listed by the sections of docs/limits.md.
 func trials() map[string][]trial {
 	return map[string][]trial{
@@ -86,8 +92,7 @@ func TestEveryLimitOnThePageHasATrial(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The last section names in its comments the limits that only their packages' tests pass.
-	tables, last, _ := strings.Cut(string(page), "\n## Memory\n")
+	tables, _, _ := strings.Cut(string(page), "\n## Memory\n")
 	rows, all := regexp.MustCompile(`(?m)^\| ?([^|]*?) \|.*?(?:<!-- (.*) -->)? \|$`), trials()
 	for _, section := range strings.Split(tables, "\n## ")[1:] {
 		title, _, _ := strings.Cut(section, "\n")
@@ -105,7 +110,7 @@ func TestEveryLimitOnThePageHasATrial(t *testing.T) {
 			}
 		}
 		for _, limit := range listed {
-			if !slices.Contains(tried, limit) && !strings.Contains(last, " "+limit+" ") {
+			if !slices.Contains(tried, limit) {
 				t.Errorf("%s: no trial goes past %s", title, limit)
 			}
 		}

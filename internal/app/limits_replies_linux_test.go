@@ -21,6 +21,7 @@ const (
 
 func replyTrials() []trial {
 	const askPeer, tree = plainRun + " --base-url $PEER/v1", "Accessibility.getFullAXTree"
+	const runThere = plainRun + " --executor big --agent script:true"
 	return []trial{
 		past("platform/model/wire.maxEvent", peer(eventsMedia, many("data: ", "a", 33<<20, "")), fails(askPeer, "32 MiB")),
 		past("platform/model/wire.maxEvent", peer(eventsMedia, many("", "data: "+strings.Repeat("a", 1<<10)+"\n", 120<<10, "")), fails(askPeer, "32 MiB")),
@@ -54,8 +55,19 @@ func replyTrials() []trial {
 		past("work/forge.maxAnswer", forgeSends(many(`"`, "a", 16<<20, `"`), "over 16")),
 		past("work/messenger.MaxUpload", chatSends(many(`"`, "a", 20<<20, `"`), "larger than 20 MiB")),
 		past("work/messenger.maxFrame", chatSendsLongFrame),
+		past("platform/s3.maxObject", onlyPostgres, peer("application/xml", many("<Error>", "a", 120<<20, "")),
+			fails(`head -c 100000 /dev/zero | REEVE_BLOB_URL="s3://b?endpoint=$PEER" AWS_ACCESS_KEY_ID=id AWS_SECRET_ACCESS_KEY=key reeve blob put`, "larger than 65 MiB")),
 		past("work/automation.maxRead work/automation.maxEntry", logsLongError),
+		past("platform/replica.MaxEntries", slow, hasHost, folderOf(1_000_001, "%d", ""), fails(runThere, "limit of 1000000 files")),
+		past("platform/replica.MaxBytes", hasHost, setUp("truncate -s 17G huge"), fails(runThere, "limit of 16 GiB")),
 	}
+}
+
+// hasHost defines an executor whose host is this machine, so that its side is under the cap too.
+func hasHost(w *world) {
+	w.program("../bin/ssh", sshToHere)
+	w.env = append(w.env, "PATH="+w.path("../bin")+":"+os.Getenv("PATH"))
+	w.addSettings("executors: {big: {kind: ssh, host: build.invalid}}")
 }
 
 func languageServerSends(message content, want string) act {

@@ -102,9 +102,11 @@ func readDeploy(r *reader) {
 	r.contains("its mode", r.sh("ls -l deploy/.env"), "-rw-------")
 }
 
+// sshToHere stands in for ssh, and every host is this machine. The tests in e2e reach a real sshd.
+const sshToHere = `for last; do :; done; exec sh -c "$last"`
+
 func readExecutors(r *reader) {
-	// The host is this machine. The tests in e2e reach a real sshd.
-	r.program("../bin/ssh", `for last; do :; done; exec sh -c "$last"`)
+	r.program("../bin/ssh", sshToHere)
 	r.addSettings(`executors: {box: {kind: podman, image: localhost/golang}, big: {kind: ssh, host: build.invalid}}`)
 	r.enters("box", "big")
 	r.enters("ran a command")
