@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -139,7 +140,8 @@ func (g *Gitea) run(program, home string) {
 		_ = server.Process.Kill()
 		_ = server.Wait()
 		if g.t.Failed() {
-			g.t.Logf("Gitea's log:\n%s", log.Bytes())
+			// Its start prints a screen of notices at any level, which would bury the failure.
+			g.t.Logf("Gitea's log:\n%s", regexp.MustCompile(`(?m)^.* \[I\] .*\n`).ReplaceAll(log.Bytes(), nil))
 		}
 	})
 	g.await("Gitea to start", func() bool {

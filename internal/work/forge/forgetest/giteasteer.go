@@ -1,6 +1,7 @@
 package forgetest
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"slices"
@@ -180,14 +181,16 @@ func (g *Gitea) SetCheck(commit, name string, r forge.Result, _ string) {
 	g.Call(Owner, "POST "+g.path("/statuses/"+commit), object{"context": name, "state": state}, nil)
 }
 
-// Merge implements Forge.
+// Merge implements Forge. Only trying tells whether Gitea is ready: after a push it moves the
+// pull request's ref, and still calls it mergeable for a moment before it starts to check it.
 func (g *Gitea) Merge(user, key string) {
 	g.await("a pull request to be mergeable", func() bool {
-		var p struct{ Mergeable bool }
-		g.Call(user, "GET "+g.path("/pulls/"+key), nil, &p)
-		return p.Mergeable
+		status, answer := g.try(user, "POST /api/v1"+g.path("/pulls/"+key+"/merge"), object{"Do": "merge"})
+		if status != http.StatusOK && !bytes.Contains(answer, []byte("try again later")) {
+			g.t.Fatalf("merging %s as %s: %d %s", key, user, status, answer)
+		}
+		return status == http.StatusOK
 	})
-	g.Call(user, "POST "+g.path("/pulls/"+key+"/merge"), object{"Do": "merge"}, nil)
 }
 
 // Pulls implements Forge.
