@@ -54,6 +54,9 @@ MAX_RESPONSE_ITEMS = %[3]d
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
+; A channel, though quicker, can go on calling an item queued once it is taken. That pull request is never checked again.
+[queue.pr_patch_checker]
+TYPE = level
 [webhook]
 ALLOWED_HOST_LIST = loopback
 [cron.update_checker]
