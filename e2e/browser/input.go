@@ -31,8 +31,8 @@ type Point struct{ X, Y float64 }
 func (t *Tab) Locate(selector, words string) Point {
 	return Await[Point](t, fmt.Sprintf("%s with %q to be within reach", selector, words), `document.readyState === "complete" && ((e) => {
 		const box = e.getBoundingClientRect(), at = {X: box.x + box.width / 2, Y: box.y + Math.min(box.height, innerHeight) / 2};
-		const still = window.lastLocated === JSON.stringify(at);
-		window.lastLocated = JSON.stringify(at);
+		const still = window.lastLocated?.at === JSON.stringify(at);
+		window.lastLocated = {element: e, at: JSON.stringify(at)};
 		if (e.contains(document.elementFromPoint(at.X, at.Y))) return still && !e.closest("[aria-busy], [data-own-settling], :disabled") && at;
 		e.scrollIntoView({block: "center", inline: "center"});
 	})(`+find(selector, words)+`)`)
@@ -51,14 +51,34 @@ func (t *Tab) Tap(selector, words string) {
 	t.hit(selector, words, func(at Point) { Run(t, chromedp.TapXY(at.X, at.Y)) })
 }
 
-// hit tries again, as a person would, if the page ignored the click for having just moved its button.
+// mostTries bounds the clicks at an element that never takes one.
+const mostTries = 20
+
+// watchClick keeps a press or a click beside the element that was located from the page.
+// It notes that, or a click which the page has stopped, in window.missed.
+const watchClick = `{
+	window.watching = new AbortController();
+	window.missed = false;
+	const watch = (event) => {
+		if (window.missed || !window.lastLocated.element.contains(event.target)) event.preventDefault(), event.stopPropagation();
+		window.missed = event.cancelBubble;
+		if (event.type === "click") window.watching.abort();
+	};
+	for (const type of ["mousedown", "click"]) addEventListener(type, watch, {capture: true, signal: window.watching.signal});
+}; true`
+
+// hit tries again, as a person would, if the element moved from under the pointer,
+// or the page ignored the click for having just moved it there.
 func (t *Tab) hit(selector, words string, click func(Point)) {
-	for ignored := true; ignored; {
+	for range mostTries {
 		at := t.Locate(selector, words)
-		Eval[bool](t, `addEventListener("click", (event) => (window.ignored = event.cancelBubble), {capture: true, once: true}), window.ignored = false`)
+		Eval[bool](t, watchClick)
 		click(at)
-		ignored = Await[string](t, "the click", `String(window.ignored)`) == "true"
+		if Await[string](t, "the click", `window.watching?.abort(), String(window.missed)`) != "true" {
+			return
+		}
 	}
+	t.fail(fmt.Errorf("%s with %q took none of %d clicks", selector, words, mostTries))
 }
 
 // Fill clicks a text box, and puts words in the place of what it holds.
