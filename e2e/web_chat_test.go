@@ -225,6 +225,14 @@ func TestWebComposesWithFilesCommandsAndADraft(t *testing.T) {
 	s.Fill("[name=model]", "compat/other")
 	s.Click("#choice-form button", "Save")
 	s.See("#chat-choose", "compat/other")
+
+	// The command stops a turn even if only the log has heard of it yet.
+	s.Miss("#chat-stop, [aria-busy]", "")
+	s.Until(`((real) => (window.fetch = (to, request) => {
+		if (document.querySelector("#chat-text").value === "/stop") window.fetch = real;
+		else if (request?.headers?.["Reeve-Refetch"] && !String(to).includes("/log")) return Promise.reject(new TypeError("held back"));
+		return real(to, request);
+	}))(window.fetch.bind(window))`)
 	s.say("Again")
 	s.See(".chat-answer", "Still writing")
 	s.say("/stop")

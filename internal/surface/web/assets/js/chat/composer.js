@@ -4,7 +4,7 @@ import { changed } from "../kit/act.js";
 import { all, on, one, whenShown } from "../kit/dom.js";
 import { prefer } from "../kit/draft.js";
 import { toast } from "../kit/notice.js";
-import { refresh } from "../kit/region.js";
+import { refresh, refreshAll } from "../kit/region.js";
 import { call } from "../kit/request.js";
 import { showFiles, uploaded } from "./attach.js";
 import { commandsOf, dismiss, steersList } from "./complete.js";
@@ -24,13 +24,32 @@ async function obey(form, text) {
     await choose(name, value);
     return true;
   }
-  const [control] = all(`[data-slash="${CSS.escape(name)}"]`);
+  const control = await controlOf(name);
   if (control?.dataset.takes) await carryOut(control, value);
   else if (value) throw new Error(`/${name} takes nothing after it. Send it alone, and then the rest.`);
   else if (name === "plan") await choose("mode", "plan");
   else if (control) control.click();
   else throw new Error(`There is nothing to ${name}.`);
   return true;
+}
+
+/**
+ * Finds a command's control. The page may be behind a turn that has just begun, so it is
+ * brought up to date before there is said to be none.
+ * @param {string} name
+ * @returns {Promise<HTMLElement | undefined>}
+ */
+async function controlOf(name) {
+  const find = () => all(`[data-slash="${CSS.escape(name)}"]`)[0];
+  if (find()) return find();
+  const over = new AbortController();
+  await new Promise((resolve) => {
+    // A busy agent can keep the page fetching for as long as it works.
+    document.addEventListener("patched", () => find() && resolve(null), { signal: over.signal });
+    refreshAll().then(resolve, resolve);
+  });
+  over.abort();
+  return find();
 }
 
 /**
