@@ -216,9 +216,12 @@ func TestWebComposesWithFilesCommandsAndADraft(t *testing.T) {
 
 	s.say("/mode plan")
 	s.See("#chat-choose", "plan")
-	s.Press("/mod")
+	s.Press("/")
 	s.See("[role=option]", "/model")
-	s.Press(kb.ArrowDown + kb.Tab)
+	// Once it is open, the list keeps up with the keys however slow the server is.
+	s.Until(`window.realFetch = window.fetch, window.fetch = (to, request) => String(to).includes("slash-commands") ? new Promise(() => {}) : realFetch(to, request)`)
+	s.Press("mod" + kb.ArrowDown + kb.Tab)
+	s.Until(`window.fetch = window.realFetch`)
 	s.enter()
 	s.Until(`document.activeElement.name === "model"`)
 	s.inspect()

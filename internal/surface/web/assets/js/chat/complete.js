@@ -9,6 +9,11 @@ import { call } from "../kit/request.js";
 
 const field = () => /** @type {HTMLTextAreaElement} */ (one("#chat-text"));
 let asked = 0;
+/**
+ * Fetched once while the list is open, so that a key never picks from what fitted before it.
+ * @type {Promise<Command[]> | undefined}
+ */
+let commands;
 
 /** Returns the word that is being completed, with its sign, or "". */
 function word() {
@@ -31,7 +36,7 @@ export async function commandsOf({ dataset }) {
 async function optionsFor(typed) {
   const [form, match] = [one("#composer"), typed.slice(1)];
   if (typed.startsWith("/")) {
-    const fitting = (await commandsOf(form)).filter(({ name }) => name.toLowerCase().startsWith(match.toLowerCase()));
+    const fitting = (await (commands ??= commandsOf(form))).filter(({ name }) => name.toLowerCase().startsWith(match.toLowerCase()));
     return fitting.map(({ name, description }) => ({ words: `/${name}`, about: description }));
   }
   /** @type {{relative: string}[]} */
@@ -63,6 +68,7 @@ function select(at) {
 /** Closes the list, and keeps an answer that is on its way from opening it. */
 export function dismiss() {
   asked++;
+  commands = undefined;
   show([]);
 }
 
