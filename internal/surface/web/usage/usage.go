@@ -62,7 +62,8 @@ func show(r *ui.Request) ui.Page {
 		v.ranges = append(v.ranges, ui.Link{Name: fmt.Sprint(n, " days"), URL: r.Here("days", strconv.Itoa(n)), Current: n == days})
 	}
 	// Reading it all again at each model call would keep a busy server from its work.
-	return ui.Page{Title: "Usage", Section: "/usage", Body: page(v), Watch: ui.Watch{On: "run.ended task.landed task.reverted budget"}}
+	// An agent's record goes by the state of its tasks, which changes after their runs have ended.
+	return ui.Page{Title: "Usage", Section: "/usage", Body: page(v), Watch: ui.Watch{On: "run.ended task.changed task.landed task.reverted budget"}}
 }
 
 // everyDay fills in the days that had no calls.
