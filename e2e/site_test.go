@@ -85,6 +85,8 @@ func (s *site) inspect() {
 	must(s.t, err)
 	s.Miss("[aria-busy], [data-own-settling]", "")
 	browser.Eval[bool](s.Tab, "if (!window.axe) {"+string(axe)+"\n}; true")
+	// A patch that comes while axe looks would dim a button for a moment.
+	browser.Eval[bool](s.Tab, `document.adoptedStyleSheets = [new CSSStyleSheet()], document.adoptedStyleSheets[0].replaceSync("[data-own-settling] { opacity: 1 !important }"), true`)
 	for theme, rules := range map[string]string{"light": "{}", "dark": `{runOnly: ["color-contrast"]}`} {
 		s.Prefer(theme)
 		for _, fault := range browser.Eval[[]string](s.Tab, `axe.run({...`+rules+`, preload: false, resultTypes: ["violations"]}).then(({violations}) => violations
