@@ -55,7 +55,7 @@ func TestSchemathesisFindsNoFault(t *testing.T) {
 
 	t.Log(u.exits(0, python, "-m", "schemathesis.cli", "run", url+"/v1/openapi.json", "--header", "Authorization: Bearer "+apiToken,
 		"--checks", "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,unsupported_method",
-		"--max-time", "90", "--request-timeout", "30", "--no-shrink", "--no-color", "--suppress-health-check", "all", "--generation-database", "none"))
+		"--seed", "1", "--max-time", "90", "--request-timeout", "30", "--no-shrink", "--no-color", "--suppress-health-check", "all", "--generation-database", "none"))
 }
 
 const schemathesisConfig = `
@@ -81,6 +81,11 @@ scopes = { values = ["read", "run"] }
 "body.path" = { dictionary = "folders", probability = 0.6 }
 "query.dir" = { dictionary = "folders", probability = 0.8 }
 "body.dir" = { dictionary = "folders", probability = 0.8 }
+
+# An MCP server with a made-up command is rightly a part that is out of order.
+[[operations]]
+include-path = "/v1/mcp/servers/{name}/prompt"
+checks.not_a_server_error.expected-statuses = ["2xx", "3xx", "4xx", "503"]
 `
 
 // runConfined runs the test again with no network but a loopback of its own, no

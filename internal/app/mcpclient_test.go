@@ -121,6 +121,13 @@ func TestAnMCPPromptIsASlashCommand(t *testing.T) {
 	w.contains("the message", w.lastAsked().LastText(), "Teach me red trees")
 }
 
+func TestThePromptOfAnMCPServerThatFailsIsUnavailable(t *testing.T) {
+	w := newWorld(t, nil)
+	w.printed(0, "mcp", "add", "broken", "false")
+	p := w.serve().refused(http.StatusServiceUnavailable, "POST /v1/mcp/servers/broken/prompt", map[string]any{"prompt": "explain"})
+	w.contains("the problem", p.Detail+p.Hint, "the MCP server broken failed", "reeve mcp test broken")
+}
+
 func TestABrokenMCPFileIsLeftOutUnlessAGuardWouldGoWithIt(t *testing.T) {
 	w := newWorld(t, modeltest.Steps(say("Done.")))
 	w.write(".mcp.json", "{\n\"db\": ")

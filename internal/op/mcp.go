@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -208,7 +209,11 @@ func GetMCPPrompt() Op[MCPPromptInput, MCPPrompt] {
 	get := func(n *Node, ctx context.Context, in MCPPromptInput) (out MCPPrompt, err error) {
 		err = n.withMCP(ctx, in.MCPName, func(s extend.Server, o extend.Options) (err error) {
 			out.Text, err = extend.PromptText(ctx, s, o, in.Prompt, in.Arguments)
-			return err
+			if err == nil || ctx.Err() != nil || hint.KindOf(err) != "" || hint.IsInvalid(err) {
+				return err
+			}
+			advice := cmp.Or(hint.Of(err), "Look into it with: reeve mcp test "+s.Name)
+			return hint.With(hint.Unavailable.Mark(fmt.Errorf("the MCP server %s failed: %w", s.Name, err)), "%s", advice)
 		})
 		return out, err
 	}
