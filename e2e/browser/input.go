@@ -54,8 +54,8 @@ func (t *Tab) Tap(selector, words string) {
 // mostTries bounds the clicks at an element that never takes one.
 const mostTries = 20
 
-// watchClick keeps a press or a click beside the element that was located from the page.
-// It notes that, or a click which the page has stopped, in window.missed.
+// watchClick hides from the page any press or click that misses the located element.
+// It sets window.missed for those, and for a click that the page has stopped.
 const watchClick = `{
 	window.watching = new AbortController();
 	window.missed = false;

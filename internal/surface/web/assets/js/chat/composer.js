@@ -24,7 +24,8 @@ async function obey(form, text) {
     await choose(name, value);
     return true;
   }
-  const control = await controlOf(name);
+  // /plan has no control to wait for.
+  const control = name === "plan" ? undefined : await controlOf(name);
   if (control?.dataset.takes) await carryOut(control, value);
   else if (value) throw new Error(`/${name} takes nothing after it. Send it alone, and then the rest.`);
   else if (name === "plan") await choose("mode", "plan");
